@@ -1,0 +1,13 @@
+"""The errors that end a run with exit code 2 and a message in place of a traceback."""
+
+
+class BisectError(Exception):
+    """Something that the user can cure. The message names the cause and the cure."""
+
+
+class InputError(BisectError):
+    """A recipe, probe file, flag or revision is wrong."""
+
+
+class SetupError(BisectError):
+    """The machine is at fault, so what just happened says nothing about any commit."""

@@ -1,0 +1,62 @@
+"""`$SOURCE_DIR`: a checkout of the private clone that moves from commit to commit."""
+
+import shutil
+from pathlib import Path
+
+from bisector.history.clone import Clone
+from bisector.history.git import Git, GitError
+
+
+class Worktree:
+    """A linked worktree, so that `git describe` in a build never sees the bisection's refs."""
+
+    def __init__(self, clone: Clone, path: Path) -> None:
+        self._clone, self.path = clone, path
+        self._git = Git(path, clone.git.env)
+
+    def check_out(self, commit: str, *, pristine: bool) -> None:
+        """Files that do not change keep their times. `pristine` also removes untracked files."""
+        if not self._intact():
+            self.remove()
+            self._clone.git("worktree", "add", "-ff", "--detach", "--no-checkout", self.path, commit)
+        # Without this, a forced checkout rewrites every file whose inode changed.
+        self._git.attempt("update-index", "-q", "--refresh")
+        self._git("checkout", "--quiet", "--force", "--detach", commit)
+        if pristine:
+            self._git("clean", "-ffdxq")
+
+    def update_submodules(self, *, pristine: bool) -> None:
+        """Bring the submodules to the checked-out commit, from the user's copies if possible."""
+        if not (self.path / ".gitmodules").is_file():
+            return
+        update = ("submodule", "update", "--init", "--recursive", "--checkout")
+        # `--force` rewrites nothing that is unchanged, and undoes what a build did to the rest.
+        try:
+            self._prefer_local_copies()
+            self._git(*update, "--force")
+        except GitError:
+            self._git("submodule", "sync", "--recursive")
+            self._git(*update, "--force")
+        if pristine:
+            self._git("submodule", "foreach", "--recursive", "git clean -ffdxq")
+
+    def remove(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+        shutil.rmtree(self._clone.path / "worktrees", ignore_errors=True)
+
+    def _intact(self) -> bool:
+        """A work directory that was copied, or a build that ate `.git`, points git elsewhere."""
+        home = self._git.maybe("rev-parse", "--absolute-git-dir")
+        return home is not None and Path(home).is_relative_to(self._clone.path)
+
+    def _prefer_local_copies(self) -> None:
+        local = self._clone.local
+        if local is None:
+            return
+        modules = local.directory / local("rev-parse", "--git-common-dir") / "modules"
+        listing = self._git.maybe("config", "-z", "-f.gitmodules", "--get-regexp", r"\.url$") or ""
+        for entry in filter(None, listing.split("\0")):
+            key = entry.partition("\n")[0]
+            copy = modules / key.removeprefix("submodule.").removesuffix(".url")
+            if (copy / "HEAD").is_file():
+                self._git("config", key, copy)

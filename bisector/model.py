@@ -1,0 +1,246 @@
+"""The words that every part of the harness shares."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import Any, Literal, NamedTuple
+
+RESULT_FORMAT = 1
+
+Verdict = Literal["good", "bad", "skip"]
+
+
+class Kind(StrEnum):
+    """How one run ended."""
+
+    PASS = "pass"
+    WRONG_RESULT = "wrong-result"
+    API_ERROR = "api-error"
+    COMPILE_ERROR = "compile-error"
+    CRASH = "crash"
+    HANG = "hang"
+    SLOW = "slow"
+    OUT_OF_MEMORY = "out-of-memory"
+    FAILED = "failed"
+    BUILD_FAILED = "build-failed"
+    NO_DEVICE = "no-device"
+    CANNOT_TELL = "cannot-tell"
+    HOST_DIED = "host-died"
+
+
+class HangClass(StrEnum):
+    """What a process tree was doing when its time ran out."""
+
+    SPINNING = "spinning"
+    DEADLOCK = "deadlock"
+    UNINTERRUPTIBLE = "uninterruptible"
+    PROGRESSING = "progressing"
+
+
+class Status(StrEnum):
+    """How a bisection ended."""
+
+    FOUND = "found"
+    RANGE = "range"
+    NOT_REPRODUCED = "not-reproduced"
+    NO_GOOD = "no-good"
+    INCONCLUSIVE = "inconclusive"
+
+
+class Signature(NamedTuple):
+    """What two runs must share to count as the same failure."""
+
+    kind: Kind
+    phase: str | None = None
+    code: str | None = None
+    message: str = ""
+
+
+BAD_IF = Signature(Kind.FAILED, code="bad-if")
+
+
+@dataclass(frozen=True)
+class Symptom:
+    """The outcome of one run."""
+
+    kind: Kind
+    detail: str = ""
+    """For people."""
+    phase: str | None = None
+    code: str | None = None
+    """A signal's or an OpenCL error's name, or the exit status of a command that cannot start."""
+    message: str = ""
+    """For matching: free of the numbers and paths that vary between runs."""
+    hang_class: HangClass | None = None
+    declared: bool = False
+    """The probe's `bad-if` matched, so this is the symptom whatever else it looks like."""
+
+    @property
+    def passed(self) -> bool:
+        return self.kind is Kind.PASS
+
+    @property
+    def signature(self) -> Signature:
+        if self.passed:
+            return Signature(Kind.PASS)
+        if self.declared:
+            return BAD_IF
+        return Signature(self.kind, self.phase, self.code, self.message)
+
+    def __str__(self) -> str:
+        traits = [self.hang_class, self.code, self.phase and f"in the {self.phase} phase"]
+        known = ", ".join(filter(None, traits))
+        return self.kind + (f" ({known})" if known else "") + (self.detail and f": {self.detail}")
+
+    def to_json(self) -> dict[str, Any]:
+        fields = asdict(self)
+        fields["class"] = fields.pop("hang_class")
+        return fields
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Symptom:
+        rest = {name: value for name, value in fields.items() if name not in ("kind", "class")}
+        hang_class = HangClass(fields["class"]) if fields.get("class") else None
+        return cls(Kind(fields["kind"]), hang_class=hang_class, **rest)
+
+
+@dataclass(frozen=True)
+class Commit:
+    """A commit as a report names it."""
+
+    hash: str
+    subject: str
+    author: str
+    date: str
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A fact: one run of one probe on one build."""
+
+    symptom: Symptom
+    seconds: float = 0.0
+    metric: float | None = None
+    time: float = 0.0
+    sitting: str = ""
+    """Names the invocation that made it. Metrics are compared only within one."""
+    log: str | None = None
+    library: str | None = None
+    """The driver that was seen to be loaded."""
+    device: str | None = None
+    backtrace: str | None = None
+    facts: dict[str, Any] = field(default_factory=dict)
+    """What the probe noted about the device, to be compared between builds."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {**asdict(self), "symptom": self.symptom.to_json()}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Observation:
+        return cls(**{**fields, "symptom": Symptom.from_json(fields["symptom"])})
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that is known about one build of one commit."""
+
+    commit: str
+    clean: bool
+    key: str
+    """Builds that install the same files share a key, and so share their observations."""
+    observations: tuple[Observation, ...] = ()
+    """A build that failed has just one, of the kind `build-failed`."""
+
+    @property
+    def built(self) -> bool:
+        return not self.observations or self.observations[0].symptom.kind is not Kind.BUILD_FAILED
+
+
+@dataclass(frozen=True)
+class Change:
+    """How far a metric moved from the good side to the bad one, as a share of the good value."""
+
+    size: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.size:+.1%} (95% interval {self.low:+.1%} to {self.high:+.1%})"
+
+
+@dataclass(frozen=True)
+class Step:
+    """One tested commit in a result."""
+
+    commit: Commit
+    verdict: Verdict
+    clean: bool
+    runs: int
+    failures: int
+    """Runs that showed the symptom."""
+    example: Observation
+    """The run that best shows why the verdict is what it is."""
+    metric: float | None = None
+    """The median of the runs."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **self.example.to_json(),
+            **{name: getattr(self, name) for name in ("verdict", "clean", "runs", "failures")},
+            "commit": self.commit.hash,
+            "subject": self.commit.subject,
+            "metric": self.metric,
+        }
+
+
+@dataclass(frozen=True)
+class OtherFailure:
+    """A failure that is not the symptom, and where it was met."""
+
+    symptom: Symptom
+    commits: tuple[str, ...]
+    log: str | None
+
+
+@dataclass(frozen=True)
+class Result:
+    """The end of a bisection."""
+
+    status: Status
+    good: str
+    bad: str
+    find: str
+    candidates: tuple[Commit, ...] = ()
+    confidence: float | None = None
+    symptom: Symptom | None = None
+    reason: str | None = None
+    change: Change | None = None
+    notes: tuple[str, ...] = ()
+    steps: tuple[Step, ...] = ()
+    bounds: tuple[str, ...] = ()
+    """The tested commits that the ending rests on."""
+    other_failures: tuple[OtherFailure, ...] = ()
+    builds: int = 0
+    runs: int = 0
+    seconds: float = 0.0
+    bisect_log: str | None = None
+    repeat_command: str | None = None
+
+    @property
+    def culprit(self) -> str | None:
+        return self.candidates[0].hash if self.status is Status.FOUND else None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": RESULT_FORMAT,
+            "culprit": self.culprit,
+            **vars(self),
+            "candidates": [commit.hash for commit in self.candidates],
+            "symptom": self.symptom and self.symptom.to_json(),
+            "change": self.change and asdict(self.change),
+            "steps": [step.to_json() for step in self.steps],
+            "other_failures": [
+                {**vars(other), "symptom": other.symptom.to_json()} for other in self.other_failures
+            ],
+        }

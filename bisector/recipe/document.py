@@ -1,0 +1,178 @@
+"""Read a YAML file as text, lists and mappings, and remember the line of each.
+
+Every scalar stays text, so `1.10`, `010` and `no` reach the schema as they were typed.
+"""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NoReturn
+
+import yaml
+
+from bisector.errors import InputError
+
+MOST_BYTES, MOST_DEPTH, MOST_VALUES = 256 * 1024, 30, 50_000
+
+Location = tuple[str | int, ...]
+
+_INVISIBLE = "\u00a0\u200b\u2060\ufeff\u3000\u202f"
+_CURLY = "\u2018\u2019\u201c\u201d\u201e"
+_QUOTE = "put the whole value in single quotes"
+
+
+@dataclass(frozen=True)
+class Document:
+    """A file's content. `name` is how messages refer to it."""
+
+    name: str
+    data: Any = None
+    lines: dict[Location, int] = field(default_factory=dict)
+
+    def where(self, *location: str | int) -> str:
+        """`file:line` of a value, or of the nearest thing that holds it."""
+        while location and location not in self.lines:
+            location = location[:-1]
+        return f"{self.name}:{self.lines.get(location, 1)}" if self.lines else self.name
+
+    def fail(self, location: Location, problem: str) -> NoReturn:
+        raise InputError(f"{self.where(*location)}: {problem}")
+
+
+def read_document(path: Path) -> Document:
+    """Raises InputError for anything but one mapping of a sane size."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    if len(content) > MOST_BYTES:
+        raise InputError(f"{path}: larger than {MOST_BYTES // 1024} KiB; move data into files")
+    try:
+        reader = _Reader(str(path), content)
+        data = reader.read()
+    except yaml.reader.ReaderError as error:
+        line = content[: error.position].count(b"\n") + 1
+        raise InputError(
+            f"{path}:{line}: not readable as text ({error.reason}); save the file as UTF-8"
+        ) from None
+    except yaml.MarkedYAMLError as error:
+        raise InputError(_syntax_error(path, content, error)) from None
+    if data is None:
+        raise InputError(f"{path}:1: the file is empty; it should start with `version: 1`")
+    if not isinstance(data, dict):
+        raise InputError(f"{path}:1: expected `key: value` lines, starting with `version: 1`")
+    return Document(str(path), data, reader.lines)
+
+
+def _syntax_error(path: Path, content: bytes, error: yaml.MarkedYAMLError) -> str:
+    mark, problem = error.problem_mark, error.problem or "invalid YAML"
+    line = mark.line if mark else 0
+    rows = content.decode(errors="replace").splitlines()
+    if "'\\t'" in problem:
+        return f"{path}:{line + 1}: a tab, which YAML does not allow here; use spaces"
+    if any(character in row for row in rows[: line + 1][-2:] for character in _INVISIBLE[:3]):
+        cure = "there is a no-break or zero-width space here; retype it as a plain space"
+    elif "escape" in problem:
+        cure = "use single quotes, in which a backslash is only a backslash"
+    else:
+        cure = f"check the indentation, and if the value has `: ` or starts with a symbol, {_QUOTE}"
+    start = error.context_mark
+    since = f" ({error.context} from line {start.line + 1})" if start and start.line < line else ""
+    return f"{path}:{line + 1}: {problem}{since}; {cure}"
+
+
+class _Reader:
+    """Builds values from the parser's events, which lets it stop at a limit straight away."""
+
+    def __init__(self, name: str, content: bytes) -> None:
+        self._name = name
+        self._loader = yaml.BaseLoader(content)
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._values = 0
+        self.lines: dict[Location, int] = {}
+
+    def read(self) -> Any:
+        data = None
+        while event := self._next():
+            if isinstance(event, yaml.DocumentStartEvent):
+                value = self._value(self._next(), ())
+                if data is not None and value is not None:
+                    self._fail(event, "a second YAML document starts here; remove the `---`")
+                data = data if value is None else value
+        return data
+
+    def _next(self) -> Any:
+        return self._loader.get_event()  # type: ignore[no-untyped-call]
+
+    def _fail(self, event: Any, problem: str) -> NoReturn:
+        raise InputError(f"{self._name}:{event.start_mark.line + 1}: {problem}")
+
+    def _count(self, event: Any, values: int) -> None:
+        self._values += values
+        if self._values > MOST_VALUES:
+            self._fail(event, f"more than {MOST_VALUES} values once aliases are expanded; use fewer")
+
+    def _value(self, event: Any, location: Location) -> Any:
+        self.lines.setdefault(location, event.start_mark.line + 1)
+        if len(location) > MOST_DEPTH:
+            self._fail(event, f"nested more than {MOST_DEPTH} levels deep; flatten it")
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                self._fail(event, f"*{event.anchor} is no anchor defined above; for text, {_QUOTE}")
+            value, size = self._anchors[event.anchor]
+            self._count(event, size)
+            return value
+        if event.tag not in (None, "tag:yaml.org,2002:str"):
+            self._fail(event, f"YAML reads a leading `!` as a tag and would drop it; {_QUOTE}")
+        before = self._values
+        self._count(event, 1)
+        if isinstance(event, yaml.ScalarEvent):
+            self._count(event, len(event.value) // 100)
+            value = self._scalar(event)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = []
+            while not isinstance(item := self._next(), yaml.SequenceEndEvent):
+                value.append(self._value(item, (*location, len(value))))
+        else:
+            value = self._mapping(location)
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._values - before
+        return value
+
+    def _scalar(self, event: Any) -> str | None:
+        text: str = event.value
+        if "\0" in text or re.search("[\ud800-\udfff]", text):
+            self._fail(event, "an escape here gives a character that no command can take")
+        if event.style:
+            return text
+        if text in ("", "~", "null"):
+            return None
+        if text[0] in _CURLY:
+            self._fail(event, "a typographic quote, which YAML keeps as text; type ' or \" instead")
+        if any(character in text for character in _INVISIBLE):
+            self._fail(event, "a no-break or zero-width space; retype it as a plain space")
+        if event.end_mark.line > event.start_mark.line and " - " in text:
+            self._fail(event, "the next line is indented too far, so it continues this value")
+        return text
+
+    def _mapping(self, location: Location) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        inherited: dict[str, Any] = {}
+        while not isinstance(event := self._next(), yaml.MappingEndEvent):
+            key = self._scalar(event) if isinstance(event, yaml.ScalarEvent) else None
+            if key is None:
+                self._fail(event, f"a key must be a plain name; if this is text, {_QUOTE}")
+            if key in mapping:
+                first = self.lines[(*location, key)]
+                self._fail(event, f"`{key}` is given twice (first on line {first}); keep one")
+            self.lines[(*location, key)] = event.start_mark.line + 1
+            value = self._value(self._next(), (*location, key))
+            if key != "<<":
+                mapping[key] = value
+                continue
+            for base in value if isinstance(value, list) else [value]:
+                if not isinstance(base, dict):
+                    self._fail(event, "`<<` takes an alias of a mapping")
+                inherited = base | inherited
+        return inherited | mapping

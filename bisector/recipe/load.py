@@ -1,0 +1,135 @@
+"""Load a recipe, and lay the command line's choices over it."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from bisector.errors import InputError
+from bisector.recipe.document import Document, read_document
+from bisector.recipe.fields import suggest, validate
+from bisector.recipe.probe import Probe, load_probe, probe_from, typed_probe
+from bisector.recipe.schema import RecipeSpec
+from bisector.recipe.shipped import shipped_recipes
+
+_URL = re.compile(r"[A-Za-z][\w+.-]*://|[\w.-]+@[\w.-]+:|[\w.-]+:(?!\\)[^/]")
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """What the flags of the same names change in a recipe."""
+
+    good: str | None = None
+    bad: str | None = None
+    repo: str | None = None
+    probe: str | None = None
+    run: str | None = None
+    timeout: str | None = None
+    good_if: str | None = None
+    bad_if: str | None = None
+    skip_if: str | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def probe_keys(self) -> dict[str, str]:
+        keys = {"timeout": self.timeout, "good-if": self.good_if, "bad-if": self.bad_if}
+        keys["skip-if"] = self.skip_if
+        return {key: value for key, value in keys.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A valid recipe, with the probe that decides."""
+
+    path: Path
+    spec: RecipeSpec
+    document: Document
+    overrides: Overrides
+    probe: Probe
+
+    @property
+    def name(self) -> str:
+        return self.spec.name or self.path.stem
+
+    @property
+    def directory(self) -> Path:
+        return self.path.parent
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """What every step and probe gets, and what `env` values may name."""
+        return {**self.spec.vars, **self.overrides.variables, "RECIPE_DIR": str(self.directory)}
+
+    @property
+    def origin(self) -> Path | str:
+        """The repository: a local path, or a URL."""
+        text, where = self.setting("repo")
+        if text is None:
+            raise InputError(f"{where}: no repository; add `source.repo`, or pass --repo")
+        base = Path.cwd() if self.overrides.repo else self.directory
+        path = base / os.path.expanduser(text)
+        if os.path.isdir(path):
+            return path.resolve()
+        if text.startswith("-") or not _URL.match(text):
+            raise InputError(f"{where}: there is no directory {path}; name a git clone or a URL")
+        return text
+
+    def setting(self, key: str) -> tuple[str | None, str]:
+        """A key of `source` or the flag that replaces it, and where it was given."""
+        if (flag := getattr(self.overrides, key, None)) is not None:
+            return flag.strip(), f"--{key}"
+        return getattr(self.spec.source, key), self.document.where("source", key)
+
+
+def load_recipe(name: str | Path, overrides: Overrides | None = None) -> Recipe:
+    """`name` is a path or a shipped name. Raises InputError with the file, the line and a cure."""
+    overrides = overrides or Overrides()
+    path = _find(str(name))
+    document = read_document(path)
+    spec = validate(RecipeSpec, document)
+    path = path.resolve()
+    for variable in overrides.variables:
+        if variable not in spec.vars:
+            cure = suggest(variable, list(spec.vars)) if spec.vars else "add it under `vars`"
+            raise InputError(f"--set: {document.name} has no variable {variable}; {cure}")
+    recipe = Recipe(path, spec, document, overrides, _choose_probe(spec, document, path, overrides))
+    if recipe.probe.needs_driver and not spec.driver.library:
+        document.fail(
+            ("driver",),
+            f"the probe {recipe.probe.name} needs a driver; add `driver.library`, the path of "
+            "the OpenCL library under $PREFIX",
+        )
+    library = Path((spec.driver.library or "").removeprefix("$PREFIX/"))
+    if library.is_absolute() or ".." in library.parts:
+        document.fail(("driver", "library"), "give the library's path relative to $PREFIX")
+    return recipe
+
+
+def _find(name: str) -> Path:
+    if os.path.exists(name) and not os.path.isdir(name):
+        return Path(name)
+    shipped = shipped_recipes()
+    short = name.removeprefix("./").removeprefix("recipes/")
+    if short in shipped or (short != name and short.removesuffix(".yaml") in shipped):
+        return shipped[short.removesuffix(".yaml")]
+    raise InputError(
+        f"{name}: no such recipe file, and no shipped recipe; {suggest(Path(name).stem, [*shipped])}"
+    )
+
+
+def _choose_probe(spec: RecipeSpec, document: Document, path: Path, overrides: Overrides) -> Probe:
+    keys = overrides.probe_keys
+    if overrides.run is not None:
+        if overrides.probe is not None:
+            raise InputError("--run and --probe exclude each other; keep one")
+        return typed_probe(overrides.run, keys)
+    name = overrides.probe or next(iter(spec.probes), None)
+    if name is None:
+        document.fail(("probes",), "no probe; add one under `probes`, or pass --run or --probe")
+    if name not in spec.probes:
+        return load_probe(name, keys, others=list(spec.probes))
+    lines = {at[2:]: line for at, line in document.lines.items() if at[:2] == ("probes", name)}
+    data = document.data["probes"][name]
+    inline = replace(document, data={"use": data} if isinstance(data, str) else data, lines=lines)
+    return probe_from(name, inline, path.parent, keys)

@@ -1,0 +1,114 @@
+"""Load a probe from a name, a probe file, a bare kernel, a recipe's entry or a typed command."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from bisector.errors import InputError
+from bisector.recipe.document import Document, read_document
+from bisector.recipe.fields import check_pattern, parse_time, suggest, validate
+from bisector.recipe.kernel_plan import Planner
+from bisector.recipe.named import includes_of, listed_files, variables_in
+from bisector.recipe.probe_schema import ExpectSpec, ProbeSpec
+from bisector.recipe.shipped import shipped_probes
+
+_MOST_USES = 8
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A valid probe. Its relative paths start at `directory`, and a command runs there."""
+
+    name: str
+    spec: ProbeSpec
+    directory: Path
+    where: str
+    files: Sequence[Path] = ()
+    """What it reads, besides the files that its command names."""
+    plan: Mapping[str, Any] = field(default_factory=dict)
+    """What the worker needs, with every size, type and path worked out."""
+
+    @property
+    def in_worker(self) -> bool:
+        return self.spec.kind in ("kernel", "python")
+
+    @property
+    def needs_driver(self) -> bool:
+        return self.spec.kind != "command" and self.spec.compiler is None
+
+    @property
+    def expect(self) -> ExpectSpec:
+        if self.spec.expect:
+            return self.spec.expect
+        spec = self.spec
+        runs_kernel = spec.kind == "kernel" and not spec.compile_only
+        good = runs_kernel or (spec.output is not None and spec.output.reference is None)
+        return ExpectSpec.model_validate({"good": good})
+
+    @property
+    def trees(self) -> set[str]:
+        """Which of `SOURCE_DIR` and `BUILD_DIR` it names, and so gets."""
+        texts = [self.spec.command or self.spec.cts or "", *self.spec.env.values()]
+        return variables_in(texts) & {"SOURCE_DIR", "BUILD_DIR"}
+
+
+def typed_probe(command: str, keys: Mapping[str, str] | None = None) -> Probe:
+    """`--run`: a command that runs where it was typed."""
+    if not command.strip():
+        raise InputError("--run: the command is empty; give one, in quotes")
+    return probe_from("run", Document("--run", {"command": command}), Path.cwd(), keys or {})
+
+
+def load_probe(
+    name: str | Path, keys: Mapping[str, str] | None = None, *, others: Sequence[str] = ()
+) -> Probe:
+    """A shipped probe, a probe file or a bare `.cl` file. `keys` replace what it says."""
+    document, directory = _open(str(name), Path(), "--probe", others)
+    return probe_from(Path(name).stem, document, directory, keys or {})
+
+
+def probe_from(name: str, document: Document, directory: Path, keys: Mapping[str, str]) -> Probe:
+    for key, value in keys.items():
+        try:
+            parse_time(value) if key == "timeout" else check_pattern(value)
+        except ValueError as error:
+            raise InputError(f"--{key}: {error}") from None
+    for _ in range(_MOST_USES):
+        if (used := validate(ProbeSpec, document).use) is None:
+            break
+        own = {key: value for key, value in document.data.items() if key != "use"}
+        base, home = _open(used, directory, document.where("use"), ())
+        if "files" in own:
+            names = [own["files"]] if isinstance(own["files"], str) else own["files"]
+            own["files"] = [str(directory / file) for file in names]
+        document, directory = replace(base, data=base.data | own), home
+    else:
+        document.fail(("use",), "`use` goes round in a circle; name a probe that does not")
+    spec = validate(ProbeSpec, replace(document, data={**document.data, **keys}))
+    planner = Planner(spec, document, directory)
+    plan = planner.plan()
+    try:
+        files = listed_files(spec.files, directory) + planner.files
+    except FileNotFoundError as error:
+        document.fail(("files",), f"nothing matches {error} in {directory}; correct or remove it")
+    if spec.kernel:
+        files += includes_of(directory / spec.kernel, spec.options)
+    return Probe(name, spec, directory, document.where(spec.kind), files, plan)
+
+
+def _open(name: str, base: Path, where: str, others: Sequence[str]) -> tuple[Document, Path]:
+    shipped = shipped_probes()
+    path = base / os.path.expanduser(name)
+    if name in shipped and not os.path.isfile(path):
+        path = shipped[name]
+    elif os.path.isdir(path):
+        path /= "probe.yaml"
+    if not os.path.isfile(path):
+        raise InputError(
+            f"{where}: {name!r} is no file and no known probe; {suggest(name, [*others, *shipped])}"
+        )
+    if path.suffix.lower() == ".cl":
+        return Document(str(path), {"kernel": path.name}), path.parent.resolve()
+    return read_document(path), path.parent.resolve()

@@ -1,0 +1,190 @@
+"""What a probe may say, in a file of its own or inside a recipe."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from bisector.recipe.fields import (
+    FORMAT,
+    OneOrMore,
+    Pattern,
+    Spec,
+    Time,
+    Variables,
+    Version,
+    at_key,
+)
+
+KINDS = ("use", "command", "kernel", "python", "piglit", "cts")
+ARGUMENT_KINDS = ("buffer", "scalar", "local", "image", "sampler")
+
+_KERNEL_KEYS = {"entry", "args", "structs", "global_", "local", "sweep", "compile_only", "runs"}
+_KERNEL_KEYS |= {"compiler"}
+_ONLY_FOR = (
+    dict.fromkeys(_KERNEL_KEYS, ("kernel",))
+    | dict.fromkeys(("options", "expect", "needs", "seed"), ("kernel", "python"))
+    | dict.fromkeys(("junit", "output"), ("command",))
+)
+
+
+def _one_of(spec: Spec, keys: tuple[str, ...]) -> str:
+    given = [key for key in keys if getattr(spec, key) is not None]
+    if len(given) > 1:
+        raise at_key(given[1], f"`{given[0]}` and `{given[1]}` exclude each other; keep one")
+    if not given:
+        raise ValueError(f"needs one of: {', '.join(keys)}")
+    return given[0]
+
+
+class MetricSpec(Spec):
+    pattern: Pattern | None = None
+    better: Literal["higher", "lower"]
+
+    @field_validator("pattern")
+    @classmethod
+    def _has_a_group(cls, pattern: str) -> str:
+        if not re.compile(pattern).groups:
+            raise ValueError("put the number in parentheses, as in 'speed: ([0-9.]+)'")
+        return pattern
+
+
+class CompareSpec(Spec):
+    """Elements match if they are within any of the tolerances."""
+
+    ulps: Annotated[float, Field(ge=0)] = 0
+    abs: Annotated[float, Field(ge=0)] = 0
+    rel: Annotated[float, Field(ge=0)] = 0
+    signed_zeros: bool | None = None
+    """Whether -0 differs from +0. It does by default only where there is no tolerance."""
+    flush_denormals: bool = False
+
+
+class ExpectSpec(Spec):
+    values: dict[str, OneOrMore[str]] = Field(default_factory=dict)
+    files: dict[str, str] = Field(default_factory=dict)
+    numpy: str | None = None
+    printf: str | None = None
+    good: bool = False
+    options: str | None = None
+    driver: str | None = None
+    device: str | None = None
+
+    @property
+    def another_run(self) -> bool:
+        return any(value is not None for value in (self.options, self.driver, self.device))
+
+    @model_validator(mode="after")
+    def _one_reference_run(self) -> Self:
+        if self.good and self.another_run:
+            raise at_key("good", "`good` excludes `options`, `driver` and `device`; keep one")
+        return self
+
+
+class OutputSpec(Spec):
+    file: str
+    reference: str | None = None
+    """Without one, the good end's file."""
+    type: str | None = None
+    """For raw bytes. Without one, `.npy` or text."""
+
+
+class ArgumentSpec(Spec):
+    buffer: str | None = None
+    scalar: str | None = None
+    local: str | None = None
+    image: str | None = None
+    sampler: OneOrMore[str] | None = None
+    count: str | None = None
+    size: OneOrMore[str] | None = None
+    role: Literal["in", "out", "inout"] = "in"
+    fill: Literal["random", "index"] = "random"
+    range: tuple[str, str] | None = None
+    value: OneOrMore[str] | None = None
+    file: str | None = None
+    flags: OneOrMore[str] = Field(default_factory=list)
+    align: Annotated[int, Field(gt=0, le=1 << 24)] | None = None
+    guard: bool = True
+
+    @property
+    def kind(self) -> str:
+        return _one_of(self, ARGUMENT_KINDS)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        data = {"role", "fill", "range", "value", "file", "flags"}
+        allowed = {
+            "buffer": data | {"count", "align", "guard"},
+            "image": data | {"size"},
+            "scalar": {"value", "file"},
+            "local": {"count"},
+            "sampler": set(),
+        }[self.kind]
+        if extra := sorted(self.model_fields_set - allowed - {self.kind}):
+            raise at_key(extra[0], f"a {self.kind} takes no `{extra[0]}`; remove it")
+        sources = [key for key in ("value", "file", "fill", "range") if key in self.model_fields_set]
+        if sources and self.role == "out":
+            raise at_key(sources[0], "an output is filled with poison; use `role: inout`")
+        if len(sources) > 1 and sources[0] != "fill":
+            raise at_key(sources[1], f"`{sources[0]}` already gives the contents; keep one")
+        return self
+
+
+def _expectation(value: object) -> object:
+    return {"good": "true"} if value == "good" else value
+
+
+class ProbeSpec(Spec):
+    version: Version = FORMAT
+    about: str | None = None
+
+    use: str | None = None
+    command: str | None = None
+    kernel: str | None = None
+    python: str | None = None
+    piglit: str | None = None
+    cts: str | None = None
+
+    timeout: Time | None = None
+    good_if: Pattern | None = None
+    bad_if: Pattern | None = None
+    skip_if: Pattern | None = None
+    must_print: Pattern | None = None
+    metric: MetricSpec | None = None
+    env: Variables = Field(default_factory=dict)
+    files: OneOrMore[str] = Field(default_factory=list)
+    compare: CompareSpec = Field(default_factory=CompareSpec)
+
+    junit: str | None = None
+    output: OutputSpec | None = None
+
+    options: str = ""
+    needs: OneOrMore[str] = Field(default_factory=list)
+    seed: Annotated[int, Field(ge=0)] = 0
+    expect: Annotated[ExpectSpec, BeforeValidator(_expectation)] | None = None
+
+    entry: str | None = None
+    compile_only: bool = False
+    compiler: str | None = None
+    structs: dict[str, dict[str, str]] = Field(default_factory=dict)
+    args: dict[str, ArgumentSpec] | None = None
+    global_: OneOrMore[str] | None = None
+    local: OneOrMore[str] | None = None
+    sweep: dict[str, OneOrMore[str]] = Field(default_factory=dict)
+    runs: Annotated[int, Field(ge=1)] = 1
+
+    @property
+    def kind(self) -> str:
+        return _one_of(self, KINDS)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.kind == "use":
+            return self  # checked once it is merged with what it names
+        for name in sorted(self.model_fields_set):
+            if self.kind not in (kinds := _ONLY_FOR.get(name, KINDS)):
+                key = name.strip("_").replace("_", "-")
+                raise at_key(key, f"`{key}` is only for a {' or '.join(kinds)} probe; remove it")
+        if self.metric and not self.metric.pattern and self.kind not in ("python", "kernel"):
+            raise at_key("metric", "the metric needs a `pattern` that finds it in the output")
+        return self

@@ -1,0 +1,67 @@
+"""What goes into the search and what comes out of it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from bisector.model import Change, Status, Symptom, Verdict
+
+Picker = Callable[[Mapping[str, Verdict]], str | None]
+"""Given the settled verdicts, names the next commit to build, or None when it has no more."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the user asked for."""
+
+    find_fix: bool = False
+    confidence: float = 0.995
+    repeat: int = 1
+    better: str | None = None
+    """`higher` or `lower`, where the probe has a metric."""
+    declared: bool = False
+    """The probe has a `bad-if`, so no other failure can be the symptom."""
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Measured seconds for a new build and for a probe run."""
+
+    build: float
+    run: float
+
+    def patience(self, least: int, most: int) -> int:
+        """How many runs to spend on something that may never show: a minute, or three builds."""
+        return int(min(max(max(60.0, 3 * self.build) / self.run, least), most))
+
+
+@dataclass(frozen=True)
+class Test:
+    """Probe these commits in this order, building those that are not in the store."""
+
+    __test__ = False
+
+    commits: tuple[str, ...]
+    why: str
+    clean: bool = False
+    """The first commit needs a clean build."""
+    until_failure: bool = False
+    """Come back as soon as a run does not pass."""
+    remaining: int | None = None
+    """How many commits are still plausible."""
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """What the observations establish."""
+
+    status: Status
+    symptom: Symptom | None = None
+    candidates: tuple[str, ...] = ()
+    confidence: float | None = None
+    reason: str | None = None
+    change: Change | None = None
+    notes: tuple[str, ...] = ()
+    bounds: tuple[str, ...] = ()
+    verdicts: Mapping[str, Verdict] = field(default_factory=dict)
+    shows: Callable[[Symptom], bool] = lambda symptom: False
+    """Whether a run's outcome is the symptom that was searched for."""

@@ -1,0 +1,129 @@
+"""From all that has been observed to the next test, or to a conclusion."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from bisector.model import Evidence, Kind, Status
+from bisector.search.ends import WHY, Ends
+from bisector.search.failure import FailureSearch
+from bisector.search.graph import OLD, Floats, Graph, Partition
+from bisector.search.narrowing import Narrowing, Situation
+from bisector.search.plan import Conclusion, Costs, Picker, Settings, Test
+from bisector.search.tally import PASS, Counts, Fault, Tally, distinct
+
+_NO_CULPRIT = 0.01
+"""The prior chance that the ends differ only by luck."""
+_MERGE_BASE = 0.02
+"""The prior chance that the change is older than the range, when the ends have diverged."""
+_STALE_NOTE = (
+    "An incremental build disagreed with a clean build of the same commit, so the search went "
+    "on with clean builds. The build system misses a dependency."
+)
+
+
+class Search:
+    """Decides afresh from the evidence at every step, so it can resume and can change its mind.
+
+    Between calls it keeps only what it could work out again.
+    """
+
+    def __init__(self, graph: Graph, settings: Settings, picker: Picker | None = None) -> None:
+        self.graph, self.settings, self._picker = graph, settings, picker
+        self._partition, self._counts = Partition(graph, ()), Counts()
+        self._flat = self._weights = self._prior({})
+
+    def weigh(self, weights: Mapping[str, float]) -> None:
+        """Say how likely commits are beforehand, against 1 for the rest. This only steers."""
+        self._weights = self._prior(weights)
+
+    def next(self, evidence: Iterable[Evidence], costs: Costs) -> Test | Conclusion:
+        """`evidence` has at most one clean and one incremental build of each commit."""
+        state = self._assess(evidence, costs)
+        return state.step() if isinstance(state, Narrowing) else state
+
+    def stop(self, evidence: Iterable[Evidence], costs: Costs, reason: str) -> Conclusion:
+        """The best that can be said without another test."""
+        state = self._assess(evidence, costs, stopping=True)
+        if isinstance(state, Narrowing):
+            return state.unfinished(reason)
+        if isinstance(state, Conclusion):
+            return state
+        everything = tuple(self.graph.names[self.graph.first :])
+        return Conclusion(Status.INCONCLUSIVE, candidates=everything, reason=reason)
+
+    def _prior(self, weights: Mapping[str, float]) -> Floats:
+        graph = self.graph
+        prior = np.ones(len(graph))
+        prior[[graph.index[name] for name in weights]] = list(weights.values())
+        prior[graph.first :] /= prior[graph.first :].sum()
+        prior[: graph.first] = _MERGE_BASE / max(graph.first - 1, 1)
+        prior[OLD] = _NO_CULPRIT
+        return prior
+
+    def _assess(
+        self, evidence: Iterable[Evidence], costs: Costs, *, stopping: bool = False
+    ) -> Narrowing | Test | Conclusion:
+        graph, settings = self.graph, self.settings
+        known = [build for build in evidence if build.commit in graph.index]
+        best = {graph.index[b.commit]: b for b in sorted(known, key=lambda build: build.clean)}
+        # The good end goes first: its time sets the timeout that a hang at the bad end needs.
+        good, bad = (graph.new, OLD) if settings.find_fix else (OLD, graph.new)
+        for end in (good, bad):
+            if end not in best or not best[end].observations:
+                return Test((graph.names[end],), WHY)
+        for build in () if stopping else best.values():
+            if build.built and 0 < (runs := len(build.observations)) < settings.repeat:
+                return Test((build.commit,) * (settings.repeat - runs), "repeating as asked")
+        ends = Ends(best[good], best[bad], self._counts, settings, costs)
+        fault = ends.learn(use_metric=settings.better is not None)
+        if not isinstance(fault, Fault):
+            return fault
+        if fault.accepted and any(PASS in self._counts.of(build) for build in best.values()):
+            fault = replace(fault, accepted=frozenset())
+        tallies = {n: self._counts.tally(build, fault) for n, build in sorted(best.items())}
+        if fault.example.kind is Kind.SLOW:
+            from bisector.search.slowdown import slowdown  # SciPy is slow to import
+
+            return slowdown(self._situation(ends, fault, tallies, distrust=False))
+        replaced = [build for build in known if build.key != best[graph.index[build.commit]].key]
+        distrust = self._caught_stale(replaced, fault, tallies)
+        if isinstance(distrust, Test) and not stopping:
+            return distrust
+        return FailureSearch(self._situation(ends, fault, tallies, distrust=distrust is True))
+
+    def _situation(
+        self, ends: Ends, fault: Fault, tallies: dict[int, Tally], *, distrust: bool
+    ) -> Situation:
+        return Situation(
+            self.graph,
+            self._partition,
+            ends,
+            fault,
+            tallies,
+            self._weights,
+            self._flat,
+            distrust,
+            self._picker,
+            (_STALE_NOTE,) if distrust else (),
+        )
+
+    def _caught_stale(
+        self, replaced: list[Evidence], fault: Fault, tallies: dict[int, Tally]
+    ) -> bool | Test:
+        """Whether an incremental build behaved unlike its clean twin, or the run that tells."""
+        failing = distinct(tally for tally in tallies.values() if tally.failures)
+        miss = 1 - sum(t.failures for t in failing) / (sum(t.runs for t in failing) + 0.5)
+        for build in replaced:
+            quick = self._counts.tally(build, fault)
+            clean = tallies[self.graph.index[build.commit]]
+            if build.built and not clean.evidence.built:
+                return True
+            if clean.failures and not quick.failures and miss**quick.passes < 0.1 and len(failing) > 2:
+                return True
+            if quick.failures and clean.passes and not clean.failures:
+                if miss**clean.passes < 0.01 or clean.certain:
+                    return True
+                return Test((build.commit,), "comparing a clean build with an incremental one")
+        return False

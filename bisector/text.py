@@ -1,0 +1,50 @@
+"""Turn what commits, logs and drivers say into text that is safe to show and to compare."""
+
+import hashlib
+import json
+import re
+
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?)")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_PATH = re.compile(r"[\w.~+-]*(?:/[\w.+@-]+)+/?")
+_NUMBER = re.compile(
+    r"[-+]?(?:\b0x[0-9a-f]+|\b(?=[a-f]*\d)[0-9a-f]{6,}\b|\d+(?:\.\d+)*(?:e[-+]?\d+)?"
+    r"|\b(?:nan|inf)\b)",
+    re.IGNORECASE,
+)
+_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
+
+
+def plain(text: str) -> str:
+    """Drop terminal escapes and control characters; keep tabs and newlines."""
+    return _CONTROL.sub("", _ESCAPE.sub("", text))
+
+
+def normalised(message: str) -> str:
+    """The part of a message that stays the same from one showing of a fault to the next."""
+    return " ".join(_NUMBER.sub("N", _PATH.sub("PATH", plain(message)[:400])).split())
+
+
+def without_credentials(text: str) -> str:
+    """Remove the user name and password from every URL."""
+    return _CREDENTIALS.sub("", text)
+
+
+def fingerprint(*parts: object) -> str:
+    """A stable hash of JSON-like values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def duration(seconds: float) -> str:
+    """A time as people say it."""
+    if seconds < 10:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60:02} min"
+    return f"{minutes} min {rest:02} s" if minutes else f"{rest} s"
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 run`, `2 runs`."""
+    return f"{number} {noun}{'' if number == 1 else 's'}"
