@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
+from statistics import median
 from typing import Any, Literal, NamedTuple
 
 RESULT_FORMAT = 1
@@ -244,3 +246,54 @@ class Result:
                 {**vars(other), "symptom": other.symptom.to_json()} for other in self.other_failures
             ],
         }
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The runs of one probe on one build or one installed driver."""
+
+    runs: tuple[Observation, ...]
+    commit: Commit | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def example(self) -> Observation:
+        """A failure if there was one, and otherwise a pass if there was one."""
+        order = {Kind.PASS: 1, Kind.CANNOT_TELL: 2}
+        return min(self.runs, key=lambda run: order.get(run.symptom.kind, 0))
+
+    @property
+    def failures(self) -> int:
+        return sum(run.symptom.kind not in (Kind.PASS, Kind.CANNOT_TELL) for run in self.runs)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": RESULT_FORMAT,
+            **self.example.to_json(),
+            "metric": median_metric(self.runs),
+            "commit": self.commit and self.commit.hash,
+            "runs": len(self.runs),
+            "failures": self.failures,
+            "observations": [run.to_json() for run in self.runs],
+            "notes": list(self.notes),
+        }
+
+
+@dataclass(frozen=True)
+class Event:
+    """Progress. `doing` announces work, `done` says how it went, and `note` is anything else."""
+
+    kind: Literal["doing", "done", "note"]
+    text: str
+    remaining: int | None = None
+    """How many commits are still plausible."""
+    seconds_left: float | None = None
+
+
+Progress = Callable[[Event], None]
+
+
+def median_metric(runs: Sequence[Observation]) -> float | None:
+    """Of the latest sitting that has any."""
+    values = [(run.sitting, run.metric) for run in runs if run.metric is not None]
+    return median(v for sitting, v in values if sitting == values[-1][0]) if values else None

@@ -17,13 +17,14 @@ class Clone:
     there, since `HEAD` and `origin/main` would mean something else in the copy.
     """
 
-    def __init__(self, origin: Path | str, path: Path, env: Mapping[str, str]) -> None:
+    def __init__(self, origin: Path | str, path: Path, env: Mapping[str, str], where: str) -> None:
+        """`where` says who named `origin`, for errors."""
         self.origin, self.path = origin, path
         self.local = Git(origin, env) if isinstance(origin, Path) else None
         self.stale: str | None = None
         """Why the URL could not be fetched, if it could not."""
         if self.local:
-            self._check_local(self.local)
+            self._check_local(self.local, where)
         fresh = not path.exists()
         if fresh:
             # A killed clone must not be taken for a whole one.
@@ -32,7 +33,7 @@ class Clone:
             try:
                 Git(path.parent, env)("clone", "--bare", "--dissociate", "--", origin, partial)
             except GitError as error:
-                raise InputError(f"cannot clone {self.name}: {error}") from None
+                raise InputError(f"{where}: cannot clone {self.name}: {error}") from None
             partial.rename(path)
         self.git = Git(path, env)
         for pattern in ("*.lock", "refs/**/*.lock", "worktrees/**/*.lock"):
@@ -50,11 +51,13 @@ class Clone:
     def name(self) -> str:
         return without_credentials(str(self.origin))
 
-    def _check_local(self, local: Git) -> None:
+    def _check_local(self, local: Git, where: str) -> None:
         status, inner, error = local.attempt("rev-parse", "--show-prefix")
         if status or inner:
             why = plain(error) or "it is a directory inside one"
-            raise InputError(f"{self.name} is not a git repository ({why}); name the clone's top")
+            raise InputError(
+                f"{where}: {self.name} is not a git repository ({why}); name the clone's top"
+            )
 
     def _follow_origin_of(self, local: Git) -> None:
         """Relative submodule URLs, and a partial clone's missing files, need the user's origin."""
@@ -83,7 +86,9 @@ class Clone:
                     f"{where}: {revision!r} names more than one thing in {self.name}; write "
                     f"refs/tags/{revision}, refs/heads/{revision} or a full hash"
                 )
-            peeled = None if status else source.maybe("rev-parse", "--verify", f"{found}^{{commit}}")
+            peeled = (
+                None if status else source.maybe("rev-parse", "--verify", f"{found}^{{commit}}")
+            )
             if peeled and peeled.isalnum():
                 self._keep(peeled)
                 return peeled

@@ -13,15 +13,19 @@ class Worktree:
     def __init__(self, clone: Clone, path: Path) -> None:
         self._clone, self.path = clone, path
         self._git = Git(path, clone.git.env)
+        self.commit: str | None = None
 
     def check_out(self, commit: str, *, pristine: bool) -> None:
         """Files that do not change keep their times. `pristine` also removes untracked files."""
         if not self._intact():
             self.remove()
-            self._clone.git("worktree", "add", "-ff", "--detach", "--no-checkout", self.path, commit)
+            self._clone.git(
+                "worktree", "add", "-ff", "--detach", "--no-checkout", self.path, commit
+            )
         # Without this, a forced checkout rewrites every file whose inode changed.
         self._git.attempt("update-index", "-q", "--refresh")
         self._git("checkout", "--quiet", "--force", "--detach", commit)
+        self.commit = commit
         if pristine:
             self._git("clean", "-ffdxq")
 

@@ -35,7 +35,9 @@ class Clip:
                 if match := pattern.search(text):
                     start = text.rfind("\n", 0, match.start()) + 1
                     rest = text[match.end() :][:200].partition("\n")[0]
-                    self._found[pattern] = text[max(start, match.start() - 200) : match.end()] + rest
+                    self._found[pattern] = (
+                        text[max(start, match.start() - 200) : match.end()] + rest
+                    )
         del self._tail[:excess]
         self._dropped += excess
 

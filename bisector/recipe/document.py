@@ -111,7 +111,9 @@ class _Reader:
     def _count(self, event: Any, values: int) -> None:
         self._values += values
         if self._values > MOST_VALUES:
-            self._fail(event, f"more than {MOST_VALUES} values once aliases are expanded; use fewer")
+            self._fail(
+                event, f"more than {MOST_VALUES} values once aliases are expanded; use fewer"
+            )
 
     def _value(self, event: Any, location: Location) -> Any:
         self.lines.setdefault(location, event.start_mark.line + 1)

@@ -105,7 +105,9 @@ class Spec(BaseModel):
     """A mapping with known keys, written with hyphens."""
 
     model_config = ConfigDict(
-        frozen=True, defer_build=True, alias_generator=lambda name: name.strip("_").replace("_", "-")
+        frozen=True,
+        defer_build=True,
+        alias_generator=lambda name: name.strip("_").replace("_", "-"),
     )
 
     @model_validator(mode="before")

@@ -22,7 +22,7 @@ from bisector.recipe.infer import infer, require_known
 from bisector.recipe.named import expand
 from bisector.recipe.numbers import literal, whole_number
 from bisector.recipe.probe_schema import ArgumentSpec, ProbeSpec
-from bisector.recipe.signature import Kernel, read_kernels
+from bisector.recipe.signature import Kernel, features_used, read_kernels
 
 _FLAGS = ["read-only", "write-only", "read-write", "use-host-ptr", "alloc-host-ptr"]
 _FLAGS += ["copy-host-ptr"]
@@ -69,8 +69,11 @@ class Planner:
         if spec.kernel:
             with self._at("kernel"):
                 plan["kernel"] = self._file(spec.kernel)
-            plan["runs"] = spec.runs
-            plan["cases"] = [] if spec.compile_only else list(self._cases(Path(plan["kernel"])))
+            source = Path(plan["kernel"]).read_text(encoding="utf-8-sig", errors="replace")
+            plan |= {"runs": spec.runs, "printf": spec.expect and spec.expect.printf}
+            plan["implied"] = features_used(source)
+            cases = self._cases(Path(plan["kernel"]), source)
+            plan["cases"] = [] if spec.compile_only else list(cases)
         return plan
 
     @contextmanager
@@ -98,9 +101,8 @@ class Planner:
             cure = suggest(error.args[0], [*SCALARS, "float4", *self._spec.structs])
             raise ValueError(f"{error.args[0]!r} is not a type; {cure}") from None
 
-    def _cases(self, path: Path) -> Iterator[Plan]:
+    def _cases(self, path: Path, source: str) -> Iterator[Plan]:
         spec = self._spec
-        source = path.read_text(encoding="utf-8-sig", errors="replace")
         kernels = read_kernels(source)
         if spec.entry:
             kernels = {spec.entry: kernels.get(spec.entry, Kernel(spec.entry, None, None))}
@@ -120,7 +122,9 @@ class Planner:
                 self._document.fail(("args",), "`global` is missing; give the number of work-items")
             inferred = ProbeSpec.model_validate({"kernel": path.name, **_as_text(keys)})
             sizes = spec if spec.global_ else inferred
-            args = self._in_order(kernel, spec.args if spec.args is not None else inferred.args or {})
+            args = self._in_order(
+                kernel, spec.args if spec.args is not None else inferred.args or {}
+            )
             for values in itertools.product(*spec.sweep.values()):
                 variables = dict(zip(spec.sweep, values, strict=True))
                 label = [kernel.name] * (len(kernels) > 1)
@@ -256,7 +260,9 @@ def _elements_in(path: Path, layout: Layout) -> int:
         try:
             array = np.load(path, mmap_mode="r")
         except (ValueError, EOFError, OSError):
-            raise ValueError(f"{path} is not an array of numbers; write it with numpy.save") from None
+            raise ValueError(
+                f"{path} is not an array of numbers; write it with numpy.save"
+            ) from None
         if array.dtype.kind not in "iuf":
             raise ValueError(f"{path} must hold plain integers or floats, not {array.dtype}")
         if array.dtype.kind == "f" and all(m.format[0] != "f" for m in layout.members):

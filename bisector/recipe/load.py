@@ -9,6 +9,7 @@ from pathlib import Path
 from bisector.errors import InputError
 from bisector.recipe.document import Document, read_document
 from bisector.recipe.fields import suggest, validate
+from bisector.recipe.named import variables_in
 from bisector.recipe.probe import Probe, load_probe, probe_from, typed_probe
 from bisector.recipe.schema import RecipeSpec
 from bisector.recipe.shipped import shipped_recipes
@@ -60,6 +61,18 @@ class Recipe:
     def variables(self) -> dict[str, str]:
         """What every step and probe gets, and what `env` values may name."""
         return {**self.spec.vars, **self.overrides.variables, "RECIPE_DIR": str(self.directory)}
+
+    @property
+    def trees(self) -> set[str]:
+        """Which of `SOURCE_DIR` and `BUILD_DIR` the probe names, and so gets."""
+        spec = self.probe.spec
+        texts = [spec.command or spec.cts or "", *spec.env.values(), *self.spec.driver.env.values()]
+        return variables_in(texts) & {"SOURCE_DIR", "BUILD_DIR"}
+
+    @property
+    def limits_key(self) -> dict[str, object]:
+        """The limits that the recipe sets itself, which decide what counts as a failure."""
+        return self.spec.limits.model_dump(exclude_unset=True, exclude={"log"})
 
     @property
     def origin(self) -> Path | str:

@@ -10,7 +10,7 @@ from bisector.errors import InputError
 from bisector.recipe.document import Document, read_document
 from bisector.recipe.fields import check_pattern, parse_time, suggest, validate
 from bisector.recipe.kernel_plan import Planner
-from bisector.recipe.named import includes_of, listed_files, variables_in
+from bisector.recipe.named import includes_of, listed_files
 from bisector.recipe.probe_schema import ExpectSpec, ProbeSpec
 from bisector.recipe.shipped import shipped_probes
 
@@ -36,7 +36,7 @@ class Probe:
 
     @property
     def needs_driver(self) -> bool:
-        return self.spec.kind != "command" and self.spec.compiler is None
+        return self.spec.kind != "command"
 
     @property
     def expect(self) -> ExpectSpec:
@@ -46,12 +46,6 @@ class Probe:
         runs_kernel = spec.kind == "kernel" and not spec.compile_only
         good = runs_kernel or (spec.output is not None and spec.output.reference is None)
         return ExpectSpec.model_validate({"good": good})
-
-    @property
-    def trees(self) -> set[str]:
-        """Which of `SOURCE_DIR` and `BUILD_DIR` it names, and so gets."""
-        texts = [self.spec.command or self.spec.cts or "", *self.spec.env.values()]
-        return variables_in(texts) & {"SOURCE_DIR", "BUILD_DIR"}
 
 
 def typed_probe(command: str, keys: Mapping[str, str] | None = None) -> Probe:

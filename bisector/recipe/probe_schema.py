@@ -20,7 +20,6 @@ KINDS = ("use", "command", "kernel", "python", "piglit", "cts")
 ARGUMENT_KINDS = ("buffer", "scalar", "local", "image", "sampler")
 
 _KERNEL_KEYS = {"entry", "args", "structs", "global_", "local", "sweep", "compile_only", "runs"}
-_KERNEL_KEYS |= {"compiler"}
 _ONLY_FOR = (
     dict.fromkeys(_KERNEL_KEYS, ("kernel",))
     | dict.fromkeys(("options", "expect", "needs", "seed"), ("kernel", "python"))
@@ -122,7 +121,9 @@ class ArgumentSpec(Spec):
         }[self.kind]
         if extra := sorted(self.model_fields_set - allowed - {self.kind}):
             raise at_key(extra[0], f"a {self.kind} takes no `{extra[0]}`; remove it")
-        sources = [key for key in ("value", "file", "fill", "range") if key in self.model_fields_set]
+        sources = [
+            key for key in ("value", "file", "fill", "range") if key in self.model_fields_set
+        ]
         if sources and self.role == "out":
             raise at_key(sources[0], "an output is filled with poison; use `role: inout`")
         if len(sources) > 1 and sources[0] != "fill":
@@ -165,7 +166,6 @@ class ProbeSpec(Spec):
 
     entry: str | None = None
     compile_only: bool = False
-    compiler: str | None = None
     structs: dict[str, dict[str, str]] = Field(default_factory=dict)
     args: dict[str, ArgumentSpec] | None = None
     global_: OneOrMore[str] | None = None

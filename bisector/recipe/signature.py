@@ -41,6 +41,20 @@ def bare_code(source: str) -> str:
     return _DEAD.sub("", _NOISE.sub(" ", source.replace("\\\n", "")))
 
 
+def features_used(source: str) -> list[str]:
+    """The optional features that the source uses outside any `#if`, so a device must have them."""
+    depth, lines = 0, []
+    for line in bare_code(source).splitlines():
+        directive = re.match(r"\s*#\s*(if|endif)", line)
+        depth += (1 if directive[1] == "if" else -1) if directive else 0
+        lines += [line] * (depth == 0)
+    code = "\n".join(lines)
+    found = re.findall(r"OPENCL\s+EXTENSION\s+(cl_(?:khr|intel)_\w+)\s*:\s*enable", code)
+    found += ["cl_khr_fp64"] * bool(re.search(r"\bdouble(?:2|3|4|8|16)?\b", code))
+    found += ["images"] * bool(re.search(r"\bimage[123]d\w*_t\b", code))
+    return sorted(set(found))
+
+
 def read_kernels(source: str) -> dict[str, Kernel]:
     code = bare_code(source)
     aliases: dict[str, str] = {}

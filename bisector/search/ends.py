@@ -32,11 +32,13 @@ class Ends:
         if fault is None:
             return self._nothing_at_bad(at_bad)
         good, bad = self.counts.tally(self.good, fault), self.counts.tally(self.bad, fault)
-        if self.good.key == self.bad.key:
+        if self.good.key == self.bad.key and not self.settings.guess:
             return self.surprise() or self.no_good(fault)
         # One failure may be a stray. The symptom has to come again, or outlast our patience.
         if bad.failures < 2 and self.bad.built and at_bad.total() < self._enough(at_bad):
             return self._again(self.bad, at_bad.total())
+        if self.settings.guess and (good.failures or not good.passes):
+            return replace(self.no_good(fault), look_further=True)
         if good.failures:
             return self._shared(fault, at_good, at_bad)
         if good.passes:
@@ -73,7 +75,7 @@ class Ends:
                 "steps install into $PREFIX."
             )
         ends = (self.good, self.bad)
-        fault = fault or Fault(symptom)
+        fault = fault or Fault(symptom)  # which matches nothing
         tallies = [self.counts.tally(end, fault) for end in ends]
         return Conclusion(
             status,

@@ -208,7 +208,7 @@ class Narrowing(ABC):
                 spare = int(np.flatnonzero(open_)[open_.sum() // 2])
                 return step if isinstance(step, Test) else self._build(spare, visible)
         stray = chance_stray(self.usable)
-        doubtful = [n for n in hidden if stray[n] > 0.01 and self._can_run(n)]
+        doubtful = [n for n in hidden if stray[n] > 0.001 and self._can_run(n)]
         return self.run(doubtful[0], "looking behind another failure") if doubtful else None
 
     def _fence(self, suspects: Suspects) -> Suspects:
@@ -307,7 +307,13 @@ class Narrowing(ABC):
             reason = "the candidate installs the same files as its parent, so it is not the cause"
         if reason:
             inside = tuple(self.name(n) for n in members if n >= self.graph.first)
-            return replace(conclusion, status=Status.INCONCLUSIVE, reason=reason, candidates=inside)
+            return replace(
+                conclusion,
+                status=Status.INCONCLUSIVE,
+                reason=reason,
+                candidates=inside,
+                look_further=self.settings.guess and members[0] < self.graph.first,
+            )
         if conclusion.status is Status.RANGE:
             untested = sum(n not in self.usable for n in members)
             reason = "the commits between do not build, or another failure hides the answer there"

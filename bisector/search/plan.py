@@ -20,6 +20,8 @@ class Settings:
     """`higher` or `lower`, where the probe has a metric."""
     declared: bool = False
     """The probe has a `bad-if`, so no other failure can be the symptom."""
+    guess: bool = False
+    """The good end is only a guess, and there are older ones to try."""
 
 
 @dataclass(frozen=True)
@@ -63,5 +65,7 @@ class Conclusion:
     notes: tuple[str, ...] = ()
     bounds: tuple[str, ...] = ()
     verdicts: Mapping[str, Verdict] = field(default_factory=dict)
+    look_further: bool = False
+    """The guess at a good end was wrong, or may have been."""
     shows: Callable[[Symptom], bool] = lambda symptom: False
     """Whether a run's outcome is the symptom that was searched for."""

@@ -41,7 +41,10 @@ class Search:
     def next(self, evidence: Iterable[Evidence], costs: Costs) -> Test | Conclusion:
         """`evidence` has at most one clean and one incremental build of each commit."""
         state = self._assess(evidence, costs)
-        return state.step() if isinstance(state, Narrowing) else state
+        step = state.step() if isinstance(state, Narrowing) else state
+        if isinstance(step, Conclusion) and step.status is Status.NO_GOOD:
+            return replace(step, look_further=self.settings.guess)
+        return step
 
     def stop(self, evidence: Iterable[Evidence], costs: Costs, reason: str) -> Conclusion:
         """The best that can be said without another test."""
@@ -70,7 +73,8 @@ class Search:
         best = {graph.index[b.commit]: b for b in sorted(known, key=lambda build: build.clean)}
         # The good end goes first: its time sets the timeout that a hang at the bad end needs.
         good, bad = (graph.new, OLD) if settings.find_fix else (OLD, graph.new)
-        for end in (good, bad):
+        # A guess is not worth a build until the bad end has been seen.
+        for end in (bad, good) if settings.guess else (good, bad):
             if end not in best or not best[end].observations:
                 return Test((graph.names[end],), WHY)
         for build in () if stopping else best.values():
@@ -120,7 +124,12 @@ class Search:
             clean = tallies[self.graph.index[build.commit]]
             if build.built and not clean.evidence.built:
                 return True
-            if clean.failures and not quick.failures and miss**quick.passes < 0.1 and len(failing) > 2:
+            if (
+                clean.failures
+                and not quick.failures
+                and miss**quick.passes < 0.1
+                and len(failing) > 2
+            ):
                 return True
             if quick.failures and clean.passes and not clean.failures:
                 if miss**clean.passes < 0.01 or clean.certain:

@@ -68,7 +68,9 @@ def slowdown(at: Situation) -> "SlowdownSearch | Test | Conclusion":
         change = scale.change(whole)
         reason = f"the bad end is not measurably worse than the good end: {change}"
         conclusion = ends.ending(Status.NOT_REPRODUCED, Symptom(Kind.PASS), reason)
-        return ends.surprise() or replace(conclusion, change=change, shows=lambda _: False)
+        if ends.settings.guess:
+            return replace(conclusion, look_further=True)
+        return ends.surprise() or replace(conclusion, change=change)
     rest = []
     while (middle := _between_levels(at, scale, low, high)) is not None:
         first, second = scale.between(low, middle), scale.between(middle, high)

@@ -1,0 +1,5 @@
+"""`python -m bisector` is `bisect-driver`."""
+
+from bisector.cli import main
+
+main()

@@ -1,0 +1,44 @@
+"""Describe a failed step: its command and its first error."""
+
+import re
+
+from bisector.model import Kind, Symptom
+from bisector.process import Finished
+from bisector.text import duration, normalised, plain
+
+_ERRORS = (
+    re.compile(
+        r"^.*(?:\berror(?:\[\w+\])?:|undefined reference|ERROR:|: not found|Read-only file system).*"
+        r"|^CMake Error.*(?:\n.+)?",
+        re.MULTILINE,
+    ),
+    re.compile(r"^.*(?:\berror\b|\bfatal\b|\bfailed\b|\*\*\*).*", re.MULTILINE | re.IGNORECASE),
+)
+_KILLED = re.compile(r"Killed signal terminated|\bKilled$|out of memory", re.MULTILINE)
+
+
+def first_error(output: str) -> str:
+    lines = [line[:400] for line in plain(output).splitlines() if line.strip()]
+    text = "\n".join(lines)
+    for pattern in _ERRORS:
+        if match := pattern.search(text):
+            return " ".join(match[0].split())
+    return lines[-1] if lines else ""
+
+
+def step_failure(step: str, run: Finished) -> Symptom:
+    command = " ".join(plain(step).split())
+    if run.hang:
+        detail = f"`{command}` was not finished after {duration(run.seconds)}"
+        return Symptom(Kind.BUILD_FAILED, detail, message="timeout")
+    error = first_error(run.output)
+    detail = f"`{command}` exited with {run.status}" + (error and f": {error}")
+    if "Read-only file system" in error:
+        detail += " (builds may write only to the work directory, /tmp and build.writable)"
+    code = f"exit {run.status}" if run.status in (126, 127) else None
+    return Symptom(Kind.BUILD_FAILED, detail, code=code, message=normalised(error))
+
+
+def was_killed(run: Finished) -> bool:
+    """Then the machine ran out of memory, or somebody stepped in, and it may work next time."""
+    return run.status in (-9, -15, 137, 143) or bool(_KILLED.search(run.output))

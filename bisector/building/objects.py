@@ -1,0 +1,162 @@
+"""Files stored once under their hash, and directories saved to and restored from them."""
+
+import hashlib
+import json
+import os
+import shutil
+import stat
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bisector.errors import SetupError
+from bisector.storage import remove
+from bisector.text import fingerprint
+
+
+class DamagedError(SetupError):
+    """A stored file is missing or is not what it was. Building again cures it."""
+
+
+class Entry(NamedTuple):
+    mode: int
+    content: str
+    """A file's hash, a link's target, or nothing for a directory."""
+    mtime: int
+
+
+Manifest = dict[str, Entry]
+_Stamp = tuple[int, int, int, int, int]
+
+
+def _hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def identity(manifest: Manifest) -> str:
+    """The same for the same files, whenever they were written."""
+    return fingerprint({name: entry[:2] for name, entry in manifest.items()})
+
+
+class Objects:
+    """Nothing here is trusted: all that is read is checked against its name."""
+
+    def __init__(self, directory: Path) -> None:
+        self._directory, self._incoming = directory, directory / "incoming"
+        directory.mkdir(parents=True, exist_ok=True)
+
+    def put(self, file: Path) -> str:
+        digest = _hash(file)
+        stored = self._directory / digest
+        if not stored.exists() or stored.stat().st_size != file.stat().st_size:
+            shutil.copyfile(file, self._incoming)
+            self._incoming.replace(stored)
+        return digest
+
+    def get(self, digest: str, destination: Path) -> None:
+        stored = self._directory / digest
+        if not stored.is_file() or _hash(Path(shutil.copyfile(stored, destination))) != digest:
+            raise DamagedError(f"{stored} is damaged")
+
+    def drop_damaged(self) -> None:
+        """Where one file is damaged others may be, and a new build must not count on them."""
+        for stored in self._directory.iterdir():
+            if not stored.is_file() or _hash(stored) != stored.name:
+                remove(stored)
+
+    def put_json(self, value: object) -> str:
+        content = json.dumps(value).encode()
+        digest = hashlib.sha256(content).hexdigest()
+        self._incoming.write_bytes(content)
+        self._incoming.replace(self._directory / digest)
+        return digest
+
+    def get_json(self, digest: str) -> Any:
+        stored = self._directory / digest
+        if not stored.is_file() or _hash(stored) != digest:
+            raise DamagedError(f"{stored} is damaged")
+        return json.loads(stored.read_bytes())
+
+    def manifest(self, digest: str) -> Manifest:
+        return {name: Entry(*entry) for name, entry in self.get_json(digest).items()}
+
+
+class Mirror:
+    """A directory that takes on one stored state after another, touching only what differs."""
+
+    def __init__(self, path: Path, objects: Objects) -> None:
+        self.path, self._objects = path, objects
+        self._known: dict[str, tuple[_Stamp, str]] = {}
+        """The hash of each file, for as long as its stamp stays the same."""
+
+    def save(self, moving: Sequence[Path] = ()) -> Manifest:
+        """A link into a `moving` directory is saved as the files that it leads to now."""
+        manifest = {}
+        for name, status in self._walk("", moving):
+            path, content = self.path / name, ""
+            if stat.S_ISLNK(status.st_mode):
+                content = os.readlink(path)
+            elif stat.S_ISREG(status.st_mode):
+                content = self._objects.put(path)
+                self._known[name] = _stamp(status), content
+            manifest[name] = Entry(status.st_mode, content, status.st_mtime_ns)
+        return manifest
+
+    def restore(self, manifest: Manifest) -> None:
+        """Undo whatever another build, or a probe, did to the directory."""
+        if self.path.is_symlink() or not self.path.is_dir():
+            remove(self.path)
+            self.path.mkdir()
+        present = set()
+        for name, status in self._walk("", ()):
+            if name in manifest and self._intact(name, status, manifest[name]):
+                present.add(name)
+            else:
+                remove(self.path / name)
+        for name, entry in manifest.items():
+            if name not in present:
+                self._place(name, entry)
+
+    def _intact(self, name: str, status: os.stat_result, entry: Entry) -> bool:
+        if stat.S_ISDIR(entry.mode):
+            return stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_IRWXU == stat.S_IRWXU
+        if status.st_mode != entry.mode:
+            return False
+        if stat.S_ISLNK(entry.mode):
+            return os.readlink(self.path / name) == entry.content
+        return self._known.get(name) == (_stamp(status), entry.content)
+
+    def _place(self, name: str, entry: Entry) -> None:
+        path = self.path / name
+        if stat.S_ISDIR(entry.mode):
+            path.mkdir(stat.S_IMODE(entry.mode) | stat.S_IRWXU)
+        elif stat.S_ISLNK(entry.mode):
+            path.symlink_to(entry.content)
+        else:
+            self._objects.get(entry.content, path)
+            path.chmod(stat.S_IMODE(entry.mode))
+            os.utime(path, ns=(entry.mtime, entry.mtime))
+            self._known[name] = _stamp(path.lstat()), entry.content
+
+    def _walk(self, below: str, moving: Sequence[Path]) -> Iterator[tuple[str, os.stat_result]]:
+        """Parents come before their children, and may be removed before those are listed."""
+        directory = self.path / below
+        for item in sorted(os.listdir(directory)) if directory.is_dir() else ():
+            if item == ".git":
+                continue
+            name, path = os.path.join(below, item), directory / item
+            status = path.lstat()
+            if stat.S_ISLNK(status.st_mode) and moving and path.exists():
+                target = path.resolve()
+                loops = directory.resolve().is_relative_to(target)
+                if not loops and any(target.is_relative_to(place) for place in moving):
+                    status = path.stat()
+            if stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
+                yield name, status
+            if stat.S_ISDIR(status.st_mode):
+                yield from self._walk(name, moving)
+
+
+def _stamp(status: os.stat_result) -> _Stamp:
+    return status.st_ino, status.st_size, status.st_mode, status.st_mtime_ns, status.st_ctime_ns

@@ -1,0 +1,80 @@
+"""The index of builds: which were made, how they ended, and which commits they stand for."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bisector.building.objects import Objects
+from bisector.model import Symptom
+from bisector.storage import open_database
+
+FORMAT = 1
+_SCHEMA = """
+CREATE TABLE builds (key TEXT, clean INTEGER, record TEXT, PRIMARY KEY (key, clean));
+CREATE TABLE commits (recipe TEXT, hash TEXT, key TEXT, PRIMARY KEY (recipe, hash))
+"""
+
+
+@dataclass(frozen=True)
+class Build:
+    """One build of one tree."""
+
+    key: str
+    clean: bool
+    seconds: float
+    log: str
+    failure: Symptom | None = None
+    valid_while: str | None = None
+    """A failure may be the machine's, so it holds only until what this names has changed."""
+    install: str = ""
+    """Identifies the installed files."""
+    manifests: dict[str, str] = field(default_factory=dict)
+    """Of `PREFIX`, and of `SOURCE_DIR` and `BUILD_DIR` where a probe wanted them."""
+    libraries: list[str] = field(default_factory=list)
+    """What the installed files load from the system."""
+    reads: str | None = None
+    """The object that lists the source files that the build is known to read."""
+
+
+class Store:
+    """Builds by key. The key covers the tree, so several commits may share one."""
+
+    def __init__(self, directory: Path) -> None:
+        directory.mkdir(exist_ok=True)
+        self.directory = directory
+        self._database = open_database(directory / "index.sqlite", FORMAT, _SCHEMA)
+        self.objects = Objects(directory / "objects")
+
+    def close(self) -> None:
+        self._database.close()
+
+    def add(self, build: Build) -> None:
+        record = {**vars(build), "failure": build.failure and build.failure.to_json()}
+        self._database.execute(
+            "REPLACE INTO builds VALUES (?, ?, ?)", (build.key, build.clean, json.dumps(record))
+        )
+
+    def forget(self, build: Build) -> None:
+        self._database.execute(
+            "DELETE FROM builds WHERE key = ? AND clean = ?", (build.key, build.clean)
+        )
+
+    def link(self, recipe: str, commit: str, key: str) -> None:
+        self._database.execute("REPLACE INTO commits VALUES (?, ?, ?)", (recipe, commit, key))
+
+    def commits(self, recipe: str) -> dict[str, str]:
+        """The key of each commit that this recipe has built, in the order of building."""
+        query = "SELECT hash, key FROM commits WHERE recipe = ? ORDER BY rowid"
+        return dict(self._database.execute(query, (recipe,)))
+
+    def builds(self, key: str, valid: Collection[str | None]) -> list[Build]:
+        rows = self._database.execute("SELECT record FROM builds WHERE key = ?", (key,))
+        records = [json.loads(record) for (record,) in rows]
+        return [
+            Build(
+                **{**record, "failure": record["failure"] and Symptom.from_json(record["failure"])}
+            )
+            for record in records
+            if record["valid_while"] in valid
+        ]

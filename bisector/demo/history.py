@@ -1,0 +1,77 @@
+"""Write the teaching driver's repository, and an ordinary recipe for it."""
+
+import re
+from pathlib import Path
+
+from bisector.demo.cases import CASES, Case
+from bisector.errors import InputError
+from bisector.history.git import Git
+from bisector.storage import empty
+
+COMMITS = 32
+_DRIVER = Path(__file__).with_name("driver")
+_RECIPE = """\
+version: 1
+name: teaching
+source:
+  repo: driver
+  good: v1.0
+  bad: v1.1
+  paths: [src]
+build:
+  requires: [cc]
+  steps:
+    - mkdir "$PREFIX/lib"
+    - cc -shared -fPIC -fvisibility=hidden -g src/*.c -o "$PREFIX/lib/libteaching.so" -ldl
+driver:
+  library: lib/libteaching.so
+probes:
+  demo: {probe}
+"""
+
+
+def write_demo(name: str, directory: Path) -> Path:
+    """The recipe's path. The history is the same every time, so a second call keeps the first's."""
+    if name not in CASES:
+        raise InputError(f"there is no demo {name!r}; choose from: {', '.join(CASES)}")
+    recipe = directory / "recipe.yaml"
+    if not recipe.exists():
+        write_history(CASES[name], empty(directory / "driver"))
+        recipe.write_text(_RECIPE.format(probe=CASES[name].probe))
+    return recipe
+
+
+def write_history(case: Case, repository: Path) -> None:
+    files = {f"src/{path.name}": path.read_text() for path in sorted(_DRIVER.glob("*.[ch]"))}
+    files["NEWS"] = ""
+    stream = []
+    for number in range(COMMITS + 1):
+        subject = _change(case, number, files)
+        stream += ["commit refs/heads/main", f"mark :{number + 1}"]
+        stream += [f"committer Demo <demo@example.org> {1_700_000_000 + 86_400 * number} +0000"]
+        stream += [f"data {len(subject)}", subject]
+        for path, text in files.items():
+            stream += [f"M 100644 inline {path}", f"data {len(text)}", text]
+    stream += ["reset refs/tags/v1.0", "from :1", "reset refs/tags/v1.1", f"from :{COMMITS + 1}"]
+    git = Git(repository, {})
+    git("init", "--quiet", "--initial-branch=main")
+    git("fast-import", "--quiet", lines=stream)
+    git("reset", "--quiet", "--hard")
+
+
+def _change(case: Case, number: int, files: dict[str, str]) -> str:
+    """Make one commit's change to `files`, and return its subject."""
+    if edit := case.edits.get(number):
+        path = f"src/{edit.file}"
+        assert files[path].count(edit.old) == 1, edit
+        files[path] = files[path].replace(edit.old, edit.new)
+    if number == 0:
+        return "Start a teaching driver"
+    if edit:
+        return edit.subject
+    if number % 3 == 0:
+        files["NEWS"] += f"Revision {number} changes nothing that users see.\n"
+        return f"Add news for revision {number}"
+    header = files["src/driver.h"]
+    files["src/driver.h"] = re.sub(r'REVISION "\d+"', f'REVISION "{number + 1}"', header)
+    return f"Move to revision {number + 1}"

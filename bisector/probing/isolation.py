@@ -1,0 +1,111 @@
+"""Make one driver the only one on offer, and see afterwards which drivers were loaded."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+_LEAKS = ("OCL_ICD_", "OPENCL_LAYER", "OPENCL_VENDOR_PATH", "PYOPENCL_", "LD_DEBUG")
+_CACHES = (
+    "XDG_CACHE_HOME", "POCL_CACHE_DIR", "MESA_SHADER_CACHE_DIR", "MESA_GLSL_CACHE_DIR",
+    "CUDA_CACHE_PATH", "NEO_CACHE_DIR", "cl_cache_dir",
+)  # fmt: skip
+_LOADED = re.compile(r"file=(.+?) \[\d+\];  (dynamically loaded|needed) by (.+?) \[\d+\]$", re.M)
+_INITIALISED = re.compile(r"calling init: (.+)$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Driver:
+    """What a probe runs on."""
+
+    identity: str
+    """Changes when the files do."""
+    library: Path | None = None
+    """None where the probe needs no OpenCL, or where the library is `missing`."""
+    missing: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    device: str | None = None
+    forbidden: tuple[Path, ...] = ()
+    """Directories that hold another commit's files while this one is probed."""
+
+
+def isolated(driver: Driver, scratch: Path, *, as_file: bool) -> dict[str, str]:
+    """The user's environment, less what would let another driver or an old cache answer.
+
+    The Khronos loader takes only a directory. The loader in pyopencl's wheel adds the wheel's own
+    drivers to a directory, and not to a file. `as_file` chooses between the two.
+    """
+    env = {k: v for k, v in os.environ.items() if not k.startswith(_LEAKS)} | dict(driver.env)
+    for name in ("SOURCE_DIR", "BUILD_DIR"):
+        if name not in driver.env:
+            env.pop(name, None)
+    for name in _CACHES:
+        env[name] = str(scratch / "cache" / name.lower())
+        Path(env[name]).mkdir(parents=True)
+    env["OUTPUT_DIR"] = str(scratch / "output")
+    (scratch / "output").mkdir()
+    if driver.library is None:
+        return env
+    icd = scratch / "vendors" / "driver.icd"
+    icd.parent.mkdir()
+    icd.write_bytes(os.fsencode(driver.library) + b"\n")
+    env.pop("OCL_ICD_FILENAMES", None)
+    env["OCL_ICD_VENDORS"] = str(icd if as_file else icd.parent)
+    # The dynamic linker's trace misses nothing, however short a process's life is.
+    (scratch / "loaded").mkdir()
+    return env | {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": str(scratch / "loaded" / "trace")}
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """What the processes of one run loaded."""
+
+    ours: bool
+    foreign: list[str]
+    """Other drivers that were on offer, or were used in place of ours."""
+    stale: list[str]
+    """Libraries from a forbidden directory."""
+
+
+def loaded_by(scratch: Path, driver: Driver) -> Loaded:
+    if driver.library is None:
+        return Loaded(False, [], [])
+    real = os.path.realpath(driver.library)
+    ours, foreign, stale = False, set(), set()
+    for trace in (scratch / "loaded").iterdir():
+        text = os.fsdecode(trace.read_bytes())
+        paths = set(_INITIALISED.findall(text))
+        here = any(os.path.realpath(path) == real for path in paths)
+        ours |= here
+        stale |= {p for p in paths for place in driver.forbidden if Path(p).is_relative_to(place)}
+        by_name = {os.path.basename(path): path for path in paths}
+        for name, how, parent in _LOADED.findall(text):
+            path = by_name.get(os.path.basename(name)) if "/" not in name else name
+            if path not in paths or os.path.realpath(path) == real:
+                continue
+            # Our driver may load any library itself, another driver included.
+            offered = how != "needed" and os.path.basename(parent).startswith("libOpenCL")
+            bypassed = not here and _stem(path) in _system_drivers()
+            if (offered and os.path.realpath(parent) != real) or bypassed:
+                foreign.add(path)
+    return Loaded(ours, sorted(foreign), sorted(stale))
+
+
+@cache
+def pyopencl_has_a_loader() -> bool:
+    """A wheel does. A distribution's pyopencl uses the system's, which may be Khronos's."""
+    spec = find_spec("pyopencl")
+    return bool(spec and spec.origin and Path(spec.origin).with_name(".libs").is_dir())
+
+
+def _stem(library: str) -> str:
+    return os.path.basename(library).partition(".so")[0]
+
+
+@cache
+def _system_drivers() -> set[str]:
+    icds = [icd for icd in Path("/etc/OpenCL/vendors").glob("*.icd") if os.access(icd, os.R_OK)]
+    return {_stem(os.fsdecode(icd.read_bytes()).strip()) for icd in icds}

@@ -1,0 +1,55 @@
+"""The part of an observation's key that is the same for every build: probe, variables, machine."""
+
+import os
+import platform
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from bisector.recipe import Probe
+from bisector.recipe.named import digests, files_in, variables_in
+from bisector.text import fingerprint
+
+_DRIVER_VARIABLE = re.compile(
+    r"(POCL|MESA|RUSTICL|CLOVER|CLC|LP|GALLIUM|GALLIVM|NIR|OCL(?!_ICD)|OCLGRIND|CL|CUDA|AMD|R600"
+    r"|RADEON|ACO|INTEL|IGC|NEO|GPU|HSA|ROCR|PIGLIT)(_\w+)?|LD_LIBRARY_PATH|LD_PRELOAD"
+)
+_NOT_THE_PROBES = {"PWD", "OLDPWD", "PATH", "OUTPUT_DIR", "OCL_ICD_VENDORS", "XDG_CACHE_HOME"}
+
+
+def _machine() -> list[str]:
+    """The kernel, the processor and the GPUs. Not the host's name: containers change theirs."""
+    cpu = re.search(r"model name.*", Path("/proc/cpuinfo").read_text(errors="replace"))
+    gpus = [
+        (device / "vendor").read_text() + (device / "device").read_text()
+        for device in sorted(Path("/sys/bus/pci/devices").glob("*"))
+        if (device / "class").read_text().startswith(("0x03", "0x12"))
+    ]
+    return [platform.release(), platform.machine(), cpu[0] if cpu else "", *gpus]
+
+
+def probe_key(probe: Probe, env: Mapping[str, str], ignored: list[Path]) -> str:
+    """`env` is what the recipe gives the driver. Files under `ignored` belong to the build."""
+    spec = probe.spec
+    texts = [spec.command or spec.cts or ("piglit" if spec.piglit else "")]
+    values = {**os.environ, **env, **spec.env}
+    files = [
+        file
+        for text in (*texts, *(f": {value}" for value in spec.env.values()))
+        for file in files_in(text, values, probe.directory)
+        if not any(file.resolve().is_relative_to(place) for place in ignored)
+    ]
+    named = variables_in([*texts, *spec.env.values()]) - _NOT_THE_PROBES
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if name in named or (_DRIVER_VARIABLE.fullmatch(name) and "CACHE_" not in name)
+    }
+    return fingerprint(
+        spec.model_dump(exclude_defaults=True, exclude={"about", "version"}),
+        None if probe.in_worker else str(probe.directory),
+        digests([*probe.files, *files]),
+        {name: value for name, value in env.items() if name != "RECIPE_DIR"},
+        inherited,
+        _machine(),
+    )

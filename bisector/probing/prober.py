@@ -1,0 +1,199 @@
+"""Run one probe once, in a process of its own, and return what was observed."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import gettempdir
+from typing import Any
+
+from bisector.errors import SetupError
+from bisector.model import Kind, Observation, Symptom
+from bisector.probing import judge, output_file, suites
+from bisector.probing.isolation import Driver, Loaded, isolated, loaded_by, pyopencl_has_a_loader
+from bisector.probing.reference import Reference
+from bisector.process import Finished, Limits, run_process
+from bisector.recipe import Probe
+from bisector.recipe.named import expand
+from bisector.storage import empty, remove, require_room
+from bisector.text import plain
+
+_WORKER = [sys.executable, "-P", "-m", "bisector.probing.worker"]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The circumstances of one run."""
+
+    driver: Driver
+    limits: Limits
+    log: Path
+    against: Reference | None = None
+    record: Reference | None = None
+    options: str | None = None
+    """Build options in place of the probe's, for a reference run."""
+
+
+class Prober:
+    """Runs one probe on one driver after another."""
+
+    def __init__(self, probe: Probe, scratch: Path, marks: Mapping[str, str]) -> None:
+        """`marks` are variables that every process started from here must carry."""
+        self.probe, self._scratch, self._marks = probe, scratch, marks
+        self._checked: dict[str, Observation] = {}
+        self._as_file = False
+
+    def run(self, attempt: Attempt) -> Observation:
+        driver = attempt.driver
+        if driver.missing:
+            symptom = Symptom(Kind.NO_DEVICE, driver.missing, "load", message="no library")
+            return Observation(symptom, time=time.time())
+        try:
+            if self.probe.in_worker:
+                return self._in_worker(attempt, dict(self.probe.plan))
+            if driver.library is None:
+                return self._as_command(attempt, None)
+            # An application cannot be asked which driver it got, so the worker asks first.
+            if driver.identity not in self._checked:
+                limits = replace(attempt.limits, seconds=max(attempt.limits.seconds, 10))
+                check = self._in_worker(replace(attempt, limits=limits), None)
+                if not check.symptom.passed:
+                    return check
+                self._checked[driver.identity] = check
+            return self._as_command(attempt, self._checked[driver.identity])
+        finally:
+            remove(self._scratch)
+
+    def _environment(self, driver: Driver, *, as_file: bool) -> dict[str, str]:
+        values = {**os.environ, **driver.env, "OUTPUT_DIR": str(self._scratch / "output")}
+        own = {name: expand(value, values) for name, value in self.probe.spec.env.items()}
+        driver = replace(driver, env={**driver.env, **own, **self._marks})
+        return isolated(driver, empty(self._scratch), as_file=as_file)
+
+    def _in_worker(self, attempt: Attempt, plan: dict[str, Any] | None) -> Observation:
+        """Without a plan, the worker only looks for the device."""
+        driver, scratch = attempt.driver, self._scratch
+        env = self._environment(driver, as_file=pyopencl_has_a_loader())
+        env |= {"PYOPENCL_NO_CACHE": "1", "OPENBLAS_NUM_THREADS": "1"}
+        job = {
+            "library": str(driver.library),
+            "device": driver.device,
+            "plan": plan,
+            "options": attempt.options,
+            "against": attempt.against and str(attempt.against.directory),
+            "record": attempt.record and str(attempt.record.directory),
+        }
+        (scratch / "job.json").write_text(json.dumps(job))
+        (events := scratch / "events").touch()
+        run = self._start([*_WORKER, str(scratch)], attempt, env, events)
+        told: dict[str, Any] = {}
+        for line in events.read_bytes().splitlines():
+            with suppress(ValueError):  # a line torn by a crash
+                told |= json.loads(line)
+        if not told and not run.hang:
+            require_room([scratch], run.output)
+            raise SetupError(f"the probe's worker cannot start: {judge.error_line(run)}")
+        symptom = judge.fate(run, told.get("phase", "load"))
+        if symptom is None and "symptom" in told:
+            symptom = Symptom.from_json(told["symptom"])
+        elif symptom is None:
+            detail = f"the driver ended the process: {judge.exit_verdict(run).detail or 'exit 0'}"
+            symptom = Symptom(Kind.CRASH, detail, told.get("phase"), message="exit")
+        metric = None
+        if plan is not None:
+            symptom, metric = judge.apply_patterns(self.probe.spec, symptom, run)
+        return replace(
+            self._observe(attempt, run, symptom, loaded_by(scratch, driver)),
+            metric=told.get("metric") if metric is None else metric,
+            device=told.get("device") and plain(told["device"]),
+            facts=told.get("facts", {}),
+        )
+
+    def _as_command(self, attempt: Attempt, check: Observation | None) -> Observation:
+        spec, driver = self.probe.spec, attempt.driver
+        env = self._environment(driver, as_file=self._as_file)
+        output = Path(env["OUTPUT_DIR"])
+        if check and driver.device:
+            index = str(check.facts["device index"])
+            env |= {"DEVICE_INDEX": index, "CL_DEVICE_INDEX": index, "PYOPENCL_CTX": f"0:{index}"}
+            env["PIGLIT_CL_DEVICE"] = check.device or ""
+        if spec.piglit:
+            env["PIGLIT_TEST"] = suites.piglit_filter(spec.piglit)
+        if spec.cts:
+            env["CL_CONFORMANCE_RESULTS_FILENAME"] = str(output / suites.CTS_RESULTS)
+        command = spec.command or spec.cts or suites.PIGLIT
+        run = self._start(["/bin/sh", "-c", command], attempt, env, None)
+        loaded = loaded_by(self._scratch, driver)
+        if loaded.foreign and loaded.ours and not self._as_file:
+            # Its loader adds drivers of its own to a directory, and may not to a file.
+            self._as_file = True
+            return self._as_command(attempt, check)
+        symptom = judge.fate(run) or self._verdict(run, attempt, env)
+        symptom, metric = judge.apply_patterns(spec, symptom, run)
+        observation = self._observe(attempt, run, symptom, loaded)
+        differs = attempt.against and symptom.kind is Kind.WRONG_RESULT
+        facts = {"differs": [output_file.NAME]} if differs else {}
+        return replace(observation, metric=metric, device=check and check.device, facts=facts)
+
+    def _verdict(self, run: Finished, attempt: Attempt, env: dict[str, str]) -> Symptom:
+        spec, output = self.probe.spec, Path(env["OUTPUT_DIR"])
+        symptom = judge.exit_verdict(run)
+        if spec.cts and run.status == suites.CTS_SKIPPED:
+            return Symptom(Kind.CANNOT_TELL, "the suite skipped itself", message="skipped")
+        if spec.cts or spec.piglit or spec.junit:
+            results = spec.junit or (suites.CTS_RESULTS if spec.cts else suites.PIGLIT_RESULTS)
+            read = suites.cts_verdict if spec.cts else suites.junit_verdict
+            verdict = read(output / expand(results, env))
+            if verdict.kind is Kind.CANNOT_TELL and (spec.piglit or symptom.passed):
+                why = judge.error_line(run)
+                return replace(verdict, detail=verdict.detail + (why and f": {why}"))
+            if verdict.kind in (Kind.FAILED, Kind.CRASH):
+                return verdict
+        if symptom.passed and spec.output:
+            path = output / expand(spec.output.file, env)
+            return output_file.judge_output(self.probe, path, attempt.against, attempt.record)
+        return symptom
+
+    def _start(
+        self, argv: list[str], attempt: Attempt, env: dict[str, str], events: Path | None
+    ) -> Finished:
+        return run_process(
+            argv,
+            cwd=self.probe.directory,
+            env=env,
+            log=attempt.log,
+            limits=attempt.limits,
+            patterns=judge.patterns(self.probe.spec),
+            progress=events,
+        )
+
+    def _observe(
+        self, attempt: Attempt, run: Finished, symptom: Symptom, loaded: Loaded
+    ) -> Observation:
+        if not symptom.passed:
+            require_room([self._scratch, Path(gettempdir())], f"{run.output}\n{symptom.detail}")
+        if loaded.stale:
+            raise SetupError(
+                f"the probe loaded {loaded.stale[0]}, which belongs to whichever commit was built "
+                "last; install that library into $PREFIX, or name $BUILD_DIR in the probe's env"
+            )
+        if loaded.foreign:
+            how = "beside" if loaded.ours else "in place of"
+            detail = f"the probe loaded another driver {how} this one: {', '.join(loaded.foreign)}"
+            symptom = Symptom(Kind.CANNOT_TELL, detail, message="another driver")
+        backtrace = run.hang and run.hang.backtrace
+        if backtrace:
+            with attempt.log.open("a", encoding="utf-8") as log:
+                print(f"\n{backtrace}", file=log)
+        return Observation(
+            replace(symptom, detail=plain(symptom.detail)),
+            run.seconds,
+            time=time.time(),
+            log=str(attempt.log),
+            library=str(attempt.driver.library) if loaded.ours else None,
+            backtrace=backtrace,
+        )

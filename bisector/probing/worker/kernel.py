@@ -1,0 +1,127 @@
+"""Run a kernel probe: build, then every case of its sweep, each checked against its reference."""
+
+import ctypes
+import inspect
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+import numpy as np
+
+from bisector.probing.compare import POISON, Array, Mismatch
+from bisector.probing.worker.arguments import Argument
+from bisector.probing.worker.data import Data
+from bisector.probing.worker.kit import Kit, text_mismatch
+from bisector.probing.worker.source import with_includes
+
+
+def run_kernel_probe(kit: Kit, plan: dict[str, Any], numpy: Callable[..., Any] | None) -> None:
+    source = with_includes(Path(plan["kernel"]))
+    kit.need(*plan["implied"])
+    started = time.perf_counter()
+    options = dict.fromkeys(case["options"] for case in plan["cases"]) or [plan["options"]]
+    programs = {text: kit.build(source, text) for text in options}
+    seconds = 0.0 if plan["cases"] else time.perf_counter() - started
+    for case in plan["cases"]:
+        kit.phase("transfer")
+        arguments = [Argument(kit, argument, plan["seed"]) for argument in case["args"]]
+        expected = _expected(kit, arguments, numpy)
+        label = case["label"] and f" ({case['label']})"
+        for _ in range(plan["runs"]):
+            kit.phase("transfer")
+            values = [argument.send() for argument in arguments]
+            sizes = tuple(case["global"]), case["local"] and tuple(case["local"])
+            with _printed() as printed:
+                started = time.perf_counter()
+                kit.run(programs[case["options"]], case["entry"], *sizes, *values)
+                seconds += time.perf_counter() - started
+            kit.phase("read back")
+            for argument in arguments:
+                if argument.is_output:
+                    _check(kit, argument, argument.fetch(), expected.get(argument.name), label)
+            if plan["printf"] is not None:
+                if mismatch := text_mismatch(printed[0], plan["printf"]):
+                    kit.fail(f"printf{label}", mismatch)
+            elif b"printf" in source:
+                kit.expect_reference_text(f"printf{label}", printed[0])
+    if plan["timed"]:
+        kit.metric(seconds)
+
+
+@contextmanager
+def _printed() -> Iterator[list[str]]:
+    """Catch what the driver writes to standard output, and pass it on afterwards."""
+    caught: list[str] = []
+    sys.stdout.flush()
+    flush = ctypes.CDLL(None).fflush
+    flush(None)
+    original = os.dup(1)
+    with TemporaryFile(dir=os.environ["OUTPUT_DIR"]) as file:
+        os.dup2(file.fileno(), 1)
+        try:
+            yield caught
+        finally:
+            flush(None)
+            os.dup2(original, 1)
+            os.close(original)
+            file.seek(0)
+            caught.append(file.read().decode(errors="replace"))
+            sys.stdout.buffer.write(caught[0].encode())
+
+
+def _expected(
+    kit: Kit, arguments: list[Argument], numpy: Callable[..., Any] | None
+) -> dict[str, dict[str, Array]]:
+    """For each output that has values of its own to meet, those of each member."""
+    expected = {
+        argument.name: argument.before.given(argument.plan["expected"])
+        for argument in arguments
+        if "expected" in argument.plan
+    }
+    if numpy is None:
+        return expected
+    parameters = inspect.signature(numpy).parameters
+    everything = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    inputs = {
+        argument.name: argument.before.for_numpy()
+        for argument in arguments
+        if hasattr(argument, "before") and (everything or argument.name in parameters)
+    }
+    with np.errstate(all="ignore"):
+        results = numpy(**inputs)
+    outputs = [argument.name for argument in arguments if argument.is_output]
+    if len(outputs) == 1 and not (isinstance(results, dict) and outputs[0] in results):
+        results = {outputs[0]: results}
+    if not isinstance(results, dict) or not results or not results.keys() <= {*outputs}:
+        kit.cannot_tell(f"the NumPy function must return a dict with keys among {outputs}")
+    for name, result in results.items():
+        members = result if isinstance(result, dict) else {"": result}
+        expected[name] = {member: np.asarray(values) for member, values in members.items()}
+    return expected
+
+
+def _check(
+    kit: Kit, argument: Argument, after: Data, expected: dict[str, Array] | None, label: str
+) -> None:
+    before = argument.before.members
+    for member, actual in after.members.items():
+        name = ".".join(filter(None, (argument.name, member))) + label
+        if expected is None:
+            kit.expect_reference(name, actual, before[member])
+            continue
+        wanted = expected.get(member)
+        if wanted is None or wanted.dtype == object or wanted.size not in (1, actual.size):
+            kit.cannot_tell(f"the reference does not give the {actual.size} numbers of {name}")
+        kit.expect(name, actual, wanted)
+    if expected is None and argument.plan["role"] == "out" and _all_poison(after.raw):
+        detail = "never ran: not one element was written"
+        kit.fail(argument.name + label, Mismatch("never ran", detail))
+
+
+def _all_poison(raw: Array) -> bool:
+    return bool(raw.min() == raw.max() == POISON)

@@ -1,0 +1,168 @@
+"""What a probe is given besides a context and a queue: building, checking and reporting."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+import pyopencl as cl
+
+from bisector.model import Kind
+from bisector.probing.compare import POISON, Array, Mismatch, Tolerance, compare
+from bisector.probing.reference import Reference
+from bisector.probing.worker.events import Events, Verdict
+from bisector.text import normalised
+
+
+def error_name(error: cl.Error) -> str:
+    return "CL_" + cl.status_code.to_string(error.code, "ERROR_%d")
+
+
+def compile_error(error: cl.Error, log: str) -> Verdict:
+    lines = [line.strip() for line in log.splitlines() if line.strip()]
+    first = next((line for line in lines if "error" in line.lower()), lines[0] if lines else "")
+    # Drivers put the position before or after the word, in files with random names.
+    message = normalised(re.sub(r"\S*:\d+:\d+\S*", "", first))
+    return Verdict(Kind.COMPILE_ERROR, first[:400], message, error_name(error))
+
+
+class Kit:
+    """The third argument of a Python probe."""
+
+    def __init__(self, device: cl.Device, job: dict[str, Any], events: Events) -> None:
+        self.device, self._events = device, events
+        self.context = cl.Context([device])
+        self.queue = cl.CommandQueue(self.context)
+        self.random = np.random.default_rng(job["plan"]["seed"])
+        self.tolerance = Tolerance(**job["plan"]["compare"])
+        self._options: str = job["plan"]["options"]
+        self._other_options: str | None = job["options"]
+        self._against = job["against"] and Reference(Path(job["against"]))
+        self._record = job["record"] and Reference(Path(job["record"]))
+        self._differences: dict[str, Mismatch] = {}
+
+    def phase(self, name: str) -> None:
+        """Say what comes next, for the report of a crash or a hang."""
+        self._events.phase(name)
+
+    def metric(self, value: float) -> None:
+        self._events.tell(metric=float(value))
+
+    def note(self, facts: dict[str, Any]) -> None:
+        """Facts about the device. The report lists those that the culprit changed."""
+        self._events.note(facts)
+
+    def cannot_tell(self, why: str) -> NoReturn:
+        raise Verdict(Kind.CANNOT_TELL, why, normalised(why))
+
+    def has(self, feature: str) -> bool:
+        """An extension's name, or `images`."""
+        if feature == "images":
+            return bool(self.device.image_support)
+        return feature in self.device.extensions.split()
+
+    def need(self, *features: str) -> None:
+        for feature in features:
+            if not self.has(feature):
+                self.cannot_tell(f"the device lacks {feature}")
+
+    def build(self, source: str | bytes, options: str | None = None) -> Any:
+        """A program, built with exactly these options, or else the probe's.
+
+        `pyopencl.Program.build` is avoided: it re-splits the options and adds its own.
+        """
+        self.phase("compile")
+        options = self._options if options is None else options
+        if self._other_options is not None:
+            options = f"{options} {self._other_options}".strip()
+        program = cl._cl._Program(self.context, source)
+        try:
+            program._build(options=options.encode(), devices=[self.device])
+        except cl.Error as error:
+            log = ""
+            with suppress(cl.Error, UnicodeError):
+                log = str(program.get_build_info(self.device, cl.program_build_info.LOG))
+            print(log)
+            raise compile_error(error, log) from None
+        # PoCL puts off code generation until the first enqueue, unless it is asked for a binary.
+        with suppress(cl.Error):
+            program.get_info(cl.program_info.BINARY_SIZES)
+        return program
+
+    def buffer(self, array: Array) -> cl.Buffer:
+        self.phase("transfer")
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+        return cl.Buffer(self.context, flags, hostbuf=np.ascontiguousarray(array))
+
+    def output(self, count: int, dtype: Any) -> cl.Buffer:
+        """A buffer full of poison, so that an element that was never written can be told."""
+        return self.buffer(np.full(count * np.dtype(dtype).itemsize, POISON, np.uint8))
+
+    def run(self, program: Any, name: str, size: Any, group: Any, *args: Any) -> None:
+        """Run a kernel to its end. The sizes are tuples, and `group` may be None."""
+        self.phase("run")
+        kernel = cl.Kernel(program, name)
+        limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device)
+        if group and (items := int(np.prod(group))) > limit:
+            self.cannot_tell(f"the kernel needs {items} work-items in a group, and gets {limit}")
+        for index, value in enumerate(args):
+            kernel.set_arg(index, value)
+        cl.enqueue_nd_range_kernel(self.queue, kernel, size, group).wait()
+        self.queue.finish()
+
+    def read(self, buffer: cl.Buffer, dtype: Any) -> Array:
+        self.phase("read back")
+        array = np.empty(buffer.size // np.dtype(dtype).itemsize, dtype)
+        cl.enqueue_copy(self.queue, array, buffer)
+        return array
+
+    def fail(self, name: str, mismatch: Mismatch) -> NoReturn:
+        raise Verdict(Kind.WRONG_RESULT, f"{name}: {mismatch.detail}", mismatch.category)
+
+    def expect(self, name: str, actual: Array, expected: Any, **tolerance: Any) -> None:
+        """Fail unless they match. The keywords are those of `compare` in a probe file."""
+        limits = Tolerance(**tolerance) if tolerance else self.tolerance
+        if mismatch := compare(actual, expected, limits):
+            self.fail(name, mismatch)
+
+    def expect_reference(self, name: str, actual: Array, before: Array | None = None) -> None:
+        """Compare with the good end or with the reference run, where there is one.
+
+        The probe fails only when it ends, so that every output that differs is known.
+        """
+        if self._record:
+            self._record.save(name, actual)
+        expected = self._against.load(name) if self._against else None
+        if expected is None:
+            return
+        mismatch = compare(actual, expected, self.tolerance)
+        if mismatch and before is not None and actual.tobytes() == before.tobytes():
+            mismatch = Mismatch("never ran", f"never ran: it is unchanged; {mismatch.detail}")
+        if mismatch:
+            self._differences.setdefault(name, mismatch)
+
+    def expect_reference_text(self, name: str, text: str) -> None:
+        """The same for text."""
+        if self._record:
+            self._record.save(name, np.frombuffer(text.encode(), np.uint8))
+        expected = self._against.load(name) if self._against else None
+        if expected is not None and (mismatch := text_mismatch(text, expected.tobytes().decode())):
+            self._differences.setdefault(name, mismatch)
+
+    def finish(self) -> None:
+        if self._differences:
+            self.note({"differs": list(self._differences)})
+            self.fail(*next(iter(self._differences.items())))
+
+
+def text_mismatch(actual: str, expected: str) -> Mismatch | None:
+    """Work-items print in any order, so lines are compared sorted."""
+    got, wanted = sorted(actual.splitlines()), sorted(expected.splitlines())
+    if got == wanted:
+        return None
+    extra, lacking = sorted(set(got) - set(wanted)), sorted(set(wanted) - set(got))
+    parts = [f"{len(got)} lines, expected {len(wanted)}"]
+    parts += [f"unexpected {line[:100]!r}" for line in extra[:1]]
+    parts += [f"missing {line[:100]!r}" for line in lacking[:1]]
+    return Mismatch("wrong text", "; ".join(parts))

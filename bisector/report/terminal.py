@@ -1,0 +1,92 @@
+"""The final report, as plain text that can be pasted anywhere."""
+
+from math import floor
+
+from bisector.model import Commit, Kind, Observation, Outcome, Result, Status, Step, median_metric
+from bisector.text import counted, duration, plain
+
+_MOST_LISTED, _MOST_FRAMES = 30, 14
+_HEADLINES = {
+    Status.NOT_REPRODUCED: "Not reproduced",
+    Status.NO_GOOD: "No good commit, so nobody is to blame",
+    Status.INCONCLUSIVE: "Inconclusive",
+}
+
+
+def describe_result(result: Result) -> str:
+    lines = _headline(result)
+    if result.symptom and not result.symptom.passed:
+        lines += ["", f"Symptom: {result.symptom}"]
+    if result.confidence is not None and result.candidates:
+        lines.append(f"Confidence: {min(floor(result.confidence * 1000), 999) / 10}%")
+    bounds = [step for step in result.steps if step.commit.hash in result.bounds]
+    if bounds:
+        lines += ["", "Evidence:"]
+        for step in sorted(bounds, key=lambda step: step.verdict):
+            lines += _evidence(step)
+    if result.other_failures:
+        lines += ["", "Other failures, which are not the symptom:"]
+        for other in result.other_failures[:_MOST_LISTED]:
+            lines += [f"  {other.symptom}", f"    at {' '.join(c[:12] for c in other.commits)}"]
+            lines += [f"    log: {other.log}"] if other.log else []
+    lines += ["", *result.notes] if result.notes else []
+    if result.repeat_command:
+        lines += ["", "Repeat the failure with:", f"  {result.repeat_command}"]
+    cost = f"{counted(result.builds, 'build')} and {counted(result.runs, 'probe run')}"
+    lines += ["", f"{cost} in {duration(result.seconds)}."]
+    lines += [f"For `git bisect replay`: {result.bisect_log}"] if result.bisect_log else []
+    return plain("\n".join(lines))
+
+
+def describe_outcome(outcome: Outcome) -> str:
+    example, runs = outcome.example, outcome.runs
+    lines = [_one_line(outcome.commit)] if outcome.commit else []
+    lines.append(str(example.symptom))
+    if len(runs) > 1:
+        lines.append(f"{outcome.failures} of {len(runs)} runs failed")
+    if (metric := median_metric(runs)) is not None:
+        lines.append(f"metric: {metric:.6g}")
+    return plain("\n".join([*lines, *_circumstances(example), *outcome.notes]))
+
+
+def _one_line(commit: Commit) -> str:
+    return f"{commit.hash} {commit.subject}"
+
+
+def _headline(result: Result) -> list[str]:
+    what = "fixed" if result.find == "fix" else "bad"
+    if result.status is Status.FOUND:
+        commit = result.candidates[0]
+        return [
+            f"{commit.hash} is the first {what} commit",
+            f"  {commit.subject}",
+            f"  {commit.author}, {commit.date}",
+        ]
+    count = len(result.candidates)
+    headline = _HEADLINES.get(result.status, f"The first {what} commit is one of {count}")
+    lines = [f"{headline}: {result.reason}."]
+    lines += [f"  {_one_line(commit)}" for commit in result.candidates[:_MOST_LISTED]]
+    if count > _MOST_LISTED:
+        lines.append(f"  and {count - _MOST_LISTED} more, which --json lists")
+    return lines
+
+
+def _evidence(step: Step) -> list[str]:
+    symptom = step.example.symptom
+    seen = f"{step.failures} of {counted(step.runs, 'run')} showed the symptom"
+    if step.metric is not None and not step.failures:
+        seen = f"the metric is {step.metric:.6g}, in {counted(step.runs, 'run')}"
+    if symptom.kind is Kind.BUILD_FAILED:
+        seen = "it failed"
+    details = [f"{'clean' if step.clean else 'incremental'} build; {seen}"]
+    details += [str(symptom)] if not symptom.passed or symptom.detail else []
+    return [
+        f"  {step.verdict:4} {step.commit.hash[:12]} {step.commit.subject}",
+        *(f"       {line}" for line in [*details, *_circumstances(step.example)]),
+    ]
+
+
+def _circumstances(run: Observation) -> list[str]:
+    facts = {"driver": run.library, "device": run.device, "log": run.log}
+    frames = (run.backtrace or "").splitlines()[:_MOST_FRAMES]
+    return [f"{name}: {value}" for name, value in facts.items() if value] + frames

@@ -1,0 +1,41 @@
+"""The driver that a build left in the prefix, as a probe needs to know it."""
+
+import glob
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from bisector.probing.isolation import Driver
+from bisector.recipe import Recipe
+from bisector.recipe.named import expand
+
+
+def driver_variables(recipe: Recipe, places: Mapping[str, Path]) -> dict[str, str]:
+    """What the recipe gives every probe."""
+    env = recipe.variables | {name: str(places[name]) for name in ("PREFIX", *recipe.trees)}
+    return env | {k: expand(v, {**os.environ, **env}) for k, v in recipe.spec.driver.env.items()}
+
+
+def driver_in_prefix(recipe: Recipe, places: Mapping[str, Path], identity: str) -> Driver:
+    spec, prefix = recipe.spec.driver, places["PREFIX"]
+    env = driver_variables(recipe, places)
+    if spec.library is None:
+        return Driver(identity, env=env)
+    pattern = expand(spec.library.removeprefix("$PREFIX/"), recipe.variables)
+    names = sorted(glob.glob(pattern, root_dir=prefix, recursive=True), key=len)
+    found = [prefix / name for name in names if (prefix / name).is_file()]
+    if not found:
+        return Driver(identity, missing=f"the build installed no {pattern} in {prefix}")
+    # Installers copy one library to several names, and leave helper files beside it.
+    stems = {path.name.partition(".so")[0] for path in found}
+    if len(stems) > 1:
+        recipe.document.fail(
+            ("driver", "library"), f"this matches {', '.join(names)}; make it match one library"
+        )
+    # A library that the driver needs must come from the prefix, even if the system has one too.
+    search = dict.fromkeys([str(found[0].parent), str(prefix / "lib")])
+    rest = env.get("LD_LIBRARY_PATH", os.environ.get("LD_LIBRARY_PATH"))
+    env["LD_LIBRARY_PATH"] = ":".join([*search, *filter(None, [rest])])
+    forbidden = () if recipe.trees else (places["SOURCE_DIR"], places["BUILD_DIR"])
+    device = spec.device and expand(spec.device, recipe.variables)
+    return Driver(identity, found[0], env=env, device=device, forbidden=forbidden)

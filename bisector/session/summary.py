@@ -1,0 +1,127 @@
+"""Put the search's conclusion and the evidence behind it into a result."""
+
+import shlex
+from dataclasses import asdict, replace
+from math import ceil
+from pathlib import Path
+
+from bisector.model import (
+    Commit,
+    Evidence,
+    Kind,
+    OtherFailure,
+    Result,
+    Signature,
+    Status,
+    Step,
+    median_metric,
+)
+from bisector.search import Conclusion, Graph
+from bisector.session.bench import Bench
+from bisector.session.options import Options
+from bisector.text import without_credentials
+
+
+def summarise(bench: Bench, options: Options, graph: Graph, conclusion: Conclusion) -> Result:
+    known = [build for build in bench.evidence() if build.commit in graph.index]
+    best = {b.commit: b for b in sorted(known, key=lambda build: build.clean) if b.observations}
+    order = dict.fromkeys(build.commit for build in known if build.commit in best)
+    tested = [commit for commit in order if commit in conclusion.verdicts or best[commit].clean]
+    commits = bench.clone.describe({*order, *conclusion.candidates})
+    steps = [_step(commits[commit], best[commit], conclusion) for commit in tested]
+    good, bad = (graph.names[0], graph.names[-1])[:: -1 if options.find == "fix" else 1]
+    log = bench.work / "bisect.log"
+    result = Result(
+        conclusion.status,
+        good,
+        bad,
+        options.find,
+        candidates=tuple(commits[commit] for commit in conclusion.candidates),
+        confidence=conclusion.confidence,
+        symptom=conclusion.symptom,
+        reason=conclusion.reason,
+        change=conclusion.change,
+        notes=conclusion.notes,
+        steps=tuple(steps),
+        bounds=conclusion.bounds,
+        other_failures=_other_failures([best[commit] for commit in order], conclusion),
+        builds=bench.builder.made,
+        runs=bench.runs,
+        bisect_log=str(log) if log.exists() else None,
+    )
+    return _with_shortfall(_with_quotes(result, bench, options), bench)
+
+
+def _step(commit: Commit, evidence: Evidence, conclusion: Conclusion) -> Step:
+    runs = evidence.observations
+    failing = [run for run in runs if conclusion.shows(run.symptom)]
+    passing = [run for run in runs if run.symptom.passed]
+    verdict = conclusion.verdicts.get(commit.hash)
+    verdict = verdict or ("bad" if failing else "good" if passing else "skip")
+    telling = (failing if verdict == "bad" else passing) or list(runs)
+    example = max(telling, key=lambda run: run.backtrace is not None)
+    return Step(
+        commit, verdict, evidence.clean, len(runs), len(failing), example, median_metric(runs)
+    )
+
+
+def _other_failures(tested: list[Evidence], conclusion: Conclusion) -> tuple[OtherFailure, ...]:
+    found: dict[Signature, OtherFailure] = {}
+    for evidence in tested:
+        for run in evidence.observations:
+            if not run.symptom.passed and not conclusion.shows(run.symptom):
+                other = found.get(run.symptom.signature, OtherFailure(run.symptom, (), run.log))
+                commits = tuple(dict.fromkeys((*other.commits, evidence.commit)))
+                found[run.symptom.signature] = replace(other, commits=commits)
+    return tuple(found.values())
+
+
+def _with_quotes(result: Result, bench: Bench, options: Options) -> Result:
+    """Quote the symptom as it shows at the edge, with what changed there and how to repeat it."""
+    edge = {step.verdict: step for step in result.steps if step.commit.hash in result.bounds}
+    if "bad" not in edge:
+        return result
+    bad, notes = edge["bad"], list(result.notes)
+    if "good" in edge and result.status in (Status.FOUND, Status.RANGE):
+        before, after = edge["good"].example.facts, bad.example.facts
+        notes += [
+            f"{name} is {before[name]} on the good side and {after[name]} on the bad side."
+            for name in sorted(before.keys() & after.keys())
+            if before[name] != after[name]
+        ]
+    repeat = 5 if result.change else 1
+    if 0 < bad.failures < bad.runs:
+        repeat = ceil(5 * bad.runs / bad.failures)
+    return replace(
+        result,
+        symptom=bad.example.symptom if bad.failures else result.symptom,
+        notes=tuple(notes),
+        repeat_command=_repeat_command(bench, options, bad.commit.hash, result.good, repeat),
+    )
+
+
+def _repeat_command(bench: Bench, options: Options, commit: str, good: str, repeat: int) -> str:
+    recipe = bench.recipe
+    flags = asdict(recipe.overrides)
+    variables = flags.pop("variables")
+    flags |= {"bad": None, "good": good if recipe.probe.expect.good else None}
+    flags["repo"] = flags["repo"] and without_credentials(str(recipe.origin))
+    if flags["probe"] not in (None, *recipe.spec.probes) and Path(flags["probe"]).exists():
+        flags["probe"] = Path(flags["probe"]).resolve()
+    flags |= {"work_dir": options.work_dir and bench.work, "repeat": repeat if repeat > 1 else None}
+    words = ["bisect-driver", "test", str(recipe.path), commit]
+    words += [word for k, v in flags.items() if v for word in (f"--{k.replace('_', '-')}", str(v))]
+    words += [word for name, value in variables.items() for word in ("--set", f"{name}={value}")]
+    # A typed command runs where it was typed.
+    there = f"cd {shlex.quote(str(recipe.probe.directory))} && " if flags["run"] else ""
+    return there + shlex.join(words)
+
+
+def _with_shortfall(result: Result, bench: Bench) -> Result:
+    """A pass means little where values went uncompared."""
+    shortfall = bench.baseline and bench.baseline.shortfall
+    if not shortfall:
+        return result
+    if result.symptom is None or result.symptom.kind is Kind.PASS:
+        return replace(result, status=Status.INCONCLUSIVE, reason=shortfall)
+    return replace(result, notes=(*result.notes, f"{shortfall[0].upper()}{shortfall[1:]}."))

@@ -1,0 +1,61 @@
+"""The work directory: whose it is, who is using it, and what the last run left behind."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from re import sub
+
+from filelock import FileLock, Timeout
+from platformdirs import user_cache_path
+
+from bisector.errors import InputError, SetupError
+from bisector.process import reap_strays
+from bisector.recipe import Recipe
+from bisector.text import fingerprint
+
+FORMAT = 1
+_MARKER = "bisect-driver.format"
+_OURS = ("source", "build", "prefix", "cache", "logs", "store", "run", "references", "baselines")
+_OURS += ("repo.git", "repo.partial", "journal.sqlite", "bisect.log", "build.state")
+
+
+def default_work_dir(recipe: Recipe) -> Path:
+    """One for each recipe's name and repository, so that other ranges and probes share builds."""
+    name = sub(r"[^A-Za-z0-9_-]", "_", recipe.name)[:40]
+    return user_cache_path("bisect-driver") / f"{name}-{fingerprint(recipe.origin)[:8]}"
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[Path]:
+    """The directory, locked, with nothing of an earlier run still running in it."""
+    path = path.expanduser().resolve()
+    marker = path / _MARKER
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        # These get emptied, so they must not be somebody's own.
+        if not marker.exists() and (taken := [name for name in _OURS if (path / name).exists()]):
+            raise InputError(
+                f"{path} is not a work directory, and its {taken[0]} would be overwritten; give "
+                "--work-dir a new or an empty directory"
+            )
+        lock = FileLock(path / "bisect-driver.lock", timeout=0)
+        lock.acquire()
+    except Timeout:
+        raise SetupError(
+            f"another bisect-driver is already running in {path}; wait for it, or use another "
+            "--work-dir"
+        ) from None
+    except OSError as error:
+        raise SetupError(f"cannot use {path}: {error.strerror}; give another --work-dir") from None
+    try:
+        found = marker.read_text(errors="replace").strip() if marker.exists() else ""
+        if found not in ("", str(FORMAT)):
+            raise SetupError(
+                f"{path} was written by a newer release; upgrade, or use another --work-dir"
+            )
+        if not found:
+            marker.write_text(f"{FORMAT}\n")
+        reap_strays(str(path))
+        yield path
+    finally:
+        lock.release()

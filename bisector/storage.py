@@ -1,0 +1,71 @@
+"""What the store and the journal need of the disk: a versioned database, and room to write."""
+
+import os
+import re
+import shutil
+import sqlite3
+import stat
+from collections.abc import Iterable
+from pathlib import Path
+
+from bisector.errors import SetupError
+
+_FULL = re.compile(r"No space left on device|Disk quota exceeded|\bENOSPC\b")
+_NEARLY_FULL = 32 << 20
+
+
+def open_database(path: Path, version: int, schema: str) -> sqlite3.Connection:
+    """Every statement is on the disk when it returns. A newer format is refused, unchanged."""
+    database = sqlite3.connect(path, isolation_level=None)
+    try:
+        found = database.execute("PRAGMA user_version").fetchone()[0]
+        if found > version:
+            raise SetupError(
+                f"{path} has format {found}, and this release reads up to {version}; upgrade "
+                "bisect-driver, or use another --work-dir"
+            )
+        database.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL")
+        if not found:
+            database.executescript(f"BEGIN; {schema}; PRAGMA user_version = {version}; COMMIT")
+    except BaseException as error:
+        database.close()
+        if type(error) is sqlite3.DatabaseError:
+            raise SetupError(f"{path} is damaged ({error}); move it away and run again") from None
+        raise
+    return database
+
+
+def require_room(places: Iterable[Path], output: str) -> None:
+    """Call after a failure: on a full disk it says nothing about the commit.
+
+    Some drivers never mention the disk, and some compilers free the space again as they die.
+    """
+    cure = "Nothing was recorded for this step; free some space and run the same command again"
+    for place in places:
+        disk = os.statvfs(place)
+        free, size = disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize
+        if free < min(_NEARLY_FULL, size / 50) or (disk.f_files and disk.f_favail < 8):
+            raise SetupError(f"the disk that holds {place} is full. {cure}")
+    if complaint := _FULL.search(output):
+        raise SetupError(f"a disk is full ({complaint[0]}). {cure}")
+
+
+def remove(path: Path) -> None:
+    """Remove a file, link or tree, read-only directories included. Links are not followed."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        path.chmod(stat.S_IRWXU)
+        for child in path.iterdir():
+            remove(child)
+        path.rmdir()
+
+
+def empty(directory: Path) -> Path:
+    """Leave `directory` present and empty."""
+    remove(directory)
+    directory.mkdir(parents=True)
+    return directory

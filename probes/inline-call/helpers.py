@@ -1,0 +1,9 @@
+"""The ids are known outright; `mixed` is compared with the unoptimised build."""
+
+import numpy as np
+
+from bisector.probing.compare import Array
+
+
+def expected(ids: Array) -> dict[str, Array]:
+    return {"ids": np.arange(ids.size)}

@@ -1,0 +1,12 @@
+version: 1
+about: Work-item ids survive inlined helpers, against the unoptimised build, over repeated runs
+kernel: helpers.cl
+global: [96, 8]
+args:
+  input: {buffer: uint, count: 768, range: [0, 1000]}
+  ids: {buffer: uint, count: 768, role: out}
+  mixed: {buffer: uint, count: 768, role: out}
+runs: 20
+expect:
+  options: -cl-opt-disable
+  numpy: helpers.py

@@ -1,0 +1,8 @@
+"""The reference for `add.cl`. An addition is correctly rounded, so the match is exact."""
+
+from bisector.probing.compare import Array
+
+
+def expected(a: Array, b: Array) -> Array:
+    total: Array = a + b
+    return total
