@@ -64,7 +64,12 @@ class World:
         lines = [(n, *parents) for n, parents in enumerate(history.parents) if inside >> n & 1]
         return Graph(str(history.old), [[str(n) for n in line] for line in lines])
 
-    def search(self, costs: Costs, settings: Settings | None = None) -> Conclusion:
+    def search(
+        self,
+        costs: Costs,
+        settings: Settings | None = None,
+        weights: dict[str, float] | None = None,
+    ) -> Conclusion:
         history, graph = self.history, self.graph()
         settings = replace(
             settings or Settings(),
@@ -72,8 +77,8 @@ class World:
             better="higher" if history.noise else None,
         )
         search = Search(graph, settings)
-        weights = dict.fromkeys(READ, 1.0) | dict.fromkeys([None, *histories.UNTRACKED], 0.3)
-        search.weigh({n: weights.get(history.paths[int(n)], 0.02) for n in graph.names})
+        by_path = dict.fromkeys(READ, 1.0) | dict.fromkeys([None, *histories.UNTRACKED], 0.3)
+        search.weigh(weights or {n: by_path.get(history.paths[int(n)], 0.02) for n in graph.names})
         while not isinstance(step := search.next(self.evidence(), costs), Conclusion):
             assert self.runs < 20_000 and len(self.built) < 1000, "the search does not end"
             for place, commit in enumerate(step.commits):
@@ -110,7 +115,7 @@ class World:
         if self.rng.random() < self.outliers:
             speed *= self.rng.uniform(0.5, 0.9)
         shown = set()
-        for fault in self._active(driver):
+        for fault in self.faults_in(driver):
             if fault.kind == "slow":
                 speed *= 1 - fault.rate
             elif self.rng.random() < fault.rate:
@@ -120,7 +125,7 @@ class World:
         self._seen[key] = (*self._seen.get(key, ()), Observation(symptom, metric=speed, time=now))
         return symptom.passed
 
-    def _active(self, driver: int) -> list[histories.Fault]:
+    def faults_in(self, driver: int) -> list[histories.Fault]:
         driver |= 1
         return [
             fault
@@ -135,7 +140,7 @@ class World:
             driver = self._linked
         self._linked = driver
         key = f"{driver:x}" + ("" if self.reproducible else f":{len(self.built)}")
-        if any(fault.kind == "broken" for fault in self._active(driver)):
+        if any(fault.kind == "broken" for fault in self.faults_in(driver)):
             key = f"broken {commit} {clean}"
             first = not any(name.startswith("broken") for name in self._seen)
             self._seen[key] = (Observation(BROKEN),)

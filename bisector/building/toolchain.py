@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from bisector.recipe import Recipe
-from bisector.recipe.named import digests, files_in, listed_files, variables_in
+from bisector.recipe.named import digests, expand, files_in, listed_files, variables_in
 from bisector.storage import empty
 from bisector.text import fingerprint
 
@@ -31,7 +31,8 @@ class Inputs:
         """`env` is what the recipe adds to the environment, with `$PREFIX` and the like."""
         build, full = recipe.spec.build, {**os.environ, **env}
         search = full.get("PATH")
-        for n, tool in enumerate(build.requires):
+        requires = [expand(tool, full) for tool in build.requires]
+        for n, tool in enumerate(requires):
             if not shutil.which(tool, path=search):
                 recipe.document.fail(
                     ("build", "requires", n), f"the tool {tool} is missing; install it first"
@@ -54,7 +55,7 @@ class Inputs:
             b"COMMIT" in file.read_bytes() for file in small if os.access(file, os.R_OK)
         )
         """Then two commits with one tree may still build differently."""
-        tools = (*_TOOLS, *build.requires, full.get("CC", "cc"), full.get("CXX", "c++"))
+        tools = (*_TOOLS, *requires, full.get("CC", "cc"), full.get("CXX", "c++"))
         found = sorted({Path(p).resolve() for t in tools if (p := shutil.which(t, path=search))})
         named = variables_in(texts) - _OURS
         self.key = fingerprint(

@@ -1,17 +1,14 @@
 """Run a command to its end, or to its limit of time or memory."""
 
-import marshal
 import os
 import re
-import select
-import subprocess
-import sys
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from select import select
 
 import psutil
 
@@ -19,13 +16,12 @@ from bisector.errors import SetupError
 from bisector.model import HangClass
 from bisector.process.capture import Capture
 from bisector.process.hang import Hang, Sampler
-from bisector.process.strays import OWNER, RUN, reap_strays
+from bisector.process.kept import Kept
+from bisector.process.strays import RUN, reap_strays
 from bisector.text import duration
 
-_KEEPER = [sys.executable, "-IS", str(Path(__file__).with_name("keeper.py"))]
 _TICK = 0.1
 _MOST_EXTENSION = 4
-_REAP_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -137,51 +133,31 @@ def run_process(
     of the file `progress` counts as activity, as output does.
     """
     token = os.urandom(8).hex()
-    report, report_end = os.pipe()
-    keeper = subprocess.Popen(
-        [*_KEEPER, str(report_end)],
-        cwd=cwd,
-        env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
-        | {OWNER: env.get(OWNER, "")},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        pass_fds=[report_end],
-        start_new_session=True,
-        bufsize=0,
-    )
-    os.close(report_end)
-    assert keeper.stdin and keeper.stdout and keeper.stderr
-    streams = {keeper.stdout.fileno(): False, keeper.stderr.fileno(): True}
-    with open(report, "rb", 0) as status_pipe, keeper.stdout, keeper.stderr, log.open("ab") as file:
+    with log.open("ab") as file, ExitStack() as pipes:
+        kept = Kept(argv, {**env, RUN: token}, cwd)
+        streams = {kept.out: False, kept.err: True}
+        for stream in streams:
+            pipes.callback(os.close, stream)
         capture = Capture(file, limits.log_bytes, patterns)
-        watch = _Watch(keeper.pid, limits, progress)
+        watch = _Watch(kept.parent, limits, progress)
         try:
-            keeper.stdin.write(marshal.dumps((list(argv), {**env, RUN: token}, os.getpid())))
-            while report not in (ready := select.select([report, *streams], [], [], _TICK)[0]):
+            while kept.report not in (ready := select([kept.report, *streams], [], [], _TICK)[0]):
                 if _read(ready, streams, capture):
                     watch.note_activity()
                 if watch.exceeded():
                     break
             seconds = watch.elapsed
         finally:
-            keeper.stdin.close()
-            # The report pipe closes with the keeper. A process stuck on a GPU can delay that.
-            status = b""
-            while select.select([report], [], [], _REAP_SECONDS)[0]:
-                if not (data := status_pipe.read(64)):
-                    keeper.wait()
-                    break
-                status += data
+            status = kept.end()
         stopped = watch.hang is not None or watch.memory_used is not None
-        if not status and not stopped:
+        if status is None and not stopped:
             reap_strays(token, RUN)
             raise SetupError(f"something killed the process that watched {argv[0]}; run it again")
-        while _read(select.select(list(streams), [], [], 0)[0], streams, capture):
+        while _read(select(list(streams), [], [], 0)[0], streams, capture):
             pass
         capture.close()
     return Finished(
-        None if stopped else int(status),
+        None if stopped else status,
         min(seconds, _MOST_EXTENSION * limits.seconds if limits.extendable else limits.seconds),
         capture.merged.text(),
         capture.out.text(),

@@ -131,7 +131,7 @@ class FailureSearch(Narrowing):
         """The fault may be rarer where it starts, which the model's one rate does not allow for."""
         fix = self.settings.find_fix
         good_end = self.graph.new if fix else OLD
-        floor = min(int(self.costs.build / self.costs.run / 2), 12)
+        floor = min(int(max(self.costs.build / 2, 2.0) / self.costs.run), 12)
         good_side, bad_side = (suspects.before, suspects.after)[:: -1 if fix else 1]
         for n in good_side:
             tally = self.tallies[n]

@@ -1,0 +1,181 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from bisector import InputError, Kind, SetupError
+from bisector.building.reads import commit_weights, files_read
+from tests.helpers import COMMAND, cli_json, commit
+
+
+def test_what_a_step_gets(project):
+    p = project("ok bad")
+    p.recipe["vars"] = {"LEVEL": "1"}
+    p.recipe["build"]["env"] = {"FLAGS": "-O$LEVEL; $(false)"}
+    p.recipe["build"]["steps"] = [
+        'test -d "$PREFIX" && test -z "$(ls -A "$PREFIX")" && cd /',
+        'test "$PWD" = "$SOURCE_DIR" && test -d "$BUILD_DIR" && test -f "$RECIPE_DIR/recipe.yaml"',
+        'echo "$COMMIT $FLAGS $(command -v cc)" > "$PREFIX/state"',
+    ]
+    run = p.test(variables={"LEVEL": "2"})
+    seen = Path(run.log).read_text()
+    assert seen == f"{p.commits[1]} -O2; $(false) {p.work}/cache/compilers/cc\n"
+
+
+def test_a_failed_build_shows_its_command_first_error_and_log(project):
+    p = project("ok")
+    commit(p.repo, "Break it", **{"a.c": "int f(void) { return first; }\nint g = second;\n"})
+    p.recipe["build"]["steps"] = ["cc -c a.c"]
+    run = p.test()
+    assert run.symptom.kind is Kind.BUILD_FAILED
+    assert run.symptom.detail.startswith("`cc -c a.c` exited with 1: a.c:1:")
+    assert "first" in run.symptom.detail
+    assert "second" in Path(run.log).read_text()
+
+
+def test_a_missing_tool_stops_the_run(project):
+    p = project()
+    p.recipe["build"]["steps"] = ["no-such-tool"]
+    with pytest.raises(SetupError, match="no-such-tool: not found"):
+        p.bisect()
+    p.recipe["build"]["requires"] = ["cc", "no-such-tool"]
+    with pytest.raises(InputError, match=r"recipe\.yaml:\d+: the tool no-such-tool is missing"):
+        p.bisect()
+
+
+def test_builds_write_only_where_they_may(project):
+    p = project("ok")
+    outside = Path("/var/tmp") / f"bisect-driver-test-{os.getpid()}"
+    outside.mkdir()
+    try:
+        for place in (outside, p.repo):
+            p.recipe["build"]["steps"] = [f"touch {place}/written"]
+            assert "build.writable" in p.test().symptom.detail
+            assert not (place / "written").exists()
+        p.recipe["build"] = {"steps": [f"touch {outside}/written"], "writable": [str(outside)]}
+        assert p.test().symptom.passed
+        assert (outside / "written").exists()
+    finally:
+        shutil.rmtree(outside)
+
+
+def test_it_works_without_bubblewrap_ccache_or_gdb(project, tmp_path):
+    p = project()
+    (tools := tmp_path / "tools").mkdir()
+    for tool in ("git", "env", "cp", "cat", "grep"):
+        (tools / tool).symlink_to(shutil.which(tool))
+    code, result = cli_json(*p.arguments(), env={**os.environ, "PATH": str(tools)})
+    assert (code, result["culprit"]) == (0, p.commits[5])
+
+
+def test_the_store_serves_another_probe_but_not_another_script(project, tmp_path):
+    p = project()
+    (script := tmp_path / "build.sh").write_text('cp state number "$PREFIX"\n')
+    p.recipe["build"]["steps"] = ['sh "$RECIPE_DIR/build.sh"']
+    assert p.bisect().builds > 0
+    (tmp_path / "unrelated").touch()
+    other = p.bisect(run='grep -q ok "$PREFIX/state"')
+    assert (other.culprit, other.builds) == (p.commits[5], 0)
+    script.write_text('echo ok > "$PREFIX/state"\n')
+    assert p.test().symptom.passed
+
+
+def test_a_stale_incremental_build_does_not_get_the_blame(project):
+    """The build copies `state` only when `number` is even, as if it did not track that file."""
+    p = project("ok " * 9 + "bad " * 11)
+    p.recipe["build"]["steps"] = [
+        'grep -q "[02468]$" number && rm -f "$BUILD_DIR/state"; cp -n state "$BUILD_DIR"; true',
+        'cp "$BUILD_DIR/state" number "$PREFIX"',
+    ]
+    for strategy in ("search", "git"):
+        assert p.bisect({"strategy": strategy}).culprit == p.commits[9]
+        shutil.rmtree(p.work)
+
+
+def test_a_failed_incremental_build_is_tried_clean(project):
+    p = project()
+    p.recipe["build"]["steps"].insert(0, 'mkdir "$BUILD_DIR/once"')
+    result = p.bisect()
+    assert (result.culprit, result.other_failures) == (p.commits[5], ())
+
+
+def test_a_probe_that_changes_the_prefix_gets_it_back(project):
+    p = project()
+    p.probe["command"] = (
+        'test ! -e "$PREFIX/litter" || exit 7; grep -q ok "$PREFIX/state"; verdict=$?; '
+        'echo no > "$PREFIX/state"; mkdir "$PREFIX/litter"; exit $verdict'
+    )
+    result = p.bisect({"repeat": 2})
+    assert (result.culprit, result.other_failures) == (p.commits[5], ())
+
+
+def test_a_damaged_store_is_built_again(project):
+    p = project()
+    p.bisect()
+    for stored in (p.work / "store" / "objects").iterdir():
+        if stored.stat().st_size < 10:
+            stored.write_bytes(b"x" * stored.stat().st_size)
+    result = p.bisect(run='grep -q ok "$PREFIX/state"')
+    assert (result.culprit, result.builds > 0) == (p.commits[5], True)
+
+
+@pytest.mark.parametrize("file", ["$SOURCE_DIR/state", "$SOURCE_DIR/made", "$BUILD_DIR/made"])
+def test_a_probe_that_names_a_tree_gets_that_commits(project, file):
+    p = project()
+    p.recipe["build"]["steps"] = ['cp state made; cp state "$BUILD_DIR/made"']
+    p.probe["command"] = f'grep -q ok "{file}"'
+    assert p.bisect().culprit == p.commits[5]
+    assert [p.test(p.commits[n]).symptom.passed for n in (4, 5, 4)] == [True, False, True]
+
+
+def test_other_probes_do_not_get_the_trees(project, monkeypatch):
+    monkeypatch.setenv("BUILD_DIR", "/inherited")
+    assert project("ok").test(run="! env | grep -E '^(SOURCE|BUILD)_DIR='").symptom.passed
+
+
+def test_a_link_into_the_build_directory_is_stored_as_its_file(project):
+    p = project()
+    p.recipe["build"]["steps"] = ['cp state "$BUILD_DIR"; ln -s "$BUILD_DIR/state" "$PREFIX"']
+    assert [p.test(p.commits[n]).symptom.passed for n in (4, 5, 4)] == [True, False, True]
+
+
+@pytest.mark.parametrize("who", ["build", "probe"])
+def test_a_full_disk_is_no_fact_about_a_commit(project, tmp_path, who):
+    """The failure never mentions the disk, like PoCL's with its cache on a full one."""
+    p = project()
+    (tmp_path / "full").touch()
+    fill = (
+        'if ls "$RECIPE_DIR" | grep -qx full && grep -q 5 "$PREFIX/number"; then '
+        'cat /dev/zero > "$PREFIX/filler" 2> /dev/null; exit 1; fi'
+    )
+    if who == "build":
+        p.recipe["build"]["steps"].append(fill)
+    else:
+        p.probe["command"] = f"{fill}; {p.probe['command']}"
+    p.work.mkdir()
+    small = ["bwrap", "--dev-bind", "/", "/", "--size", str(8 << 20), "--tmpfs", p.work]
+    twice = f'"$@"; echo "exit $?"; rm {tmp_path}/full {p.work}/prefix/filler; "$@"'
+    command = [*small, "sh", "-c", twice, "sh", *COMMAND, *p.arguments()]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert "is full" in run.stderr
+    assert run.stdout.startswith(f"exit 2\n{p.commits[5]} is the first bad commit")
+    assert "Other failures" not in run.stdout
+
+
+def test_ninja_tells_which_commits_are_unlikely(tmp_path):
+    source, build = tmp_path / "the source", tmp_path / "build"
+    (source / "src").mkdir(parents=True)
+    build.mkdir()
+    (source / "src" / "a.c").write_text('#include "a.h"\n')
+    (source / "src" / "a.h").touch()
+    (build / "build.ninja").write_text(
+        "rule cc\n  command = cc -MD -MF $out.d -c $in -o $out\n  depfile = $out.d\n  deps = gcc\n"
+        "build a.o: cc ../the$ source/src/a.c\n"
+    )
+    subprocess.run(["ninja", "-C", build], check=True, capture_output=True)
+    reads = files_read(source, build, ["share/table.txt"])
+    touched = ["src/a.c", "src/a.h", "data/table.txt", "src/b.h", "docs/manual.md"]
+    weights = commit_weights(touched, {name: [name] for name in touched}, reads, [])
+    assert list(weights.values()) == [1, 1, 1, 0.3, 0.02]

@@ -1,0 +1,74 @@
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+from tests.helpers import COMMAND, cli, cli_json, commit, git
+
+
+def test_json_is_one_object_with_the_contracts_fields(project):
+    p = project()
+    code, result = cli_json(*p.arguments())
+    assert (code, result["format"], result["status"]) == (0, 1, "found")
+    assert result["candidates"] == [result["culprit"]] == [p.commits[5]]
+    assert 0.995 <= result["confidence"] <= 1
+    assert {"kind", "class", "phase", "detail"} <= result["symptom"].keys()
+    verdicts = {step["commit"]: step["verdict"] for step in result["steps"]}
+    assert (verdicts[p.commits[4]], verdicts[p.commits[5]]) == ("good", "bad")
+
+
+def test_exit_codes(project):
+    p = project()
+    assert cli("test", *p.arguments(p.commits[0])).returncode == 0
+    assert cli_json("test", *p.arguments("main"))[1]["symptom"]["kind"] == "failed"
+    assert cli(*p.arguments("--good", p.commits[6])).returncode == 1
+    code, result = cli_json(*p.arguments("--budget", "soon"))
+    assert (code, result["error"][:9]) == (2, "--budget:")
+
+
+def test_the_reports_command_repeats_the_failure(project, tmp_path):
+    p = project()
+    (here := tmp_path / "it's here").mkdir()
+    (here / "check").write_text('grep -q ok "$PREFIX/state"')
+    report = cli(*p.arguments("--run", "sh check"), cwd=here).stdout
+    assert report.startswith(f"{p.commits[5]} is the first bad commit\n  Change 5\n")
+    command = report.partition("Repeat the failure with:\n")[2].splitlines()[0]
+    path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
+    env = {**os.environ, "PATH": path}
+    again = subprocess.run(command, shell=True, env=env, cwd="/", capture_output=True, text=True)
+    assert again.returncode == 1
+    assert again.stdout.startswith(f"{p.commits[5]} Change 5\nfailed: exit 1\n")
+
+
+def test_text_from_commits_and_probes_stays_text(project):
+    p = project("ok")
+    commit(p.repo, "[bold]Evil\x1b]0;title\x07 \x1b[2J\u202e", state="bad [/red] \x1b[31m\n")
+    leader, follower = pty.openpty()
+    env = {**os.environ, "TERM": "xterm", "COLUMNS": "120"}
+    child = subprocess.Popen([*COMMAND, *p.arguments()], stdout=follower, stderr=follower, env=env)
+    os.close(follower)
+    with open(leader, "rb") as terminal:
+        screen = subprocess.run(["cat"], stdin=terminal, capture_output=True, text=True).stdout
+    assert child.wait() == 0
+    assert "[bold]Evil" in screen
+    assert "bad [/red]" in screen
+    assert "1 of 1 commit | " in screen
+    assert not any(escape in screen for escape in ("\x1b]0", "\x1b[2J", "\x1b[31m", "\u202e"))
+
+
+def test_without_a_terminal_progress_is_plain_lines(project):
+    p = project()
+    git(p.repo, "config", "color.ui", "always")
+    progress = cli(*p.arguments()).stderr
+    assert f"{p.commits[0][:12]} built (clean" in progress
+    assert "\x1b" not in progress
+
+
+@pytest.mark.parametrize("command", ["bisect", "test", "probe", "demo"])
+def test_help_has_an_example_and_loads_nothing_heavy(command):
+    argv = [sys.executable, "-Ximporttime", "-m", "bisector", command, "--help"]
+    run = subprocess.run(argv, capture_output=True, text=True)
+    assert "Example: bisect-driver" in run.stdout
+    assert not [name for name in ("numpy", "pyopencl", "pydantic") if name in run.stderr]

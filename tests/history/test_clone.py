@@ -1,0 +1,162 @@
+import pytest
+
+from bisector import InputError, Status
+from tests.helpers import cli, commit, git, new_repo, snapshot
+
+
+def test_a_dirty_clone_in_mid_bisection_is_only_read(project):
+    p = project()
+    git(p.repo, "bisect", "start", "main", p.commits[0])
+    (p.repo / "state").write_text("edited\n")
+    (p.repo / "untracked").touch()
+    before = snapshot(p.repo)
+    assert p.bisect().culprit == p.commits[5]
+    assert snapshot(p.repo) == before
+
+
+@pytest.mark.parametrize("strategy", ["search", "git"])
+@pytest.mark.parametrize("find", ["regression", "fix"])
+def test_the_log_replays_to_the_same_commit(project, strategy, find):
+    states = (
+        "ok ok broken ok ok bad bad bad" if find != "fix" else "bad bad broken bad bad ok ok ok"
+    )
+    p = project(states)
+    ends = {"good": "main", "bad": p.commits[0]} if find == "fix" else {}
+    result = p.bisect({"strategy": strategy, "find": find}, **ends)
+    assert result.culprit == p.commits[5]
+    assert f"{p.commits[5]} is the first" in git(p.repo, "bisect", "replay", result.bisect_log)
+
+
+def test_the_git_strategy_builds_what_git_picks(project):
+    p = project("ok " * 6 + "bad " * 14)
+    result = p.bisect({"strategy": "git"})
+    git(p.repo, "bisect", "start", "main", p.commits[0])
+    git(p.repo, "bisect", "run", "grep", "-q", "ok", "state")
+    picked = [line.split()[-1] for line in git(p.repo, "bisect", "log").splitlines()]
+    assert [step.commit.hash for step in result.steps[2:]] == [
+        word for word in picked if word in p.commits
+    ]
+
+
+def test_revisions_mean_what_they_mean_in_the_users_clone(project, tmp_path):
+    p = project()
+    git(tmp_path, "clone", "-q", "repo", "mine")
+    git(tmp_path / "mine", "reset", "-q", "--hard", p.commits[1])
+    result = p.bisect(repo=str(tmp_path / "mine"), good="HEAD", bad="origin/main")
+    assert (result.good, result.culprit) == (p.commits[1], p.commits[5])
+    newer = commit(tmp_path / "mine", "Made after the private clone", state="bad\n")
+    short = p.commits[1][:8].upper()
+    assert p.bisect(repo=str(tmp_path / "mine"), good=short, bad="HEAD").culprit == newer
+
+
+def test_a_url_is_fetched_again(project):
+    p = project("ok ok bad")
+    assert p.bisect(repo=p.repo.as_uri()).culprit == p.commits[2]
+    fix = commit(p.repo, "Fix", state="ok\n")
+    result = p.bisect({"find": "fix"}, repo=p.repo.as_uri(), bad=p.commits[2], good="origin/main")
+    assert result.culprit == fix
+
+
+@pytest.mark.parametrize(
+    ("ends", "words"),
+    [
+        ({"good": "v9"}, "--good: unknown revision 'v9'"),
+        ({"good": "--all"}, "looks like an option"),
+        ({"good": "main"}, "the same commit"),
+        ({"good": "main", "bad": "main~3"}, "swap them, or pass --find fix"),
+        ({"good": "twice"}, "names more than one thing"),
+        ({"good": "main~2..main"}, "unknown revision"),
+        ({"repo": "/no/such/place"}, "there is no directory"),
+    ],
+)
+def test_ends_that_cannot_be_bisected(project, ends, words):
+    p = project()
+    git(p.repo, "tag", "twice", p.commits[1])
+    git(p.repo, "branch", "twice", p.commits[2])
+    with pytest.raises(InputError, match=words):
+        p.bisect(**ends)
+
+
+def test_an_unknown_revision_in_the_recipe_gives_its_line(project):
+    p = project()
+    p.recipe["source"]["good"] = "nowhere"
+    run = cli(*p.arguments())
+    assert run.returncode == 2
+    assert "recipe.yaml:4: unknown revision 'nowhere'" in run.stderr
+
+
+def test_a_shallow_clone_works_as_far_as_it_goes(project, tmp_path):
+    p = project()
+    git(tmp_path, "clone", "-q", "--depth=5", p.repo.as_uri(), "shallow")
+    with pytest.raises(InputError, match="--unshallow"):
+        p.bisect(repo=str(tmp_path / "shallow"))
+    assert p.bisect(repo=str(tmp_path / "shallow"), good=p.commits[3]).culprit == p.commits[5]
+    git(tmp_path / "shallow", "fetch", "-q", "--unshallow")
+    assert p.bisect(repo=str(tmp_path / "shallow")).culprit == p.commits[5]
+
+
+def test_personal_git_settings_change_nothing(project, tmp_path, monkeypatch):
+    p = project()
+    hook = tmp_path / "hooks" / "post-checkout"
+    hook.parent.mkdir()
+    hook.write_text(f"#!/bin/sh\ntouch {tmp_path}/hooked\n")
+    hook.chmod(0o755)
+    (tmp_path / "config").write_text(
+        f"[color]\nui=always\n[core]\nautocrlf=true\nhooksPath={hook.parent}\n"
+        "[format]\npretty=oneline\n[log]\ndecorate=full\nshowSignature=true\n"
+    )
+    p.probe["command"] = 'test "$(cat "$PREFIX/state")" = ok'
+    other = new_repo(tmp_path / "other")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
+    monkeypatch.setenv("GIT_DIR", str(other / ".git"))
+    assert p.bisect().candidates[0].subject == "Change 5"
+    assert not (tmp_path / "hooked").exists()
+
+
+def test_a_merge_can_be_the_culprit(project):
+    p = project("ok")
+    p.recipe["build"]["steps"] = ['cat state left right > "$PREFIX/state" || true']
+    p.probe["command"] = 'test "$(grep -c half "$PREFIX/state")" != 2'
+    git(p.repo, "checkout", "-qb", "side")
+    right = commit(p.repo, "Right", right="half\n")
+    git(p.repo, "checkout", "-q", "main")
+    left = commit(p.repo, "Left", left="half\n")
+    git(p.repo, "merge", "-q", "side", "-m", "Merge")
+    merge = git(p.repo, "rev-parse", "HEAD")
+    commit(p.repo, "Later", number="9")
+    result = p.bisect()
+    assert result.culprit == merge
+    assert {left, right, merge} <= {step.commit.hash for step in result.steps if step.clean}
+
+
+@pytest.mark.parametrize("base", [3, 6])
+def test_a_good_release_on_a_side_branch(project, base):
+    p = project()
+    git(p.repo, "checkout", "-qb", "stable", p.commits[base])
+    commit(p.repo, "Release", state="ok\n", number="stable")
+    result = p.bisect(good="stable")
+    if base < 5:
+        assert result.culprit == p.commits[5]
+    else:
+        assert (result.status, result.culprit) == (Status.INCONCLUSIVE, None)
+        assert f"the merge base {p.commits[base]} is bad" in result.reason
+
+
+@pytest.mark.parametrize("checked_out", [True, False])
+def test_submodules_follow_each_commit(project, tmp_path, checked_out):
+    p = project("ok")
+    inner = new_repo(tmp_path / "inner")
+    states = [commit(inner, "Inner", state=f"{state}\n") for state in ("ok", "fine", "bad")]
+    git(p.repo, "submodule", "add", "-q", "../inner", "inner")
+    outer = []
+    for state in (*states, states[-1]):
+        git(p.repo / "inner", "checkout", "-q", state)
+        outer.append(commit(p.repo, "Move the submodule"))
+    p.recipe["build"]["steps"] = ['cp inner/state "$PREFIX"']
+    if checked_out:
+        inner.rename(tmp_path / "gone")  # only the user's own copy is left
+    else:
+        (tmp_path / "deep").mkdir()
+        git(tmp_path, "clone", "-q", "repo", "deep/mine")
+    repo = p.repo if checked_out else tmp_path / "deep" / "mine"
+    assert p.bisect(repo=str(repo), good=outer[0]).culprit == outer[2]

@@ -1,0 +1,91 @@
+import json
+
+import pytest
+
+from bisector import Kind, typed_probe
+from tests.helpers import VENDORS, run_probe, write_probe
+
+
+@pytest.mark.parametrize(
+    ("command", "kind", "code"),
+    [
+        ("exit 0", Kind.PASS, None),
+        ("exit 125", Kind.CANNOT_TELL, None),
+        ("exit 255", Kind.FAILED, None),
+        ("exit 156", Kind.FAILED, None),
+        ("exit 134", Kind.CRASH, "SIGABRT"),
+        ("kill -SEGV $$", Kind.CRASH, "SIGSEGV"),
+        ("echo failed: CL_INVALID_VALUE; exit 1", Kind.FAILED, "CL_INVALID_VALUE"),
+    ],
+)
+def test_exit_codes(project, command, kind, code):
+    symptom = project("ok").test(run=command).symptom
+    assert (symptom.kind, symptom.code) == (kind, code)
+
+
+@pytest.mark.parametrize(
+    ("cases", "kind"),
+    [
+        ('<testcase name="a"/><testcase name="b"><skipped/></testcase>', Kind.PASS),
+        ('<testcase name="a"/><testcase name="b"><failure/></testcase>', Kind.FAILED),
+        ('<testcase name="b"><skipped/></testcase>', Kind.CANNOT_TELL),
+        ("", Kind.CANNOT_TELL),
+        ("<torn", Kind.CANNOT_TELL),
+    ],
+)
+def test_a_junit_file_outranks_exit_0(project, cases, kind):
+    p = project("ok")
+    p.probe.update(command=f"echo '<testsuite>{cases}</testsuite>' > $OUTPUT_DIR/r", junit="r")
+    assert p.test().symptom.kind is kind
+
+
+@pytest.mark.parametrize(
+    ("results", "status", "kind"),
+    [
+        ({"hostptr": "pass"}, 0, Kind.PASS),
+        ({"hostptr": "fail", "if": "pass"}, 1, Kind.FAILED),
+        ({"hostptr": "skip"}, 0, Kind.CANNOT_TELL),
+        (None, 156, Kind.CANNOT_TELL),
+        (None, 0, Kind.CANNOT_TELL),
+    ],
+)
+def test_the_conformance_suites_own_verdict(tmp_path, teaching, results, status, kind):
+    report = json.dumps({"cmd": "test_basic", "results": results})
+    write = f"echo '{report}' > \"$CL_CONFORMANCE_RESULTS_FILENAME\"" if results else ""
+    (tmp_path / "test_basic").write_text(f"echo PASSED $1\n{write}\nexit {status}\n")
+    probe = write_probe(tmp_path, cts="sh test_basic hostptr")
+    assert run_probe(probe, teaching).symptom.kind is kind
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("custom@run simple kernel", Kind.PASS),
+        ("piglit.api_.clgetdeviceinfo", Kind.FAILED),
+        ("api@no such test", Kind.CANNOT_TELL),
+    ],
+)
+def test_piglit(tmp_path, name, kind):
+    assert run_probe(write_probe(tmp_path, piglit=name)).symptom.kind is kind
+
+
+def test_clpeak_must_print_its_figure(tmp_path, teaching):
+    metric = {"pattern": r"latency : ([0-9.]+)", "better": "lower"}
+    probe = write_probe(tmp_path, command="clpeak --kernel-latency", metric=metric)
+    assert run_probe(probe).metric > 0
+    assert run_probe(typed_probe("clpeak --kernel-latency"), teaching).symptom.passed
+    assert run_probe(probe, teaching).symptom.kind is Kind.FAILED
+
+
+@pytest.mark.parametrize("keys", [{"command": "clpeak"}, {"piglit": "custom@run simple kernel"}])
+def test_a_platform_with_no_device_is_no_pass(tmp_path, keys):
+    symptom = run_probe(write_probe(tmp_path, **keys), VENDORS / "rusticl.icd").symptom
+    assert symptom.kind is Kind.NO_DEVICE
+
+
+def test_a_file_is_compared_within_a_tolerance(project, tmp_path):
+    p = project("1.001 1.1")
+    (tmp_path / "reference.txt").write_text("value 1.0e0, -2\n")
+    p.probe["command"] = 'echo "value $(cat "$PREFIX/state"), -2" > "$OUTPUT_DIR/out"'
+    p.probe.update(output={"file": "out", "reference": "reference.txt"}, compare={"abs": 0.01})
+    assert [p.test(commit).symptom.kind for commit in p.commits] == [Kind.PASS, Kind.WRONG_RESULT]

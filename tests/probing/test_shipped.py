@@ -1,0 +1,68 @@
+"""Every shipped probe passes on a sound driver, and fails on one with the fault that it is for."""
+
+import pytest
+
+from bisector import Kind, load_probe
+from bisector.demo import CASES
+from bisector.demo.cases import Edit
+from bisector.recipe.shipped import shipped_probes
+from tests.helpers import run_probe, teaching_driver, write_probe
+
+NAMES = list(shipped_probes())
+ALWAYS = Edit("Always", "compiler.c", "% 5 < 2", "% 5 < 5")
+FAULTS = {
+    "vector-add": [CASES["vector-add"].edits[23]],
+    "max-alloc": CASES["allocation"].edits.values(),
+    "inline-call": [*CASES["miscompile"].edits.values(), ALWAYS],
+    "host-ptr": CASES["never-worked"].edits.values(),
+    "fp-contract": [Edit("Always", "compiler.c", "int contract = 0;", "int contract = 1;")],
+    "device-info": [Edit("Boast", "driver.h", "(16 * MIB)", "(512 * MIB)")],
+}
+
+
+def test_there_are_ten_and_each_says_what_it_catches():
+    assert len({load_probe(name).spec.about for name in NAMES} - {None}) == 10
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_passes_on_pocl(name, monkeypatch):
+    monkeypatch.setenv("POCL_MEMORY_LIMIT", "1")
+    run = run_probe(name)
+    assert str(run.symptom) == "pass"
+    assert (run.metric is not None) == (name in ("bandwidth", "compile-time"))
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_fails_on_a_driver_with_its_fault(tmp_path, name):
+    library = teaching_driver(tmp_path / "driver", *FAULTS[name])
+    symptom = run_probe(name, library).symptom
+    assert symptom.kind is Kind.WRONG_RESULT
+    assert name != "device-info" or "must not exceed GLOBAL_MEM_SIZE" in symptom.detail
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [("barriers", "-Dbarrier=mem_fence"), ("builtins", "-D_cl_exp=_cl_native_exp2")],
+)
+def test_fails_on_a_pocl_that_miscompiles(name, flags, monkeypatch):
+    monkeypatch.setenv("POCL_EXTRA_BUILD_FLAGS", flags)
+    assert run_probe(name).symptom.kind is Kind.WRONG_RESULT
+
+
+def test_the_compile_time_moves(tmp_path, teaching):
+    slow = Edit("Dawdle", "compiler.c", "int contract", "sleep(3);\n    int contract")
+    library = teaching_driver(tmp_path / "driver", slow)
+    assert run_probe("compile-time", teaching).metric > 0
+    assert run_probe("compile-time", library).metric > 3
+
+
+@pytest.mark.parametrize(
+    ("source", "keys", "kind"),
+    [
+        (f"kernel void {'k' * 301}(global int *x) {{ *x = 1; }}", {}, Kind.CRASH),
+        ("kernel void f() {}", {"options": '-I "a b"', "compile_only": True}, Kind.COMPILE_ERROR),
+    ],
+    ids=["long name", "quoted include path"],
+)
+def test_real_faults_of_pocl_3_1(tmp_path, source, keys, kind):
+    assert run_probe(write_probe(tmp_path, source, **keys)).symptom.kind is kind

@@ -1,0 +1,112 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bisector import InputError, load_probe
+from bisector.recipe.cl_types import layout_of
+from bisector.recipe.signature import features_used, read_kernels
+
+PROBE = """\
+version: 1
+kernel: k.cl
+global: N
+sweep: {N: [4, 2 Ki]}
+args:
+  out: {buffer: int, count: N, role: out}
+  n: {scalar: int, value: N * 2}
+"""
+
+
+def load(tmp_path, text):
+    (tmp_path / "k.cl").write_text("kernel void f(int n, global int *out) {}")
+    (tmp_path / "p.yaml").write_text(text)
+    return load_probe(tmp_path / "p.yaml")
+
+
+def test_sweeps_are_worked_out_and_arguments_go_by_name(tmp_path):
+    small, large = load(tmp_path, PROBE).plan["cases"]
+    assert (small["global"], large["global"]) == ([4], [2048])
+    assert [(a["name"], a["count"], a.get("values")) for a in large["args"]] == [
+        ("n", 1, [4096]),
+        ("out", 2048, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "words"),
+    [
+        ("buffer: int", "buffer: flaot", 6, "did you mean `float`"),
+        ("count: N", "count: M", 6, "not a whole number"),
+        ("count: N, ", "", 6, "`count` is missing"),
+        ("  out:", "  output:", 6, "did you mean `out`"),
+        ("N * 2", "3000000000", 7, "does not fit"),
+        ("N * 2", "1.5", 7, "not a whole number"),
+        ("k.cl", "other.cl", 2, "there is no file"),
+        ("role: out", "role: out, value: 1", 6, "poison"),
+        ("role: out", "role: out, align: 4", 6, "use-host-ptr"),
+        ("version: 1", "version: 7", 1, "upgrade"),
+        ("N * 2}", "1}\nexpect: {values: {out: [1, 2, 3]}}", 8, "3 elements are given"),
+        ("N * 2}", "1}\nexpect: {values: {n: 1}}", 8, "no such output"),
+    ],
+)
+def test_errors_give_file_line_and_cure(tmp_path, old, new, line, words):
+    with pytest.raises(InputError) as error:
+        load(tmp_path, PROBE.replace(old, new))
+    assert f"p.yaml:{line}: " in str(error.value)
+    assert words in str(error.value)
+
+
+def test_structs_are_padded_as_on_a_device():
+    layout = layout_of("s", {"s": {"a": "char", "b": "float3", "c": "short[3]"}})
+    assert [(m.offset, m.lanes) for m in layout.members] == [(0, 1), (16, 3), (32, 3)]
+    assert layout.size == 48
+
+
+def test_signatures_as_people_write_them():
+    kernels = read_kernels("""
+        // kernel void commented(int a) {}
+        #if 0
+        kernel void dead(int a) {}
+        #endif
+        #define REAL float4
+        typedef unsigned int count_t;
+        __kernel __attribute__((reqd_work_group_size(8, 2, 1)))
+        void f(__global const REAL * restrict in, /* where to */ global unsigned char* const out,
+               __local int scratch[], count_t n) {}
+    """)
+    assert list(kernels) == ["f"]
+    assert kernels["f"].group == (8, 2, 1)
+    assert [(p.name, p.type, p.pointer, p.local, p.read_only) for p in kernels["f"].parameters] == [
+        ("in", "float4", True, False, True),
+        ("out", "uchar", True, False, False),
+        ("scratch", "int", True, True, False),
+        ("n", "uint", False, False, False),
+    ]
+
+
+def test_only_unconditional_use_needs_a_feature():
+    assert features_used("#ifdef cl_khr_fp64\ndouble x;\n#endif\n// double") == []
+    assert features_used("kernel void f(global double2 *x) {}") == ["cl_khr_fp64"]
+
+
+WORDS = 'kernel void f ( ) { } , * global int x /* */ // \n # if 0 define __attribute__ [ ] " ;'
+
+
+@given(st.lists(st.sampled_from(WORDS.split(" ")), max_size=40))
+def test_no_text_breaks_the_signature_reader(words):
+    assert all(name == kernel.name for name, kernel in read_kernels(" ".join(words)).items())
+
+
+def test_what_cannot_be_inferred_is_written_out_to_finish(tmp_path):
+    kernel, draft = tmp_path / "k.cl", tmp_path / "k.probe.yaml"
+    kernel.write_text("kernel void f(global struct pair *p, int n) {}")
+    with pytest.raises(InputError, match=r"cannot infer p .* finish the probe file"):
+        load_probe(kernel)
+    with pytest.raises(InputError, match=r"k\.probe\.yaml:\d+: .*'TODO' is not a type"):
+        load_probe(draft)
+    finished = draft.read_text().replace("buffer: TODO", "buffer: int2")
+    draft.write_text(finished)
+    assert load_probe(draft).plan["cases"][0]["entry"] == "f"
+    with pytest.raises(InputError):
+        load_probe(kernel)
+    assert draft.read_text() == finished

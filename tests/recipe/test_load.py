@@ -1,0 +1,137 @@
+import pytest
+
+from bisector import InputError, Overrides, load_recipe
+from bisector.recipe.fields import parse_time
+
+RECIPE = """\
+version: 1
+source:
+  repo: .
+  good: v1
+build:
+  steps:
+    - make
+probes:
+  app:
+    command: ./check
+    timeout: 10s
+"""
+
+
+def load(tmp_path, content, **overrides):
+    path = tmp_path / "récipe file.yaml"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load_recipe(path, Overrides(**overrides))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        RECIPE.encode("utf-8-sig"),
+        RECIPE.encode("utf-16"),
+        RECIPE.replace("\n", "\r\n"),
+        RECIPE.replace("\n", "  \n"),
+        f"---\n{RECIPE}...\n",
+        f"{RECIPE}---\n",
+        RECIPE.rstrip(),
+        RECIPE.replace("  steps:\n    - make", "  steps: make"),
+        "x-base: &base {timeout: 10}\n" + RECIPE.replace("timeout: 10s", "<<: *base"),
+    ],
+)
+def test_the_way_a_file_is_saved_changes_nothing(tmp_path, content):
+    assert load(tmp_path, content).spec == load(tmp_path, RECIPE).spec
+
+
+@pytest.mark.parametrize("revision", ["1.10", "010", "no", "0123456", "1e3", "2024-01-02", "1:30"])
+def test_revisions_stay_text(tmp_path, revision):
+    assert load(tmp_path, RECIPE.replace("v1", revision)).spec.source.good == revision
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("10s", 10),
+        ("2 min", 120),
+        ("45", 45),
+        ("1h 30m", 5400),
+        ("1.5 Hours", 5400),
+        ("5ms", 0.005),
+    ],
+)
+def test_times(text, seconds):
+    assert parse_time(text) == seconds
+
+
+@pytest.mark.parametrize("text", ["", "0", "-3", "1,5s", "1 30", "soon", "1:30", "5 mss2"])
+def test_what_is_no_time(text):
+    with pytest.raises(ValueError, match="is not a time"):
+        parse_time(text)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "words"),
+    [
+        ("  good: v1", "  good: v1\n  good: v2", 5, "given twice (first on line 4)"),
+        ("  good", "\tgood", 4, "a tab"),
+        ("version: 1", "version: 2\nfuture: x", 1, "upgrade"),
+        ("timeout", "timout", 11, "did you mean `timeout`"),
+        ("10s", "ten", 11, "not a time"),
+        ("- make", "- echo a: b", 7, "single quotes"),
+        ("- make", "- make\n      - make install", 7, "indented too far"),
+        ("./check", "! ./check", 10, "leading `!`"),
+        ("./check", "\u201c./check\u201d", 10, "typographic quote"),
+        ("  good", "\u00a0\u00a0good", 4, "no-break"),
+        ("good: v1", "good:", 4, "has no value"),
+        ("timeout: 10s", "bad-if: '('", 11, "not a regular expression"),
+        ("timeout: 10s", "metric: {pattern: x, better: higher}", 11, "parentheses"),
+        ("timeout: 10s", "kernel: k.cl", 11, "exclude each other"),
+        ("  steps:\n    - make", "  requires: [cc]", 5, "build.steps: is missing"),
+        ("    command: ./check\n    timeout: 10s", "    use: vector-ad", 10, "`vector-add`"),
+        (RECIPE, "# nothing\n", 1, "empty"),
+        (RECIPE, f"{RECIPE}---\n{RECIPE}", 12, "second YAML document"),
+    ],
+)
+def test_errors_give_file_line_and_cure(tmp_path, old, new, line, words):
+    with pytest.raises(InputError) as error:
+        load(tmp_path, RECIPE.replace(old, new))
+    assert f"récipe file.yaml:{line}: " in str(error.value)
+    assert words in str(error.value)
+
+
+BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(
+    f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}, *a{n}]\n" for n in range(40)
+)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (BOMB, "aliases are expanded"),
+        ("a: " + "[" * 100_000, "levels deep"),
+        ("a: &a [*a]", "no anchor"),
+        ("#" * 2_000_000, "larger than"),
+        ("name: café".encode("latin-1"), "save the file as UTF-8"),
+    ],
+    ids=["aliases", "depth", "cycle", "size", "encoding"],
+)
+def test_limits(tmp_path, content, words):
+    with pytest.raises(InputError, match=words):
+        load(tmp_path, content)
+
+
+def test_a_shipped_recipe_is_found_from_anywhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert load_recipe("recipes/pocl.yaml").path == load_recipe("pocl").path
+    with pytest.raises(InputError, match="did you mean `pocl`"):
+        load_recipe("pocll")
+
+
+def test_flags_replace_the_probes_keys(tmp_path):
+    probe = load(tmp_path, RECIPE, timeout="2 min", bad_if="oops").probe.spec
+    assert (probe.command, probe.timeout, probe.bad_if) == ("./check", 120, "oops")
+    with pytest.raises(InputError, match="--timeout"):
+        load(tmp_path, RECIPE, timeout="never")
+    with pytest.raises(InputError, match=r"needs a driver; add `driver\.library`"):
+        load(tmp_path, RECIPE, probe="vector-add")
+    with pytest.raises(InputError, match="has no variable X"):
+        load(tmp_path, RECIPE, variables={"X": "1"})

@@ -1,0 +1,206 @@
+import os
+import signal
+import sqlite3
+import subprocess
+
+import pytest
+
+from bisector import InputError, Kind, SetupError, Status
+from tests.helpers import CHECK, COMMAND, PYTHON, cli, git, running, snapshot, wait_for
+
+ACTS = (
+    'case $(cat "$PREFIX/state") in crash) kill -SEGV $$;; hang) while :; do :; done;; '
+    'refuses) echo "error: refused" >&2; exit 1;; skip) exit 125;; lost) no-such-tool;; '
+    'bad) echo "mismatch at $$ in /tmp/run$$/out" >&2; exit 1;; esac'
+)
+
+
+def acting(project, states):
+    p = project(states)
+    p.probe.update(command=ACTS, timeout="2s")
+    return p
+
+
+@pytest.mark.parametrize(
+    ("states", "status", "candidates", "kind"),
+    [
+        ("ok ok ok bad bad", Status.FOUND, [3], Kind.FAILED),
+        ("ok bad", Status.FOUND, [1], Kind.FAILED),
+        ("ok ok hang hang", Status.FOUND, [2], Kind.HANG),
+        ("ok ok ok lost", Status.FOUND, [3], Kind.FAILED),
+        ("ok crash crash crash refuses refuses ok bad bad", Status.FOUND, [7], Kind.FAILED),
+        ("ok ok crash refuses refuses bad crash", Status.FOUND, [2], Kind.CRASH),
+        ("ok ok broken crash skip bad bad", Status.RANGE, [2, 3, 4, 5], Kind.FAILED),
+        ("ok ok broken broken", Status.FOUND, [2], Kind.BUILD_FAILED),
+        ("ok bad ok", Status.NOT_REPRODUCED, [], Kind.PASS),
+        ("bad ok bad", Status.NO_GOOD, [], Kind.FAILED),
+        ("ok ok skip", Status.INCONCLUSIVE, [], Kind.CANNOT_TELL),
+        ("refuses refuses refuses bad bad", Status.INCONCLUSIVE, [3], Kind.FAILED),
+        ("refuses ok ok ok bad bad", Status.FOUND, [4], Kind.FAILED),
+    ],
+)
+def test_endings(project, states, status, candidates, kind):
+    p = acting(project, states)
+    result = p.bisect()
+    assert (result.status, result.symptom.kind) == (status, kind)
+    assert [commit.hash for commit in result.candidates] == [p.commits[n] for n in candidates]
+    assert all(
+        step.clean for step in result.steps if candidates and step.commit.hash in result.bounds
+    )
+
+
+def test_other_failures_are_listed_with_their_commits(project):
+    p = acting(project, "ok crash crash bad")
+    (other,) = p.bisect().other_failures
+    assert (other.symptom.code, set(other.commits)) == ("SIGSEGV", set(p.commits[1:3]))
+
+
+def test_patterns_override_what_was_learnt(project):
+    p = acting(project, "refuses refuses bad crash crash")
+    assert p.bisect(good_if="refused", bad=p.commits[2]).culprit == p.commits[2]
+    p.probe["command"] = 'cat "$PREFIX/state"'
+    assert p.bisect(bad_if="^(bad|crash)$").culprit == p.commits[2]
+    assert len(p.bisect(bad_if="^(bad|crash)$", skip_if="bad").candidates) == 2
+
+
+def test_a_message_that_never_repeats_is_still_one_symptom(project):
+    p = project()
+    word = "$(head -c 200 /dev/urandom | tr -dc g-z)"
+    p.probe["command"] = f'grep -q ok "$PREFIX/state" || {{ echo "error: {word}" >&2; exit 1; }}'
+    assert p.bisect().culprit == p.commits[5]
+
+
+def test_identical_installs_are_pointed_out(project):
+    p = project()
+    p.recipe["build"]["steps"] = ['echo ok > "$PREFIX/state"']
+    result = p.bisect()
+    assert result.status is Status.NOT_REPRODUCED
+    assert "identical files" in result.notes[0]
+
+
+def test_a_missing_command_at_the_good_end_is_not_remembered(project, tmp_path):
+    p = project()
+    p.probe["command"] = "PATH=$RECIPE_DIR:$PATH; eval check"
+    with pytest.raises(SetupError, match="check: not found"):
+        p.bisect()
+    (tmp_path / "other").write_text(CHECK)
+    (tmp_path / "other").chmod(0o755)
+    (tmp_path / "check").symlink_to("other")
+    assert p.bisect().culprit == p.commits[5]
+
+
+@pytest.mark.parametrize("good", [3, 38, 0])
+def test_a_good_end_is_looked_for(project, good):
+    p = project("ok " * good + "bad " * (42 - good))
+    del p.recipe["source"]["good"], p.recipe["source"]["bad"]
+    result = p.bisect()
+    assert result.culprit == (p.commits[good] if good else None)
+    assert result.status is (Status.FOUND if good else Status.NO_GOOD)
+
+
+def test_a_flaky_fault_needs_no_flag(project):
+    p = project("ok " * 6 + "bad " * 6)
+    p.probe["command"] = (
+        'echo >> runs; grep -q ok "$PREFIX/state" || test $(($(wc -l < runs) % 3)) != 0'
+    )
+    assert p.bisect().culprit == p.commits[6]
+
+
+def test_a_slowdown_needs_no_threshold(project):
+    p = project("200 200 200 200 150 150 150")
+    speed = "import random, sys; print('speed', float(input()) * random.uniform(0.98, 1.02))"
+    p.probe["command"] = f'{PYTHON} -IS -c "{speed}" < "$PREFIX/state"'
+    p.probe["metric"] = {"pattern": r"speed (\S+)", "better": "higher"}
+    result = p.bisect()
+    assert (result.culprit, result.symptom.kind) == (p.commits[4], Kind.SLOW)
+    assert result.change.size == pytest.approx(-0.25, abs=0.03)
+    assert (p.bisect().builds, p.bisect().runs) == (0, 0)
+
+
+def test_a_timeout_is_derived_from_the_good_end(project):
+    p = acting(project, "ok hang")
+    del p.probe["timeout"]
+    assert p.test(p.commits[0]).symptom.passed
+    assert p.test().symptom.kind is Kind.HANG  # after seconds, and not after ten minutes
+
+
+def test_a_spent_budget_gives_the_range_so_far_and_resumes(project):
+    p = project()
+    stopped = p.bisect({"budget": 0.001})
+    assert (stopped.status, stopped.culprit) == (Status.INCONCLUSIVE, None)
+    assert p.commits[5] in [commit.hash for commit in stopped.candidates]
+    assert p.bisect().culprit == p.commits[5]
+
+
+def test_a_finished_bisection_does_nothing_more_until_its_probe_changes(project, tmp_path):
+    p = project("ok ok broken ok ok bad bad bad")
+    (tmp_path / "check.sh").write_text(CHECK)
+    p.probe["command"] = "sh check.sh"
+    p.bisect()
+    again = p.bisect()
+    assert (again.culprit, again.builds, again.runs) == (p.commits[5], 0, 0)
+    (tmp_path / "check.sh").write_text('test "$(cat "$PREFIX/number")" -lt 7')
+    assert p.bisect().culprit == p.commits[7]
+
+
+def start(p):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    return subprocess.Popen([*COMMAND, *p.arguments()], start_new_session=True, **quiet)
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_killed_in_builds_and_probes_it_goes_on(project, tmp_path, how):
+    p = project("ok " * 9 + "bad " * 7)
+    mark = f"sleep 600.{os.getpid()}{how}"
+    pause = (
+        'echo >> "$RECIPE_DIR/steps"; case $(wc -l < "$RECIPE_DIR/steps") in 3|6|10) '
+        f'(setsid {mark} &); touch "$RECIPE_DIR/paused"; {mark};; esac'
+    )
+    p.recipe["build"]["steps"].append(pause)
+    p.probe["command"] = f"{pause}; {CHECK}"
+    (p.repo / "state").write_text("dirty")
+    before = snapshot(p.repo)
+    for _ in range(3):
+        harness = start(p)
+        wait_for((tmp_path / "paused").exists)
+        (tmp_path / "paused").unlink()
+        os.killpg(harness.pid, how)
+        assert harness.wait() == (130 if how == signal.SIGINT else -9)
+        wait_for(lambda: not running(mark))
+    assert p.bisect().culprit == p.commits[9]
+    assert snapshot(p.repo) == before
+    assert git(p.repo, "status", "--short") == "M state"
+
+
+def test_a_second_run_at_once_is_refused(project, tmp_path):
+    p = project()
+    p.probe["command"] = "touch up; sleep 600"
+    first = start(p)
+    try:
+        wait_for((tmp_path / "up").exists)
+        second = cli(*p.arguments())
+        assert (second.returncode, first.poll()) == (2, None)
+        assert "already running" in second.stderr
+    finally:
+        first.kill()
+        first.wait()
+
+
+def test_somebody_elses_directory_is_not_emptied(project):
+    p = project()
+    (p.work / "build").mkdir(parents=True)
+    with pytest.raises(InputError, match="not a work directory"):
+        p.bisect()
+
+
+@pytest.mark.parametrize("name", ["journal.sqlite", "store/index.sqlite"])
+def test_a_newer_format_is_refused_and_left_alone(project, name):
+    p = project("ok bad")
+    p.bisect()
+    database = sqlite3.connect(p.work / name)
+    database.execute("PRAGMA user_version = 99")
+    database.close()
+    before = (p.work / name).read_bytes()
+    with pytest.raises(SetupError, match="has format 99"):
+        p.bisect()
+    assert (p.work / name).read_bytes() == before
