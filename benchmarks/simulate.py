@@ -99,6 +99,8 @@ KINDS: dict[str, Callable[[Random], World]] = {
 
 def play(args: argparse.Namespace, kind: str, number: int) -> tuple[str, float, int, int, int]:
     world = KINDS[kind](Random(f"{args.seed}:{kind}:{number}"))
+    if args.git:
+        return world.git_bisect(args.git), 1.0, world.builds, world.runs, world.rebuilds
     conclusion = world.search(Costs(args.build, args.run), Settings(confidence=args.confidence))
     confidence = conclusion.confidence or 0.0
     return world.judge(conclusion), confidence, world.builds, world.runs, world.rebuilds
@@ -111,6 +113,9 @@ def main() -> None:
     parser.add_argument("--confidence", type=float, default=0.995)
     parser.add_argument("--build", type=float, default=60, help="seconds for a build")
     parser.add_argument("--run", type=float, default=2, help="seconds for a probe run")
+    parser.add_argument(
+        "--git", type=int, metavar="N", help="halve as git does, with up to N runs of each build"
+    )
     parser.add_argument("--seed", default="0")
     parser.add_argument("--jobs", type=int)
     args = parser.parse_args()
@@ -128,6 +133,8 @@ def main() -> None:
                 f"| {builds:.1f} | {runs:.0f} | {builds + runs / 30:.1f} | {rebuilds:.1f} |",
                 flush=True,
             )
+    if args.git:
+        return
     print("\n| stated confidence | answers | expected wrong | wrong |\n|---|--:|--:|--:|")
     for low, high in ((0, 0.995), (0.995, 0.999), (0.999, 1.01)):
         rows = [row for row in answers if low <= row[1] < high]

@@ -87,6 +87,15 @@ class World:
                     break
         return step
 
+    def git_bisect(self, repeats: int) -> str:
+        """Plain halving of a straight history, where any failure is bad."""
+        good, bad = self.history.old, self.history.new
+        while bad - good > 1:
+            middle = (good + bad) // 2
+            passed = all(self.probe(middle, clean=False) for _ in range(repeats))
+            good, bad = (middle, bad) if passed else (good, middle)
+        return "right" if {bad} == self.history.answer else "wrong"
+
     def judge(self, conclusion: Conclusion) -> str:
         """`right`, `wrong` or `silent`, as the trials count them."""
         if conclusion.status not in (Status.FOUND, Status.RANGE):

@@ -286,7 +286,7 @@ class Event:
     kind: Literal["doing", "done", "note"]
     text: str
     remaining: int | None = None
-    """How many commits are still plausible."""
+    """How many commits are in the range that best fits the runs so far."""
     seconds_left: float | None = None
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from bisector.errors import SetupError
 
-_FULL = re.compile(r"No space left on device|Disk quota exceeded|\bENOSPC\b")
+# Kernel graphics drivers use the same error for a full GPU, and that is a symptom.
+_FULL = re.compile(r"^(?!.*(?:drm|ioctl)).*(No space left on device|Disk quota exceeded)", re.M)
 _NEARLY_FULL = 32 << 20
 
 
@@ -46,8 +47,8 @@ def require_room(places: Iterable[Path], output: str) -> None:
         free, size = disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize
         if free < min(_NEARLY_FULL, size / 50) or (disk.f_files and disk.f_favail < 8):
             raise SetupError(f"the disk that holds {place} is full. {cure}")
-    if complaint := _FULL.search(output):
-        raise SetupError(f"a disk is full ({complaint[0]}). {cure}")
+    if complaint := _FULL.search(output[-(1 << 20) :]):
+        raise SetupError(f"a disk is full ({complaint[1]}). {cure}")
 
 
 def remove(path: Path) -> None:

@@ -39,11 +39,13 @@ class Builder:
         env["JOBS"] = str(jobs)
         env |= {k: expand(v, {**os.environ, **env}) for k, v in recipe.spec.build.env.items()}
         self._env, self._marks = env, marks
-        self.writable = [
+        self._writable = [
             (recipe.directory / os.path.expanduser(expand(path, {**os.environ, **env}))).resolve()
             for path in recipe.spec.build.writable
         ]
-        self._inputs = Inputs(recipe, env, [work, *self.writable])
+        self.scratch = [p for p in self._writable if not recipe.directory.is_relative_to(p)]
+        """Where builds keep files of their own, which are no part of any key."""
+        self._inputs = Inputs(recipe, env, [work, *self.scratch])
         self._worktree = Worktree(clone, self.places["SOURCE_DIR"])
         self._warm = work / "build.state"
         """Exists while `$BUILD_DIR` holds a finished build of this recipe, and says which."""
@@ -154,12 +156,12 @@ class Builder:
         """The failed build, if a step fails."""
         spec, log = self._recipe.spec, Path(build.log)
         env = self._environment(commit)
-        for path in self.writable:
+        for path in self._writable:
             if not path.exists():
                 path.mkdir(parents=True)
         origin = self._clone.origin
         sandbox = Sandbox(
-            writable=[Path("/tmp"), self._work, *self.writable],
+            writable=[Path("/tmp"), self._work, *self._writable],
             protected=[self.store.directory, *([origin] if isinstance(origin, Path) else [])],
         )
         deadline = time.monotonic() + spec.build.timeout

@@ -8,7 +8,8 @@ from bisector.text import duration, normalised, plain
 
 _ERRORS = (
     re.compile(
-        r"^.*(?:\berror(?:\[\w+\])?:|undefined reference|ERROR:|: not found|Read-only file system).*"
+        r"^.*(?:\berror(?:\[\w+\])?:|undefined reference|ERROR:|: not found"
+        r"|Read-only file system).*"
         r"|^CMake Error.*(?:\n.+)?",
         re.MULTILINE,
     ),

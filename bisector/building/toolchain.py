@@ -20,8 +20,8 @@ _INHERITED = re.compile(
 )
 _OURS = {"SOURCE_DIR", "BUILD_DIR", "PREFIX", "JOBS", "COMMIT", "PWD", "OLDPWD", "PATH", "TMPDIR"}
 _COMPILER = re.compile(r"(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-\d+)?")
-_SYSTEM = ("/usr/bin", "/usr/include", "/usr/lib*/pkgconfig", "/usr/lib/*/pkgconfig")
-_SYSTEM += ("/usr/share/pkgconfig", "/usr/local/*", "/etc/ld.so.cache")
+_SYSTEM = ["/usr/bin", "/usr/include", "/usr/lib*/pkgconfig", "/usr/lib/*/pkgconfig"]
+_SYSTEM += ["/usr/share/pkgconfig", "/usr/local/*", "/etc/ld.so.cache"]
 
 
 class Inputs:

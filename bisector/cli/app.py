@@ -4,6 +4,7 @@ import json
 import signal
 import sqlite3
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated, NoReturn
 
@@ -17,7 +18,7 @@ from bisector.errors import BisectError
 from bisector.model import RESULT_FORMAT
 from bisector.text import plain, without_credentials
 
-_COMMANDS = {
+_COMMANDS: dict[str, Callable[..., None]] = {
     "bisect": bisect_command,
     "test": test_command,
     "probe": probe_command,

@@ -104,7 +104,8 @@ CASES = {
                 _BUILD,
                 f"{_BUILD}    /* Where the program lands in memory differs from run to run. */\n"
                 "    int hoisted = ((uintptr_t)program / 4096 + getpid()) % 5 < 2;\n"
-                '    program->loses_ids = optimise && hoisted && strstr(program->data, "inline ");\n',
+                '    hoisted = hoisted && strstr(program->data, "inline ");\n'
+                "    program->loses_ids = optimise && hoisted;\n",
             ),
         },
     ),

@@ -62,7 +62,7 @@ class Git:
         with TemporaryFile() as stdin:
             stdin.writelines(f"{line}\n".encode() for line in lines)
             stdin.seek(0)
-            status, out, err = self._git.execute(  # type: ignore[call-overload]
+            status, out, err = self._git.execute(
                 [*self._command, *map(str, args)],
                 istream=stdin,
                 with_extended_output=True,

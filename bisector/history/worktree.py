@@ -39,6 +39,9 @@ class Worktree:
             self._prefer_local_copies()
             self._git(*update, "--force")
         except GitError:
+            if pristine and self.commit:  # a killed run may have left half a submodule
+                self.remove()
+                self.check_out(self.commit, pristine=True)
             self._git("submodule", "sync", "--recursive")
             self._git(*update, "--force")
         if pristine:

@@ -40,8 +40,8 @@ def poison_of(dtype: np.dtype[Any]) -> Any:
 def ulp_error(actual: Array, expected: Array) -> Array:
     """In units of the last place of `actual`'s type, at the exact value."""
     info = np.finfo(actual.dtype)
-    wide = np.longdouble if actual.dtype.itemsize == 8 else np.float64
-    exact = expected.astype(wide)
+    wide: Any = np.longdouble if actual.dtype.itemsize == 8 else np.float64
+    exact: Array = expected.astype(wide)
     exponent = np.where(exact == 0, info.minexp, np.maximum(np.frexp(exact)[1] - 1, info.minexp))
     error: Array = abs(actual.astype(wide) - exact) / np.ldexp(wide(1), exponent - info.nmant)
     return error

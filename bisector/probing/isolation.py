@@ -83,7 +83,7 @@ def loaded_by(scratch: Path, driver: Driver) -> Loaded:
         stale |= {p for p in paths for place in driver.forbidden if Path(p).is_relative_to(place)}
         by_name = {os.path.basename(path): path for path in paths}
         for name, how, parent in _LOADED.findall(text):
-            path = by_name.get(os.path.basename(name)) if "/" not in name else name
+            path = name if "/" in name else by_name.get(name, "")
             if path not in paths or os.path.realpath(path) == real:
                 continue
             # Our driver may load any library itself, another driver included.

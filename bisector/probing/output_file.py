@@ -40,7 +40,7 @@ def judge_output(
         return Symptom(Kind.FAILED, detail, message="no output")
     if record:
         record.save(NAME, actual)
-    expected = against and against.load(NAME)
+    expected = against.load(NAME) if against else None
     if "reference" in probe.plan:
         expected = _read(Path(probe.plan["reference"]), form)
     if expected is None:

@@ -55,7 +55,7 @@ class Prober:
         try:
             if self.probe.in_worker:
                 return self._in_worker(attempt, dict(self.probe.plan))
-            if driver.library is None:
+            if driver.library is None or self.probe.spec.compile_only:
                 return self._as_command(attempt, None)
             # An application cannot be asked which driver it got, so the worker asks first.
             if driver.identity not in self._checked:
@@ -137,7 +137,9 @@ class Prober:
         observation = self._observe(attempt, run, symptom, loaded)
         differs = attempt.against and symptom.kind is Kind.WRONG_RESULT
         facts = {"differs": [output_file.NAME]} if differs else {}
-        return replace(observation, metric=metric, device=check and check.device, facts=facts)
+        return replace(
+            observation, metric=metric, device=check.device if check else None, facts=facts
+        )
 
     def _verdict(self, run: Finished, attempt: Attempt, env: dict[str, str]) -> Symptom:
         spec, output = self.probe.spec, Path(env["OUTPUT_DIR"])
@@ -175,7 +177,8 @@ class Prober:
         self, attempt: Attempt, run: Finished, symptom: Symptom, loaded: Loaded
     ) -> Observation:
         if not symptom.passed:
-            require_room([self._scratch, Path(gettempdir())], f"{run.output}\n{symptom.detail}")
+            said = "" if symptom.declared else f"{run.output}\n{symptom.detail}"
+            require_room([self._scratch, Path(gettempdir())], said)
         if loaded.stale:
             raise SetupError(
                 f"the probe loaded {loaded.stale[0]}, which belongs to whichever commit was built "
@@ -185,7 +188,7 @@ class Prober:
             how = "beside" if loaded.ours else "in place of"
             detail = f"the probe loaded another driver {how} this one: {', '.join(loaded.foreign)}"
             symptom = Symptom(Kind.CANNOT_TELL, detail, message="another driver")
-        backtrace = run.hang and run.hang.backtrace
+        backtrace = run.hang.backtrace if run.hang else None
         if backtrace:
             with attempt.log.open("a", encoding="utf-8") as log:
                 print(f"\n{backtrace}", file=log)

@@ -21,7 +21,7 @@ class _Keeper:
             self.process = subprocess.Popen(
                 [sys.executable, "-IS", str(Path(__file__).with_name("keeper.py"))],
                 cwd="/",
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,

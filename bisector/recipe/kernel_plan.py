@@ -54,6 +54,7 @@ class Planner:
         if spec.python:
             with self._at("python"):
                 plan["python"] = self._function(spec.python, "probe")
+            plan["deviceless"] = spec.compile_only
         if spec.output and spec.output.reference:
             with self._at("output", "reference"):
                 plan["reference"] = self._file(spec.output.reference)
@@ -235,8 +236,9 @@ class Planner:
                     if spec is None:
                         raise ValueError("expected values need `args`, to say what the inputs are")
                     layout, count = self._layout(getattr(spec, spec.kind)), outputs[name]["count"]
-                    pair = (given, None) if key == "values" else (None, given)
-                    outputs[name]["expected"] = self._content(layout, count, *pair, variables)[0]
+                    values, file = (given, None) if key == "values" else (None, given)
+                    content = self._content(layout, count, values, file, variables)[0]
+                    outputs[name]["expected"] = content
 
 
 def _extent(texts: list[str], variables: Mapping[str, str]) -> list[int]:

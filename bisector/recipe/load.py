@@ -126,9 +126,8 @@ def _find(name: str) -> Path:
     short = name.removeprefix("./").removeprefix("recipes/")
     if short in shipped or (short != name and short.removesuffix(".yaml") in shipped):
         return shipped[short.removesuffix(".yaml")]
-    raise InputError(
-        f"{name}: no such recipe file, and no shipped recipe; {suggest(Path(name).stem, [*shipped])}"
-    )
+    cure = suggest(Path(name).stem, [*shipped])
+    raise InputError(f"{name}: no such recipe file, and no shipped recipe; {cure}")
 
 
 def _choose_probe(spec: RecipeSpec, document: Document, path: Path, overrides: Overrides) -> Probe:

@@ -19,11 +19,12 @@ from bisector.recipe.fields import (
 KINDS = ("use", "command", "kernel", "python", "piglit", "cts")
 ARGUMENT_KINDS = ("buffer", "scalar", "local", "image", "sampler")
 
-_KERNEL_KEYS = {"entry", "args", "structs", "global_", "local", "sweep", "compile_only", "runs"}
+_KERNEL_KEYS = {"entry", "args", "structs", "global_", "local", "sweep", "runs"}
 _ONLY_FOR = (
     dict.fromkeys(_KERNEL_KEYS, ("kernel",))
     | dict.fromkeys(("options", "expect", "needs", "seed"), ("kernel", "python"))
     | dict.fromkeys(("junit", "output"), ("command",))
+    | {"compile_only": ("kernel", "python", "command")}
 )
 
 

@@ -15,7 +15,7 @@ class Belief:
 
     def __init__(self, partition: Partition, prior: Floats, likelihood: Floats) -> None:
         self._label, self._prior = partition.label, prior
-        self.class_prior: Floats = np.bincount(self._label, prior, partition.size)
+        self.class_prior: Floats = np.bincount(self._label, prior, partition.size).astype(float)
         mass = self.class_prior * (likelihood + 1e-300)
         self.classes: Floats = mass / mass.sum()
 

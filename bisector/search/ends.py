@@ -115,7 +115,7 @@ class Ends:
 
     def _enough(self, at_bad: Counter[Signature]) -> int:
         """The number of runs after which the bad end has shown what it has to show."""
-        varied = len(at_bad) > 1 or PASS in at_bad
+        varied = (len(at_bad) > 1 or PASS in at_bad) and self.good.key != self.bad.key
         return max(self.costs.patience(8, 150) if varied else 3, self.settings.repeat)
 
     def _nothing_at_bad(self, at_bad: Counter[Signature]) -> Test | Conclusion:

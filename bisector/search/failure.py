@@ -1,6 +1,5 @@
 """Narrow down a failure that may show on only some runs."""
 
-from dataclasses import replace
 from math import ceil
 
 from bisector.model import Status
@@ -54,8 +53,7 @@ def _without_earlier_spells(at: Situation) -> Situation:
                 f"{names[passing]}, {'an ancestor' if fix else 'a descendant'}, does not. "
                 "This result is about the later change."
             )
-            tallies = {n: tally for n, tally in at.tallies.items() if n not in spell}
-            return replace(at, tallies=tallies, notes=(*at.notes, note))
+            return at.without(spell, note)
     return at
 
 
@@ -108,7 +106,7 @@ class FailureSearch(Narrowing):
         return self._doubt_order() or self._doubt_good_side(suspects) or conclusion
 
     def _open(self, node: int) -> bool:
-        tally = self.tallies[node]
+        tally = self.tested[node]
         return not tally.certain and len(tally.evidence.observations) < _MOST_FOR_A_DOUBT
 
     def _doubt_order(self) -> Test | None:
@@ -134,7 +132,7 @@ class FailureSearch(Narrowing):
         floor = min(int(max(self.costs.build / 2, 2.0) / self.costs.run), 12)
         good_side, bad_side = (suspects.before, suspects.after)[:: -1 if fix else 1]
         for n in good_side:
-            tally = self.tallies[n]
+            tally = self.tested[n]
             if tally.hidden or not self._open(n):
                 continue
             if tally.runs < floor:
@@ -143,6 +141,6 @@ class FailureSearch(Narrowing):
             end = self.tallies.get(good_end)
             if tally.failures and end and end.passes and not end.failures:
                 open_ = [m for m in (n, good_end, *bad_side) if self._open(m)]
-                fewest = min(open_, key=lambda m: self.tallies[m].runs)
+                fewest = min(open_, key=lambda m: self.tested[m].runs)
                 return self.run(fewest, "checking a failure on the good side")
         return None

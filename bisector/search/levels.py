@@ -125,7 +125,8 @@ def gaussian_channel(separation: float) -> Floats:
     """The chance of each binned reading, for two means so many deviations apart."""
     half = min(separation, 12.0) / 2
     edges = np.concatenate(([-np.inf], np.linspace(-half - 2, half + 2, 15), [np.inf]))
-    return np.diff(ndtr(np.array([edges + half, edges - half])))
+    chances: Floats = np.diff(ndtr(np.array([edges + half, edges - half])))
+    return chances
 
 
 def _whiten(steps: Floats, walk: Floats, joined: Mask) -> tuple[Floats, float]:

@@ -1,8 +1,9 @@
 """The loop that failures and slowdowns share: test for information, confirm, conclude."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -40,16 +41,21 @@ class Situation:
     distrust: bool
     picker: Picker | None
     notes: tuple[str, ...] = ()
+    aside: dict[int, Tally] = field(default_factory=dict)
+    """Tested commits that belong to another change, and would only confuse the model."""
+
+    def without(self, nodes: Collection[int], note: str) -> "Situation":
+        return replace(
+            self,
+            tallies={n: tally for n, tally in self.tallies.items() if n not in nodes},
+            aside=self.aside | {n: self.tallies[n] for n in nodes},
+            notes=(*self.notes, note),
+        )
 
     def within(self, window: Mask, keep: int, note: str) -> "Situation":
         """Search only `window`, with the runs that were made in it and at `keep`."""
-        return replace(
-            self,
-            tallies={n: tally for n, tally in self.tallies.items() if window[n] or n == keep},
-            weights=self.weights * window,
-            flat=self.flat * window,
-            notes=(*self.notes, note),
-        )
+        rest = self.without([n for n in self.tallies if not window[n] and n != keep], note)
+        return replace(rest, weights=self.weights * window, flat=self.flat * window)
 
 
 @dataclass(frozen=True)
@@ -75,6 +81,7 @@ class Narrowing(ABC):
             for n, tally in self.tallies.items()
             if tally.evidence.clean or not situation.distrust
         }
+        self.tested = situation.aside | self.usable
         self.visible = [n for n, tally in self.tallies.items() if tally.runs]
         situation.partition.refine(self.tallies)
         self.nodes = list(self.tallies)
@@ -107,7 +114,7 @@ class Narrowing(ABC):
     def step(self) -> Test | Conclusion:
         step = self._ask_picker() or self._decide()
         if isinstance(step, Test):
-            return replace(step, remaining=int(self.belief.plausible(0.95).sum()))
+            return replace(step, remaining=len(self._best_group(self._likelihood, max).members))
         return step
 
     def unfinished(self, reason: str) -> Conclusion:
@@ -147,21 +154,21 @@ class Narrowing(ABC):
         ends = self.at.ends
         verdicts |= {ends.good.commit: "good", ends.bad.commit: "bad"}
         pick = self.at.picker(verdicts)
-        if pick is None or pick not in self.graph.index:
+        if pick is None or pick not in self.graph.index or self.graph.index[pick] in self.at.aside:
             return None
         return replace(self.run(self.graph.index[pick], "git's choice"), clean=self.at.distrust)
 
     def _decide(self) -> Test | Conclusion:
-        suspects = self._likeliest()
+        suspects = self._best_group(self.belief.classes, sum)
         if self._chance(suspects) < min(_CONFIRM_FROM, self.settings.confidence):
             return self._most_informative()
         if step := self._split(suspects):
             return step
         suspects = self._fence(suspects)
         bounds = (*suspects.after, *suspects.before)
-        edges = [n for n in suspects.members.tolist() if n in self.usable and self._is_hidden(n)]
+        edges = [n for n in suspects.members.tolist() if self._is_hidden(n)]
         for n in (*bounds, *edges[:1], *edges[-1:]):
-            tally = self.usable.get(n)
+            tally = self.tested.get(n)
             if tally is None or not tally.evidence.clean or not tally.evidence.observations:
                 return replace(self.run(n, "confirming with a clean build"), clean=True)
         self.belief = Belief(self.at.partition, self.at.flat, self._likelihood)
@@ -172,7 +179,7 @@ class Narrowing(ABC):
         return self.settle(suspects, self._qualify(conclusion, suspects))
 
     def _is_hidden(self, node: int) -> bool:
-        return node in self.usable and self.usable[node].hidden
+        return node in self.tested and self.tested[node].hidden
 
     def _can_run(self, node: int) -> bool:
         tally = self.tallies[node]
@@ -181,16 +188,21 @@ class Narrowing(ABC):
     def _chance(self, suspects: Suspects) -> float:
         return min(float(self.belief.classes[suspects.classes].sum()), 1.0)
 
-    def _likeliest(self) -> Suspects:
+    @cached_property
+    def _groups(self) -> list[list[int]]:
+        """Classes that differ only at hidden or distrusted builds are one group."""
         shown = [self.nodes.index(n) for n in self.visible if n in self.usable]
         groups: dict[bytes, list[int]] = {}
         for label, row in enumerate(np.hstack((self._behind[:, shown], self.bad[:, shown]))):
             groups.setdefault(row.tobytes(), []).append(label)
-        classes = np.zeros(len(self.bad), dtype=bool)
-        classes[max(groups.values(), key=lambda group: self.belief.classes[group].sum())] = True
-        return Suspects(
-            np.flatnonzero(classes[self.at.partition.label] & (self.at.flat > 0)), classes
-        )
+        return list(groups.values())
+
+    def _best_group(self, scores: Floats, combine: Callable[[Iterable[float]], float]) -> Suspects:
+        values = (scores * (self.belief.class_prior > 0)).tolist()
+        classes = np.zeros(len(values), dtype=bool)
+        classes[max(self._groups, key=lambda group: combine(values[n] for n in group))] = True
+        members = np.flatnonzero(classes[self.at.partition.label] & (self.at.flat > 0))
+        return Suspects(members, classes)
 
     def _split(self, suspects: Suspects) -> Test | None:
         """A test that could still tell the suspects apart."""
@@ -198,7 +210,7 @@ class Narrowing(ABC):
             return None
         open_ = splitters(self.graph, suspects.members)
         hidden = [n for n in self.usable if open_[n] and self._is_hidden(n)]
-        open_[hidden] = False
+        open_[[*hidden, *self.at.aside]] = False
         if open_.any():
             visible = chance_visible(len(self.graph), self.usable)
             walked = len(hidden) >= _WALK and open_.sum() > _REST and visible[open_].max() < 0.2
@@ -206,7 +218,11 @@ class Narrowing(ABC):
                 # Information picks the test; should it see none, any splitter will do.
                 step = self._most_informative(open_)
                 spare = int(np.flatnonzero(open_)[open_.sum() // 2])
-                return step if isinstance(step, Test) else self._build(spare, visible)
+                step = step if isinstance(step, Test) else self._build(spare, visible)
+                # Around a short hidden stretch, most builds turn out to be one of its edges.
+                fresh = self.graph.index[step.commits[0]] not in self.usable
+                edge = fresh and bool(hidden) and len(suspects.members) <= _WALK
+                return replace(step, clean=step.clean or edge)
         stray = chance_stray(self.usable)
         doubtful = [n for n in hidden if stray[n] > 0.001 and self._can_run(n)]
         return self.run(doubtful[0], "looking behind another failure") if doubtful else None
@@ -255,7 +271,7 @@ class Narrowing(ABC):
             visible = chance_visible(len(self.graph), self.usable)
             per_build = np.interp(1 - behind if self.settings.find_fix else behind, _CHANCES, curve)
             per_build *= visible * (1 + 0.5 * self._chance_bound())
-            per_build[list(self.usable)] = 0
+            per_build[list(self.tested)] = 0
             if among is not None:
                 per_build *= among
             if per_build.max() > best_run:
@@ -266,7 +282,8 @@ class Narrowing(ABC):
 
     def _chance_bound(self) -> Floats:
         """Roughly, the chance that a commit must be built anyway, as the culprit or its parent."""
-        return self.belief.commits + np.append(self.belief.commits[1:], 0.0)
+        chances: Floats = self.belief.commits + np.append(self.belief.commits[1:], 0.0)
+        return chances
 
     def _build(self, node: int, visible: Floats) -> Test:
         # What will probably bound the ending is built clean at once, and not twice.
@@ -303,6 +320,10 @@ class Narrowing(ABC):
             )
         elif len(members) == 1 and self._is_hidden(members[0]):
             reason = "the other commits point to the candidate, but it cannot be tested itself"
+        elif self.at.fault.signatures and any(
+            self._has_the_change(n) for n in suspects.before if n in self.at.aside
+        ):
+            reason = "a parent of the candidate behaves as the candidate does"
         elif len(members) == 1 and self._same_files(members[0], suspects.before):
             reason = "the candidate installs the same files as its parent, so it is not the cause"
         if reason:
@@ -336,5 +357,8 @@ class Narrowing(ABC):
             "branch. Give an older --good, or find that fix with --find fix"
         )
 
+    def _has_the_change(self, node: int) -> bool:
+        return bool(self.tested[node].failures) != self.settings.find_fix
+
     def _same_files(self, node: int, others: Sequence[int]) -> bool:
-        return any(self.tallies[n].evidence.key == self.tallies[node].evidence.key for n in others)
+        return any(self.tested[n].evidence.key == self.tested[node].evidence.key for n in others)

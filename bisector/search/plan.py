@@ -49,7 +49,7 @@ class Test:
     until_failure: bool = False
     """Come back as soon as a run does not pass."""
     remaining: int | None = None
-    """How many commits are still plausible."""
+    """How many commits are in the range that best fits the runs so far."""
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,8 @@ class Rates:
         """For a table of classes by builds: the chance that the next run fails, in that class."""
         joint = self._joint + 1e-300
         means = joint @ _RATES.T / joint.sum(axis=1, keepdims=True)
-        return np.where(bad, means[:, 1:], means[:, :1])
+        chances: Floats = np.where(bad, means[:, 1:], means[:, :1])
+        return chances
 
     def bad_rate(self, prior: Floats) -> float:
         return float(self._rates(prior) @ _RATES[1])

@@ -1,6 +1,6 @@
 """From all that has been observed to the next test, or to a conclusion."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +17,7 @@ _NO_CULPRIT = 0.01
 """The prior chance that the ends differ only by luck."""
 _MERGE_BASE = 0.02
 """The prior chance that the change is older than the range, when the ends have diverged."""
+_FUTILE = 2000
 _STALE_NOTE = (
     "An incremental build disagreed with a clean build of the same commit, so the search went "
     "on with clean builds. The build system misses a dependency."
@@ -38,15 +39,17 @@ class Search:
         """Say how likely commits are beforehand, against 1 for the rest. This only steers."""
         self._weights = self._prior(weights)
 
-    def next(self, evidence: Iterable[Evidence], costs: Costs) -> Test | Conclusion:
+    def next(self, evidence: Sequence[Evidence], costs: Costs) -> Test | Conclusion:
         """`evidence` has at most one clean and one incremental build of each commit."""
         state = self._assess(evidence, costs)
         step = state.step() if isinstance(state, Narrowing) else state
+        if isinstance(step, Test) and self._is_futile(step, evidence):
+            return self.stop(evidence, costs, f"more runs of {step.commits[0]} would not help")
         if isinstance(step, Conclusion) and step.status is Status.NO_GOOD:
             return replace(step, look_further=self.settings.guess)
         return step
 
-    def stop(self, evidence: Iterable[Evidence], costs: Costs, reason: str) -> Conclusion:
+    def stop(self, evidence: Sequence[Evidence], costs: Costs, reason: str) -> Conclusion:
         """The best that can be said without another test."""
         state = self._assess(evidence, costs, stopping=True)
         if isinstance(state, Narrowing):
@@ -55,6 +58,13 @@ class Search:
             return state
         everything = tuple(self.graph.names[self.graph.first :])
         return Conclusion(Status.INCONCLUSIVE, candidates=everything, reason=reason)
+
+    def _is_futile(self, test: Test, evidence: Sequence[Evidence]) -> bool:
+        """Whatever the runs say, the search must end."""
+        builds = [b for b in evidence if b.commit == test.commits[0] and b.clean >= test.clean]
+        build = max(builds, key=lambda b: b.clean, default=None)
+        most = max(_FUTILE, self.settings.repeat)
+        return build is not None and (not build.built or len(build.observations) > most)
 
     def _prior(self, weights: Mapping[str, float]) -> Floats:
         graph = self.graph
@@ -66,7 +76,7 @@ class Search:
         return prior
 
     def _assess(
-        self, evidence: Iterable[Evidence], costs: Costs, *, stopping: bool = False
+        self, evidence: Sequence[Evidence], costs: Costs, *, stopping: bool = False
     ) -> Narrowing | Test | Conclusion:
         graph, settings = self.graph, self.settings
         known = [build for build in evidence if build.commit in graph.index]
@@ -81,7 +91,8 @@ class Search:
             if build.built and 0 < (runs := len(build.observations)) < settings.repeat:
                 return Test((build.commit,) * (settings.repeat - runs), "repeating as asked")
         ends = Ends(best[good], best[bad], self._counts, settings, costs)
-        fault = ends.learn(use_metric=settings.better is not None)
+        measured = all(any(r.metric is not None for r in best[n].observations) for n in (good, bad))
+        fault = ends.learn(use_metric=settings.better is not None and measured)
         if not isinstance(fault, Fault):
             return fault
         if fault.accepted and any(PASS in self._counts.of(build) for build in best.values()):

@@ -145,7 +145,7 @@ class SlowdownSearch(Narrowing):
             step = self._all.between(older, newer)
             if pairs >= 3 and paired.z > _PAIRED and step.z > _REAL:
                 continue
-            if self.tallies[newer].passes >= 2 * _MOST_PAIRS or pairs >= _MOST_PAIRS:
+            if self.tested[newer].passes >= 2 * _MOST_PAIRS or pairs >= _MOST_PAIRS:
                 return self._no_step()
             a, b = self.name(older), self.name(newer)
             return Test((a, b, b, a), "running the candidate and its parent back to back")

@@ -31,7 +31,7 @@ _OVERHEAD = 0.01
 """Seconds that the harness adds to a run, so that no run is free."""
 
 
-def _looks_like_set_up(symptom: Symptom) -> bool:
+def looks_like_set_up(symptom: Symptom) -> bool:
     return symptom.kind is Kind.NO_DEVICE or symptom.code in ("exit 126", "exit 127")
 
 
@@ -71,7 +71,7 @@ class Bench:
         prober = Prober(recipe.probe, work / "run", {OWNER: str(work)})
         self._referee = Referee(prober, work / "references")
         env = driver_variables(recipe, builder.places)
-        common = probe_key(recipe.probe, env, [work, *builder.writable])
+        common = probe_key(recipe.probe, env, [work, *builder.scratch])
         self._common = fingerprint(common, recipe.spec.driver.model_dump(), recipe.limits_key)
         self._keys: dict[str, str] = {}
         self._sitting = os.urandom(8).hex()
@@ -90,6 +90,13 @@ class Bench:
                 self.builder.forget(failed)
         if self.recipe.probe.expect.good:
             self._record_baseline(good)
+
+    @property
+    def shortfall(self) -> str | None:
+        """Why values that the probe would compare with the good end's were not compared."""
+        if self.baseline is None and self.recipe.probe.expect.good:
+            return "no good end is given, so the outputs were not compared; give one with --good"
+        return self.baseline.shortfall if self.baseline else None
 
     def evidence(self) -> list[Evidence]:
         found = []
@@ -117,15 +124,16 @@ class Bench:
         """One more run, on a stored build if there is one."""
         build = self._placed(commit, clean=clean)
         if build.failure:
-            if commit == self.good and _looks_like_set_up(build.failure):
-                raise self._set_up_fault(Observation(build.failure, log=build.log))
+            if commit == self.good and looks_like_set_up(build.failure):
+                raise self.set_up_fault(Observation(build.failure, log=build.log))
             return Observation(build.failure, build.seconds, log=build.log)
         key = self._key(build)
-        observation = self._run(commit, build, self.baseline and self.baseline.reference, None)
+        against = self.baseline.reference if self.baseline else None
+        observation = self._run(commit, build, against, None)
         if commit == self.good and self.baseline and "differs" in observation.facts:
             self.baseline.drop(observation.facts["differs"])
             return self.observe(commit, clean=clean)
-        if not _looks_like_set_up(observation.symptom):
+        if not looks_like_set_up(observation.symptom):
             self._journal.add(key, commit, observation)
         elif self.good is None:
             self._journal.hold(key, observation)
@@ -133,12 +141,12 @@ class Bench:
             self.observe(self.good)  # stops the run if the device is gone for everybody
             self._journal.add(key, commit, observation)
         elif build.clean:
-            raise self._set_up_fault(observation)
+            raise self.set_up_fault(observation)
         else:
             return self.observe(commit, clean=True)
         return observation
 
-    def _set_up_fault(self, observation: Observation) -> SetupError:
+    def set_up_fault(self, observation: Observation) -> SetupError:
         symptom = observation.symptom
         cure = "check `driver.library`, `driver.device` and access to the device"
         if symptom.kind is Kind.BUILD_FAILED:
@@ -207,8 +215,8 @@ class Bench:
             if build.failure:
                 return Observation(build.failure, log=build.log)
             observation = self._run(good, self._placed(good, clean=True), against, record)
-            if _looks_like_set_up(observation.symptom):
-                raise self._set_up_fault(observation)
+            if looks_like_set_up(observation.symptom):
+                raise self.set_up_fault(observation)
             return observation
 
         if not baseline.key:

@@ -7,10 +7,10 @@ from math import log2
 
 from bisector.building.reads import commit_weights
 from bisector.history import GitBisect
-from bisector.model import Event, Progress, Result, Status
+from bisector.model import Event, Observation, Progress, Result, Status
 from bisector.recipe import Recipe
 from bisector.search import Conclusion, Costs, Graph, Search, Settings, Test
-from bisector.session.bench import Bench, open_bench
+from bisector.session.bench import Bench, looks_like_set_up, open_bench
 from bisector.session.options import Options
 from bisector.session.picker import GitVoice
 from bisector.session.span import graph_between, older_and_older, resolve_ends
@@ -51,7 +51,7 @@ class _Loop:
             find_fix=options.find == "fix",
             confidence=options.confidence,
             repeat=options.repeat,
-            better=spec.metric and spec.metric.better,
+            better=spec.metric.better if spec.metric else None,
             declared=spec.bad_if is not None,
         )
 
@@ -64,6 +64,9 @@ class _Loop:
             conclusion = self.run(graph, guess=old != guesses[-1])
             if not conclusion.look_further:
                 break
+        symptom = conclusion.symptom
+        if conclusion.status is Status.NO_GOOD and symptom and looks_like_set_up(symptom):
+            raise self._bench.set_up_fault(Observation(symptom))
         return graph, conclusion
 
     def run(self, graph: Graph, *, guess: bool = False) -> Conclusion:

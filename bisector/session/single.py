@@ -23,18 +23,15 @@ def test(
     options = options or Options()
     with open_bench(recipe, options, progress or (lambda event: None)) as bench:
         commit = bench.clone.resolve(revision, "REV")
-        notes = []
         if recipe.probe.expect.good and (good := resolve(recipe, bench.clone, "good")):
             bench.trust(good)
-            notes += filter(None, [bench.baseline and bench.baseline.shortfall])
-        elif recipe.probe.expect.good:
-            notes.append("no good end is given, so the outputs were not compared")
         if (stored := bench.builder.find(commit, clean=True)) and stored.failure:
             bench.builder.forget(stored)
         runs = [bench.observe(commit, clean=True)]
         if runs[0].symptom.kind is not Kind.BUILD_FAILED:
             runs += [bench.observe(commit, clean=True) for _ in range(options.repeat - 1)]
-        return Outcome(tuple(runs), bench.clone.describe([commit])[commit], tuple(notes))
+        notes = (bench.shortfall,) if bench.shortfall else ()
+        return Outcome(tuple(runs), bench.clone.describe([commit])[commit], notes)
 
 
 def probe(

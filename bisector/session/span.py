@@ -22,10 +22,6 @@ def resolve_ends(recipe: Recipe, clone: Clone, *, find_fix: bool) -> tuple[str |
     new = resolve(recipe, clone, newer) or resolve(recipe, clone, "branch")
     if old is None and find_fix:
         raise InputError("--find fix needs a commit that shows the fault; give it with --bad")
-    if old is None and recipe.probe.expect.good:
-        raise InputError(
-            f"the probe {recipe.probe.name} is compared with the good end; give one with --good"
-        )
     return old, new or clone.resolve("HEAD", recipe.setting("repo")[1])
 
 

@@ -119,7 +119,7 @@ def _repeat_command(bench: Bench, options: Options, commit: str, good: str, repe
 
 def _with_shortfall(result: Result, bench: Bench) -> Result:
     """A pass means little where values went uncompared."""
-    shortfall = bench.baseline and bench.baseline.shortfall
+    shortfall = bench.shortfall
     if not shortfall:
         return result
     if result.symptom is None or result.symptom.kind is Kind.PASS:

@@ -15,8 +15,8 @@ from bisector.text import fingerprint
 
 FORMAT = 1
 _MARKER = "bisect-driver.format"
-_OURS = ("source", "build", "prefix", "cache", "logs", "store", "run", "references", "baselines")
-_OURS += ("repo.git", "repo.partial", "journal.sqlite", "bisect.log", "build.state")
+_OURS = ["source", "build", "prefix", "cache", "logs", "store", "run", "references", "baselines"]
+_OURS += ["repo.git", "repo.partial", "journal.sqlite", "bisect.log", "build.state"]
 
 
 def default_work_dir(recipe: Recipe) -> Path:

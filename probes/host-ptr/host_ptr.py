@@ -40,12 +40,12 @@ def _check(
     host[:] = expected = kit.random.integers(1, 1000, COUNT, np.int32)
     kit.phase("transfer")
     buffer = cl.Buffer(context, cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR, hostbuf=host)
-    access = cl.map_flags.READ | cl.map_flags.WRITE
+    access: Any = cl.map_flags.READ | cl.map_flags.WRITE
     for turn in ("after one run", "after a write through the map and another run"):
         kit.run(program, "triple", (COUNT,), None, buffer)
         expected = 3 * expected + index
         kit.phase("read back")
-        mapped: Any = cl.enqueue_map_buffer(queue, buffer, access, 0, (COUNT,), np.int32)[0]
+        mapped: Any = cl.enqueue_map_buffer(queue, buffer, access, 0, (COUNT,), host.dtype)[0]
         try:
             kit.expect(f"host memory {name}, {turn}", host, expected)
             assert mapped.ctypes.data == host.ctypes.data, f"{name}: the map is not the host memory"

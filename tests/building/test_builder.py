@@ -179,3 +179,11 @@ def test_ninja_tells_which_commits_are_unlikely(tmp_path):
     touched = ["src/a.c", "src/a.h", "data/table.txt", "src/b.h", "docs/manual.md"]
     weights = commit_weights(touched, {name: [name] for name in touched}, reads, [])
     assert list(weights.values()) == [1, 1, 1, 0.3, 0.02]
+
+
+def test_a_script_counts_even_where_the_recipes_folder_is_writable(project, tmp_path):
+    p = project("ok")
+    p.recipe["build"] = {"steps": ['sh "$RECIPE_DIR/build.sh"'], "writable": ["."]}
+    for state in ("ok", "bad"):
+        (tmp_path / "build.sh").write_text(f'echo {state} > "$PREFIX/state"')
+        assert p.test().symptom.passed == (state == "ok")

@@ -71,4 +71,4 @@ def test_help_has_an_example_and_loads_nothing_heavy(command):
     argv = [sys.executable, "-Ximporttime", "-m", "bisector", command, "--help"]
     run = subprocess.run(argv, capture_output=True, text=True)
     assert "Example: bisect-driver" in run.stdout
-    assert not [name for name in ("numpy", "pyopencl", "pydantic") if name in run.stderr]
+    assert not [name for name in ("numpy", "pyopencl", "scipy") if name in run.stderr]

@@ -69,12 +69,14 @@ def test_piglit(tmp_path, name, kind):
     assert run_probe(write_probe(tmp_path, piglit=name)).symptom.kind is kind
 
 
-def test_clpeak_must_print_its_figure(tmp_path, teaching):
+def test_clpeak_must_print_its_figure(tmp_path, monkeypatch):
     metric = {"pattern": r"latency : ([0-9.]+)", "better": "lower"}
     probe = write_probe(tmp_path, command="clpeak --kernel-latency", metric=metric)
     assert run_probe(probe).metric > 0
-    assert run_probe(typed_probe("clpeak --kernel-latency"), teaching).symptom.passed
-    assert run_probe(probe, teaching).symptom.kind is Kind.FAILED
+    # With a compile error clpeak still exits 0.
+    monkeypatch.setenv("POCL_EXTRA_BUILD_FLAGS", "-Duint=}")
+    assert run_probe(typed_probe("clpeak --kernel-latency")).symptom.passed
+    assert run_probe(probe).symptom.kind is Kind.FAILED
 
 
 @pytest.mark.parametrize("keys", [{"command": "clpeak"}, {"piglit": "custom@run simple kernel"}])
@@ -89,3 +91,19 @@ def test_a_file_is_compared_within_a_tolerance(project, tmp_path):
     p.probe["command"] = 'echo "value $(cat "$PREFIX/state"), -2" > "$OUTPUT_DIR/out"'
     p.probe.update(output={"file": "out", "reference": "reference.txt"}, compare={"abs": 0.01})
     assert [p.test(commit).symptom.kind for commit in p.commits] == [Kind.PASS, Kind.WRONG_RESULT]
+
+
+def test_a_compile_only_probe_needs_no_device(tmp_path):
+    deviceless = VENDORS / "rusticl.icd"
+    probe = write_probe(tmp_path, command="true", compile_only=True)
+    assert run_probe(probe, deviceless).symptom.passed
+    (tmp_path / "call.py").write_text("def probe(library): assert 'Rusticl' not in library, 'no'")
+    symptom = run_probe(
+        write_probe(tmp_path, python="call.py", compile_only=True), deviceless
+    ).symptom
+    assert (symptom.kind, symptom.phase) == (Kind.COMPILE_ERROR, "compile")
+
+
+def test_a_full_gpu_is_a_symptom(project):
+    command = "echo 'drm_intel_gem_bo_context_exec() failed: No space left on device'; exit 1"
+    assert project("ok").test(run=command).symptom.kind is Kind.FAILED

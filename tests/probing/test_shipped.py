@@ -1,12 +1,14 @@
 """Every shipped probe passes on a sound driver, and fails on one with the fault that it is for."""
 
+from pathlib import Path
+
 import pytest
 
 from bisector import Kind, load_probe
 from bisector.demo import CASES
 from bisector.demo.cases import Edit
 from bisector.recipe.shipped import shipped_probes
-from tests.helpers import run_probe, teaching_driver, write_probe
+from tests.helpers import run_probe, teaching_driver
 
 NAMES = list(shipped_probes())
 ALWAYS = Edit("Always", "compiler.c", "% 5 < 2", "% 5 < 5")
@@ -57,12 +59,8 @@ def test_the_compile_time_moves(tmp_path, teaching):
 
 
 @pytest.mark.parametrize(
-    ("source", "keys", "kind"),
-    [
-        (f"kernel void {'k' * 301}(global int *x) {{ *x = 1; }}", {}, Kind.CRASH),
-        ("kernel void f() {}", {"options": '-I "a b"', "compile_only": True}, Kind.COMPILE_ERROR),
-    ],
-    ids=["long name", "quoted include path"],
+    ("name", "kind"),
+    [("long-name", Kind.CRASH), ("quoted-include", Kind.COMPILE_ERROR), ("local-size", Kind.PASS)],
 )
-def test_real_faults_of_pocl_3_1(tmp_path, source, keys, kind):
-    assert run_probe(write_probe(tmp_path, source, **keys)).symptom.kind is kind
+def test_real_faults_as_pocl_3_1_has_them(name, kind):
+    assert run_probe(Path("benchmarks/faults", f"{name}.yaml")).symptom.kind is kind

@@ -5,7 +5,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from benchmarks.simulate import KINDS
-from benchmarks.trials.histories import COMPILED, UNUSED, Fault, History, linear
+from benchmarks.trials.histories import COMPILED, UNUSED, Fault, History, branchy, linear, pick
 from benchmarks.worlds import World
 from bisector import Kind, Status
 from bisector.search import Costs, Settings
@@ -128,3 +128,13 @@ def test_a_slope_blames_nobody(noise):
     conclusion = world(*faults, noise=noise).search(COSTS)
     assert conclusion.status is Status.INCONCLUSIVE
     assert "slope" in conclusion.reason
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_two_steps_among_merges_end_at_one_of_them_or_at_nobody(seed):
+    rng = Random(seed)
+    history = branchy(rng)
+    steps = [pick(rng, history) for _ in range(2)]
+    history.faults, history.noise = [Fault("slow", n, rate=0.15) for n in steps], 0.02
+    conclusion = World(history, rng).search(COSTS)
+    assert conclusion.status is Status.INCONCLUSIVE or int(*conclusion.candidates) in steps

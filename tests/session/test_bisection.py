@@ -204,3 +204,10 @@ def test_a_newer_format_is_refused_and_left_alone(project, name):
     with pytest.raises(SetupError, match="has format 99"):
         p.bisect()
     assert (p.work / name).read_bytes() == before
+
+
+def test_a_missing_command_stops_the_look_for_a_good_end(project):
+    p = project()
+    del p.recipe["source"]["good"]
+    with pytest.raises(SetupError, match="not found"):
+        p.bisect(run="no-such-tool")

@@ -94,7 +94,8 @@ class Argument:
         order: Any = _constant(cl.channel_order, {1: "R", 2: "RG", 4: "RGBA"}[member["lanes"]])
         channel: Any = _constant(cl.channel_type, _CHANNEL_TYPES[member["format"]])
         kind: Any = _constant(cl.mem_object_type, f"IMAGE{len(size)}D")
-        offered = cl.get_supported_image_formats(kit.context, flags & 7, kind)
+        use: Any = flags & 7
+        offered = cl.get_supported_image_formats(kit.context, use, kind)
         if (order, channel) not in {(f.channel_order, f.channel_data_type) for f in offered}:
             kit.cannot_tell(f"the device lacks the image format of {self.name}")
         host = self._host if self._shared is None else self._shared

@@ -82,7 +82,8 @@ class Data:
 
 def _fill_random(view: Array, bounds: list[Any] | None, random: np.random.Generator) -> None:
     floats = view.dtype.kind == "f"
-    low, high = bounds or ((-1.0, 1.0) if floats else (0, 100))
+    bounds = bounds or ([-1.0, 1.0] if floats else [0, 100])
+    low, high = bounds
     for start in range(0, len(view), 1 << 20):
         piece = view[start : start + (1 << 20)]
         if floats:

@@ -8,6 +8,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +24,12 @@ from bisector.text import normalised
 def run_job(job: dict[str, Any], events: Events) -> Symptom:
     try:
         events.phase("load")
-        device = _open(job["library"], job["device"], events)
-        if job["plan"] is not None:
-            _run(job, device, events)
+        if job["plan"] and job["plan"].get("deviceless"):
+            _compile_only(job, events)
+        else:
+            device = _open(job["library"], job["device"], events)
+            if job["plan"] is not None:
+                _run(job, device, events)
     except Verdict as verdict:
         symptom = verdict.symptom
     except cl.Error as error:
@@ -106,11 +110,22 @@ def _run(job: dict[str, Any], device: cl.Device, events: Events) -> None:
         function = _function(*plan["python"])
         takes = len(inspect.signature(function).parameters)
         events.phase("run")
-        outcome = function(*(kit.context, kit.queue, kit)[:takes])
-        if isinstance(outcome, int | float) and not isinstance(outcome, bool):
-            kit.metric(outcome)
-        elif outcome is not None and not outcome:
-            raise Verdict(
-                Kind.WRONG_RESULT, f"{function.__name__} returned False", "returned False"
-            )
+        _judge(function(*(kit.context, kit.queue, kit)[:takes]), events)
     kit.finish()
+
+
+def _compile_only(job: dict[str, Any], events: Events) -> None:
+    """For a compiler that can be called where the driver has no device to offer."""
+    function = _function(*job["plan"]["python"])
+    events.phase("compile")
+    try:
+        _judge(function(job["library"]), events)
+    except AssertionError as error:
+        raise Verdict(Kind.COMPILE_ERROR, str(error)[:1000], normalised(str(error))) from None
+
+
+def _judge(returned: object, events: Events) -> None:
+    if isinstance(returned, Real) and not isinstance(returned, bool):
+        events.tell(metric=float(returned))
+    elif returned is not None and not returned:
+        raise Verdict(Kind.WRONG_RESULT, "the probe returned False", "returned False")

@@ -16,7 +16,8 @@ from bisector.text import normalised
 
 
 def error_name(error: cl.Error) -> str:
-    return "CL_" + cl.status_code.to_string(error.code, "ERROR_%d")
+    codes: Any = cl.status_code
+    return f"CL_{codes.to_string(error.code, 'ERROR_%d')}"
 
 
 def compile_error(error: cl.Error, log: str) -> Verdict:
