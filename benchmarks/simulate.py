@@ -71,6 +71,12 @@ def drifting(rng: Random) -> World:
     return World(histories.slow(rng), rng, drift=0.01)
 
 
+def sparse_slow(rng: Random) -> World:
+    history = linear(rng, unused=0.6)
+    history.noise = 0.04
+    return World(history.plant("slow", pick(rng, history), rate=rng.uniform(0.06, 0.3)), rng)
+
+
 def outliers(rng: Random) -> World:
     return World(histories.slow(rng), rng, outliers=0.05)
 
@@ -92,7 +98,7 @@ KINDS: dict[str, Callable[[Random], World]] = {
     kind.__name__.replace("_", "-"): kind
     for kind in (
         any_rate, flaky_merges, flaky_fix, noisy_good, stray_crash, flaky_stale,
-        worsening, no_culprit, drifting, outliers, drift_alone,
+        worsening, no_culprit, drifting, sparse_slow, outliers, drift_alone,
     )
 }  # fmt: skip
 

@@ -153,10 +153,19 @@ class Evidence:
     """Builds that install the same files share a key, and so share their observations."""
     observations: tuple[Observation, ...] = ()
     """A build that failed has just one, of the kind `build-failed`."""
+    mark: Verdict | None = None
+    """A person's own verdict, which stands in for a build and its runs."""
+
+    @classmethod
+    def marked(cls, commit: str, mark: Verdict) -> Evidence:
+        kind = {"good": Kind.PASS, "bad": Kind.FAILED, "skip": Kind.CANNOT_TELL}[mark]
+        word = Observation(Symptom(kind, f"marked {mark} by hand", message="marked"))
+        return cls(commit, True, f"mark {commit} {mark}", (word,), mark)
 
     @property
     def built(self) -> bool:
-        return not self.observations or self.observations[0].symptom.kind is not Kind.BUILD_FAILED
+        failed = bool(self.observations) and self.observations[0].symptom.kind is Kind.BUILD_FAILED
+        return not failed and self.mark is None
 
 
 @dataclass(frozen=True)
@@ -185,6 +194,7 @@ class Step:
     """The run that best shows why the verdict is what it is."""
     metric: float | None = None
     """The median of the runs."""
+    marked: bool = False
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -193,6 +203,7 @@ class Step:
             "commit": self.commit.hash,
             "subject": self.commit.subject,
             "metric": self.metric,
+            "marked": self.marked,
         }
 
 

@@ -35,6 +35,11 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
+def short(name: str) -> str:
+    """Twelve digits of a hash, or the whole of a version."""
+    return name[:12] if len(name) >= 40 else name
+
+
 def duration(seconds: float) -> str:
     """A time as people say it."""
     if seconds < 10:

@@ -6,57 +6,48 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from tempfile import gettempdir
 
-from bisector.building.failure import step_failure, was_killed
+from bisector.building.failure import step_failure
 from bisector.building.objects import DamagedError, Manifest, Mirror, identity
+from bisector.building.plans import Plans, Target
 from bisector.building.reads import files_read
+from bisector.building.steps import Steps
 from bisector.building.store import Build, Store
-from bisector.building.toolchain import Inputs, ccache_variables, system_libraries, system_stamp
-from bisector.history import Clone, GitError, Worktree
-from bisector.history.git import REPOSITORY_VARIABLES
+from bisector.building.toolchain import system_libraries, system_stamp
+from bisector.errors import InputError
+from bisector.history import Clone, GitError, History, Unpacking, Worktree
 from bisector.model import Kind, Symptom
-from bisector.process import Limits, Sandbox, run_process
 from bisector.recipe import Recipe
-from bisector.recipe.named import expand
 from bisector.storage import empty, remove, require_room
-from bisector.text import fingerprint
-
-_NOT_INHERITED = (*REPOSITORY_VARIABLES, "DESTDIR")
+from bisector.text import fingerprint, short
 
 
 class Builder:
     """Owns `$SOURCE_DIR`, `$BUILD_DIR` and `$PREFIX`, which keep their paths throughout."""
 
     def __init__(
-        self, recipe: Recipe, clone: Clone, work: Path, *, jobs: int, marks: Mapping[str, str]
+        self, recipe: Recipe, history: History, work: Path, *, jobs: int, marks: Mapping[str, str]
     ) -> None:
         """`marks` are variables that every process started from here must carry."""
-        self._recipe, self._clone, self._work = recipe, clone, work
-        self.places = {"SOURCE_DIR": work / "source", "BUILD_DIR": work / "build"}
-        self.places["PREFIX"] = work / "prefix"
-        env = recipe.variables | {name: str(path) for name, path in self.places.items()}
-        env["JOBS"] = str(jobs)
-        env |= {k: expand(v, {**os.environ, **env}) for k, v in recipe.spec.build.env.items()}
-        self._env, self._marks = env, marks
-        self._writable = [
-            (recipe.directory / os.path.expanduser(expand(path, {**os.environ, **env}))).resolve()
-            for path in recipe.spec.build.writable
-        ]
-        self.scratch = [p for p in self._writable if not recipe.directory.is_relative_to(p)]
-        """Where builds keep files of their own, which are no part of any key."""
-        self._inputs = Inputs(recipe, env, [work, *self.scratch])
-        self._worktree = Worktree(clone, self.places["SOURCE_DIR"])
+        self._recipe, self._work = recipe, work
+        source = work / "source"
+        self.places = {"SOURCE_DIR": source, "BUILD_DIR": work / "build", "PREFIX": work / "prefix"}
+        given = {name: str(path) for name, path in self.places.items()} | {"JOBS": str(jobs)}
+        self.plans = Plans(recipe, history, given)
+        self._tree = Worktree(history, source) if isinstance(history, Clone) else Unpacking(source)
+        protected = [path for path in (work / "store", history.origin) if isinstance(path, Path)]
+        self._steps = Steps(work, protected, marks, recipe.spec.limits.log)
         self._warm = work / "build.state"
-        """Exists while `$BUILD_DIR` holds a finished build of this recipe, and says which."""
-        self._machine = fingerprint(system_stamp(), recipe.spec.build.timeout)
+        """Exists while `$BUILD_DIR` holds a finished build, and says by which plan."""
+        build = recipe.spec.build
+        self._machine = fingerprint(system_stamp(), [e.timeout for e in (build, *build.eras)])
         self._sitting = os.urandom(8).hex()
         self.store = Store(work / "store")
         self._mirrors = {k: Mirror(path, self.store.objects) for k, path in self.places.items()}
         self._manifests: dict[str, Manifest] = {}
-        self._keys = self.store.commits(self._inputs.key)
+        self._keys = self.store.commits(self.plans.key)
         self._builds: dict[str, list[Build]] = {}
-        self._tools: dict[str, str] | None = None
+        self._equipped: set[tuple[int, ...]] = set()
         self.made = 0
 
     def stored(self) -> Iterator[tuple[str, Build]]:
@@ -77,6 +68,13 @@ class Builder:
             return list(self.store.objects.get_json(build.reads)) if build.reads else []
         return []
 
+    def require_tools(self, commit: str) -> None:
+        """Raise InputError if this commit's era lacks a tool."""
+        plan = self.plans.target(commit).plan
+        if plan.eras not in self._equipped and (problems := dict(plan.problems())):
+            raise InputError("\n".join(problems.values()))
+        self._equipped.add(plan.eras)
+
     def build(self, commit: str, *, clean: bool) -> Build:
         """A failure is only believed of an incremental build if a clean one has failed alike."""
         build = self._attempt(commit, clean=clean)
@@ -94,21 +92,20 @@ class Builder:
         if self._recipe.trees:
             names += ["SOURCE_DIR", "BUILD_DIR"]
             remove(self._warm)
-            if self._worktree.commit != commit:
-                self._worktree.check_out(commit, pristine=False)
+            if self._tree.commit != commit:
+                self._tree.check_out(commit, pristine=False)
         for name in names:
             digest = build.manifests[name]
             if digest not in self._manifests:
                 self._manifests[digest] = self.store.objects.manifest(digest)
             self._mirrors[name].restore(self._manifests[digest])
         if self._recipe.trees:
-            self._warm.write_text(self._inputs.key)
+            self._warm.write_text(self.plans.target(commit).plan.key)
 
     def _key(self, commit: str) -> str:
         if commit not in self._keys:
-            source = commit if self._inputs.names_commit else self._clone.tree(commit)
-            self._keys[commit] = fingerprint(self._inputs.key, source)
-            self.store.link(self._inputs.key, commit, self._keys[commit])
+            self._keys[commit] = self.plans.target(commit).key
+            self.store.link(self.plans.key, commit, self._keys[commit])
         return self._keys[commit]
 
     def _of(self, commit: str) -> list[Build]:
@@ -122,77 +119,49 @@ class Builder:
         return self._builds[key]
 
     def _attempt(self, commit: str, *, clean: bool) -> Build:
-        started = time.monotonic()
-        build_dir, prefix = self.places["BUILD_DIR"], self.places["PREFIX"]
-        warm = self._warm.is_file() and self._warm.read_bytes() == self._inputs.key.encode()
-        clean = clean or not warm or not build_dir.is_dir()
+        self.require_tools(commit)
+        started, target = time.monotonic(), self.plans.target(commit)
+        build_dir = self.places["BUILD_DIR"]
+        warm = self._warm.is_file() and self._warm.read_bytes() == target.plan.key.encode()
+        clean = clean or not warm or not build_dir.is_dir() or isinstance(self._tree, Unpacking)
         # A build that is killed may leave half-written objects that look up to date.
         remove(self._warm)
         if clean:
             empty(build_dir)
-        empty(prefix)
-        key = self._key(commit)
-        log = self._work / "logs" / f"build-{commit[:12]}-{key[:6]}{'-clean' * clean}.log"
+        empty(self.places["PREFIX"])
+        log = self._work / "logs" / f"build-{short(commit)}-{target.key[:6]}{'-clean' * clean}.log"
         log.parent.mkdir(exist_ok=True)
         log.write_bytes(b"")
         self.made += 1
-        self._worktree.check_out(commit, pristine=clean)
-        build = Build(key, clean, 0.0, str(log))
-        build = self._fetch_submodules(build) or self._run_steps(commit, build) or self._save(build)
-        self._warm.write_text(self._inputs.key)
+        self._tree.check_out(commit, pristine=clean)
+        build = self._prepare(target, Build(target.key, clean, 0.0, str(log)))
+        if not build.failure and (failed := self._steps.run(target, log)):
+            failure = step_failure(*failed)
+            passing = failure.message == "killed" or failure.code is not None
+            holds = self._sitting if passing else self._machine
+            build = replace(build, failure=failure, valid_while=holds)
+        build = build if build.failure else self._save(build)
+        self._warm.write_text(target.plan.key)
         return replace(build, seconds=time.monotonic() - started)
 
-    def _fetch_submodules(self, build: Build) -> Build | None:
+    def _prepare(self, target: Target, build: Build) -> Build:
+        """Fetch the submodules and apply the patches. The build has a failure if that fails."""
+        doing, applied = "submodules", []
         try:
-            self._worktree.update_submodules(pristine=build.clean)
+            self._tree.update_submodules(pristine=build.clean)
+            for patch in target.patches:
+                name = patch.name if isinstance(patch, Path) else short(patch)
+                doing = f"the patch {name} does not apply"
+                if isinstance(self._tree, Worktree) and self._tree.apply(patch):
+                    applied.append(name)
         except GitError as error:
             require_room([self._work], str(error))
             Path(build.log).write_text(f"{error}\n", encoding="utf-8")
-            failure = Symptom(Kind.BUILD_FAILED, str(error)[:400], message="submodules")
-            return replace(build, failure=failure, valid_while=self._sitting)
-        return None
-
-    def _run_steps(self, commit: str, build: Build) -> Build | None:
-        """The failed build, if a step fails."""
-        spec, log = self._recipe.spec, Path(build.log)
-        env = self._environment(commit)
-        for path in self._writable:
-            if not path.exists():
-                path.mkdir(parents=True)
-        origin = self._clone.origin
-        sandbox = Sandbox(
-            writable=[Path("/tmp"), self._work, *self._writable],
-            protected=[self.store.directory, *([origin] if isinstance(origin, Path) else [])],
-        )
-        deadline = time.monotonic() + spec.build.timeout
-        for step in spec.build.steps:
-            with log.open("a", encoding="utf-8") as file:
-                print("$", step, file=file)
-            limits = Limits(max(deadline - time.monotonic(), 0.01), spec.limits.log)
-            argv = sandbox.wrap(["/bin/sh", "-c", step])
-            run = run_process(argv, cwd=self._worktree.path, env=env, log=log, limits=limits)
-            if run.status != 0:
-                require_room([self._work, Path(gettempdir())], run.output)
-                failure = step_failure(step, run)
-                passing = was_killed(run) or failure.code is not None
-                holds = self._sitting if passing else self._machine
-                return replace(build, failure=failure, valid_while=holds)
-        return None
-
-    def _environment(self, commit: str) -> dict[str, str]:
-        # The user's own ccache settings could make it sloppy, or write to their cache.
-        inherited = {
-            name: value
-            for name, value in os.environ.items()
-            if name not in _NOT_INHERITED and not name.startswith("CCACHE_")
-        }
-        cache = self._work / "cache"
-        inherited |= {"XDG_CACHE_HOME": str(cache), "TMPDIR": str(empty(cache / "tmp"))}
-        own = {name: expand(value, {"COMMIT": commit}) for name, value in self._env.items()}
-        env = {**inherited, **own, **self._marks, "COMMIT": commit}
-        if self._tools is None:
-            self._tools = ccache_variables(cache, env.get("PATH", os.defpath))
-        return env | self._tools
+            detail = f"{doing}: {' '.join(str(error).split())[:400]}"
+            failure = Symptom(Kind.BUILD_FAILED, detail, message=doing)
+            holds = self._sitting if doing == "submodules" else None
+            return replace(build, failure=failure, valid_while=holds)
+        return replace(build, patches=applied)
 
     def _save(self, build: Build) -> Build:
         objects, prefix = self.store.objects, self.places["PREFIX"]

@@ -15,7 +15,7 @@ _ERRORS = (
     ),
     re.compile(r"^.*(?:\berror\b|\bfatal\b|\bfailed\b|\*\*\*).*", re.MULTILINE | re.IGNORECASE),
 )
-_KILLED = re.compile(r"Killed signal terminated|\bKilled$|out of memory", re.MULTILINE)
+_KILLED = re.compile(r"Killed signal terminated|\bKilled$|out of memory allocating", re.MULTILINE)
 
 
 def first_error(output: str) -> str:
@@ -36,10 +36,11 @@ def step_failure(step: str, run: Finished) -> Symptom:
     detail = f"`{command}` exited with {run.status}" + (error and f": {error}")
     if "Read-only file system" in error:
         detail += " (builds may write only to the work directory, /tmp and build.writable)"
+    message = "killed" if _was_killed(run) else normalised(error)
     code = f"exit {run.status}" if run.status in (126, 127) else None
-    return Symptom(Kind.BUILD_FAILED, detail, code=code, message=normalised(error))
+    return Symptom(Kind.BUILD_FAILED, detail, code=code, message=message)
 
 
-def was_killed(run: Finished) -> bool:
+def _was_killed(run: Finished) -> bool:
     """Then the machine ran out of memory, or somebody stepped in, and it may work next time."""
     return run.status in (-9, -15, 137, 143) or bool(_KILLED.search(run.output))

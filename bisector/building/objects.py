@@ -59,6 +59,12 @@ class Objects:
         if not stored.is_file() or _hash(Path(shutil.copyfile(stored, destination))) != digest:
             raise DamagedError(f"{stored} is damaged")
 
+    def sizes(self) -> dict[str, int]:
+        return {entry.name: entry.stat().st_size for entry in os.scandir(self._directory)}
+
+    def drop(self, digest: str) -> None:
+        remove(self._directory / digest)
+
     def drop_damaged(self) -> None:
         """Where one file is damaged others may be, and a new build must not count on them."""
         for stored in self._directory.iterdir():

@@ -33,6 +33,10 @@ class Build:
     """Of `PREFIX`, and of `SOURCE_DIR` and `BUILD_DIR` where a probe wanted them."""
     libraries: list[str] = field(default_factory=list)
     """What the installed files load from the system."""
+    patches: list[str] = field(default_factory=list)
+    """Those that were applied, and not skipped as already there."""
+    evicted: bool = False
+    """Its files were pruned. What was observed of it still counts."""
     reads: str | None = None
     """The object that lists the source files that the build is known to read."""
 
@@ -68,13 +72,19 @@ class Store:
         query = "SELECT hash, key FROM commits WHERE recipe = ? ORDER BY rowid"
         return dict(self._database.execute(query, (recipe,)))
 
+    def commits_of(self, key: str) -> list[str]:
+        rows = self._database.execute("SELECT DISTINCT hash FROM commits WHERE key = ?", (key,))
+        return [commit for (commit,) in rows]
+
     def builds(self, key: str, valid: Collection[str | None]) -> list[Build]:
         rows = self._database.execute("SELECT record FROM builds WHERE key = ?", (key,))
-        records = [json.loads(record) for (record,) in rows]
-        return [
-            Build(
-                **{**record, "failure": record["failure"] and Symptom.from_json(record["failure"])}
-            )
-            for record in records
-            if record["valid_while"] in valid
-        ]
+        return [build for build in map(_build, rows) if build.valid_while in valid]
+
+    def every_build(self) -> list[Build]:
+        """Oldest first."""
+        return list(map(_build, self._database.execute("SELECT record FROM builds ORDER BY rowid")))
+
+
+def _build(row: tuple[str]) -> Build:
+    record = json.loads(row[0])
+    return Build(**record | {"failure": record["failure"] and Symptom.from_json(record["failure"])})

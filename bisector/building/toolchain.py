@@ -5,11 +5,9 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from bisector.recipe import Recipe
-from bisector.recipe.named import digests, expand, files_in, listed_files, variables_in
 from bisector.storage import empty
 from bisector.text import fingerprint
 
@@ -18,55 +16,20 @@ _INHERITED = re.compile(
     r"CC|CXX|AR|LD|(C|CXX|CPP|LD|RUST)FLAGS|C(PLUS)?_INCLUDE_PATH|CPATH|(LD_)?LIBRARY_PATH"
     r"|PKG_CONFIG\w*|CMAKE_\w+|LLVM_\w+|(LIB)?CLANG_PATH|RUSTUP_TOOLCHAIN|SOURCE_DATE_EPOCH"
 )
-_OURS = {"SOURCE_DIR", "BUILD_DIR", "PREFIX", "JOBS", "COMMIT", "PWD", "OLDPWD", "PATH", "TMPDIR"}
 _COMPILER = re.compile(r"(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-\d+)?")
 _SYSTEM = ["/usr/bin", "/usr/include", "/usr/lib*/pkgconfig", "/usr/lib/*/pkgconfig"]
 _SYSTEM += ["/usr/share/pkgconfig", "/usr/local/*", "/etc/ld.so.cache"]
 
 
-class Inputs:
-    """The part of a build's key that is the same for every commit."""
+def inherited_variables(named: Collection[str]) -> dict[str, str]:
+    """Those of the user's variables that the steps name, or that build systems read."""
+    return {k: v for k, v in os.environ.items() if k in named or _INHERITED.fullmatch(k)}
 
-    def __init__(self, recipe: Recipe, env: Mapping[str, str], writable: list[Path]) -> None:
-        """`env` is what the recipe adds to the environment, with `$PREFIX` and the like."""
-        build, full = recipe.spec.build, {**os.environ, **env}
-        search = full.get("PATH")
-        requires = [expand(tool, full) for tool in build.requires]
-        for n, tool in enumerate(requires):
-            if not shutil.which(tool, path=search):
-                recipe.document.fail(
-                    ("build", "requires", n), f"the tool {tool} is missing; install it first"
-                )
-        try:
-            files = listed_files(build.files, recipe.directory)
-        except FileNotFoundError as error:
-            recipe.document.fail(
-                ("build", "files"), f"nothing matches {error}; correct or remove it"
-            )
-        texts = [*build.steps, *build.env.values()]
-        files += [
-            file
-            for text in texts
-            for file in files_in(text, full, None)
-            if not any(file.resolve().is_relative_to(place) for place in writable)
-        ]
-        small = [file for file in files if file.stat().st_size < 1 << 16]
-        self.names_commit = "COMMIT" in variables_in(texts) or any(
-            b"COMMIT" in file.read_bytes() for file in small if os.access(file, os.R_OK)
-        )
-        """Then two commits with one tree may still build differently."""
-        tools = (*_TOOLS, *requires, full.get("CC", "cc"), full.get("CXX", "c++"))
-        found = sorted({Path(p).resolve() for t in tools if (p := shutil.which(t, path=search))})
-        named = variables_in(texts) - _OURS
-        self.key = fingerprint(
-            build.steps,
-            build.env,
-            {name: value for name, value in env.items() if name in named | {*recipe.spec.vars}},
-            env["PREFIX"],
-            {k: v for k, v in os.environ.items() if k in named or _INHERITED.fullmatch(k)},
-            digests(files),
-            stamps(map(str, found)),
-        )
+
+def toolchain(required: Iterable[str], env: Mapping[str, str]) -> list[tuple[str, int, int]]:
+    tools = (*_TOOLS, *required, env.get("CC", "cc"), env.get("CXX", "c++"))
+    paths = filter(None, (shutil.which(tool, path=env.get("PATH")) for tool in tools))
+    return stamps(sorted(set(map(os.path.realpath, paths))))
 
 
 def stamps(paths: Iterable[str]) -> list[tuple[str, int, int]]:

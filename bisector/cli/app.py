@@ -11,8 +11,14 @@ from typing import Annotated, NoReturn
 import typer
 
 from bisector.cli.bisect import bisect_command
+from bisector.cli.cache import cache_command
 from bisector.cli.demo import demo_command
+from bisector.cli.doctor import doctor_command
+from bisector.cli.init import init_command
+from bisector.cli.mark import mark_command
 from bisector.cli.probe import probe_command
+from bisector.cli.schema import schema_command
+from bisector.cli.shell import shell_command
 from bisector.cli.test import test_command
 from bisector.errors import BisectError
 from bisector.model import RESULT_FORMAT
@@ -23,6 +29,12 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "test": test_command,
     "probe": probe_command,
     "demo": demo_command,
+    "doctor": doctor_command,
+    "init": init_command,
+    "mark": mark_command,
+    "shell": shell_command,
+    "cache": cache_command,
+    "schema": schema_command,
 }
 _OWN_FLAGS = ("-h", "--help", "--version")
 

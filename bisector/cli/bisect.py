@@ -42,10 +42,7 @@ def bisect_command(
     """
     from bisector.recipe.fields import parse_time
 
-    try:
-        seconds = None if budget is None else parse_time(budget)
-    except ValueError as error:
-        raise bisector.InputError(f"--budget: {error}") from None
+    seconds = flags.parsed(parse_time, budget, "--budget")
     options = bisector.Options(work_dir, jobs, find, strategy, confidence, repeat, seconds)
     overrides = bisector.Overrides(
         good, bad, repo, probe, run, timeout, good_if, bad_if, skip_if, flags.variables(settings)

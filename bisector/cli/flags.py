@@ -1,14 +1,18 @@
 """The flags that several commands share, and printing what a command returns."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, NoReturn, TypeVar
 
 import typer
 
+import bisector
 from bisector.errors import InputError
 from bisector.model import Outcome, Result, Status
 from bisector.report import describe_outcome, describe_result
+
+T = TypeVar("T")
 
 
 def _text(metavar: str, help: str, *names: str) -> object:
@@ -16,6 +20,8 @@ def _text(metavar: str, help: str, *names: str) -> object:
 
 
 RecipeName = Annotated[str, typer.Argument(metavar="RECIPE", help="A path, or a shipped name.")]
+AnyRecipe = Annotated[str | None, typer.Argument(metavar="[RECIPE]", help="A path or a name.")]
+Revision = Annotated[str, typer.Argument(metavar="REV", help="The commit or the release.")]
 Good = Annotated[str | None, _text("REV", "A commit that works.", "--good")]
 Bad = Annotated[str | None, _text("REV", "A commit that shows the symptom.", "--bad")]
 Repo = Annotated[str | None, _text("PATH|URL", "The repository. It is only read.", "--repo")]
@@ -40,6 +46,19 @@ def variables(settings: list[str] | None) -> dict[str, str]:
         if "=" not in setting:
             raise InputError(f"--set: {setting!r} has no `=`; write NAME=VALUE")
     return dict(setting.split("=", 1) for setting in settings or ())
+
+
+def parsed(parse: Callable[[str], T], text: str | None, flag: str) -> T | None:
+    try:
+        return None if text is None else parse(text)
+    except ValueError as error:
+        raise InputError(f"{flag}: {error}") from None
+
+
+def recipe_alone(name: str, repo: str | None, settings: list[str] | None) -> "bisector.Recipe":
+    """For a command that runs no probe, so that the recipe need not have one."""
+    overrides = bisector.Overrides(repo=repo, run="true", variables=variables(settings))
+    return bisector.load_recipe(name, overrides)
 
 
 def finish(ending: Result | Outcome, *, as_json: bool) -> NoReturn:

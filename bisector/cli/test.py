@@ -1,9 +1,5 @@
 """`bisect-driver test RECIPE REV`."""
 
-from typing import Annotated
-
-import typer
-
 import bisector
 from bisector.cli import flags
 from bisector.report import watching
@@ -11,7 +7,7 @@ from bisector.report import watching
 
 def test_command(
     recipe: flags.RecipeName,
-    revision: Annotated[str, typer.Argument(metavar="REV", help="The commit.")],
+    revision: flags.Revision,
     good: flags.Good = None,
     repo: flags.Repo = None,
     probe: flags.ProbeName = None,

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Mapping
+from os.path import normpath
 from pathlib import Path
 
 from bisector.errors import InputError
@@ -114,6 +115,15 @@ class Clone:
 
     def related(self, one: str, other: str) -> bool:
         return self.git.maybe("merge-base", one, other) is not None
+
+    def contains(self, commit: str, other: str) -> bool:
+        return self.git.maybe("merge-base", "--is-ancestor", other, commit) is not None
+
+    def has(self, commit: str, path: str) -> bool:
+        return self.git.maybe("rev-parse", "--verify", f"{commit}:{normpath(path)}") is not None
+
+    def text(self, commit: str, path: str) -> str | None:
+        return self.git.maybe("cat-file", "blob", f"{commit}:{normpath(path)}")
 
     def first_parents(self, commit: str) -> list[str]:
         """`commit`, its first parent, that one's first parent, and so on."""

@@ -47,6 +47,21 @@ class Worktree:
         if pristine:
             self._git("submodule", "foreach", "--recursive", "git clean -ffdxq")
 
+    def apply(self, patch: Path | str) -> bool:
+        """Apply a patch file, or one commit's change. False if it is there already.
+
+        The index takes the change too, so the next checkout undoes all of it.
+        """
+        if isinstance(patch, str):
+            change, patch = (f"{patch}~", patch), self._clone.path / "cherry-pick.patch"
+            self._git("diff-tree", "--patch", "--binary", f"--output={patch}", *change)
+        # A patch that was saved on Windows, or went through mail, differs in its white space.
+        apply = ("apply", "--index", "--whitespace=nowarn", "--ignore-whitespace")
+        if self._git.maybe(*apply, "--reverse", "--check", patch) is not None:
+            return False
+        self._git(*apply, "--3way", patch)
+        return True
+
     def remove(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
         shutil.rmtree(self._clone.path / "worktrees", ignore_errors=True)

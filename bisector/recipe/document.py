@@ -27,13 +27,21 @@ class Document:
 
     name: str
     data: Any = None
-    lines: dict[Location, int] = field(default_factory=dict)
+    lines: dict[Location, tuple[str, int]] = field(default_factory=dict)
+    """The file and the line of each value."""
+
+    def _place(self, location: Location) -> tuple[str, int]:
+        while location and location not in self.lines:
+            location = location[:-1]
+        return self.lines.get(location, (self.name, 1))
 
     def where(self, *location: str | int) -> str:
         """`file:line` of a value, or of the nearest thing that holds it."""
-        while location and location not in self.lines:
-            location = location[:-1]
-        return f"{self.name}:{self.lines.get(location, 1)}" if self.lines else self.name
+        return "{}:{}".format(*self._place(location)) if self.lines else self.name
+
+    def home(self, *location: str | int) -> Path:
+        """The directory of the file that gave a value."""
+        return Path(self._place(location)[0]).resolve().parent
 
     def fail(self, location: Location, problem: str) -> NoReturn:
         raise InputError(f"{self.where(*location)}: {problem}")
@@ -62,7 +70,7 @@ def read_document(path: Path) -> Document:
         raise InputError(f"{path}:1: the file is empty; it should start with `version: 1`")
     if not isinstance(data, dict):
         raise InputError(f"{path}:1: expected `key: value` lines, starting with `version: 1`")
-    return Document(str(path), data, reader.lines)
+    return Document(str(path), data, {at: (str(path), n) for at, n in reader.lines.items()})
 
 
 def _syntax_error(path: Path, content: bytes, error: yaml.MarkedYAMLError) -> str:

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bisector.errors import InputError
-from bisector.recipe.document import Document, read_document
+from bisector.recipe.document import Document
+from bisector.recipe.extends import find_recipe, read_recipe
 from bisector.recipe.fields import suggest, validate
 from bisector.recipe.named import variables_in
 from bisector.recipe.probe import Probe, load_probe, probe_from, typed_probe
 from bisector.recipe.schema import RecipeSpec
-from bisector.recipe.shipped import shipped_recipes
 
 _URL = re.compile(r"[A-Za-z][\w+.-]*://|[\w.-]+@[\w.-]+:|[\w.-]+:(?!\\)[^/]")
 
@@ -60,7 +60,9 @@ class Recipe:
     @property
     def variables(self) -> dict[str, str]:
         """What every step and probe gets, and what `env` values may name."""
-        return {**self.spec.vars, **self.overrides.variables, "RECIPE_DIR": str(self.directory)}
+        probe = ("probes", self.probe.name)
+        home = self.document.home(*probe) if probe in self.document.lines else self.directory
+        return {**self.spec.vars, **self.overrides.variables, "RECIPE_DIR": str(home)}
 
     @property
     def trees(self) -> set[str]:
@@ -72,7 +74,7 @@ class Recipe:
     @property
     def limits_key(self) -> dict[str, object]:
         """The limits that the recipe sets itself, which decide what counts as a failure."""
-        return self.spec.limits.model_dump(exclude_unset=True, exclude={"log"})
+        return self.spec.limits.model_dump(exclude_unset=True, exclude={"log", "store"})
 
     @property
     def origin(self) -> Path | str:
@@ -80,7 +82,7 @@ class Recipe:
         text, where = self.setting("repo")
         if text is None:
             raise InputError(f"{where}: no repository; add `source.repo`, or pass --repo")
-        base = Path.cwd() if self.overrides.repo else self.directory
+        base = Path.cwd() if self.overrides.repo else self.document.home("source", "repo")
         path = base / os.path.expanduser(text)
         if os.path.isdir(path):
             return path.resolve()
@@ -98,15 +100,17 @@ class Recipe:
 def load_recipe(name: str | Path, overrides: Overrides | None = None) -> Recipe:
     """`name` is a path or a shipped name. Raises InputError with the file, the line and a cure."""
     overrides = overrides or Overrides()
-    path = _find(str(name))
-    document = read_document(path)
+    path = find_recipe(str(name), Path(), "RECIPE")
+    document = read_recipe(path.resolve() if path.is_symlink() else path)
     spec = validate(RecipeSpec, document)
     path = path.resolve()
     for variable in overrides.variables:
         if variable not in spec.vars:
             cure = suggest(variable, list(spec.vars)) if spec.vars else "add it under `vars`"
             raise InputError(f"--set: {document.name} has no variable {variable}; {cure}")
-    recipe = Recipe(path, spec, document, overrides, _choose_probe(spec, document, path, overrides))
+    recipe = Recipe(path, spec, document, overrides, _choose_probe(spec, document, overrides))
+    if spec.source.releases and overrides.repo:
+        raise InputError(f"--repo: {document.name} lists releases, and takes no repository")
     if recipe.probe.needs_driver and not spec.driver.library:
         document.fail(
             ("driver",),
@@ -119,18 +123,7 @@ def load_recipe(name: str | Path, overrides: Overrides | None = None) -> Recipe:
     return recipe
 
 
-def _find(name: str) -> Path:
-    if os.path.exists(name) and not os.path.isdir(name):
-        return Path(name)
-    shipped = shipped_recipes()
-    short = name.removeprefix("./").removeprefix("recipes/")
-    if short in shipped or (short != name and short.removesuffix(".yaml") in shipped):
-        return shipped[short.removesuffix(".yaml")]
-    cure = suggest(Path(name).stem, [*shipped])
-    raise InputError(f"{name}: no such recipe file, and no shipped recipe; {cure}")
-
-
-def _choose_probe(spec: RecipeSpec, document: Document, path: Path, overrides: Overrides) -> Probe:
+def _choose_probe(spec: RecipeSpec, document: Document, overrides: Overrides) -> Probe:
     keys = overrides.probe_keys
     if overrides.run is not None:
         if overrides.probe is not None:
@@ -144,4 +137,4 @@ def _choose_probe(spec: RecipeSpec, document: Document, path: Path, overrides: O
     lines = {at[2:]: line for at, line in document.lines.items() if at[:2] == ("probes", name)}
     data = document.data["probes"][name]
     inline = replace(document, data={"use": data} if isinstance(data, str) else data, lines=lines)
-    return probe_from(name, inline, path.parent, keys)
+    return probe_from(name, inline, document.home("probes", name), keys)

@@ -1,12 +1,23 @@
 """What a recipe may say."""
 
-from typing import Annotated
+import re
+from typing import Annotated, Self
 
 import psutil
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from bisector.recipe.fields import FORMAT, OneOrMore, Size, Spec, Time, Variables, Version
-from bisector.recipe.fields import parse_size as _parse_size
+from bisector.recipe.fields import (
+    FORMAT,
+    OneOrMore,
+    Pattern,
+    Size,
+    Spec,
+    Time,
+    Variables,
+    Version,
+    at_key,
+    parse_size,
+)
 from bisector.recipe.probe_schema import ProbeSpec
 
 
@@ -14,7 +25,13 @@ def _memory(value: object) -> int:
     text = str(value).strip()
     if text.endswith("%") and text[:-1].strip().isdecimal() and int(text[:-1]):
         return int(psutil.virtual_memory().total * int(text[:-1]) / 100)
-    return _parse_size(value)
+    return parse_size(value)
+
+
+def _release(version: str) -> str:
+    if not re.fullmatch(r"\w[\w.+~:!-]{0,38}", version):
+        raise ValueError(f"{version!r} is not a version; separate them with commas, as [1.0, 1.1]")
+    return version
 
 
 def _named_probe(value: object) -> object:
@@ -23,19 +40,48 @@ def _named_probe(value: object) -> object:
 
 class SourceSpec(Spec):
     repo: str | None = None
+    releases: list[Annotated[str, AfterValidator(_release)]] = Field(default_factory=list)
     good: str | None = None
     bad: str | None = None
     branch: str | None = None
     paths: OneOrMore[str] = Field(default_factory=list)
 
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.releases and self.repo:
+            raise at_key("releases", "`releases` and `repo` exclude each other; keep one")
+        if len(set(self.releases)) < len(self.releases):
+            raise at_key("releases", "a release is listed twice; list each once, oldest first")
+        return self
 
-class BuildSpec(Spec):
-    steps: OneOrMore[str]
+
+class WhenSpec(Spec):
+    """All that it says must hold."""
+
+    has: str | None = None
+    missing: str | None = None
+    contains: dict[str, Pattern] = Field(default_factory=dict)
+    before: str | None = None
+    after: str | None = None
+
+
+class _HowSpec(Spec):
     requires: OneOrMore[str] = Field(default_factory=list)
     env: Variables = Field(default_factory=dict)
+    patches: OneOrMore[str] = Field(default_factory=list)
     timeout: Time = 6 * 3600.0
     writable: OneOrMore[str] = Field(default_factory=list)
     files: OneOrMore[str] = Field(default_factory=list)
+
+
+class EraSpec(_HowSpec):
+    when: WhenSpec
+    steps: OneOrMore[str] = Field(default_factory=list)
+
+
+class BuildSpec(_HowSpec):
+    steps: OneOrMore[str]
+    eras: list[EraSpec] = Field(default_factory=list)
 
 
 class DriverSpec(Spec):
@@ -48,10 +94,12 @@ class LimitsSpec(Spec):
     first_timeout: Time = 600.0
     memory: Annotated[int, BeforeValidator(_memory)] = Field(default_factory=lambda: _memory("80%"))
     log: Size = 10_000_000
+    store: Size = 20_000_000_000
 
 
 class RecipeSpec(Spec):
     version: Version = FORMAT
+    extends: str | None = None
     name: str | None = None
     about: str | None = None
     vars: Variables = Field(default_factory=dict)
@@ -62,3 +110,9 @@ class RecipeSpec(Spec):
         default_factory=dict
     )
     limits: LimitsSpec = Field(default_factory=LimitsSpec)
+
+    @model_validator(mode="after")
+    def _patches_need_a_source(self) -> Self:
+        if self.source.releases and any(how.patches for how in (self.build, *self.build.eras)):
+            raise at_key("build", "a release has no source to patch; do that in a step")
+        return self

@@ -47,9 +47,9 @@ class _State:
 
 
 @contextmanager
-def watching() -> Iterator[Progress]:
+def watching(*, live: bool = True) -> Iterator[Progress]:
     state = _State()
-    if not sys.stderr.isatty():
+    if not (live and sys.stderr.isatty()):
 
         def print_line(event: Event) -> None:
             if line := state.update(event):

@@ -3,7 +3,7 @@
 from math import floor
 
 from bisector.model import Commit, Kind, Observation, Outcome, Result, Status, Step, median_metric
-from bisector.text import counted, duration, plain
+from bisector.text import counted, duration, plain, short
 
 _MOST_LISTED, _MOST_FRAMES = 30, 14
 _HEADLINES = {
@@ -27,7 +27,7 @@ def describe_result(result: Result) -> str:
     if result.other_failures:
         lines += ["", "Other failures, which are not the symptom:"]
         for other in result.other_failures[:_MOST_LISTED]:
-            lines += [f"  {other.symptom}", f"    at {' '.join(c[:12] for c in other.commits)}"]
+            lines += [f"  {other.symptom}", f"    at {' '.join(short(c) for c in other.commits)}"]
             lines += [f"    log: {other.log}"] if other.log else []
     lines += ["", *result.notes] if result.notes else []
     if result.repeat_command:
@@ -57,11 +57,15 @@ def _headline(result: Result) -> list[str]:
     what = "fixed" if result.find == "fix" else "bad"
     if result.status is Status.FOUND:
         commit = result.candidates[0]
-        return [
-            f"{commit.hash} is the first {what} commit",
-            f"  {commit.subject}",
-            f"  {commit.author}, {commit.date}",
-        ]
+        return (
+            [
+                f"{commit.hash} is the first {what} commit",
+                f"  {commit.subject}",
+                f"  {commit.author}, {commit.date}",
+            ]
+            if commit.date
+            else [f"{commit.hash} is the first {what} release"]
+        )
     count = len(result.candidates)
     headline = _HEADLINES.get(result.status, f"The first {what} commit is one of {count}")
     lines = [f"{headline}: {result.reason}."]
@@ -80,8 +84,10 @@ def _evidence(step: Step) -> list[str]:
         seen = "it failed"
     details = [f"{'clean' if step.clean else 'incremental'} build; {seen}"]
     details += [str(symptom)] if not symptom.passed or symptom.detail else []
+    if step.marked:
+        details = [f"{symptom.detail}, and not tested"]
     return [
-        f"  {step.verdict:4} {step.commit.hash[:12]} {step.commit.subject}",
+        f"  {step.verdict:4} {short(step.commit.hash)} {step.commit.subject}",
         *(f"       {line}" for line in [*details, *_circumstances(step.example)]),
     ]
 

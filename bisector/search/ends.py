@@ -13,6 +13,10 @@ _VARIED = 3
 """With this many messages for one kind of failure, the message is taken to be noise."""
 
 
+def _measured(end: Evidence) -> bool:
+    return any(run.symptom.passed and run.metric is not None for run in end.observations)
+
+
 @dataclass(frozen=True)
 class Ends:
     """The two ends, each with at least one observation."""
@@ -27,8 +31,8 @@ class Ends:
         """The fault to search for, or the run that is needed to know it."""
         at_good, at_bad = self.counts.of(self.good), self.counts.of(self.bad)
         fault = self._likeliest(at_good, at_bad)
-        if use_metric and at_bad[PASS] and at_good[PASS] and not self._outweighs_metric(fault):
-            return Fault(Symptom(Kind.SLOW))
+        if use_metric and _measured(self.bad) and not self._outweighs_metric(fault):
+            return Fault(Symptom(Kind.SLOW)) if _measured(self.good) else self._unmeasured()
         if fault is None:
             return self._nothing_at_bad(at_bad)
         good, bad = self.counts.tally(self.good, fault), self.counts.tally(self.bad, fault)
@@ -106,6 +110,15 @@ class Ends:
         if alike >= _VARIED and not any(s._replace(message="") == bare for s in at_good):
             return Fault(example, frozenset([bare]), any_message=True)
         return Fault(example, frozenset([best]))
+
+    def _unmeasured(self) -> Test | Conclusion:
+        """The bad end gives a metric, and the good end has given none to compare it with."""
+        if self.good.built and len(self.good.observations) < self.costs.patience(3, 10):
+            return self._again(self.good)
+        symptom = self.good.observations[-1].symptom
+        reason = f"the good end gives no metric: it ends in {symptom}"
+        ending = self.ending(Status.INCONCLUSIVE, symptom, reason)
+        return self.surprise(self.good) or replace(ending, look_further=self.settings.guess)
 
     def _outweighs_metric(self, fault: Fault | None) -> bool:
         if fault is None:

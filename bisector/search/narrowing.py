@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from bisector.model import Status, Verdict
+from bisector.model import Kind, Status, Verdict
 from bisector.search.belief import Belief, information, splitters
 from bisector.search.ends import Ends
 from bisector.search.graph import OLD, Floats, Graph, Ints, Mask, Partition
 from bisector.search.hidden import chance_stray, chance_visible
 from bisector.search.plan import Conclusion, Picker, Test
-from bisector.search.tally import Fault, Tally
+from bisector.search.tally import PASS, Fault, Tally
 from bisector.text import counted
 
 _CONFIRM_FROM = 0.97
@@ -121,8 +121,8 @@ class Narrowing(ABC):
         """The best range so far."""
         flat = Belief(self.at.partition, self.at.flat, self._likelihood)
         members = flat.plausible(self.settings.confidence)
-        confidence = float(flat.commits[members].sum())
         members[: self.graph.first] = False
+        confidence = float(flat.commits[members].sum())
         return replace(
             self._conclusion(Status.INCONCLUSIVE, np.flatnonzero(members), confidence),
             reason=reason,
@@ -236,6 +236,7 @@ class Narrowing(ABC):
             after = members
         else:
             after = self._lowest([n for n in shown if self.graph.ancestors(n)[members[-1]]])
+            after = after or [self.graph.new]
         before = []
         for parent in sorted({p for n in members for p in self.graph.parents(n)} - set(members)):
             if not self._is_hidden(parent):
@@ -318,6 +319,13 @@ class Narrowing(ABC):
                 "The failure changes at the candidate, but the first may only mask the second. "
                 "If the good end's failure is correct behaviour, accept it with --good-if"
             )
+        elif self.at.fault.example.kind is Kind.BUILD_FAILED and (
+            failing := self._fails_the_probe(suspects)
+        ):
+            reason = (
+                f"the bad end does not build, from the candidate on; but {failing} builds and "
+                "fails the probe, which is another change. Give it with --bad to find that one"
+            )
         elif len(members) == 1 and self._is_hidden(members[0]):
             reason = "the other commits point to the candidate, but it cannot be tested itself"
         elif self.at.fault.signatures and any(
@@ -356,6 +364,16 @@ class Narrowing(ABC):
             f"the merge base {base} is bad: the fault is older, and was fixed on the good end's "
             "branch. Give an older --good, or find that fix with --find fix"
         )
+
+    def _fails_the_probe(self, suspects: Suspects) -> str | None:
+        """A commit on the good side of a build failure, whose probe fails unlike the good end's."""
+        usual = {run.symptom.signature for run in self.at.ends.good.observations} | {PASS}
+        for n in suspects.after if self.settings.find_fix else suspects.before:
+            if any(
+                run.symptom.signature not in usual for run in self.tested[n].evidence.observations
+            ):
+                return self.name(n)
+        return None
 
     def _has_the_change(self, node: int) -> bool:
         return bool(self.tested[node].failures) != self.settings.find_fix

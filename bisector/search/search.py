@@ -40,7 +40,7 @@ class Search:
         self._weights = self._prior(weights)
 
     def next(self, evidence: Sequence[Evidence], costs: Costs) -> Test | Conclusion:
-        """`evidence` has at most one clean and one incremental build of each commit."""
+        """`evidence` is of the graph's commits: at most one clean and one other build of each."""
         state = self._assess(evidence, costs)
         step = state.step() if isinstance(state, Narrowing) else state
         if isinstance(step, Test) and self._is_futile(step, evidence):
@@ -52,10 +52,12 @@ class Search:
     def stop(self, evidence: Sequence[Evidence], costs: Costs, reason: str) -> Conclusion:
         """The best that can be said without another test."""
         state = self._assess(evidence, costs, stopping=True)
+        if isinstance(state, Conclusion) and not state.look_further:
+            return state
         if isinstance(state, Narrowing):
             return state.unfinished(reason)
-        if isinstance(state, Conclusion):
-            return state
+        if self.settings.guess:  # the culprit may well be older than the guess
+            return Conclusion(Status.INCONCLUSIVE, reason=reason)
         everything = tuple(self.graph.names[self.graph.first :])
         return Conclusion(Status.INCONCLUSIVE, candidates=everything, reason=reason)
 
@@ -79,8 +81,7 @@ class Search:
         self, evidence: Sequence[Evidence], costs: Costs, *, stopping: bool = False
     ) -> Narrowing | Test | Conclusion:
         graph, settings = self.graph, self.settings
-        known = [build for build in evidence if build.commit in graph.index]
-        best = {graph.index[b.commit]: b for b in sorted(known, key=lambda build: build.clean)}
+        best = {graph.index[b.commit]: b for b in sorted(evidence, key=lambda build: build.clean)}
         # The good end goes first: its time sets the timeout that a hang at the bad end needs.
         good, bad = (graph.new, OLD) if settings.find_fix else (OLD, graph.new)
         # A guess is not worth a build until the bad end has been seen.
@@ -91,22 +92,44 @@ class Search:
             if build.built and 0 < (runs := len(build.observations)) < settings.repeat:
                 return Test((build.commit,) * (settings.repeat - runs), "repeating as asked")
         ends = Ends(best[good], best[bad], self._counts, settings, costs)
-        measured = all(any(r.metric is not None for r in best[n].observations) for n in (good, bad))
-        fault = ends.learn(use_metric=settings.better is not None and measured)
+        state = self._narrow(ends, best, evidence, use_metric=settings.better is not None)
+        level = isinstance(state, Conclusion) and state.change is not None
+        if level and any(not run.symptom.passed for run in ends.bad.observations):
+            # The metric has not moved, so the bad end's occasional failure is all there is.
+            return self._narrow(ends, best, evidence, use_metric=False)
+        return state
+
+    def _narrow(
+        self,
+        ends: Ends,
+        best: dict[int, Evidence],
+        evidence: Sequence[Evidence],
+        *,
+        use_metric: bool,
+    ) -> Narrowing | Test | Conclusion:
+        fault = ends.learn(use_metric=use_metric)
         if not isinstance(fault, Fault):
             return fault
         if fault.accepted and any(PASS in self._counts.of(build) for build in best.values()):
             fault = replace(fault, accepted=frozenset())
         tallies = {n: self._counts.tally(build, fault) for n, build in sorted(best.items())}
+        twins = [(build, best[self.graph.index[build.commit]]) for build in evidence]
+        twins = [(quick, clean) for quick, clean in twins if quick.key != clean.key]
         if fault.example.kind is Kind.SLOW:
-            from bisector.search.slowdown import slowdown  # SciPy is slow to import
+            from bisector.search import slowdown  # SciPy is slow to import
 
-            return slowdown(self._situation(ends, fault, tallies, distrust=False))
-        replaced = [build for build in known if build.key != best[graph.index[build.commit]].key]
-        distrust = self._caught_stale(replaced, fault, tallies)
-        if isinstance(distrust, Test) and not stopping:
-            return distrust
-        return FailureSearch(self._situation(ends, fault, tallies, distrust=distrust is True))
+            distrust = slowdown.caught_stale(twins, evidence, self.settings)
+            if distrust and (step := ends.surprise()):
+                return step
+            tallies = {n: t for n, t in tallies.items() if t.evidence.clean or not distrust}
+            return slowdown.slowdown(self._situation(ends, fault, tallies, distrust=distrust))
+        caught = self._caught_stale([quick for quick, _ in twins], fault, tallies)
+        if isinstance(caught, Test):
+            return caught
+        # The symptom itself may have been learnt from a stale build.
+        if caught and (step := ends.surprise()):
+            return step
+        return FailureSearch(self._situation(ends, fault, tallies, distrust=caught))
 
     def _situation(
         self, ends: Ends, fault: Fault, tallies: dict[int, Tally], *, distrust: bool

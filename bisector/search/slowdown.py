@@ -1,16 +1,17 @@
 """Narrow down a step in a noisy metric, and tell it from two steps or a slope."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from math import expm1, sqrt
 
 import numpy as np
 
-from bisector.model import Change, Kind, Status, Symptom
+from bisector.model import Change, Evidence, Kind, Status, Symptom
 from bisector.search.belief import information
 from bisector.search.graph import OLD, Floats, Mask
 from bisector.search.levels import Estimate, Levels, gaussian_channel
 from bisector.search.narrowing import Narrowing, Situation, Suspects
-from bisector.search.plan import Conclusion, Test
+from bisector.search.plan import Conclusion, Settings, Test
 
 _REAL = 3.3
 """Deviations at which a difference between two builds is believed."""
@@ -27,7 +28,11 @@ class Scale:
     def __init__(self, at: Situation) -> None:
         self._better = at.ends.settings.better or "higher"
         self._fix = at.ends.settings.find_fix
-        shown = {n: tally.evidence for n, tally in at.tallies.items() if tally.passes}
+        shown = {
+            n: tally.evidence
+            for n, tally in at.tallies.items()
+            if tally.passes and not tally.certain
+        }
         builds = {evidence.key: evidence.observations for evidence in shown.values()}
         self.column = {n: list(builds).index(evidence.key) for n, evidence in shown.items()}
         self.levels = Levels(list(builds.values()), self._better)
@@ -55,6 +60,18 @@ def _symptom(change: Change) -> Symptom:
     return Symptom(Kind.SLOW, f"the metric is {change} on the bad side")
 
 
+def caught_stale(
+    twins: Sequence[tuple[Evidence, Evidence]], evidence: Sequence[Evidence], settings: Settings
+) -> bool:
+    """Whether an incremental build has another level than the clean build of its commit."""
+    if not twins:
+        return False
+    builds = {build.key: build.observations for build in evidence}
+    levels, keys = Levels(list(builds.values()), settings.better or "higher"), list(builds)
+    pairs = [(keys.index(quick.key), keys.index(clean.key)) for quick, clean in twins]
+    return any(abs(levels.difference(*pair).z) > _REAL for pair in pairs)
+
+
 def slowdown(at: Situation) -> "SlowdownSearch | Test | Conclusion":
     """Show that the ends differ, then choose the part of the range that has the step."""
     scale, graph, ends = Scale(at), at.graph, at.ends
@@ -69,7 +86,7 @@ def slowdown(at: Situation) -> "SlowdownSearch | Test | Conclusion":
         reason = f"the bad end is not measurably worse than the good end: {change}"
         conclusion = ends.ending(Status.NOT_REPRODUCED, Symptom(Kind.PASS), reason)
         if ends.settings.guess:
-            return replace(conclusion, look_further=True)
+            return replace(conclusion, change=change, look_further=True)
         return ends.surprise() or replace(conclusion, change=change)
     rest = []
     while (middle := _between_levels(at, scale, low, high)) is not None:
@@ -121,8 +138,17 @@ class SlowdownSearch(Narrowing):
         return super().step()
 
     def weigh(self, bad: Mask) -> Floats:
-        columns = [self._scale.column[n] for n in self.visible]
-        return self._scale.levels.one_step(bad[:, [columns.index(c) for c in sorted({*columns})]])
+        measured = np.array([n in self._scale.column for n in self.visible])
+        marks = [bool(self.tallies[n].failures) for n in np.array(self.visible)[~measured]]
+        possible, bad = (bad[:, ~measured] == marks).all(axis=1), bad[:, measured]
+        columns = [self._scale.column[n] for n in np.array(self.visible)[measured]]
+        design = bad[:, [columns.index(column) for column in sorted({*columns})]]
+        # Commits that install the same files share a column, so no step lies between them.
+        possible &= (design[:, columns] == bad).all(axis=1)
+        likelihood = np.zeros(len(bad))
+        if possible.any():
+            likelihood[possible] = self._scale.levels.one_step(design[possible])
+        return likelihood
 
     def channel(self, runs: int) -> Floats:
         # One run in three goes to the known build.
@@ -139,6 +165,8 @@ class SlowdownSearch(Narrowing):
     def settle(self, suspects: Suspects, conclusion: Conclusion) -> Test | Conclusion:
         if conclusion.status is Status.INCONCLUSIVE or not (suspects.before and suspects.after):
             return conclusion
+        if not {*suspects.before, *suspects.after} <= self._all.column.keys():
+            return replace(conclusion, symptom=_symptom(self._all.change(self._whole)))
         newer = suspects.after[0]
         for older in suspects.before:
             pairs, paired = self._all.paired(older, newer)

@@ -68,6 +68,8 @@ class Counts:
         return counts
 
     def tally(self, evidence: Evidence, fault: Fault) -> Tally:
+        if mark := evidence.mark:
+            return Tally(evidence, mark == "bad", mark == "good", mark == "skip", certain=True)
         failures = passes = masked = 0
         for signature, count in self.of(evidence).items():
             if fault.matches(signature):

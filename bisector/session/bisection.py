@@ -6,7 +6,7 @@ from dataclasses import replace
 from math import log2
 
 from bisector.building.reads import commit_weights
-from bisector.history import GitBisect
+from bisector.history import Clone, GitBisect
 from bisector.model import Event, Observation, Progress, Result, Status
 from bisector.recipe import Recipe
 from bisector.search import Conclusion, Costs, Graph, Search, Settings, Test
@@ -15,7 +15,7 @@ from bisector.session.options import Options
 from bisector.session.picker import GitVoice
 from bisector.session.span import graph_between, older_and_older, resolve_ends
 from bisector.session.summary import summarise
-from bisector.text import counted, duration
+from bisector.text import counted, duration, short
 
 _MOST_WEIGHED = 20_000
 """Listing the files of more commits than this takes longer than the build that it could save."""
@@ -31,12 +31,13 @@ def bisect(
     options, started = options or Options(), time.monotonic()
     find_fix = options.find == "fix"
     with open_bench(recipe, options, progress or (lambda event: None)) as bench:
-        old, new = resolve_ends(recipe, bench.clone, find_fix=find_fix)
+        old, new = resolve_ends(recipe, bench.history, find_fix=find_fix)
+        bench.ends = (old, new) if old else (new,)
         loop = _Loop(bench, options, started)
         if old is None:
             graph, conclusion = loop.without_a_good_end(new)
         else:
-            graph = graph_between(bench.clone, old, new, find_fix=find_fix)
+            graph = graph_between(bench.history, old, new, find_fix=find_fix)
             bench.trust(new if find_fix else old)
             conclusion = loop.run(graph)
         result = summarise(bench, options, graph, conclusion)
@@ -57,10 +58,10 @@ class _Loop:
 
     def without_a_good_end(self, new: str) -> tuple[Graph, Conclusion]:
         """Try ever older commits as the good end, until one proves to be good."""
-        guesses = list(older_and_older(self._bench.clone, new))
+        guesses = list(older_and_older(self._bench.history, new))
         for old in guesses:
-            self._bench.progress(Event("note", f"trying {old[:12]} as the good end"))
-            graph = graph_between(self._bench.clone, old, new, find_fix=False)
+            self._bench.progress(Event("note", f"trying {short(old)} as the good end"))
+            graph = graph_between(self._bench.history, old, new, find_fix=False)
             conclusion = self.run(graph, guess=old != guesses[-1])
             if not conclusion.look_further:
                 break
@@ -71,15 +72,19 @@ class _Loop:
 
     def run(self, graph: Graph, *, guess: bool = False) -> Conclusion:
         bench, settings = self._bench, replace(self._settings, guess=guess)
-        git = GitBisect(bench.clone, bench.work / "bisect.log", find_fix=settings.find_fix)
-        voice = GitVoice(git, graph)
-        search = Search(graph, settings, voice.pick if self._options.strategy == "git" else None)
+        log, voice = bench.work / "bisect.log", None
+        if isinstance(bench.history, Clone):
+            voice = GitVoice(GitBisect(bench.history, log, find_fix=settings.find_fix), graph)
+        picker = voice.pick if voice and self._options.strategy == "git" else None
+        search = Search(graph, settings, picker)
+        for end in (graph.names[0], graph.names[-1]):
+            bench.builder.require_tools(end)
         size = len(graph) - graph.first
         bench.progress(Event("note", f"{counted(size, 'commit')} to search", size))
         weighed = False
         while True:
             weighed = weighed or self._weigh(search)
-            evidence = bench.evidence()
+            evidence = bench.evidence_for(graph)
             costs = bench.costs(evidence)
             step = search.next(evidence, costs)
             if isinstance(step, Conclusion):
@@ -92,8 +97,8 @@ class _Loop:
                 step = search.stop(evidence, costs, reason)
                 break
             self._make(step, costs, step.remaining or size)
-        git.log.unlink(missing_ok=True)
-        return voice.check(step) if step.status in (Status.FOUND, Status.RANGE) else step
+        log.unlink(missing_ok=True)
+        return voice.check(step) if voice and step.status in (Status.FOUND, Status.RANGE) else step
 
     def _out_of_time(self) -> bool:
         budget = self._options.budget
@@ -108,7 +113,7 @@ class _Loop:
         reads = {name for build in builds if build for name in builder.reads(build)}
         hints, commits = self._bench.recipe.spec.source.paths, names[search.graph.first :]
         if (reads or hints) and len(commits) <= _MOST_WEIGHED:
-            changes = self._bench.clone.changed_files(commits)
+            changes = self._bench.history.changed_files(commits)
             search.weigh(commit_weights(commits, changes, reads, hints))
         return True
 
@@ -126,4 +131,4 @@ class _Loop:
                 break
         seen = ", ".join(f"{text} x{n}" if n > 1 else text for text, n in outcomes.items())
         if not seen.startswith("build-failed"):
-            bench.progress(Event("done", f"{test.commits[0][:12]} {seen}", remaining))
+            bench.progress(Event("done", f"{short(test.commits[0])} {seen}", remaining))

@@ -1,15 +1,16 @@
-"""Every observation, on the disk before the next step is taken. It holds facts, not verdicts."""
+"""Every observation, on the disk before the next step is taken. The only verdicts are marks."""
 
 import json
 from pathlib import Path
 
-from bisector.model import Observation
+from bisector.model import Observation, Verdict
 from bisector.storage import open_database
 
 FORMAT = 1
 _SCHEMA = """
 CREATE TABLE observations (id INTEGER PRIMARY KEY, key TEXT, hash TEXT, record TEXT);
-CREATE INDEX by_key ON observations (key)
+CREATE INDEX by_key ON observations (key);
+CREATE TABLE marks (probe TEXT, hash TEXT, verdict TEXT, PRIMARY KEY (probe, hash))
 """
 
 
@@ -36,6 +37,13 @@ class Journal:
             "INSERT INTO observations (key, hash, record) VALUES (?, ?, ?)",
             (key, commit, json.dumps(observation.to_json())),
         )
+
+    def mark(self, probe: str, commit: str, verdict: Verdict | None) -> None:
+        self._database.execute("REPLACE INTO marks VALUES (?, ?, ?)", (probe, commit, verdict))
+
+    def marks(self, probe: str) -> dict[str, Verdict]:
+        query = "SELECT hash, verdict FROM marks WHERE probe = ? AND verdict NOT NULL"
+        return dict(self._database.execute(query, (probe,)))
 
     def hold(self, key: str, observation: Observation) -> None:
         """Keep it for this sitting only, since it may be the machine's doing."""

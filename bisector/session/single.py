@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bisector.errors import InputError
-from bisector.model import Event, Kind, Observation, Outcome, Progress
+from bisector.model import Event, Kind, Observation, Outcome, Progress, Verdict
 from bisector.probing.prober import Attempt, Prober
 from bisector.probing.referee import Referee, installed_driver
 from bisector.recipe import LimitsSpec, Probe, Recipe
@@ -22,8 +22,8 @@ def test(
     """Probe a clean build of one commit afresh, `options.repeat` times."""
     options = options or Options()
     with open_bench(recipe, options, progress or (lambda event: None)) as bench:
-        commit = bench.clone.resolve(revision, "REV")
-        if recipe.probe.expect.good and (good := resolve(recipe, bench.clone, "good")):
+        commit = bench.history.resolve(revision, "REV")
+        if recipe.probe.expect.good and (good := resolve(recipe, bench.history, "good")):
             bench.trust(good)
         if (stored := bench.builder.find(commit, clean=True)) and stored.failure:
             bench.builder.forget(stored)
@@ -31,7 +31,17 @@ def test(
         if runs[0].symptom.kind is not Kind.BUILD_FAILED:
             runs += [bench.observe(commit, clean=True) for _ in range(options.repeat - 1)]
         notes = (bench.shortfall,) if bench.shortfall else ()
-        return Outcome(tuple(runs), bench.clone.describe([commit])[commit], notes)
+        return Outcome(tuple(runs), bench.history.describe([commit])[commit], notes)
+
+
+def mark(
+    recipe: Recipe, revision: str, verdict: Verdict | None, options: Options, progress: Progress
+) -> str:
+    """Record a person's verdict for this recipe's probe, or with None take it back."""
+    with open_bench(recipe, options, progress) as bench:
+        commit = bench.history.resolve(revision, "REV")
+        bench.mark(commit, verdict)
+        return commit
 
 
 def probe(

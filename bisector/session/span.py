@@ -1,35 +1,47 @@
 """The two ends of a bisection, and the commits between them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from bisector.errors import InputError
-from bisector.history import Clone
+from bisector.history import Clone, History, Releases
 from bisector.recipe import Recipe
 from bisector.search import Graph
+from bisector.text import short
 
 _FIRST_STEP, _WIDENING = 8, 4
 
 
-def resolve(recipe: Recipe, clone: Clone, key: str) -> str | None:
+def open_history(recipe: Recipe, work: Path, marks: Mapping[str, str]) -> History:
+    if recipe.spec.source.releases:
+        return Releases(recipe.spec.source.releases)
+    return Clone(recipe.origin, work / "repo.git", marks, recipe.setting("repo")[1])
+
+
+def resolve(recipe: Recipe, history: History, key: str) -> str | None:
     revision, where = recipe.setting(key)
-    return None if revision is None else clone.resolve(revision, where)
+    return None if revision is None else history.resolve(revision, where)
 
 
-def resolve_ends(recipe: Recipe, clone: Clone, *, find_fix: bool) -> tuple[str | None, str]:
+def resolve_ends(recipe: Recipe, history: History, *, find_fix: bool) -> tuple[str | None, str]:
     """The older end, if it was given, and the newer one, which defaults to the branch's tip."""
     older, newer = ("bad", "good") if find_fix else ("good", "bad")
-    old = resolve(recipe, clone, older)
-    new = resolve(recipe, clone, newer) or resolve(recipe, clone, "branch")
+    old = resolve(recipe, history, older)
+    new = resolve(recipe, history, newer) or resolve(recipe, history, "branch")
+    if old is None and recipe.spec.source.releases:
+        old = recipe.spec.source.releases[0]
     if old is None and find_fix:
         raise InputError("--find fix needs a commit that shows the fault; give it with --bad")
-    return old, new or clone.resolve("HEAD", recipe.setting("repo")[1])
+    return old, new or history.resolve("HEAD", recipe.setting("repo")[1])
 
 
-def older_and_older(clone: Clone, new: str) -> Iterator[str]:
+def older_and_older(history: History, new: str) -> Iterator[str]:
     """Guesses at a good end, in widening steps along the first parents, down to the first."""
-    line = clone.first_parents(new)
+    line = history.first_parents(new)
     if len(line) == 1:
-        raise InputError(f"{new[:12]} has no parent in {clone.name}, so there is nothing to bisect")
+        raise InputError(
+            f"{short(new)} has no parent in {history.name}, so there is nothing to bisect"
+        )
     distance = _FIRST_STEP
     while distance < len(line) - 1:
         yield line[distance]
@@ -37,22 +49,24 @@ def older_and_older(clone: Clone, new: str) -> Iterator[str]:
     yield line[-1]
 
 
-def graph_between(clone: Clone, old: str, new: str, *, find_fix: bool) -> Graph:
+def graph_between(history: History, old: str, new: str, *, find_fix: bool) -> Graph:
     if old == new:
-        raise InputError(f"the good and the bad end are the same commit, {old[:12]}; change one")
-    lines = clone.between(old, new)
+        raise InputError(f"the good and the bad end are the same commit, {short(old)}; change one")
+    lines = history.between(old, new)
     if not lines:
         cure = "swap them, or " + ("leave out --find fix" if find_fix else "pass --find fix")
         older, newer = ("good", "bad") if find_fix else ("bad", "good")
         raise InputError(
-            f"the {older} end {new[:12]} is an ancestor of the {newer} end {old[:12]}; {cure}"
+            f"the {older} end {short(new)} is an ancestor of the {newer} end {short(old)}; {cure}"
         )
     if any(len(line) == 1 for line in lines):
-        if clone.shallow:
+        if history.shallow:
             raise InputError(
-                f"{clone.name} is a shallow clone that lacks part of the history between the "
+                f"{history.name} is a shallow clone that lacks part of the history between the "
                 "ends; run `git fetch --unshallow` there"
             )
-        if not clone.related(old, new):
-            raise InputError(f"{old[:12]} and {new[:12]} share no history; check both revisions")
+        if not history.related(old, new):
+            raise InputError(
+                f"{short(old)} and {short(new)} share no history; check both revisions"
+            )
     return Graph(old, lines)

@@ -23,11 +23,11 @@ from bisector.text import without_credentials
 
 
 def summarise(bench: Bench, options: Options, graph: Graph, conclusion: Conclusion) -> Result:
-    known = [build for build in bench.evidence() if build.commit in graph.index]
+    known = bench.evidence_for(graph)
     best = {b.commit: b for b in sorted(known, key=lambda build: build.clean) if b.observations}
     order = dict.fromkeys(build.commit for build in known if build.commit in best)
     tested = [commit for commit in order if commit in conclusion.verdicts or best[commit].clean]
-    commits = bench.clone.describe({*order, *conclusion.candidates})
+    commits = bench.history.describe({*order, *conclusion.candidates})
     steps = [_step(commits[commit], best[commit], conclusion) for commit in tested]
     good, bad = (graph.names[0], graph.names[-1])[:: -1 if options.find == "fix" else 1]
     log = bench.work / "bisect.log"
@@ -61,14 +61,21 @@ def _step(commit: Commit, evidence: Evidence, conclusion: Conclusion) -> Step:
     telling = (failing if verdict == "bad" else passing) or list(runs)
     example = max(telling, key=lambda run: run.backtrace is not None)
     return Step(
-        commit, verdict, evidence.clean, len(runs), len(failing), example, median_metric(runs)
+        commit,
+        verdict,
+        evidence.clean,
+        len(runs),
+        len(failing),
+        example,
+        median_metric(runs),
+        marked=evidence.mark is not None,
     )
 
 
 def _other_failures(tested: list[Evidence], conclusion: Conclusion) -> tuple[OtherFailure, ...]:
     found: dict[Signature, OtherFailure] = {}
     for evidence in tested:
-        for run in evidence.observations:
+        for run in () if evidence.mark else evidence.observations:
             if not run.symptom.passed and not conclusion.shows(run.symptom):
                 other = found.get(run.symptom.signature, OtherFailure(run.symptom, (), run.log))
                 commits = tuple(dict.fromkeys((*other.commits, evidence.commit)))
@@ -89,6 +96,7 @@ def _with_quotes(result: Result, bench: Bench, options: Options) -> Result:
             for name in sorted(before.keys() & after.keys())
             if before[name] != after[name]
         ]
+        notes += _recipe_changes(bench, result)
     repeat = 5 if result.change else 1
     if 0 < bad.failures < bad.runs:
         repeat = ceil(5 * bad.runs / bad.failures)
@@ -98,6 +106,18 @@ def _with_quotes(result: Result, bench: Bench, options: Options) -> Result:
         notes=tuple(notes),
         repeat_command=_repeat_command(bench, options, bad.commit.hash, result.good, repeat),
     )
+
+
+def _recipe_changes(bench: Bench, result: Result) -> list[str]:
+    """Where the two sides were built differently, the recipe may be the cause."""
+    builds = {commit: bench.builder.find(commit, clean=False) for commit in result.bounds}
+    eras = {bench.builder.plans.target(commit).plan.eras for commit in builds}
+    patches = {tuple(build.patches) for build in builds.values() if build}
+    changes = ["era"] * (len(eras) > 1) + ["set of patches"] * (len(patches) > 1)
+    return [
+        f"The recipe's {change} changes exactly here, so the recipe may be the cause."
+        for change in changes
+    ]
 
 
 def _repeat_command(bench: Bench, options: Options, commit: str, good: str, repeat: int) -> str:

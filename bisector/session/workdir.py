@@ -22,7 +22,8 @@ _OURS += ["repo.git", "repo.partial", "journal.sqlite", "bisect.log", "build.sta
 def default_work_dir(recipe: Recipe) -> Path:
     """One for each recipe's name and repository, so that other ranges and probes share builds."""
     name = sub(r"[^A-Za-z0-9_-]", "_", recipe.name)[:40]
-    return user_cache_path("bisect-driver") / f"{name}-{fingerprint(recipe.origin)[:8]}"
+    source = "releases" if recipe.spec.source.releases else fingerprint(recipe.origin)[:8]
+    return user_cache_path("bisect-driver") / f"{name}-{source}"
 
 
 @contextmanager

@@ -16,6 +16,7 @@ kernel void sum(global const uint *a, global const uint *b, global uint *c, ulon
         c[i] = a[i] + b[i];
 }
 """
+SMALLEST = 1 << 20
 PIECE = 4 << 20
 """Elements on the host at a time, so that only the device needs room for whole buffers."""
 REFUSALS = (
@@ -36,15 +37,28 @@ def probe(context: cl.Context, queue: cl.CommandQueue, kit: Kit) -> None:
     if top < limit:
         print(f"free memory allows buffers of {top} of the advertised {limit} bytes")
     program = kit.build(SOURCE)
-    for size in sorted({min(1 << 20, top), top // 8, top // 2, top}):
+
+    def accepted(size: int) -> bool:
         try:
             _sum(context, queue, kit, program, size // 4)
         except cl.Error as error:
             # A device that refuses even the smallest size has not been tested at all.
-            if error.code not in REFUSALS or size <= 1 << 20:
+            if error.code not in REFUSALS or size <= SMALLEST:
                 raise
             print(f"{size} bytes: refused by {error.routine} ({error.code})")
-            return
+            return False
+        return True
+
+    works = 0
+    for size in sorted({min(SMALLEST, top), top // 8, top // 2, top}):
+        if accepted(size):
+            works = size
+            continue
+        # A silent failure hides just below the first refusal, so close in on that.
+        for _ in range(4):
+            middle = (works + size) // 2
+            works, size = (middle, size) if accepted(middle) else (works, middle)
+        return
 
 
 def _sum(context: cl.Context, queue: cl.CommandQueue, kit: Kit, program: object, n: int) -> None:

@@ -66,7 +66,10 @@ def test_without_a_terminal_progress_is_plain_lines(project):
     assert "\x1b" not in progress
 
 
-@pytest.mark.parametrize("command", ["bisect", "test", "probe", "demo"])
+@pytest.mark.parametrize(
+    "command",
+    ["bisect", "test", "probe", "demo", "doctor", "init", "mark", "shell", "cache", "schema"],
+)
 def test_help_has_an_example_and_loads_nothing_heavy(command):
     argv = [sys.executable, "-Ximporttime", "-m", "bisector", command, "--help"]
     run = subprocess.run(argv, capture_output=True, text=True)

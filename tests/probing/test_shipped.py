@@ -51,6 +51,12 @@ def test_fails_on_a_pocl_that_miscompiles(name, flags, monkeypatch):
     assert run_probe(name).symptom.kind is Kind.WRONG_RESULT
 
 
+def test_max_alloc_finds_a_silent_failure_below_a_refusal(tmp_path):
+    refuse = Edit("Refuse", "memory.c", "size > MAX_ALLOCATION", "size > 40 * MIB")
+    library = teaching_driver(tmp_path / "driver", *FAULTS["max-alloc"], refuse)
+    assert run_probe("max-alloc", library).symptom.message == "never ran"
+
+
 def test_the_compile_time_moves(tmp_path, teaching):
     slow = Edit("Dawdle", "compiler.c", "int contract", "sleep(3);\n    int contract")
     library = teaching_driver(tmp_path / "driver", slow)

@@ -211,3 +211,63 @@ def test_a_missing_command_stops_the_look_for_a_good_end(project):
     del p.recipe["source"]["good"]
     with pytest.raises(SetupError, match="not found"):
         p.bisect(run="no-such-tool")
+
+
+def test_an_in_source_build_with_an_empty_install(project):
+    p = project()
+    p.recipe["build"]["steps"] = ["cp state made"]
+    assert p.bisect(run='grep -q ok "$SOURCE_DIR/made"').culprit == p.commits[5]
+
+
+def test_a_bad_end_that_does_not_build_is_not_blamed_for_the_probes_failure(project):
+    p = project("ok ok bad bad broken")
+    result = p.bisect()
+    assert (result.status, result.culprit) == (Status.INCONCLUSIVE, None)
+    assert f"{p.commits[3]} builds and fails the probe" in result.reason
+    p.recipe["build"]["steps"][0] = "! grep broken state || kill -9 $$"
+    with pytest.raises(SetupError, match="the machine's doing"):
+        p.bisect()
+
+
+def test_a_symptom_learnt_from_a_stale_build_is_unlearnt(project):
+    p = acting(project, "ok " * 5 + "bad " * 7)
+    stale = 'test ! -e "$BUILD_DIR/used" || echo crash > "$PREFIX/state"; touch "$BUILD_DIR/used"'
+    p.recipe["build"]["steps"].append(stale)
+    result = p.bisect()
+    assert (result.culprit, result.symptom.kind) == (p.commits[5], Kind.FAILED)
+    assert "misses a dependency" in result.notes[0]
+
+
+def measuring(project, states, before="true"):
+    p = project(states)
+    p.probe["command"] = f'echo >> runs; n=$(wc -l < runs); {before}; cat "$PREFIX/state"'
+    p.probe["metric"] = {"pattern": r"^(\d+)", "better": "higher"}
+    return p
+
+
+def test_a_stray_crash_at_the_good_end_does_not_hide_a_slowdown(project):
+    p = measuring(project, "9 9 5 5", "test $n != 1 || kill -SEGV $$")
+    assert p.bisect().culprit == p.commits[2]
+
+
+def test_a_stale_build_is_caught_by_its_metric(project):
+    p = measuring(project, "9 " * 6 + "5 " * 6)
+    p.recipe["build"]["steps"] = [
+        'grep -q 11 number && rm -f "$BUILD_DIR/state"; cp -n state "$BUILD_DIR"; true',
+        'cp "$BUILD_DIR/state" number "$PREFIX"',
+    ]
+    result = p.bisect()
+    assert result.culprit == p.commits[6]
+    assert "misses a dependency" in result.notes[0]
+
+
+def test_a_budget_spent_on_a_guess_names_no_range(project):
+    p = project("ok ok " + "bad " * 12)
+    del p.recipe["source"]["good"]
+    assert p.bisect({"budget": 0.001}).candidates == ()
+
+
+def test_a_good_end_that_does_not_build_is_all_that_is_tried_again(project):
+    p = project("broken ok broken broken ok bad")
+    assert p.bisect().culprit == p.commits[5]
+    assert p.bisect().builds == 1

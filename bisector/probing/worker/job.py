@@ -69,7 +69,7 @@ def _open(library: str, wanted: str | None, events: Events) -> cl.Device:
             raise Verdict(Kind.NO_DEVICE, str(error), normalised(str(error))) from None
         raise Verdict(Kind.NO_DEVICE, f"{library} loads, but offers no platform", "no platform")
     devices = [device for platform in platforms for device in _devices(platform)]
-    names = [device.name.strip() for device in devices]
+    names = [_name(device) for device in devices]
     chosen = [n for n, name in enumerate(names) if (wanted or "").lower() in name.lower()]
     if not chosen:
         found = f"no device matches {wanted!r} among {names}" if names else "it offers no device"
@@ -89,6 +89,13 @@ def _devices(platform: cl.Platform) -> list[cl.Device]:
         return list(platform.get_devices())
     except cl.Error:
         return []
+
+
+def _name(device: cl.Device) -> str:
+    try:
+        return device.name.strip()
+    except (cl.Error, UnicodeError):
+        return "a device that gives no name"
 
 
 def _function(file: str, name: str) -> Callable[..., Any]:

@@ -1,0 +1,67 @@
+"""A list of binary releases, standing in for a repository. A version is where a hash would be."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+from bisector.errors import InputError
+from bisector.model import Commit
+from bisector.storage import empty
+
+
+class Releases:
+    """Answers the same questions as a clone does, for a straight line with the oldest first."""
+
+    name, origin, stale, shallow = "source.releases", None, None, False
+
+    def __init__(self, versions: Sequence[str]) -> None:
+        self.versions = list(versions)
+
+    def resolve(self, revision: str, where: str) -> str:
+        if revision not in (*self.versions, "HEAD"):
+            known = ", ".join(self.versions)
+            raise InputError(f"{where}: unknown release {revision!r}; choose from: {known}")
+        return revision if revision in self.versions else self.versions[-1]
+
+    def between(self, old: str, new: str) -> list[list[str]]:
+        span = self.versions[self.versions.index(old) : self.versions.index(new) + 1]
+        return [[version, parent] for parent, version in pairwise(span)]
+
+    def related(self, one: str, other: str) -> bool:
+        return True
+
+    def contains(self, commit: str, other: str) -> bool:
+        return self.versions.index(commit) >= self.versions.index(other)
+
+    def first_parents(self, commit: str) -> list[str]:
+        return self.versions[self.versions.index(commit) :: -1]
+
+    def tree(self, commit: str) -> str:
+        return commit
+
+    def has(self, commit: str, path: str) -> bool:
+        return False
+
+    def text(self, commit: str, path: str) -> str | None:
+        return None
+
+    def describe(self, hashes: Iterable[str]) -> dict[str, Commit]:
+        return {version: Commit(version, "(a binary release)", "", "") for version in hashes}
+
+    def changed_files(self, hashes: Iterable[str]) -> dict[str, list[str]]:
+        return {}
+
+
+class Unpacking:
+    """`$SOURCE_DIR` for a release: an empty directory for the steps to download into."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.commit: str | None = None
+
+    def check_out(self, commit: str, *, pristine: bool) -> None:
+        empty(self.path)
+        self.commit = commit
+
+    def update_submodules(self, *, pristine: bool) -> None:
+        """A release has none."""

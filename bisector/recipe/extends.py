@@ -1,0 +1,57 @@
+"""Lay one recipe over the one that it extends."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from bisector.errors import InputError
+from bisector.recipe.document import Document, Location, read_document
+from bisector.recipe.fields import suggest
+from bisector.recipe.named import expand
+from bisector.recipe.shipped import shipped_recipes
+
+_MOST_BASES = 8
+_VARIABLES = {("vars",), ("build", "env"), ("driver", "env")}
+_MERGED = {(), ("source",), ("build",), ("driver",), ("limits",), ("probes",), *_VARIABLES}
+"""These are merged key by key. Anything else, a list or one probe, is replaced whole."""
+
+
+def find_recipe(name: str, base: Path, where: str, *, besides: Path | None = None) -> Path:
+    """A file, or else a shipped recipe: by its name, or as `recipes/NAME.yaml`."""
+    path = base / os.path.expanduser(name)
+    if os.path.exists(path) and not os.path.isdir(path) and path.resolve() != besides:
+        return path
+    shipped = shipped_recipes()
+    short = name.removeprefix("./").removeprefix("recipes/")
+    if short in shipped or (short != name and short.removesuffix(".yaml") in shipped):
+        return shipped[short.removesuffix(".yaml")]
+    cure = suggest(Path(name).stem, [*shipped])
+    raise InputError(f"{where}: there is no recipe file {name}, and no such shipped recipe; {cure}")
+
+
+def read_recipe(path: Path, depth: int = 0) -> Document:
+    """Every value remembers the file that gave it, which is where its paths start."""
+    own = read_document(path)
+    name = own.data.get("extends")
+    if not isinstance(name, str):
+        return own
+    if depth == _MOST_BASES:
+        own.fail(("extends",), "`extends` goes round in a circle; name a recipe that does not")
+    found = find_recipe(name, path.parent, own.where("extends"), besides=path.resolve())
+    base = read_recipe(found, depth + 1)
+    lines = base.lines | own.lines
+    return Document(own.name, _merge(base, own, base.data, own.data, ()), lines)
+
+
+def _merge(base: Document, own: Document, under: Any, over: Any, at: Location) -> Any:
+    if at not in _MERGED or not isinstance(over, dict):
+        return over
+    under = under if isinstance(under, dict) else {}
+    # The first probe decides, so the extending recipe's go first.
+    merged: dict[str, Any] = dict.fromkeys(over if at == ("probes",) else ())
+    for key in [*under, *over]:
+        giver, value = (own, over[key]) if key in over else (base, under[key])
+        if at in _VARIABLES and isinstance(value, str):
+            value = expand(value, {"RECIPE_DIR": str(giver.home(*at, key))})
+        merged[key] = _merge(base, giver, under.get(key), value, (*at, key))
+    return merged

@@ -1,0 +1,17 @@
+version: 1
+name: pocl-releases
+about: conda-forge's builds of PoCL
+source:
+  releases: [5.0, 6.0, 7.1]      # 3.1 cannot compile on a CPU that is newer than its LLVM
+build:
+  requires: [micromamba]
+  env: {HOME: $BUILD_DIR}        # micromamba keeps a list of its environments there
+  steps:
+    # Copies, since a hard link would let a probe change the package cache.
+    - >-
+      micromamba create --yes --quiet --always-copy --root-prefix "$XDG_CACHE_HOME/mamba"
+      --prefix "$PREFIX" --override-channels --channel conda-forge "pocl=$VERSION"
+driver:
+  library: lib/libpocl.so*
+probes:
+  vector-add: vector-add
