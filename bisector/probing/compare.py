@@ -72,7 +72,8 @@ def _wrong(actual: Array, expected: Array, tolerance: Tolerance) -> NDArray[np.i
             tiny = np.finfo(actual.dtype).tiny
             small = (abs(got) < tiny) & (abs(exact) < tiny)
             fine |= small & ((got == 0) != (exact == 0))
-    return suspect[~fine]
+    # As a float the poison is nearly zero, and no tolerance may take it for a result.
+    return suspect[~fine | (got == poison_of(got.dtype))]
 
 
 class _Findings:

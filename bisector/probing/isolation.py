@@ -28,6 +28,8 @@ class Driver:
     missing: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     device: str | None = None
+    search: tuple[Path, ...] = ()
+    """Where its libraries are, which must win over any that the system has too."""
     forbidden: tuple[Path, ...] = ()
     """Directories that hold another commit's files while this one is probed."""
 
@@ -42,6 +44,9 @@ def isolated(driver: Driver, scratch: Path, *, as_file: bool) -> dict[str, str]:
     for name in ("SOURCE_DIR", "BUILD_DIR"):
         if name not in driver.env:
             env.pop(name, None)
+    if driver.search:
+        folders = [*map(str, driver.search), env.get("LD_LIBRARY_PATH")]
+        env["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
     for name in _CACHES:
         env[name] = str(scratch / "cache" / name.lower())
         Path(env[name]).mkdir(parents=True)

@@ -31,15 +31,20 @@ def _lines(text: str) -> list[str]:
     return [line for line in lines if line and not _SHELL_ON_SIGNALS.fullmatch(line)]
 
 
+def _last_error(lines: list[str]) -> str:
+    found = [line for line in lines if _ERROR.search(line)]
+    # A summary such as "1 test failed" is the same for every fault, so add what precedes it.
+    if len(found) > 1 and len((last := normalised(found[-1])).split()) < 5:
+        return found[-1] if normalised(found[-2]) == last else " / ".join(found[-2:])
+    return found[-1] if found else ""
+
+
 def error_line(run: Finished, *, strict: bool = False) -> str:
-    """The last line that reads like an error; failing that, unless `strict`, the last of stderr."""
+    """The last errors on both streams; failing that, unless `strict`, the last line of stderr."""
     errors, output = _lines(run.stderr), _lines(run.stdout)
-    for lines in (errors, output):
-        if found := [line for line in lines if _ERROR.search(line)]:
-            # A summary such as "1 test failed" is the same for every fault, so add what precedes.
-            summary = len(found) > 1 and len(normalised(found[-1]).split()) < 5
-            distinct = summary and normalised(found[-2]) != normalised(found[-1])
-            return f"{found[-2]} / {found[-1]}" if distinct else found[-1]
+    # A driver's constant complaint on one stream must not hide what the other one says.
+    if found := list(dict.fromkeys(filter(None, map(_last_error, (errors, output))))):
+        return " / ".join(found)
     return errors[-1] if errors and not strict else ""
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from bisector.probing.referee import installed_driver
 from bisector.recipe import Probe
 from bisector.recipe.named import digests, files_in, variables_in
 from bisector.text import fingerprint
@@ -39,6 +40,8 @@ def probe_key(probe: Probe, env: Mapping[str, str], ignored: list[Path]) -> str:
         for file in files_in(text, values, probe.directory)
         if not any(file.resolve().is_relative_to(place) for place in ignored)
     ]
+    if other := probe.plan.get("driver"):
+        files += filter(None, [installed_driver(other, {}, None).library])
     named = variables_in([*texts, *spec.env.values()]) - _NOT_THE_PROBES
     inherited = {
         name: value
@@ -47,6 +50,7 @@ def probe_key(probe: Probe, env: Mapping[str, str], ignored: list[Path]) -> str:
     }
     return fingerprint(
         spec.model_dump(exclude_defaults=True, exclude={"about", "version"}),
+        [list(members) for members in spec.structs.values()],
         None if probe.in_worker else str(probe.directory),
         digests([*probe.files, *files]),
         {name: value for name, value in env.items() if name != "RECIPE_DIR"},

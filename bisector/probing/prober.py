@@ -136,7 +136,7 @@ class Prober:
         symptom, metric = judge.apply_patterns(spec, symptom, run)
         observation = self._observe(attempt, run, symptom, loaded)
         differs = attempt.against and symptom.kind is Kind.WRONG_RESULT
-        facts = {"differs": [output_file.NAME]} if differs else {}
+        facts = {"differs": list(output_file.NAMES)} if differs else {}
         return replace(
             observation, metric=metric, device=check.device if check else None, facts=facts
         )

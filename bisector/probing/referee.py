@@ -48,15 +48,21 @@ def _on_the_system(name: str) -> Path | None:
 class Referee:
     """Runs the reference once for each driver, and the probe against it."""
 
-    def __init__(self, prober: Prober, directory: Path, against: str | None = None) -> None:
-        """`against`, build options or another driver, replaces the probe's own choice."""
+    def __init__(
+        self, prober: Prober, directory: Path, patience: float, against: str | None = None
+    ) -> None:
+        """`against`, build options or another driver, replaces the probe's own choice.
+
+        A reference may be far slower, so it gets `patience` seconds in place of a derived timeout.
+        """
+        self._patience = patience
         self.prober, self._directory = prober, directory
         expect = prober.probe.expect
         self._options, self._device = expect.options, expect.device
-        self._icd = expect.driver and prober.probe.directory / os.path.expanduser(expect.driver)
+        self._icd: str | None = prober.probe.plan.get("driver")
         if against is not None:
             self._options = against if against.startswith("-") else None
-            self._icd = None if against.startswith("-") else Path(against)
+            self._icd = None if against.startswith("-") else against
         self._needed = against is not None or expect.another_run
         self._other = installed_driver(self._icd, {}, self._device) if self._icd else None
         self._references: dict[str, Reference] = {}
@@ -72,7 +78,10 @@ class Referee:
         if driver.identity not in self._references:
             reference = Reference(empty(self._directory / str(len(self._references))))
             other = replace(attempt, driver=driver, options=self._options, against=None)
-            self.last = self.prober.run(replace(other, record=reference))
+            limits = attempt.limits
+            if limits.extendable:
+                limits = replace(limits, seconds=max(limits.seconds, self._patience))
+            self.last = self.prober.run(replace(other, limits=limits, record=reference))
             if not self.last.symptom.passed:
                 own = self.prober.run(attempt)
                 detail = f"the reference run ended in {self.last.symptom}"

@@ -16,12 +16,15 @@ _SIDE = {1: 1024, 2: 64, 3: 16}
 _GROUP_SIDE = {1: 64, 2: 8, 3: 4}
 _ELEMENTS = 1024 * 1024 + 1024
 """Enough for `a[row * n + column]`, whatever the kernel takes its numbers to mean."""
-_CONSTANT_BYTES = 16384
+_MOST_BYTES, _CONSTANT_BYTES = 16 << 20, 16384
 _UNKNOWN = "TODO"
 
 
-def infer(kernel: Kernel, source: str) -> dict[str, Any]:
-    """The keys of a probe file that runs `kernel`. A type that is not known is `TODO`."""
+def infer(kernel: Kernel, source: str, items: int) -> dict[str, Any]:
+    """The keys of a probe file that runs `kernel`, on `items` work-items if that is not 0.
+
+    A type that is not known is `TODO`.
+    """
     code = bare_code(source)
     axes = re.findall(r"\bget_(?:global|local|group)_(?:id|size)\s*\(\s*([012])", code)
     dimensions = int(max(axes, default=0)) + 1
@@ -33,7 +36,9 @@ def infer(kernel: Kernel, source: str) -> dict[str, Any]:
         sizes = [lcm(size, step) for size, step in zip([*sizes, 1, 1], group, strict=False)]
     constant = {*re.findall(r"\b(?:__)?constant\b[\w\s]*\*[\w\s]*?(\w+)\s*[,)]", code)}
     args = {
-        parameter.name: _argument(parameter, side, prod(group or [64]), parameter.name in constant)
+        parameter.name: _argument(
+            parameter, side, prod(group or [64]), parameter.name in constant, items
+        )
         for parameter in kernel.parameters or ()
     }
     if kernel.parameters is None:
@@ -42,16 +47,25 @@ def infer(kernel: Kernel, source: str) -> dict[str, Any]:
     return keys | ({"local": list(group)} if group else {})
 
 
-def _argument(parameter: Parameter, side: int, group: int, constant: bool) -> dict[str, Any]:
+def _argument(
+    parameter: Parameter, side: int, group: int, constant: bool, items: int
+) -> dict[str, Any]:
+    role = "in" if parameter.read_only else "inout"
     if parameter.type == "sampler_t":
         return {"sampler": ["clamp-to-edge", "nearest"]}
     if parameter.type in ("image2d_t", "image3d_t"):
-        return {"image": _UNKNOWN, "size": [side] * int(parameter.type[5])}
+        return {
+            "image": _UNKNOWN,
+            "size": [side] * int(parameter.type[5]),
+            "role": "in" if parameter.read_only else "out",
+        }
     try:
         layout = layout_of(parameter.type, {})
     except KeyError:
+        if parameter.local:
+            return {"local": _UNKNOWN, "count": group}
         if parameter.pointer:
-            return {"local" if parameter.local else "buffer": _UNKNOWN, "count": side}
+            return {"buffer": _UNKNOWN, "count": side * side, "role": role}
         return {"scalar": _UNKNOWN, "value": 1}
     form = layout.members[0].format
     most = min(side, 127) if form[1] == "1" else side
@@ -59,10 +73,10 @@ def _argument(parameter: Parameter, side: int, group: int, constant: bool) -> di
         return {"scalar": parameter.type, "value": 1.375 if form[0] == "f" else most}
     if parameter.local:
         return {"local": parameter.type, "count": min(4 * group, 8192 // layout.size)}
-    count = _CONSTANT_BYTES // layout.size if constant else _ELEMENTS // layout.numbers
+    count = max(min(_ELEMENTS, _MOST_BYTES // layout.size), 4 * items)
+    count = _CONSTANT_BYTES // layout.size if constant else count
     # Integers may be indices or divisors, so they are small and never 0.
     bounds = [0.5, 2] if form[0] == "f" else [1, most - 1]
-    role = "in" if parameter.read_only else "inout"
     return {"buffer": parameter.type, "count": count, "range": bounds, "role": role}
 
 
@@ -74,7 +88,7 @@ def require_known(keys: dict[str, Any], kernel: Path) -> None:
     draft = kernel.with_suffix(".probe.yaml")
     text = (
         f"# Replace each {_UNKNOWN} with a type, such as float4 or one defined under `structs`,\n"
-        "# and mark what the kernel writes with `role: out` or `role: inout`.\n"
+        "# and check the sizes.\n"
         "# structs:\n#   pair: {key: int, weight: float}\n"
     ) + yaml.safe_dump(
         {"version": 1, "kernel": kernel.name, **keys},

@@ -20,9 +20,9 @@ from bisector.recipe.document import Document
 from bisector.recipe.fields import suggest
 from bisector.recipe.infer import infer, require_known
 from bisector.recipe.named import expand
-from bisector.recipe.numbers import literal, whole_number
+from bisector.recipe.numbers import literal, whole_number, without_units
 from bisector.recipe.probe_schema import ArgumentSpec, ProbeSpec
-from bisector.recipe.signature import Kernel, features_used, read_kernels
+from bisector.recipe.signature import Kernel, features_used, read_kernels, unconditional
 
 _FLAGS = ["read-only", "write-only", "read-write", "use-host-ptr", "alloc-host-ptr"]
 _FLAGS += ["copy-host-ptr"]
@@ -45,6 +45,7 @@ class Planner:
 
     def __init__(self, spec: ProbeSpec, document: Document, directory: Path) -> None:
         self._spec, self._document, self._directory = spec, document, directory
+        self._location: tuple[str, ...] = ()
         self.files: list[Path] = []
 
     def plan(self) -> Plan:
@@ -58,6 +59,8 @@ class Planner:
         if spec.output and spec.output.reference:
             with self._at("output", "reference"):
                 plan["reference"] = self._file(spec.output.reference)
+                if plan["reference"].endswith(".npy"):
+                    _load(Path(plan["reference"]))
         if spec.output and spec.output.type:
             with self._at("output", "type"):
                 plan["format"] = self._layout(spec.output.type).members[0].format
@@ -66,7 +69,7 @@ class Planner:
                 plan["numpy"] = self._function(spec.expect.numpy, "expected")
         if spec.expect and spec.expect.driver:
             with self._at("expect", "driver"):
-                self._file(spec.expect.driver)
+                plan["driver"] = self._file(spec.expect.driver)
         if spec.kernel:
             with self._at("kernel"):
                 plan["kernel"] = self._file(spec.kernel)
@@ -74,18 +77,25 @@ class Planner:
             plan |= {"runs": spec.runs, "printf": spec.expect and spec.expect.printf}
             plan["implied"] = features_used(source)
             cases = self._cases(Path(plan["kernel"]), source)
+            plan["option sets"] = list(
+                dict.fromkeys(expand(spec.options, v) for v in self._sweep())
+            )
             plan["cases"] = [] if spec.compile_only else list(cases)
         return plan
 
     @contextmanager
     def _at(self, *location: str) -> Iterator[None]:
+        self._location = location
         try:
             yield
         except ValueError as error:
             self._document.fail(location, f"{'.'.join(location)}: {error}")
 
     def _file(self, name: str) -> str:
-        path = self._directory / os.path.expanduser(name)
+        # With `use`, the keys come from two files.
+        known = self._location[:1] in self._document.lines
+        home = self._document.home(*self._location) if known else self._directory
+        path = home / os.path.expanduser(name)
         if not os.path.isfile(path):
             raise ValueError(f"there is no file {path}; paths start beside the file that has them")
         self.files.append(path)
@@ -113,29 +123,51 @@ class Planner:
                 f"{self._document.where('kernel')}: {path.name} has {found}; name the kernel to "
                 "run with `entry` in a probe file"
             )
-        if prod(len(values) for values in spec.sweep.values()) not in range(1, _MOST_CASES + 1):
-            self._document.fail(("sweep",), f"a sweep has from 1 to {_MOST_CASES} cases")
+        certain = read_kernels(unconditional(source))
         for kernel in kernels.values():
-            keys = infer(kernel, source)
+            with self._at("global"):
+                given = [_extent(spec.global_, v) for v in self._sweep()] if spec.global_ else []
+            keys = infer(kernel, source, max(map(prod, given), default=0))
             if spec.args is None:
                 require_known(keys, path)
             elif spec.global_ is None:
                 self._document.fail(("args",), "`global` is missing; give the number of work-items")
             inferred = ProbeSpec.model_validate({"kernel": path.name, **_as_text(keys)})
             sizes = spec if spec.global_ else inferred
-            args = self._in_order(
-                kernel, spec.args if spec.args is not None else inferred.args or {}
-            )
-            for values in itertools.product(*spec.sweep.values()):
-                variables = dict(zip(spec.sweep, values, strict=True))
+            args = self._in_order(kernel, (inferred if spec.args is None else spec).args or {})
+            if all(argument.role == "in" for argument in args.values()):
+                args = self._with_outputs(kernel, args, source)
+            for variables in self._sweep():
                 label = [kernel.name] * (len(kernels) > 1)
                 label += [f"{name}={value}" for name, value in variables.items()]
                 case: Plan = {"entry": kernel.name, "label": ", ".join(label)}
                 case["options"] = expand(spec.options, variables)
+                case["optional"] = len(kernels) > 1 and kernel.name not in certain
                 case |= self._sizes(sizes.global_ or [], spec.local or sizes.local, variables)
                 case["args"] = [self._argument(*item, variables) for item in args.items()]
                 self._add_expectations(case["args"], variables)
                 yield case
+
+    def _sweep(self) -> list[dict[str, str]]:
+        sweep = self._spec.sweep
+        if prod(len(values) for values in sweep.values()) not in range(1, _MOST_CASES + 1):
+            self._document.fail(("sweep",), f"a sweep has from 1 to {_MOST_CASES} cases")
+        with self._at("sweep"):
+            lists = [[without_units(value) for value in values] for values in sweep.values()]
+        return [dict(zip(sweep, values, strict=True)) for values in itertools.product(*lists)]
+
+    def _with_outputs(
+        self, kernel: Kernel, args: dict[str, ArgumentSpec], source: str
+    ) -> dict[str, ArgumentSpec]:
+        """Where nothing is marked as an output, whatever the kernel may write is one."""
+        if kernel.parameters is None and args and "printf" not in source:
+            self._document.fail(("args",), "nothing is an output; mark one with `role: out`")
+        written = {
+            parameter.name: args[parameter.name].model_copy(update={"role": "inout"})
+            for parameter in kernel.parameters or ()
+            if not parameter.read_only and args[parameter.name].kind in ("buffer", "image")
+        }
+        return args | written
 
     def _in_order(self, kernel: Kernel, args: dict[str, ArgumentSpec]) -> dict[str, ArgumentSpec]:
         """By name where the signature can be read, and otherwise as they are listed."""
@@ -225,8 +257,6 @@ class Planner:
     def _add_expectations(self, args: list[Plan], variables: Mapping[str, str]) -> None:
         expect = self._spec.expect
         outputs = {arg["name"]: arg for arg in args if arg["role"] != "in"}
-        if self._spec.args and not outputs and expect and expect.numpy:
-            self._document.fail(("args",), "nothing is an output; mark one with `role: out`")
         for key in ("values", "files") if expect else ():
             for name, given in getattr(expect, key).items():
                 with self._at("expect", key, name):
@@ -256,15 +286,17 @@ def _words(given: list[str], known: list[str]) -> list[str]:
     return words
 
 
+def _load(path: Path) -> Any:
+    try:
+        return np.load(path, mmap_mode="r")
+    except (ValueError, EOFError, OSError):
+        raise ValueError(f"{path} is not an array of numbers; write it with numpy.save") from None
+
+
 def _elements_in(path: Path, layout: Layout) -> int:
     """An `.npy` file holds an element's numbers in a row; any other holds the device's bytes."""
     if path.suffix == ".npy":
-        try:
-            array = np.load(path, mmap_mode="r")
-        except (ValueError, EOFError, OSError):
-            raise ValueError(
-                f"{path} is not an array of numbers; write it with numpy.save"
-            ) from None
+        array = _load(path)
         if array.dtype.kind not in "iuf":
             raise ValueError(f"{path} must hold plain integers or floats, not {array.dtype}")
         if array.dtype.kind == "f" and all(m.format[0] != "f" for m in layout.members):

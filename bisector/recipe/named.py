@@ -68,12 +68,12 @@ def listed_files(patterns: Iterable[str], directory: Path) -> list[Path]:
     return sorted(found)
 
 
-def includes_of(kernel: Path, options: str) -> list[Path]:
+def includes_of(kernel: Path, options: str, cwd: Path) -> list[Path]:
     """The kernel and every file that it includes, as far as `#include` lines tell."""
-    search = [kernel.parent]
+    search = [kernel.parent, cwd]
     with suppress(ValueError):
         words = shlex.split(re.sub(r"(?<!\S)-I\s+", "-I", options))
-        search += [kernel.parent / word[2:] for word in words if word.startswith("-I")]
+        search += [cwd / word[2:] for word in words if word.startswith("-I")]
     found = [kernel]
     for file in found:
         for name in _INCLUDE.findall(file.read_bytes()):

@@ -11,6 +11,13 @@ _OPERATORS = {
 }  # fmt: skip
 _UNITS = {"Ki": 1 << 10, "Mi": 1 << 20, "Gi": 1 << 30}
 
+_WITH_UNIT = re.compile(r"\b(\d+)\s*([KMG]i)\b")
+
+
+def without_units(text: str) -> str:
+    """`4 Ki` as a compiler would take it. Other text stays."""
+    return str(whole_number(text, {})) if _WITH_UNIT.fullmatch(text) else text
+
 
 def whole_number(text: str, variables: Mapping[str, str]) -> int:
     """The value of sums and products of integers, `Ki`, `Mi`, `Gi` and the sweep's variables."""
@@ -32,7 +39,7 @@ def whole_number(text: str, variables: Mapping[str, str]) -> int:
     try:
         if len(text) > 200:
             raise KeyError(text)
-        return value(ast.parse(re.sub(r"(?<=\d)\s*(?=[KMG]i\b)", "*", text), mode="eval").body)
+        return value(ast.parse(_WITH_UNIT.sub(r"(\1*\2)", text), mode="eval").body)
     except (SyntaxError, KeyError, ZeroDivisionError, ValueError):
         known = f", or use {', '.join(variables)}" if variables else ""
         raise ValueError(

@@ -77,7 +77,9 @@ def probe_from(name: str, document: Document, directory: Path, keys: Mapping[str
         if "files" in own:
             names = [own["files"]] if isinstance(own["files"], str) else own["files"]
             own["files"] = [str(directory / file) for file in names]
-        document, directory = replace(base, data=base.data | own), home
+        lines = {at: line for at, line in base.lines.items() if not at or at[0] not in own}
+        lines |= {at: line for at, line in document.lines.items() if at and at[0] in own}
+        document, directory = Document(base.name, base.data | own, lines), home
     else:
         document.fail(("use",), "`use` goes round in a circle; name a probe that does not")
     spec = validate(ProbeSpec, replace(document, data={**document.data, **keys}))
@@ -88,7 +90,7 @@ def probe_from(name: str, document: Document, directory: Path, keys: Mapping[str
     except FileNotFoundError as error:
         document.fail(("files",), f"nothing matches {error} in {directory}; correct or remove it")
     if spec.kernel:
-        files += includes_of(directory / spec.kernel, spec.options)
+        files += includes_of(Path(plan["kernel"]), spec.options, directory)
     return Probe(name, spec, directory, document.where(spec.kind), files, plan)
 
 

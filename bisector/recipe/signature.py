@@ -38,17 +38,22 @@ class Kernel:
 
 def bare_code(source: str) -> str:
     """The source without comments, strings and `#if 0` blocks."""
-    return _DEAD.sub("", _NOISE.sub(" ", source.replace("\\\n", "")))
+    return _DEAD.sub("#if 0\n", _NOISE.sub(" ", source.replace("\\\n", "")))
 
 
-def features_used(source: str) -> list[str]:
-    """The optional features that the source uses outside any `#if`, so a device must have them."""
+def unconditional(source: str) -> str:
+    """The code that is outside any `#if`."""
     depth, lines = 0, []
     for line in bare_code(source).splitlines():
         directive = re.match(r"\s*#\s*(if|endif)", line)
         depth += (1 if directive[1] == "if" else -1) if directive else 0
         lines += [line] * (depth == 0)
-    code = "\n".join(lines)
+    return "\n".join(lines)
+
+
+def features_used(source: str) -> list[str]:
+    """The optional features that a device must have, whatever the preprocessor decides."""
+    code = unconditional(source)
     found = re.findall(r"OPENCL\s+EXTENSION\s+(cl_(?:khr|intel)_\w+)\s*:\s*enable", code)
     found += ["cl_khr_fp64"] * bool(re.search(r"\bdouble(?:2|3|4|8|16)?\b", code))
     found += ["images"] * bool(re.search(r"\bimage[123]d\w*_t\b", code))
@@ -63,6 +68,8 @@ def read_kernels(source: str) -> dict[str, Kernel]:
         clash = aliases.get(name, meaning.strip()) != meaning.strip()
         aliases[name] = name if clash else meaning.strip()
     code = _DIRECTIVE.sub("#", code)
+    for name in [name for name, meaning in aliases.items() if "kernel" in meaning][:8]:
+        code = re.sub(rf"\b{name}\b", aliases[name], code)
     kernels: dict[str, Kernel] = {}
     for head in _HEAD.finditer(code):
         text = _ATTRIBUTE.sub(" ", head[1])
@@ -102,7 +109,8 @@ def _parameters(text: str, aliases: dict[str, str]) -> tuple[Parameter, ...] | N
                 _SPELLINGS.get(spelled, spelled).replace("unsigned ", "u"),
                 pointer="*" in words or arrays > 0,
                 local="local" in words,
-                read_only=not {"const", "constant", "read_only"}.isdisjoint(pointee),
+                read_only=not {"const", "constant", "read_only"}.isdisjoint(pointee)
+                or (spelled.startswith("image") and not {"write_only", "read_write"} & {*words}),
             )
         )
     return tuple(found)

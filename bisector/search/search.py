@@ -158,6 +158,9 @@ class Search:
             clean = tallies[self.graph.index[build.commit]]
             if build.built and not clean.evidence.built:
                 return True
+            for one, other in ((quick, clean), (clean, quick)):
+                if one.hidden and one.masked > 1 and other.runs and not other.masked:
+                    return True
             if (
                 clean.failures
                 and not quick.failures

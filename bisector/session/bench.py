@@ -71,7 +71,7 @@ class Bench:
         self.recipe, self.work, self.history, self.builder = recipe, work, history, builder
         self._journal, self.progress = journal, progress
         prober = Prober(recipe.probe, work / "run", {OWNER: str(work)})
-        self._referee = Referee(prober, work / "references")
+        self._referee = Referee(prober, work / "references", recipe.spec.limits.first_timeout)
         env = driver_variables(recipe, builder.places)
         common = probe_key(recipe.probe, env, [work, *builder.plans.base.scratch])
         self._common = fingerprint(common, recipe.spec.driver.model_dump(), recipe.limits_key)

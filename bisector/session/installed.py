@@ -32,10 +32,7 @@ def driver_in_prefix(recipe: Recipe, places: Mapping[str, Path], identity: str) 
         recipe.document.fail(
             ("driver", "library"), f"this matches {', '.join(names)}; make it match one library"
         )
-    # A library that the driver needs must come from the prefix, even if the system has one too.
-    search = dict.fromkeys([str(found[0].parent), str(prefix / "lib")])
-    rest = env.get("LD_LIBRARY_PATH", os.environ.get("LD_LIBRARY_PATH"))
-    env["LD_LIBRARY_PATH"] = ":".join([*search, *filter(None, [rest])])
+    search = tuple(dict.fromkeys([found[0].parent, prefix / "lib"]))
     forbidden = () if recipe.trees else (places["SOURCE_DIR"], places["BUILD_DIR"])
     device = spec.device and expand(spec.device, recipe.variables)
-    return Driver(identity, found[0], env=env, device=device, forbidden=forbidden)
+    return Driver(identity, found[0], env=env, device=device, search=search, forbidden=forbidden)

@@ -65,7 +65,12 @@ def probe(
     runs: list[Observation] = []
     with TemporaryDirectory(prefix="bisect-driver-") as name:
         scratch = Path(name).resolve()
-        referee = Referee(Prober(probe, scratch / "run", {}), scratch / "references", against)
+        referee = Referee(
+            Prober(probe, scratch / "run", {}),
+            scratch / "references",
+            LimitsSpec().first_timeout,
+            against,
+        )
         for number in range(1, repeat + 1):
             if progress:
                 progress(Event("doing", f"run {number} of {repeat}"))

@@ -1,5 +1,7 @@
 import json
+import subprocess
 
+import numpy as np
 import pytest
 
 from bisector import Kind, typed_probe
@@ -107,3 +109,30 @@ def test_a_compile_only_probe_needs_no_device(tmp_path):
 def test_a_full_gpu_is_a_symptom(project):
     command = "echo 'drm_intel_gem_bo_context_exec() failed: No space left on device'; exit 1"
     assert project("ok").test(run=command).symptom.kind is Kind.FAILED
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "other"),
+    [
+        ("sum", "echo 0x1f3a", "echo 0x1f3b"),
+        ("sum", "echo 12ab34", "echo 12ab35"),
+        ("image", r"printf 'P6 1 1 255\n\001\200\377'", r"printf 'P6 1 1 255\n\001\201\377'"),
+        ("fft.npy", "cat one.npy", "cat other.npy"),
+    ],
+)
+def test_no_part_of_an_output_file_goes_uncompared(project, tmp_path, name, write, other):
+    p = project("ok")
+    np.save(tmp_path / "one.npy", [1 + 2j])
+    np.save(tmp_path / "other.npy", [1 + 3j])
+    subprocess.run(f"{write} > {name}", shell=True, cwd=tmp_path, check=True)
+    for command, kind in ((write, Kind.PASS), (other, Kind.WRONG_RESULT)):
+        p.probe["command"] = f'{command} > "$OUTPUT_DIR/{name}"'
+        p.probe["output"] = {"file": name, "reference": name}
+        assert p.test().symptom.kind is kind
+
+
+def test_constant_noise_on_stderr_does_not_merge_two_faults(project):
+    p = project("ok refused mismatch")
+    noisy = 'echo "LOADER: failed to open iris" >&2; echo "error: $(cat "$PREFIX/state")"; exit 1'
+    one, other = (p.test(commit, run=noisy).symptom for commit in p.commits[1:])
+    assert one.signature != other.signature

@@ -63,3 +63,8 @@ def test_a_mismatch_is_described_across_pieces(where, value, category, words):
     mismatch = compare(actual, expected, Tolerance())
     assert mismatch.category == category
     assert words in mismatch.detail
+
+
+def test_no_tolerance_takes_poison_for_zero():
+    unwritten = np.full(4, poison_of(np.dtype("f4")))
+    assert compare(unwritten, np.zeros(4), Tolerance(abs=1e-6)).category == "never ran"

@@ -132,3 +132,10 @@ def test_a_library_from_the_build_directory_stops_the_run(project, teaching):
     )
     with pytest.raises(SetupError, match=r"libhelp\.so, which belongs to whichever commit"):
         installing(project, teaching, link).test()
+
+
+def test_the_prefix_stays_first_in_a_probes_own_library_path(project, teaching):
+    p = installing(project, teaching)
+    command = 'test "$LD_LIBRARY_PATH" = "$PREFIX/lib:/opt/app"'
+    p.recipe["probes"] = {"check": {"command": command, "env": {"LD_LIBRARY_PATH": "/opt/app"}}}
+    assert p.test().symptom.passed

@@ -123,3 +123,31 @@ def test_python_probes(tmp_path, teaching, body, kind, code):
     (tmp_path / "mine.py").write_text(text)
     symptom = run_probe(write_probe(tmp_path, python="mine.py"), teaching).symptom
     assert (symptom.kind, symptom.code) == (kind, code)
+
+
+def test_without_roles_what_the_kernel_may_write_is_compared(tmp_path, teaching):
+    args = {"out": {"buffer": "int", "count": 8}}
+    source = "#ifndef N\n#define N 0\n#endif\n" + kernel("out[i] = N;")
+    probe = write_probe(tmp_path, source, args=args, global_=8)
+    assert run_probe(probe, teaching, against="-DN=1").symptom.kind is Kind.WRONG_RESULT
+
+
+def test_a_bare_file_with_macros_and_a_kernel_that_is_left_out(tmp_path):
+    (bare := tmp_path / "bare.cl").write_text(
+        "#define KERNEL __kernel\nKERNEL void f(global int *out) { out[get_global_id(0)] = N; }\n"
+        "#if 0\n#endif\n#ifdef WIDE\nkernel void g(global half *out) {}\n#endif\n"
+    )
+    probe = write_probe(tmp_path, kernel=bare.name, options="-DN=0", global_="2 Mi")
+    assert run_probe(probe, against="-DN=1").symptom.detail.startswith("out (f): 2097152 of")
+
+
+def test_a_compile_only_probe_sweeps_its_options(tmp_path, teaching):
+    keys = {"compile_only": True, "options": "-DN=$N", "sweep": {"N": [1, "4 Ki"]}}
+    probe = write_probe(tmp_path, "#if N == 4096\n#error too large\n#endif\n", **keys)
+    assert "too large" in run_probe(probe, teaching).symptom.detail
+
+
+def test_with_use_each_files_paths_are_its_own(tmp_path, teaching):
+    (tmp_path / "add.py").write_text("def expected(a, b): return a - b")
+    probe = write_probe(tmp_path, use="vector-add", expect={"numpy": "add.py"})
+    assert run_probe(probe, teaching).symptom.kind is Kind.WRONG_RESULT

@@ -110,3 +110,12 @@ def test_what_cannot_be_inferred_is_written_out_to_finish(tmp_path):
     with pytest.raises(InputError):
         load_probe(kernel)
     assert draft.read_text() == finished
+
+
+def test_a_unit_belongs_to_its_number(tmp_path):
+    plan = load(tmp_path, PROBE.replace("global: N", "global: 1 Mi / 4 Ki")).plan
+    assert plan["cases"][0]["global"] == [256]
+
+
+def test_a_dead_block_does_not_hide_a_feature():
+    assert features_used("#if 0\nhalf h;\n#endif\ndouble x;") == ["cl_khr_fp64"]

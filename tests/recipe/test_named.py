@@ -14,4 +14,8 @@ def test_includes_are_followed_through_headers_and_options(tmp_path):
     (tmp_path / "k.cl").write_text('#include "a.h"\n')
     (tmp_path / "a.h").write_text('#include <b.h>\n#include "a.h"\n')
     (tmp_path / "inc" / "b.h").touch()
-    assert [p.name for p in includes_of(tmp_path / "k.cl", "-I inc")] == ["k.cl", "a.h", "b.h"]
+    assert [p.name for p in includes_of(tmp_path / "k.cl", "-I inc", tmp_path)] == [
+        "k.cl",
+        "a.h",
+        "b.h",
+    ]

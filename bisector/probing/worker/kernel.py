@@ -12,6 +12,7 @@ from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
+import pyopencl as cl
 
 from bisector.probing.compare import POISON, Array, Mismatch
 from bisector.probing.worker.arguments import Argument
@@ -24,10 +25,12 @@ def run_kernel_probe(kit: Kit, plan: dict[str, Any], numpy: Callable[..., Any] |
     source = with_includes(Path(plan["kernel"]))
     kit.need(*plan["implied"])
     started = time.perf_counter()
-    options = dict.fromkeys(case["options"] for case in plan["cases"]) or [plan["options"]]
-    programs = {text: kit.build(source, text) for text in options}
+    programs = {options: kit.build(source, options) for options in plan["option sets"]}
     seconds = 0.0 if plan["cases"] else time.perf_counter() - started
-    for case in plan["cases"]:
+    cases = [case for case in plan["cases"] if _is_there(programs[case["options"]], case)]
+    if plan["cases"] and not cases:
+        kit.cannot_tell("the preprocessor left none of the kernels in")
+    for case in cases:
         kit.phase("transfer")
         arguments = [Argument(kit, argument, plan["seed"]) for argument in case["args"]]
         expected = _expected(kit, arguments, numpy)
@@ -51,6 +54,14 @@ def run_kernel_probe(kit: Kit, plan: dict[str, Any], numpy: Callable[..., Any] |
                 kit.expect_reference_text(f"printf{label}", printed[0])
     if plan["timed"]:
         kit.metric(seconds)
+
+
+def _is_there(program: Any, case: dict[str, Any]) -> bool:
+    """One of several kernels may stand under an `#if` that does not hold."""
+    try:
+        return not case["optional"] or cl.Kernel(program, case["entry"]) is not None
+    except cl.Error as error:
+        return bool(error.code != cl.status_code.INVALID_KERNEL_NAME)
 
 
 @contextmanager
