@@ -1,14 +1,21 @@
-static inline uint place(void)
+/* OpenCL C 1.1 has no `static`, and a plain `inline` need not leave a function to call. */
+#if __OPENCL_C_VERSION__ >= 120
+#define HELPER static inline
+#else
+#define HELPER inline __attribute__((always_inline))
+#endif
+
+HELPER uint place(void)
 {
     return get_global_id(1) * get_global_size(0) + get_global_id(0);
 }
 
-static inline uint stir(uint state, const uint id)
+HELPER uint stir(uint state, const uint id)
 {
     return (state ^ id) * 2654435761u + (id >> 2);
 }
 
-static inline uint rounds(uint state, const uint id)
+HELPER uint rounds(uint state, const uint id)
 {
     for (uint n = 0; n < 3 + id % 4; n++)
         state = stir(state, id) + place();
