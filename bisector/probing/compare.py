@@ -73,7 +73,8 @@ def _wrong(actual: Array, expected: Array, tolerance: Tolerance) -> NDArray[np.i
             small = (abs(got) < tiny) & (abs(exact) < tiny)
             fine |= small & ((got == 0) != (exact == 0))
     # As a float the poison is nearly zero, and no tolerance may take it for a result.
-    return suspect[~fine | (got == poison_of(got.dtype))]
+    fine &= got != poison_of(got.dtype)
+    return suspect[~fine]
 
 
 class _Findings:

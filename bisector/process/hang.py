@@ -65,8 +65,8 @@ class Sampler:
 
     @property
     def starved(self) -> bool:
-        """It wants to run, and the machine is too busy to let it."""
-        return self._runnable > self._samples / 2 and self.cores < 0.5
+        """It wants to run, and gets so little time that a derived timeout's margin is used up."""
+        return self._runnable > self._samples / 2 and self.cores < 0.2
 
     def classify(self, activity: Sequence[float], elapsed: float) -> tuple[HangClass, str]:
         """`activity` holds the latest times at which output or a phase arrived."""

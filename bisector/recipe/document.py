@@ -81,6 +81,8 @@ def _syntax_error(path: Path, content: bytes, error: yaml.MarkedYAMLError) -> st
         return f"{path}:{line + 1}: a tab, which YAML does not allow here; use spaces"
     if any(character in row for row in rows[: line + 1][-2:] for character in _INVISIBLE[:3]):
         cure = "there is a no-break or zero-width space here; retype it as a plain space"
+    elif "".join(rows[line : line + 1]).startswith("```"):
+        cure = "remove the Markdown fence around the file"
     elif "escape" in problem:
         cure = "use single quotes, in which a backslash is only a backslash"
     else:

@@ -1,6 +1,7 @@
 """Run `barriers.cl` in small work-groups, and in ones wider than a GPU runs in lock-step."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -13,7 +14,8 @@ GROUPS, WIDEST = 8, 256
 def probe(context: cl.Context, queue: cl.CommandQueue, kit: Kit) -> None:
     program = kit.build(Path(__file__).with_name("barriers.cl").read_text())
     query = cl.kernel_work_group_info.WORK_GROUP_SIZE
-    widest = min(cl.Kernel(program, "barriers").get_work_group_info(query, kit.device), WIDEST)
+    limit: Any = cl.Kernel(program, "barriers").get_work_group_info(query, kit.device)
+    widest = min(limit, WIDEST)
     if widest < 2:
         kit.cannot_tell("a work-group has only one work-item, so no barrier has anything to do")
     for size in (min(7, widest), widest):

@@ -87,6 +87,7 @@ def test_what_is_no_time(text):
         ("timeout: 10s", "kernel: k.cl", 11, "exclude each other"),
         ("  steps:\n    - make", "  requires: [cc]", 5, "build.steps: is missing"),
         ("    command: ./check\n    timeout: 10s", "    use: vector-ad", 10, "`vector-add`"),
+        (RECIPE, f"```yaml\n{RECIPE}```\n", 1, "Markdown fence"),
         (RECIPE, "# nothing\n", 1, "empty"),
         (RECIPE, f"{RECIPE}---\n{RECIPE}", 12, "second YAML document"),
     ],
