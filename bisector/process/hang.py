@@ -1,5 +1,6 @@
 """Say what kind of hang a process tree is in, thread by thread, and where it is stuck."""
 
+import re
 import shutil
 import subprocess
 from collections import Counter
@@ -36,6 +37,7 @@ class Sampler:
         self._samples = self._runnable = 0
         self._blocked: Counter[int] = Counter()
         self._running: Counter[psutil.Process] = Counter()
+        self._busy: Counter[str] = Counter()
         self._first: dict[int, tuple[float, float]] = {}
         self._last: dict[int, tuple[float, float]] = {}
         self._tree: list[psutil.Process] = []
@@ -51,6 +53,7 @@ class Sampler:
                     self._blocked[thread.id] += state == psutil.STATUS_DISK_SLEEP
                     if state == psutil.STATUS_RUNNING:
                         self._running[process] += 1
+                        self._busy[str(thread.id)] += 1
                         running = True
         self._samples += 1
         self._runnable += running
@@ -82,7 +85,7 @@ class Sampler:
         return HangClass.DEADLOCK, "every thread is asleep"
 
     def backtrace(self) -> str | None:
-        """The stacks of the busiest process, or else of the one with the most threads."""
+        """The stacks of the busiest process, or of the one with most threads; busiest first."""
         gdb = shutil.which("gdb")
         if not gdb or not self._tree:
             return None
@@ -101,5 +104,11 @@ class Sampler:
                 check=False,
             ).stdout
             frames = [line[:300] for line in text.splitlines() if line.startswith(("#", "Thread "))]
-            return plain("\n".join(frames[:400])) or None
+            stacks = re.split(r"\n(?=Thread )", "\n".join(frames))
+            stacks.sort(key=self._busyness, reverse=True)
+            return plain("\n".join(stacks)[:60_000]) or None
         return None
+
+    def _busyness(self, stack: str) -> int:
+        thread = re.search(r"(?:LWP|process) (\d+)", stack)
+        return self._busy[thread[1]] if thread else 0

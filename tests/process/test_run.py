@@ -22,7 +22,8 @@ int main(int argc, char **argv) {
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     puts("started"), fflush(stdout);
     switch (argv[1][0]) {
-    case 's': pthread_create(&thread, 0, busy_thread, 0); pthread_join(thread, 0);
+    case 's': pthread_create(&thread, 0, busy_thread, 0);
+              pthread_create(&thread, 0, (void *)pause, 0); pthread_join(thread, 0);
     case 'd': pthread_mutex_lock(&lock); pthread_mutex_lock(&lock);
     case 'u': if (!vfork()) pause();
     case 'p': for (;;) puts("working"), fflush(stdout), usleep(200000);
@@ -69,7 +70,7 @@ def test_each_class_of_hang(tmp_path, hangs, expected, load):
     assert finished.hang.hang_class is expected
     assert not running(str(hangs))
     if expected is HangClass.SPINNING and not load:
-        assert "busy_thread" in finished.hang.backtrace
+        assert "busy_thread" in finished.hang.backtrace.splitlines()[1]
     if expected is HangClass.UNINTERRUPTIBLE:
         assert finished.hang.backtrace is None
 
