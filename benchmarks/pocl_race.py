@@ -17,6 +17,7 @@ from pathlib import Path
 
 import bisector
 from bisector.building.toolchain import ccache_variables
+from bisector.process import System
 
 SCRIPT = """\
 echo >> "$COUNT"
@@ -36,7 +37,7 @@ def with_git(repo: Path, work: Path, *, clean: bool) -> tuple[str | None, int]:
     env = os.environ | recipe.variables | {"JOBS": str(os.cpu_count())}
     places = {"BUILD_DIR": "build", "PREFIX": "prefix", "COUNT": "count", "XDG_CACHE_HOME": "cache"}
     env |= {name: str(work / place) for name, place in places.items()}
-    env |= {} if clean else ccache_variables(work / "cache", env["PATH"])
+    env |= {} if clean else ccache_variables(work / "cache", System(), env["PATH"])
     steps = "\n".join(f"sh -c {shlex.quote(step)} || exit 125" for step in recipe.spec.build.steps)
     (work / "script").write_text(SCRIPT.format(also='"$BUILD_DIR"' * clean, steps=steps))
     git = ["git", "-C", str(source), "bisect"]

@@ -13,5 +13,12 @@ build:
       --prefix "$PREFIX" --override-channels --channel conda-forge "pocl=$VERSION"
 driver:
   library: lib/libpocl.so*
+  ir:
+    - stage: the symbols and instructions of the compiled kernel
+      files: cache/**/*.so
+      convert: objdump --disassemble --no-addresses --no-show-raw-insn "$1"
+  workarounds:
+    no vectorised work-item loops: {POCL_WORK_GROUP_METHOD: loops}
+    no specialised work-groups: {POCL_WORK_GROUP_SPECIALIZATION: "0"}
 probes:
   vector-add: vector-add
