@@ -2,4 +2,5 @@
 
 from bisector.cli import main
 
-main()
+if __name__ == "__main__":
+    main()

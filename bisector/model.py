@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from statistics import median
@@ -134,9 +135,20 @@ class Observation:
     backtrace: str | None = None
     facts: dict[str, Any] = field(default_factory=dict)
     """What the probe noted about the device, to be compared between builds."""
+    host: str | None = None
+    """None for this machine."""
+    kernel_log: str | None = None
+    """What the kernel said of a GPU during the run."""
+    tests: dict[str, str] = field(default_factory=dict)
+    """For a suite: `pass`, `fail`, `crash` or `skip` for each test."""
+    wrong: dict[str, Any] | None = None
+    """The output's `name` and `size`, and for equal stretches of it the `shares` that are wrong."""
+    loaded: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """The size and time of each of the system's libraries that was loaded. It is not stored."""
 
     def to_json(self) -> dict[str, Any]:
-        return {**asdict(self), "symptom": self.symptom.to_json()}
+        fields = {name: value for name, value in vars(self).items() if name != "loaded"}
+        return deepcopy(fields | {"symptom": self.symptom.to_json()})
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Observation:
@@ -206,6 +218,13 @@ class Step:
             "marked": self.marked,
         }
 
+    @classmethod
+    def from_json(cls, fields: dict[str, Any], commit: Commit) -> Step:
+        run = {name: fields[name] for name in fields.keys() & Observation.__dataclass_fields__}
+        own = {name: fields[name] for name in fields.keys() & cls.__dataclass_fields__}
+        own.update(commit=commit, example=Observation.from_json(run))
+        return cls(**own)
+
 
 @dataclass(frozen=True)
 class OtherFailure:
@@ -239,6 +258,10 @@ class Result:
     seconds: float = 0.0
     bisect_log: str | None = None
     repeat_command: str | None = None
+    project: str | None = None
+    """Whose commits these are, if that is one of the recipe's stack."""
+    pins: dict[str, str] = field(default_factory=dict)
+    """The commits of a stack's other projects. The recipe's own is `self`."""
 
     @property
     def culprit(self) -> str | None:
@@ -256,7 +279,32 @@ class Result:
             "other_failures": [
                 {**vars(other), "symptom": other.symptom.to_json()} for other in self.other_failures
             ],
+            "commits": {
+                commit.hash: {name: getattr(commit, name) for name in ("subject", "author", "date")}
+                for commit in (*self.candidates, *(step.commit for step in self.steps))
+            },
         }
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Result:
+        commits = {name: Commit(name, **rest) for name, rest in fields["commits"].items()}
+        own = {name: fields[name] for name in fields.keys() & cls.__dataclass_fields__}
+        own |= {name: tuple(fields[name]) for name in ("notes", "bounds")}
+        own["status"] = Status(fields["status"])
+        own["candidates"] = tuple(commits[name] for name in fields["candidates"])
+        own["symptom"] = fields["symptom"] and Symptom.from_json(fields["symptom"])
+        own["change"] = fields["change"] and Change(**fields["change"])
+        own["steps"] = tuple(Step.from_json(s, commits[s["commit"]]) for s in fields["steps"])
+        own["other_failures"] = tuple(
+            OtherFailure(Symptom.from_json(other["symptom"]), tuple(other["commits"]), other["log"])
+            for other in fields["other_failures"]
+        )
+        return cls(**own)
+
+    def edge(self, verdict: Verdict) -> Step | None:
+        """The tested commit on that side of the ending."""
+        found = [s for s in self.steps if s.verdict == verdict and s.commit.hash in self.bounds]
+        return min(found, key=lambda step: self.bounds.index(step.commit.hash), default=None)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """What the store and the journal need of the disk: a versioned database, and room to write."""
 
+import json
 import os
 import re
 import shutil
 import sqlite3
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from bisector.errors import SetupError
 
@@ -15,19 +17,20 @@ _FULL = re.compile(r"^(?!.*(?:drm|ioctl)).*(No space left on device|Disk quota e
 _NEARLY_FULL = 32 << 20
 
 
-def open_database(path: Path, version: int, schema: str) -> sqlite3.Connection:
-    """Every statement is on the disk when it returns. A newer format is refused, unchanged."""
+def open_database(path: Path, formats: Sequence[str]) -> sqlite3.Connection:
+    """Every statement is on the disk when it returns. A newer format is refused, unchanged.
+
+    `formats` has, for each version, the statements that make it out of the one before.
+    """
+    version = len(formats)
     database = sqlite3.connect(path, isolation_level=None)
     try:
         found = database.execute("PRAGMA user_version").fetchone()[0]
         if found > version:
-            raise SetupError(
-                f"{path} has format {found}, and this release reads up to {version}; upgrade "
-                "bisect-driver, or use another --work-dir"
-            )
+            raise _newer(path, found, version)
         database.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL")
-        if not found:
-            database.executescript(f"BEGIN; {schema}; PRAGMA user_version = {version}; COMMIT")
+        if steps := "; ".join(formats[found:]):
+            database.executescript(f"BEGIN; {steps}; PRAGMA user_version = {version}; COMMIT")
     except BaseException as error:
         database.close()
         if type(error) is sqlite3.DatabaseError:
@@ -49,6 +52,43 @@ def require_room(places: Iterable[Path], output: str) -> None:
             raise SetupError(f"the disk that holds {place} is full. {cure}")
     if complaint := _FULL.search(output[-(1 << 20) :]):
         raise SetupError(f"a disk is full ({complaint[1]}). {cure}")
+
+
+def stamps(paths: Iterable[str]) -> list[tuple[str, int, int]]:
+    """Sizes and times, which stand in for the contents of large files of the system."""
+    found = [(path, os.stat(path)) for path in paths if os.path.exists(path)]
+    return [(path, status.st_size, status.st_mtime_ns) for path, status in found]
+
+
+def read_versioned(path: Path, version: int) -> dict[str, Any] | None:
+    """A JSON object with a `format`. None if it is missing or damaged; a newer one is refused."""
+    try:
+        record: dict[str, Any] = json.loads(path.read_bytes())
+        if record["format"] > version:
+            raise _newer(path, record["format"], version)
+    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        return None
+    return record
+
+
+def _newer(path: Path, found: int, version: int) -> SetupError:
+    return SetupError(
+        f"{path} has format {found}, and this release reads up to {version}; upgrade "
+        "bisect-driver, or use another --work-dir"
+    )
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    """A reader, or the run after a kill, finds the old content or the new."""
+    data = content.encode(errors="replace") if isinstance(content, str) else content
+    if path.exists() and not path.is_file():  # such as /dev/stdout
+        path.write_bytes(data)
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_bytes(data)
+    partial.replace(path)
 
 
 def remove(path: Path) -> None:

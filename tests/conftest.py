@@ -7,6 +7,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def own_device(tmp_path_factory, monkeypatch):
+    """Tests run side by side, and are not to wait for each other's turn on the device."""
+    monkeypatch.setenv("BISECT_DRIVER_LOCK", str(tmp_path_factory.mktemp("lock") / "device"))
+
+
 @pytest.fixture
 def project(tmp_path):
     return lambda states="ok ok ok ok ok bad bad bad": Project(tmp_path, states)

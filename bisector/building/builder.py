@@ -1,67 +1,98 @@
-"""Run a recipe's steps on a commit, and put any stored build back where it was installed."""
+"""Find a commit's build in the store, or say what must be built to have it."""
 
 import os
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from bisector.building.failure import step_failure
-from bisector.building.objects import DamagedError, Manifest, Mirror, identity
-from bisector.building.plans import Plans, Target
-from bisector.building.reads import files_read
+from bisector.building.objects import DamagedError, identity
+from bisector.building.stack import Focus, Stack
 from bisector.building.steps import Steps
 from bisector.building.store import Build, Store
-from bisector.building.toolchain import system_libraries, system_stamp
+from bisector.building.target import OWN, Order, Target, places
+from bisector.building.toolchain import system_stamp
+from bisector.building.upkeep import verify
+from bisector.building.workshop import Workshop
 from bisector.errors import InputError
-from bisector.history import Clone, GitError, History, Unpacking, Worktree
-from bisector.model import Kind, Symptom
+from bisector.history import Clone, History, Releases, Unpacking, Worktree
+from bisector.model import Symptom
 from bisector.recipe import Recipe
-from bisector.storage import empty, remove, require_room
-from bisector.text import fingerprint, short
+from bisector.text import fingerprint
+
+Orders = Generator[Order, Build, Build]
+"""Yields what is to be built, is sent how that went, and returns the commit's build."""
 
 
 class Builder:
-    """Owns `$SOURCE_DIR`, `$BUILD_DIR` and `$PREFIX`, which keep their paths throughout."""
+    """A commit's build is its own, or for a stack the sum of its projects' builds."""
 
-    def __init__(
-        self, recipe: Recipe, history: History, work: Path, *, jobs: int, marks: Mapping[str, str]
-    ) -> None:
+    def __init__(self, recipe: Recipe, work: Path, *, jobs: int, marks: Mapping[str, str]) -> None:
         """`marks` are variables that every process started from here must carry."""
-        self._recipe, self._work = recipe, work
-        source = work / "source"
-        self.places = {"SOURCE_DIR": source, "BUILD_DIR": work / "build", "PREFIX": work / "prefix"}
-        given = {name: str(path) for name, path in self.places.items()} | {"JOBS": str(jobs)}
-        self.plans = Plans(recipe, history, given)
-        self._tree = Worktree(history, source) if isinstance(history, Clone) else Unpacking(source)
-        protected = [path for path in (work / "store", history.origin) if isinstance(path, Path)]
-        self._steps = Steps(work, protected, marks, recipe.spec.limits.log)
-        self._warm = work / "build.state"
-        """Exists while `$BUILD_DIR` holds a finished build, and says by which plan."""
-        build = recipe.spec.build
-        self._machine = fingerprint(system_stamp(), [e.timeout for e in (build, *build.eras)])
-        self._sitting = os.urandom(8).hex()
+        self.stack, self.places = Stack(recipe, work, jobs, marks), places(work)
+        self.trees = recipe.trees
+        """Which of `SOURCE_DIR` and `BUILD_DIR` some probe wants."""
         self.store = Store(work / "store")
-        self._mirrors = {k: Mirror(path, self.store.objects) for k, path in self.places.items()}
-        self._manifests: dict[str, Manifest] = {}
-        self._keys = self.store.commits(self.plans.key)
+        origins = [project.history.origin for project in self.stack.projects.values()]
+        protected = [path for path in (work / "store", *origins) if isinstance(path, Path)]
+        steps = Steps(work, protected, marks, recipe.spec.limits.log)
+        self._workshops: dict[str, Workshop] = {}
+        for name, project in self.stack.projects.items():
+            history, source = project.history, places(work, name)["SOURCE_DIR"]
+            tree: Worktree | Unpacking = Unpacking(source)
+            if isinstance(history, Clone):
+                tree = Worktree(history.git, history.local, source)
+            self._workshops[name] = Workshop(work, name, tree, self.store.objects, steps)
+        timeouts = [era.timeout for era in recipe.spec.build.every_era]
+        self._machine, self._sitting = fingerprint(system_stamp(), timeouts), os.urandom(8).hex()
         self._builds: dict[str, list[Build]] = {}
-        self._equipped: set[tuple[int, ...]] = set()
+        self._equipped: set[tuple[str, str]] = set()
         self.made = 0
+        self.turn_to(Focus())
+
+    def turn_to(self, focus: Focus) -> None:
+        self.focus, self._focus_key = focus, self.stack.key(focus)
+        self.history: History = self.stack.projects[focus.project].history
+        """Of the names that get built."""
+        if focus.lineups:
+            self.history = Releases(list(focus.lineups), "(a step from the good stack to the bad)")
+        self._keys = self.store.commits(self._focus_key)
+        self._targets: dict[str, list[Target]] = {}
+
+    def targets(self, commit: str) -> list[Target]:
+        if commit not in self._targets:
+            self._targets[commit] = self.stack.targets(self.stack.lineup(commit, self.focus))
+        return self._targets[commit]
+
+    def own_target(self, commit: str) -> Target:
+        return next(target for target in self.targets(commit) if target.project == OWN)
 
     def stored(self) -> Iterator[tuple[str, Build]]:
         """Every commit with a build that this recipe and its probe can use."""
-        for commit in self._keys:
-            yield from ((commit, build) for build in self._of(commit))
+        for commit, key in self._keys.items():
+            yield from ((commit, build) for build in self._under(key, self.trees))
 
     def find(self, commit: str, *, clean: bool) -> Build | None:
-        usable = [build for build in self._of(commit) if build.clean or not clean]
-        return max(usable, key=lambda build: build.clean, default=None)
+        return self._best(self._key(commit), self.trees, clean=clean)
+
+    def has(self, order: Order) -> bool:
+        """Whether the store has come to hold what the order asks for."""
+        build = self._best(
+            order.target.key, self.trees if order.trees else set(), clean=order.clean
+        )
+        return build is not None and not build.evicted
 
     def forget(self, build: Build) -> None:
-        self.store.forget(build)
-        self._builds.pop(build.key, None)
+        """With the projects' builds that it is the sum of, where one of those failed."""
+        parts = [part for key in build.parts for part in self._under(key, set()) if part.failure]
+        for gone in (build, *parts):
+            self.store.forget(gone)
+            self._builds.pop(gone.key, None)
+
+    def mend(self) -> None:
+        """Let go of every build with a damaged file, so that it is made again when it is needed."""
+        verify(self.store)
+        self._builds.clear()
 
     def reads(self, build: Build) -> list[str]:
         with suppress(DamagedError):
@@ -70,112 +101,98 @@ class Builder:
 
     def require_tools(self, commit: str) -> None:
         """Raise InputError if this commit's era lacks a tool."""
-        plan = self.plans.target(commit).plan
-        if plan.eras not in self._equipped and (problems := dict(plan.problems())):
-            raise InputError("\n".join(problems.values()))
-        self._equipped.add(plan.eras)
+        for target in self.targets(commit):
+            if (target.project, target.plan) not in self._equipped:
+                plan = self.stack.projects[target.project].plans.plan_of(target.commit)
+                if problems := [text for _, text in plan.problems()]:
+                    raise InputError("\n".join([*problems, *plan.advice()]))
+                self._equipped.add((target.project, target.plan))
 
     def build(self, commit: str, *, clean: bool) -> Build:
-        """A failure is only believed of an incremental build if a clean one has failed alike."""
-        build = self._attempt(commit, clean=clean)
-        if build.failure and not build.clean:
-            known = {b.failure.signature for _, b in self.stored() if b.failure and b.clean}
-            if build.failure.signature not in known:
-                build = self._attempt(commit, clean=True)
+        """Build it here."""
+        orders = self.orders(commit, clean=clean)
+        try:
+            order = next(orders)
+            while True:
+                order = orders.send(self._workshops[order.target.project].make(order))
+        except StopIteration as end:
+            build: Build = end.value
+            return build
+
+    def orders(self, commit: str, *, clean: bool) -> Orders:
+        self.require_tools(commit)
+        key, parts = self._key(commit), dict[str, Build]()
+        for target in self.targets(commit):
+            trees = self.trees if target.project == OWN else set()
+            part = self._best(target.key, trees, clean=clean)
+            if part is None or part.evicted:
+                needs = self.stack.projects[target.project].member.needs
+                beneath = [parts[need].manifests["PREFIX"] for need in needs]
+                # What is built against an incremental build is no more to be trusted than that.
+                trusted = all(parts[need].clean for need in needs)
+                part = yield from self._attempts(Order(target, clean, beneath, bool(trees)))
+                part = self._keep(replace(part, clean=part.clean and trusted))
+            parts[target.project] = part
+            if part.failure:
+                break
+        return parts[OWN] if len(self.stack.projects) == 1 else self._keep(self._sum(key, parts))
+
+    def place(self, commit: str, build: Build, *, trees: bool) -> None:
+        """Put the build's files in place, checked by hash. Raises DamagedError."""
+        self._workshops[OWN].place(build.manifests, self.own_target(commit) if trees else None)
+
+    def _key(self, commit: str) -> str:
+        if commit not in self._keys:
+            keys = [target.key for target in self.targets(commit)]
+            self._keys[commit] = fingerprint(keys) if keys[1:] else keys[0]
+            self.store.link(self._focus_key, commit, self._keys[commit])
+        return self._keys[commit]
+
+    def _under(self, key: str, trees: set[str]) -> list[Build]:
+        if key not in self._builds:
+            self._builds[key] = self.store.builds(key, (None, self._machine, self._sitting))
+        return [b for b in self._builds[key] if b.failure or trees <= b.manifests.keys()]
+
+    def _best(self, key: str, trees: set[str], *, clean: bool) -> Build | None:
+        usable = [build for build in self._under(key, trees) if build.clean or not clean]
+        return max(usable, key=lambda build: build.clean, default=None)
+
+    def _keep(self, build: Build) -> Build:
         self.store.add(build)
         self._builds.pop(build.key, None)
         return build
 
-    def place(self, commit: str, build: Build) -> None:
-        """Put the build's files in place, checked by hash. Raises DamagedError."""
-        names = ["PREFIX"]
-        if self._recipe.trees:
-            names += ["SOURCE_DIR", "BUILD_DIR"]
-            remove(self._warm)
-            if self._tree.commit != commit:
-                self._tree.check_out(commit, pristine=False)
-        for name in names:
-            digest = build.manifests[name]
-            if digest not in self._manifests:
-                self._manifests[digest] = self.store.objects.manifest(digest)
-            self._mirrors[name].restore(self._manifests[digest])
-        if self._recipe.trees:
-            self._warm.write_text(self.plans.target(commit).plan.key)
-
-    def _key(self, commit: str) -> str:
-        if commit not in self._keys:
-            self._keys[commit] = self.plans.target(commit).key
-            self.store.link(self.plans.key, commit, self._keys[commit])
-        return self._keys[commit]
-
-    def _of(self, commit: str) -> list[Build]:
-        key = self._key(commit)
-        if key not in self._builds:
-            self._builds[key] = [
-                build
-                for build in self.store.builds(key, (None, self._machine, self._sitting))
-                if build.failure or self._recipe.trees <= build.manifests.keys()
-            ]
-        return self._builds[key]
-
-    def _attempt(self, commit: str, *, clean: bool) -> Build:
-        self.require_tools(commit)
-        started, target = time.monotonic(), self.plans.target(commit)
-        build_dir = self.places["BUILD_DIR"]
-        warm = self._warm.is_file() and self._warm.read_bytes() == target.plan.key.encode()
-        clean = clean or not warm or not build_dir.is_dir() or isinstance(self._tree, Unpacking)
-        # A build that is killed may leave half-written objects that look up to date.
-        remove(self._warm)
-        if clean:
-            empty(build_dir)
-        empty(self.places["PREFIX"])
-        log = self._work / "logs" / f"build-{short(commit)}-{target.key[:6]}{'-clean' * clean}.log"
-        log.parent.mkdir(exist_ok=True)
-        log.write_bytes(b"")
+    def _attempts(self, order: Order) -> Orders:
+        """A failure is only believed of an incremental build if a clean one has failed alike."""
+        build = yield order
         self.made += 1
-        self._tree.check_out(commit, pristine=clean)
-        build = self._prepare(target, Build(target.key, clean, 0.0, str(log)))
-        if not build.failure and (failed := self._steps.run(target, log)):
-            failure = step_failure(*failed)
-            passing = failure.message == "killed" or failure.code is not None
-            holds = self._sitting if passing else self._machine
-            build = replace(build, failure=failure, valid_while=holds)
-        build = build if build.failure else self._save(build)
-        self._warm.write_text(target.plan.key)
-        return replace(build, seconds=time.monotonic() - started)
+        if build.failure and not build.clean:
+            known = {b.failure.signature for _, b in self.stored() if b.failure and b.clean}
+            if build.failure.signature not in known:
+                return (yield from self._attempts(replace(order, clean=True)))
+        return replace(build, valid_while=self._holds(build.failure) if build.failure else None)
 
-    def _prepare(self, target: Target, build: Build) -> Build:
-        """Fetch the submodules and apply the patches. The build has a failure if that fails."""
-        doing, applied = "submodules", []
-        try:
-            self._tree.update_submodules(pristine=build.clean)
-            for patch in target.patches:
-                name = patch.name if isinstance(patch, Path) else short(patch)
-                doing = f"the patch {name} does not apply"
-                if isinstance(self._tree, Worktree) and self._tree.apply(patch):
-                    applied.append(name)
-        except GitError as error:
-            require_room([self._work], str(error))
-            Path(build.log).write_text(f"{error}\n", encoding="utf-8")
-            detail = f"{doing}: {' '.join(str(error).split())[:400]}"
-            failure = Symptom(Kind.BUILD_FAILED, detail, message=doing)
-            holds = self._sitting if doing == "submodules" else None
-            return replace(build, failure=failure, valid_while=holds)
-        return replace(build, patches=applied)
+    def _holds(self, failure: Symptom) -> str | None:
+        if failure.message in ("killed", "submodules") or failure.code is not None:
+            return self._sitting
+        return None if failure.message.startswith("the patch ") else self._machine
 
-    def _save(self, build: Build) -> Build:
-        objects, prefix = self.store.objects, self.places["PREFIX"]
-        trees = [self.places["SOURCE_DIR"], self.places["BUILD_DIR"]]
-        manifests = {"PREFIX": self._mirrors["PREFIX"].save(moving=trees)}
-        if self._recipe.trees:
-            manifests |= {name: self._mirrors[name].save() for name in ("SOURCE_DIR", "BUILD_DIR")}
-        installed = manifests["PREFIX"]
-        reads = files_read(trees[0], trees[1], installed)
-        libraries = system_libraries((prefix / name for name in installed), prefix)
+    def _sum(self, key: str, parts: Mapping[str, Build]) -> Build:
+        builds, (name, last) = parts.values(), list(parts.items())[-1]
+        whole = replace(last, key=key, clean=all(build.clean for build in builds))
+        whole = replace(whole, parts=[build.key for build in builds])
+        if last.failure:
+            detail = f"{name and f'{name}: '}{last.failure.detail}"
+            return replace(whole, failure=replace(last.failure, detail=detail))
+        objects, focus = self.store.objects, parts[self.focus.project]
+        installed = objects.merged(build.manifests["PREFIX"] for build in builds)
         return replace(
-            build,
+            whole,
+            seconds=focus.seconds,
+            log=focus.log,
             install=identity(installed),
-            manifests={name: objects.put_json(manifest) for name, manifest in manifests.items()},
-            libraries=[path for path in libraries if not Path(path).is_relative_to(self._work)],
-            reads=objects.put_json(reads) if reads else None,
+            manifests=parts[OWN].manifests | {"PREFIX": objects.put_json(installed)},
+            libraries=sorted({path for build in builds for path in build.libraries}),
+            patches=[patch for build in builds for patch in build.patches],
+            reads=focus.reads,
         )

@@ -5,7 +5,8 @@ import json
 import os
 import shutil
 import stat
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +26,9 @@ class Entry(NamedTuple):
     mtime: int
 
 
+PIECE = 8 << 20
+"""Files go to other machines in pieces of this many bytes."""
+
 Manifest = dict[str, Entry]
 _Stamp = tuple[int, int, int, int, int]
 
@@ -32,6 +36,11 @@ _Stamp = tuple[int, int, int, int, int]
 def _hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def pieces(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        yield from iter(lambda: file.read(PIECE), b"")
 
 
 def identity(manifest: Manifest) -> str:
@@ -43,8 +52,42 @@ class Objects:
     """Nothing here is trusted: all that is read is checked against its name."""
 
     def __init__(self, directory: Path) -> None:
-        self._directory, self._incoming = directory, directory / "incoming"
+        self._directory = directory
         directory.mkdir(parents=True, exist_ok=True)
+
+    def sweep(self) -> None:
+        """Remove what a killed run was writing."""
+        for partial in self._directory.glob("incoming*"):
+            remove(partial)
+
+    @property
+    def _incoming(self) -> Path:
+        return self._directory / f"incoming-{threading.get_native_id()}"
+
+    def path(self, digest: str) -> Path:
+        return self._directory / digest
+
+    def lacking(self, digests: Iterable[str]) -> list[str]:
+        return [digest for digest in set(digests) if not self.path(digest).is_file()]
+
+    def receive(self, digest: str, pieces: Iterable[bytes]) -> None:
+        """Store what another machine sent."""
+        with self._incoming.open("wb") as file:
+            file.writelines(pieces)
+        if _hash(self._incoming) != digest:
+            raise DamagedError(f"the file {digest[:12]} arrived damaged")
+        self._incoming.replace(self.path(digest))
+
+    def contents(self, manifests: Iterable[str]) -> set[str]:
+        """The objects that these manifests are, and list."""
+        found = set(manifests)
+        entries = [entry for digest in found for entry in self.manifest(digest).values()]
+        return found | {entry.content for entry in entries if stat.S_ISREG(entry.mode)}
+
+    def merged(self, manifests: Iterable[str]) -> Manifest:
+        """One install over another."""
+        entries = {k: v for digest in manifests for k, v in self.manifest(digest).items()}
+        return {name: entries[name] for name in sorted(entries, key=lambda n: n.split("/"))}
 
     def put(self, file: Path) -> str:
         digest = _hash(file)

@@ -2,15 +2,17 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bisector.building.requirements import tool_of, unmet
+from bisector.building.requirements import split, tool_of, unmet, variants
+from bisector.building.target import Target
 from bisector.building.toolchain import inherited_variables, toolchain
-from bisector.history import History
+from bisector.history import Releases, Repository
+from bisector.process import System
 from bisector.recipe import Recipe
 from bisector.recipe.document import Location
 from bisector.recipe.named import digests, expand, files_in, listed_files, variables_in
@@ -27,15 +29,20 @@ class Plan:
         """`given` has `$PREFIX` and the like."""
         self._recipe, self.eras = recipe, tuple(eras)
         self._at: dict[str, Location] = {}
-        fields: dict[str, Any] = {"env": dict(recipe.spec.build.env)}
+        fields: dict[str, Any] = {"env": recipe.spec.build.env, "tools": recipe.spec.build.tools}
         for number in eras:
             era = recipe.spec.build.eras[number]
             for name in era.model_fields_set - {"when"}:
                 self._at[name] = ("build", "eras", number, name)
-                fields[name] = fields["env"] | era.env if name == "env" else getattr(era, name)
+                value = getattr(era, name)
+                fields[name] = fields[name] | value if name in ("env", "tools") else value
         self.spec: BuildSpec = recipe.spec.build.model_copy(update=fields)
         self.env = {**recipe.variables, **given, "RECIPE_DIR": str(self._home("steps"))}
-        self.env |= {name: self._expand(value) for name, value in self.spec.env.items()}
+        self.system = System()
+        self.system = self._system()
+        known = {**self.system.environ, **self.env}
+        known = {name: value for name, value in known.items() if name not in self.spec.tools}
+        self.env |= {name: expand(value, known) for name, value in self.spec.env.items()}
         self.writable = [self._path("writable", path).resolve() for path in self.spec.writable]
         self.scratch = [p for p in self.writable if not recipe.directory.is_relative_to(p)]
         """Where builds keep files of their own, which are no part of any key."""
@@ -47,19 +54,72 @@ class Plan:
         return self._recipe.document.home(*self._location(field))
 
     def _expand(self, text: str) -> str:
-        return expand(text, {**os.environ, **self.env})
+        return expand(text, {**self.system.environ, **self.env})
 
     def _path(self, field: str, text: str) -> Path:
         return self._home(field) / os.path.expanduser(self._expand(text))
 
+    def _system(self) -> System:
+        root, wrapper = self._expand(self.spec.root), self.spec.wrapper
+        if not root and not self._expand(wrapper).strip():
+            return System()
+        recipe = self._recipe
+        shared = [Path(self.env["PREFIX"]).parent, recipe.probe.directory, self._home("steps")]
+        shared += [file.parent for file in recipe.probe.files]
+        if not root:
+            named = {name: self.env[name] for name in variables_in([wrapper]) if name in self.env}
+            given = "".join(f"{k}={shlex.quote(value)}; " for k, value in sorted(named.items()))
+            return System(wrapper=given + wrapper, shared=(shared[0],))
+        typed = root in recipe.overrides.variables.values()
+        path = Path(root).expanduser() if typed else self._path("root", root)
+        return System(path.resolve(), shared=tuple(dict.fromkeys(shared)))
+
+    @cached_property
+    def tools(self) -> dict[str, str]:
+        """For each variable of `tools`: the user's choice, or else the newest that will do."""
+        chosen, search = {}, self.env.get("PATH")
+        for name, entry in self.spec.tools.items():
+            tool, bounds = split(self._expand(entry))
+            found = [self.env[name]] if self.env.get(name) else variants(tool, self.system, search)
+            fitting = [each for each in found if not unmet(each + bounds, self.system, search)]
+            chosen[name] = [*fitting, *found, tool][0]
+        return chosen
+
     def problems(self) -> Iterator[tuple[str, str]]:
         """Each tool that is missing or has the wrong version, and the message about it."""
-        for n, entry in enumerate(map(self._expand, self.spec.requires)):
-            if problem := unmet(entry, self.env.get("PATH")):
-                where = self._recipe.document.where(*self._location("requires"), n)
-                yield tool_of(entry), f"{where}: {problem}"
+        where, system = self._recipe.document.where, self.system
+        if system.problem:
+            key = "root" if system.root else "wrapper"
+            yield "", f"{where(*self._location(key))}: {system.problem}"
+            return
+        entries: dict[tuple[str, str | int], str] = {}
+        entries |= {("requires", n): self._expand(e) for n, e in enumerate(self.spec.requires)}
+        entries |= {("tools", k): self.tools[k] + split(e)[1] for k, e in self.spec.tools.items()}
+        for (field, at), entry in entries.items():
+            if problem := unmet(entry, system, self.env.get("PATH")):
+                inside = f" in {system.root or 'the wrapper'}" * (not system.own)
+                yield tool_of(entry), f"{where(*self._location(field), at)}: {problem}{inside}"
 
-    def patches(self, history: History) -> list[Path | str]:
+    def advice(self) -> list[str]:
+        """How to get a system that meets the requirements, where the recipe knows."""
+        if not (debian := self.spec.debian):
+            return []
+        variable = next(iter(variables_in([self.spec.root])), None)
+        use = f"pass --set {variable}=DIR" if variable else "name it under `build.root`"
+        install = shlex.join(["sudo", "apt-get", "install", *debian.packages])
+        make = ["sudo", "mmdebstrap", "--variant=apt", f"--include={','.join(debian.packages)}"]
+        make += ['--aptopt=Acquire::Check-Valid-Until "false"'] * bool(debian.mirror)
+        make += [debian.suite, str(self.system.root or "DIR"), *filter(None, [debian.mirror])]
+        if self.system.root:
+            return ["This makes a suitable root:", f"  {shlex.join(make)}"]
+        return [
+            f"On {debian.suite}, this installs what is needed:",
+            f"  {install}",
+            f"Elsewhere, make a root with this, and {use}:",
+            f"  {shlex.join(make)}",
+        ]
+
+    def patches(self, history: Repository | Releases) -> list[Path | str]:
         """Patch files, and the hashes of commits to cherry-pick."""
         found: list[Path | str] = []
         for n, text in enumerate(self.spec.patches):
@@ -97,38 +157,55 @@ class Plan:
         return in_scripts or "COMMIT" in variables_in(self._texts)
 
     @cached_property
+    def _inherited(self) -> dict[str, str]:
+        return inherited_variables(variables_in(self._texts) - _OURS)
+
+    @cached_property
+    def _required(self) -> list[str]:
+        return [*(tool_of(self._expand(e)) for e in self.spec.requires), *self.tools.values()]
+
+    @cached_property
     def key(self) -> str:
         """All of a build's key but its source and patches."""
-        named = variables_in(self._texts) - _OURS
-        own = named | {"PREFIX", *self._recipe.spec.vars}
-        tools = [tool_of(self._expand(entry)) for entry in self.spec.requires]
+        own = variables_in(self._texts) - _OURS | {"PREFIX", *self._recipe.spec.vars}
         return fingerprint(
             self.spec.steps,
             self.spec.env,
-            {name: value for name, value in self.env.items() if name in own},
-            inherited_variables(named),
+            {name: value for name, value in self.env.items() if name in own} | self.tools,
+            self._inherited,
             digests(self._files),
-            toolchain(tools, {**os.environ, **self.env}),
+            self.system.identity or toolchain(self._required, {**os.environ, **self.env}),
         )
 
-
-@dataclass(frozen=True)
-class Target:
-    """What gets built."""
-
-    commit: str
-    plan: Plan
-    patches: Sequence[Path | str]
-    key: str
-    variables: Mapping[str, str]
-    """Name the commit or the release to the steps."""
+    def target(self, project: str, commit: str, key: str, patches: list[Path | str]) -> Target:
+        named = {"VERSION" if self._recipe.spec.source.releases else "COMMIT": commit}
+        env = {name: expand(value, named | self.tools) for name, value in self.env.items()}
+        return Target(
+            project,
+            commit,
+            key,
+            self.key,
+            self.spec.steps,
+            env | self.tools | named,
+            patches,
+            self.spec.timeout,
+            self.writable,
+            self.system,
+            [*self._files, *(patch for patch in patches if isinstance(patch, Path))],
+            self._inherited,
+            self._required,
+            self.tools,
+        )
 
 
 class Plans:
     """Chooses the plan for each commit."""
 
-    def __init__(self, recipe: Recipe, history: History, given: Mapping[str, str]) -> None:
-        self._recipe, self._history, self._given = recipe, history, given
+    def __init__(
+        self, recipe: Recipe, history: Repository | Releases, given: Mapping[str, str], project: str
+    ) -> None:
+        self._recipe, self._history, self._given, self._project = recipe, history, given, project
+        self._chosen: dict[str, Plan] = {}
         self._plans: dict[tuple[int, ...], Plan] = {}
         self._targets: dict[str, Target] = {}
         self._revisions = {
@@ -145,10 +222,16 @@ class Plans:
         )
         """Changes whenever any commit's key could."""
 
+    def plan_of(self, commit: str) -> Plan:
+        if commit not in self._chosen:
+            eras = enumerate(self._recipe.spec.build.eras)
+            matching = tuple(n for n, era in eras if self._matches(era.when, commit))
+            self._chosen[commit] = self._plan(matching)
+        return self._chosen[commit]
+
     def target(self, commit: str) -> Target:
         if commit not in self._targets:
-            eras = enumerate(self._recipe.spec.build.eras)
-            plan = self._plan(tuple(n for n, era in eras if self._matches(era.when, commit)))
+            plan = self.plan_of(commit)
             patches = [
                 patch
                 for patch in plan.patches(self._history)
@@ -156,8 +239,7 @@ class Plans:
             ]
             source = commit if plan.names_commit else self._history.tree(commit)
             key = fingerprint(plan.key, source, _identities(patches))
-            name = "VERSION" if self._recipe.spec.source.releases else "COMMIT"
-            self._targets[commit] = Target(commit, plan, patches, key, {name: commit})
+            self._targets[commit] = plan.target(self._project, commit, key, patches)
         return self._targets[commit]
 
     def _plan(self, eras: tuple[int, ...]) -> Plan:

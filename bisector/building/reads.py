@@ -2,27 +2,26 @@
 
 import os
 import re
-import shutil
-import subprocess
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
+
+from bisector.process import System
 
 _BUILD_SYSTEM = re.compile(r"CMakeLists\.txt|meson[._].*|Makefile.*|configure.*|.*\.(cmake|in|sh)")
 _NEARBY, _UNLIKELY = 0.3, 0.02
 
 
-def files_read(source: Path, build: Path, installed: Iterable[str]) -> list[str]:
+def files_read(source: Path, build: Path, installed: Iterable[str], system: System) -> list[str]:
     """From ninja's records, and the names of installed files. Empty where ninja is not used."""
-    ninja = shutil.which("ninja")
+    ninja = system.which("ninja", None)
     manifests = [*build.glob("build.ninja"), *build.glob("*/build.ninja")]
     if not ninja or not manifests:
         return []
     found: set[str] = set()
     for folder in (manifest.parent for manifest in manifests):
         for tool, pattern in (("graph", r'label="(.+?)"'), ("deps", r"(?m)^    (.+)$")):
-            command = [ninja, "-n", "-C", str(folder), "-t", tool]
-            text = os.fsdecode(subprocess.run(command, capture_output=True).stdout)
+            text = system.run([ninja, "-n", "-C", str(folder), "-t", tool]).stdout
             paths = {os.path.normpath(folder / name) for name in set(re.findall(pattern, text))}
             found |= {os.path.relpath(p, source) for p in paths if p.startswith(f"{source}/")}
     # What is only copied into the prefix is known by its name alone.

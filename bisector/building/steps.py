@@ -6,11 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import gettempdir
 
-from bisector.building.plans import Target
+from bisector.building.target import Target
 from bisector.building.toolchain import ccache_variables
 from bisector.history.git import REPOSITORY_VARIABLES
-from bisector.process import Finished, Limits, Sandbox, run_process
-from bisector.recipe.named import expand
+from bisector.process import Confinement, Finished, Limits, System, run_process
 from bisector.storage import empty, require_room
 
 _NOT_INHERITED = (*REPOSITORY_VARIABLES, "DESTDIR")
@@ -24,22 +23,24 @@ class Steps:
     ) -> None:
         self._work, self._protected, self._marks = work, protected, marks
         self._log_bytes = log_bytes
-        self._ccache: dict[str, dict[str, str]] = {}
+        self._ccache: dict[tuple[System, str], dict[str, str]] = {}
 
     def run(self, target: Target, log: Path) -> tuple[str, Finished] | None:
         """The step that failed and how it ended, if one did."""
-        plan, env = target.plan, self._environment(target)
-        for path in plan.writable:
+        inside = self._environment(target)
+        source, scratch = Path(inside["SOURCE_DIR"]), self._work / "cache"
+        for path in target.writable:
             if not path.exists():
                 path.mkdir(parents=True)
-        sandbox = Sandbox([Path("/tmp"), self._work, *plan.writable], self._protected)
-        deadline = time.monotonic() + plan.spec.timeout
-        for step in plan.spec.steps:
+        confinement = Confinement([Path("/tmp"), self._work, *target.writable], self._protected)
+        deadline = time.monotonic() + target.timeout
+        for step in target.steps:
             with log.open("a", encoding="utf-8") as file:
                 print("$", step, file=file)
             limits = Limits(max(deadline - time.monotonic(), 0.01), self._log_bytes)
-            argv = sandbox.wrap(["/bin/sh", "-c", step])
-            run = run_process(argv, cwd=Path(env["SOURCE_DIR"]), env=env, log=log, limits=limits)
+            shell = ["/bin/sh", "-c", step]
+            argv, env = target.system.command(shell, inside, source, scratch, confinement)
+            run = run_process(argv, cwd=source, env=env, log=log, limits=limits)
             if run.status != 0:
                 require_room([self._work, Path(gettempdir())], run.output)
                 return step, run
@@ -49,14 +50,13 @@ class Steps:
         # The user's own ccache settings could make it sloppy, or write to their cache.
         inherited = {
             name: value
-            for name, value in os.environ.items()
-            if name not in _NOT_INHERITED and not name.startswith("CCACHE_")
+            for name, value in target.system.environ.items()
+            if name not in _NOT_INHERITED and not name.startswith(("CCACHE_", "DASK_"))
         }
         cache = self._work / "cache"
         inherited |= {"XDG_CACHE_HOME": str(cache), "TMPDIR": str(empty(cache / "tmp"))}
-        own = {name: expand(value, target.variables) for name, value in target.plan.env.items()}
-        env = {**inherited, **own, **self._marks, **target.variables}
-        search = env.get("PATH", os.defpath)
-        if search not in self._ccache:
-            self._ccache = {search: ccache_variables(cache, search)}
-        return env | self._ccache[search]
+        env = {**inherited, **target.env, **self._marks}
+        where = target.system, env.get("PATH", os.defpath)
+        if where not in self._ccache:
+            self._ccache = {where: ccache_variables(cache, *where)}
+        return env | self._ccache[where]

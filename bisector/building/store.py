@@ -9,11 +9,12 @@ from bisector.building.objects import Objects
 from bisector.model import Symptom
 from bisector.storage import open_database
 
-FORMAT = 1
 _SCHEMA = """
 CREATE TABLE builds (key TEXT, clean INTEGER, record TEXT, PRIMARY KEY (key, clean));
 CREATE TABLE commits (recipe TEXT, hash TEXT, key TEXT, PRIMARY KEY (recipe, hash))
 """
+_STACKS = "SELECT 1"
+"""Format 2 has the same tables. Its records may have `parts`."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Build:
     """Its files were pruned. What was observed of it still counts."""
     reads: str | None = None
     """The object that lists the source files that the build is known to read."""
+    parts: list[str] = field(default_factory=list)
+    """For a stack: the keys of its projects' builds."""
 
 
 class Store:
@@ -47,8 +50,9 @@ class Store:
     def __init__(self, directory: Path) -> None:
         directory.mkdir(exist_ok=True)
         self.directory = directory
-        self._database = open_database(directory / "index.sqlite", FORMAT, _SCHEMA)
+        self._database = open_database(directory / "index.sqlite", [_SCHEMA, _STACKS])
         self.objects = Objects(directory / "objects")
+        self.objects.sweep()
 
     def close(self) -> None:
         self._database.close()

@@ -2,13 +2,15 @@
 
 import glob
 import os
+import platform
 import re
 import shutil
 import subprocess
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from bisector.storage import empty
+from bisector.process import System
+from bisector.storage import empty, stamps
 from bisector.text import fingerprint
 
 _TOOLS = ("cc", "c++", "gcc", "g++", "clang", "ld", "as", "llvm-config", "cmake", "meson")
@@ -32,10 +34,15 @@ def toolchain(required: Iterable[str], env: Mapping[str, str]) -> list[tuple[str
     return stamps(sorted(set(map(os.path.realpath, paths))))
 
 
-def stamps(paths: Iterable[str]) -> list[tuple[str, int, int]]:
-    """Sizes and times, which stand in for the contents of large files of the system."""
-    found = [(path, os.stat(path)) for path in paths if os.path.exists(path)]
-    return [(path, status.st_size, status.st_mtime_ns) for path, status in found]
+def versions(required: Iterable[str], system: System, search: str | None) -> dict[str, str]:
+    """What another machine must share for its builds to stand in for this one's."""
+    found = {"the architecture": platform.machine()}
+    found["the C library"] = system.output("getconf GNU_LIBC_VERSION").strip()
+    for tool in dict.fromkeys(("cc", "c++", "ld", *required)):
+        path = system.which(tool, search)
+        said = system.run([path, "--version"]).stdout.strip().partition("\n")[0] if path else None
+        found[tool] = "missing" if said is None else said
+    return found
 
 
 def system_stamp() -> str:
@@ -59,16 +66,14 @@ def system_libraries(files: Iterable[Path], prefix: Path) -> list[str]:
     return sorted(path for path in needed if not Path(path).is_relative_to(prefix))
 
 
-def ccache_variables(directory: Path, search: str) -> dict[str, str]:
+def ccache_variables(directory: Path, system: System, search: str) -> dict[str, str]:
     """Put ccache in front of the compilers on `search`, where it is installed and works."""
-    ccache = shutil.which("ccache", path=search)
-    if not ccache or subprocess.run([ccache, "--version"], capture_output=True).returncode:
+    ccache = system.which("ccache", search)
+    if not ccache or system.run([ccache, "--version"]).returncode:
         return {}
     links = empty(directory / "compilers")
-    folders = [f for f in search.split(os.pathsep) if os.access(f, os.R_OK) and os.path.isdir(f)]
-    names = {name for folder in folders for name in os.listdir(folder) if _COMPILER.fullmatch(name)}
-    for name in names:
-        compiler = shutil.which(name, path=search)
+    for name in filter(_COMPILER.fullmatch, system.programs(search)):
+        compiler = system.which(name, search)
         if compiler and Path(compiler).resolve().name != "ccache":
             (links / name).symlink_to(ccache)
     return {

@@ -1,6 +1,5 @@
 """Measure, verify and prune the store."""
 
-import stat
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -19,10 +18,7 @@ class Holding:
 
 def _objects_of(store: Store, build: Build) -> set[str]:
     """Raises DamagedError."""
-    if build.evicted:
-        return set()
-    entries = [e for m in build.manifests.values() for e in store.objects.manifest(m).values()]
-    return {*build.manifests.values(), *(e.content for e in entries if stat.S_ISREG(e.mode))}
+    return set() if build.evicted else store.objects.contents(build.manifests.values())
 
 
 def holdings(store: Store) -> list[Holding]:

@@ -11,12 +11,18 @@ from typing import Annotated, NoReturn
 import typer
 
 from bisector.cli.bisect import bisect_command
+from bisector.cli.bundle import bundle_command
 from bisector.cli.cache import cache_command
 from bisector.cli.demo import demo_command
 from bisector.cli.doctor import doctor_command
+from bisector.cli.explain import explain_command
+from bisector.cli.hunt import hunt_command
 from bisector.cli.init import init_command
 from bisector.cli.mark import mark_command
 from bisector.cli.probe import probe_command
+from bisector.cli.reduce import reduce_command
+from bisector.cli.report import report_command
+from bisector.cli.reproduce import reproduce_command
 from bisector.cli.schema import schema_command
 from bisector.cli.shell import shell_command
 from bisector.cli.test import test_command
@@ -28,6 +34,12 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "bisect": bisect_command,
     "test": test_command,
     "probe": probe_command,
+    "hunt": hunt_command,
+    "reproduce": reproduce_command,
+    "explain": explain_command,
+    "reduce": reduce_command,
+    "report": report_command,
+    "bundle": bundle_command,
     "demo": demo_command,
     "doctor": doctor_command,
     "init": init_command,
@@ -36,10 +48,9 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "cache": cache_command,
     "schema": schema_command,
 }
-_OWN_FLAGS = ("-h", "--help", "--version")
+_OWN_FLAGS = ("-h", "--help", "--version", "--install-completion", "--show-completion")
 
 app = typer.Typer(
-    add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

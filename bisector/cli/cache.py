@@ -9,14 +9,14 @@ from bisector.errors import InputError
 from bisector.text import counted, short
 
 
+@flags.taking("repo work_dir")
 def cache_command(
+    given: flags.Given,
     action: Annotated[Literal["list", "verify", "prune"], typer.Argument()] = "list",
     recipe: flags.AnyRecipe = None,
     size: Annotated[
         str | None, typer.Option(help="What prune keeps, such as 2GB; by default nothing.")
     ] = None,
-    repo: flags.Repo = None,
-    work_dir: flags.WorkDir = None,
 ) -> None:
     """List, verify or prune the builds in a recipe's store. Observations are always kept.
 
@@ -27,10 +27,10 @@ def cache_command(
     from bisector.session.keeping import open_store
     from bisector.session.workdir import default_work_dir
 
-    if work_dir is None:
+    if (work_dir := given.options.work_dir) is None:
         if recipe is None:
             raise InputError("name a recipe, or a store with --work-dir")
-        work_dir = default_work_dir(flags.recipe_alone(recipe, repo, None))
+        work_dir = default_work_dir(given.recipe_alone(recipe))
     with open_store(work_dir) as store:
         if action == "verify":
             damaged = upkeep.verify(store)

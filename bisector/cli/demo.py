@@ -14,11 +14,10 @@ from bisector.demo import CASES, write_demo
 from bisector.report import watching
 
 
+@flags.taking("repeat work_dir host workers scheduler as_json")
 def demo_command(
+    given: flags.Given,
     case: Annotated[str, typer.Argument(help=f"One of: {', '.join(CASES)}.")] = "vector-add",
-    repeat: flags.Repeat = 1,
-    work_dir: flags.WorkDir = None,
-    as_json: flags.Json = False,
 ) -> None:
     """Bisect a small teaching driver. Needs only git and a C compiler.
 
@@ -26,12 +25,13 @@ def demo_command(
 
     Example: bisect-driver demo precision --work-dir /tmp/demo
     """
+    options, work_dir = given.options, given.options.work_dir
     kept = nullcontext(str(work_dir)) if work_dir else TemporaryDirectory(prefix="bisect-demo-")
     with kept as folder, watching() as progress:
         recipe = bisector.load_recipe(write_demo(case, Path(folder) / f"demo-{case}"))
         progress(bisector.Event("note", CASES[case].story))
-        result = bisector.bisect(recipe, bisector.Options(Path(folder), repeat=repeat), progress)
+        result = bisector.bisect(recipe, replace(options, work_dir=Path(folder)), progress)
     if not work_dir:
         note = "The demo's files are gone now; with --work-dir DIR they are kept."
         result = replace(result, notes=(*result.notes, note), repeat_command=None, bisect_log=None)
-    flags.finish(result, as_json=as_json)
+    flags.finish(result, as_json=given.as_json)

@@ -1,9 +1,12 @@
-"""The flags that several commands share, and printing what a command returns."""
+"""The flags that commands share, and printing what a command returns."""
 
+import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, NoReturn, TypeVar
+from typing import Annotated, Any, Literal, NoReturn, TypeVar
 
 import typer
 
@@ -13,39 +16,126 @@ from bisector.model import Outcome, Result, Status
 from bisector.report import describe_outcome, describe_result
 
 T = TypeVar("T")
+Command = Callable[..., None]
 
 
-def _text(metavar: str, help: str, *names: str) -> object:
+def text(metavar: str, help: str, *names: str) -> object:
     return typer.Option(*names, metavar=metavar, help=help)
 
 
 RecipeName = Annotated[str, typer.Argument(metavar="RECIPE", help="A path, or a shipped name.")]
 AnyRecipe = Annotated[str | None, typer.Argument(metavar="[RECIPE]", help="A path or a name.")]
 Revision = Annotated[str, typer.Argument(metavar="REV", help="The commit or the release.")]
-Good = Annotated[str | None, _text("REV", "A commit that works.", "--good")]
-Bad = Annotated[str | None, _text("REV", "A commit that shows the symptom.", "--bad")]
-Repo = Annotated[str | None, _text("PATH|URL", "The repository. It is only read.", "--repo")]
-ProbeName = Annotated[
-    str | None,
-    _text("NAME|FILE", "The recipe's or a shipped probe, a probe file or a .cl file.", "--probe"),
-]
-Run = Annotated[str | None, _text("COMMAND", "A command as the probe, run here.", "--run")]
-Timeout = Annotated[str | None, _text("TIME", "When a run is a hang, such as 30s.", "--timeout")]
-GoodIf = Annotated[str | None, _text("PATTERN", "Output that makes a run a pass.", "--good-if")]
-BadIf = Annotated[str | None, _text("PATTERN", "Output that is the symptom.", "--bad-if")]
-SkipIf = Annotated[str | None, _text("PATTERN", "Output that makes a run void.", "--skip-if")]
-Set = Annotated[list[str] | None, _text("NAME=VALUE", "Change one of the recipe's vars.", "--set")]
-Repeat = Annotated[int, _text("N", "Run the probe at least this often on a build.", "--repeat")]
-Jobs = Annotated[int | None, _text("N", "The build's $JOBS; all cores by default.", "--jobs")]
-WorkDir = Annotated[Path | None, _text("DIR", "Where all state is kept.", "--work-dir")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Icd = Annotated[str | None, text("FILE|LIBRARY", "An installed driver: its .icd or its library.")]
+Against = Annotated[str | None, text("ICD|OPTIONS", "Another driver, or options, that work.")]
+Device = Annotated[str | None, text("NAME", "Part of the device's name, with --icd.")]
 
 
-def variables(settings: list[str] | None) -> dict[str, str]:
-    for setting in settings or ():
-        if "=" not in setting:
-            raise InputError(f"--set: {setting!r} has no `=`; write NAME=VALUE")
-    return dict(setting.split("=", 1) for setting in settings or ())
+def _shared(
+    good: Annotated[str | None, text("REV", "A commit that works.", "--good")] = None,
+    bad: Annotated[str | None, text("REV", "A commit that shows the symptom.", "--bad")] = None,
+    repo: Annotated[str | None, text("PATH|URL", "The repository. It is only read.")] = None,
+    probe: Annotated[
+        str | None, text("NAME|FILE", "The recipe's or a shipped probe, a probe file or a .cl.")
+    ] = None,
+    run: Annotated[str | None, text("COMMAND", "A command as the probe, run here.")] = None,
+    timeout: Annotated[str | None, text("TIME", "When a run is a hang, such as 30s.")] = None,
+    good_if: Annotated[str | None, text("PATTERN", "Output that makes a run a pass.")] = None,
+    bad_if: Annotated[str | None, text("PATTERN", "Output that is the symptom.")] = None,
+    skip_if: Annotated[str | None, text("PATTERN", "Output that makes a run void.")] = None,
+    variables: Annotated[
+        list[str] | None, text("NAME=VALUE", "Change one of the recipe's vars.", "--set")
+    ] = None,
+    pins: Annotated[
+        list[str] | None, text("PROJECT=REV", "A stack's project at REV, or GOOD..BAD.", "--pin")
+    ] = None,
+    find: Annotated[
+        Literal["regression", "fix"], typer.Option(help="With fix, --bad is the older end.")
+    ] = "regression",
+    strategy: Annotated[
+        Literal["search", "git"], typer.Option(help="With git, git bisect picks every commit.")
+    ] = "search",
+    confidence: Annotated[float, text("P", "Stop when this sure.")] = 0.995,
+    repeat: Annotated[int, text("N", "Run the probe at least this often on a build.")] = 1,
+    budget: Annotated[str | None, text("TIME", "Start no new test after this long.")] = None,
+    jobs: Annotated[int | None, text("N", "The build's $JOBS; all cores by default.")] = None,
+    work_dir: Annotated[Path | None, text("DIR", "Where all state is kept.")] = None,
+    host: Annotated[str | None, text("SSH-TARGET", "Build here, and probe there.")] = None,
+    workers: Annotated[int | None, text("N", "Build this many commits at once.")] = None,
+    scheduler: Annotated[str | None, text("ADDRESS", "Build on this Dask cluster.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Only its parameters are of use."""
+
+
+_SHARED = inspect.signature(_shared).parameters
+SOURCE = "repo variables pins work_dir"
+JUDGING = "run timeout good_if bad_if skip_if"
+BUILDING = f"{SOURCE} jobs host workers scheduler"
+EVERYTHING = " ".join(_SHARED)
+
+
+@dataclass(frozen=True)
+class Given:
+    """The shared flags of one command line."""
+
+    values: Mapping[str, Any]
+
+    @property
+    def as_json(self) -> bool:
+        return bool(self.values["as_json"])
+
+    @property
+    def overrides(self) -> "bisector.Overrides":
+        values = {**self.values, "variables": self._pairs("variables", "--set", "NAME=VALUE")}
+        values |= {"pins": self._pairs("pins", "--pin", "PROJECT=REV"), "directory": None}
+        return bisector.Overrides(**{f.name: values[f.name] for f in fields(bisector.Overrides)})
+
+    @property
+    def options(self) -> "bisector.Options":
+        from bisector.recipe.fields import parse_time
+
+        values = {**self.values, "budget": parsed(parse_time, self.values["budget"], "--budget")}
+        return bisector.Options(**{f.name: values[f.name] for f in fields(bisector.Options)})
+
+    def recipe(self, name: str) -> "bisector.Recipe":
+        return bisector.load_recipe(name, self.overrides)
+
+    def recipe_alone(self, name: str) -> "bisector.Recipe":
+        """For a command that runs no probe, so that the recipe need not have one."""
+        return Given({**self.values, "run": "true", "probe": None}).recipe(name)
+
+    def lone_probe(self, name: str | None) -> "bisector.Probe":
+        """For an installed driver."""
+        run, keys = self.values["run"], self.overrides.probe_keys
+        if (name is None) == (run is None):
+            raise InputError("give either a probe's name or file, or --run COMMAND")
+        return bisector.typed_probe(run, keys) if name is None else bisector.load_probe(name, keys)
+
+    def _pairs(self, key: str, flag: str, form: str) -> dict[str, str]:
+        for pair in self.values[key] or ():
+            if "=" not in pair:
+                raise InputError(f"{flag}: {pair!r} has no `=`; write {form}")
+        return dict(pair.split("=", 1) for pair in self.values[key] or ())
+
+
+def taking(names: str, *, but: str = "") -> Callable[[Command], Command]:
+    """Add these shared flags to a command, whose first parameter then gets them as a `Given`."""
+    chosen = [flag for name, flag in _SHARED.items() if name in {*names.split()} - {*but.split()}]
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_flags(**keywords: Any) -> None:
+            values = {name: keywords.pop(name, flag.default) for name, flag in _SHARED.items()}
+            command(Given(values), **keywords)
+
+        own = list(inspect.signature(command).parameters.values())[1:]
+        vars(with_flags)["__signature__"] = inspect.Signature([*own, *chosen])
+        with_flags.__annotations__ = {each.name: each.annotation for each in (*own, *chosen)}
+        return with_flags
+
+    return decorate
 
 
 def parsed(parse: Callable[[str], T], text: str | None, flag: str) -> T | None:
@@ -55,10 +145,9 @@ def parsed(parse: Callable[[str], T], text: str | None, flag: str) -> T | None:
         raise InputError(f"{flag}: {error}") from None
 
 
-def recipe_alone(name: str, repo: str | None, settings: list[str] | None) -> "bisector.Recipe":
-    """For a command that runs no probe, so that the recipe need not have one."""
-    overrides = bisector.Overrides(repo=repo, run="true", variables=variables(settings))
-    return bisector.load_recipe(name, overrides)
+def leave(record: Mapping[str, Any], text: str, *, success: bool, as_json: bool) -> NoReturn:
+    print(json.dumps(record, indent=1) if as_json else text, flush=True)
+    raise typer.Exit(0 if success else 1)
 
 
 def finish(ending: Result | Outcome, *, as_json: bool) -> NoReturn:
@@ -66,5 +155,4 @@ def finish(ending: Result | Outcome, *, as_json: bool) -> NoReturn:
         text, success = describe_result(ending), ending.status is Status.FOUND
     else:
         text, success = describe_outcome(ending), ending.example.symptom.passed
-    print(json.dumps(ending.to_json(), indent=1) if as_json else text)
-    raise typer.Exit(0 if success else 1)
+    leave(ending.to_json(), text, success=success, as_json=as_json)

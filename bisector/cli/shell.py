@@ -2,25 +2,18 @@
 
 import typer
 
-import bisector
 from bisector.cli import flags
 from bisector.report import watching
 
 
-def shell_command(
-    recipe: flags.RecipeName,
-    revision: flags.Revision,
-    repo: flags.Repo = None,
-    settings: flags.Set = None,
-    jobs: flags.Jobs = None,
-    work_dir: flags.WorkDir = None,
-) -> None:
+@flags.taking(f"{flags.SOURCE} jobs")
+def shell_command(given: flags.Given, recipe: flags.RecipeName, revision: flags.Revision) -> None:
     """Open a shell in which that commit's build is the only OpenCL driver.
 
     Example: bisect-driver shell pocl v6.0 --repo ~/src/pocl
     """
     from bisector.session.shell import shell
 
-    loaded = flags.recipe_alone(recipe, repo, settings)
+    loaded = given.recipe_alone(recipe)
     with watching(live=False) as progress:
-        raise typer.Exit(shell(loaded, revision, bisector.Options(work_dir, jobs), progress))
+        raise typer.Exit(shell(loaded, revision, given.options, progress))

@@ -1,36 +1,34 @@
 """`bisect-driver test RECIPE REV`."""
 
+from pathlib import Path
+from typing import Annotated
+
 import bisector
 from bisector.cli import flags
 from bisector.report import watching
+from bisector.report.terminal import describe_patch
 
 
+@flags.taking(flags.EVERYTHING, but="find strategy confidence budget")
 def test_command(
+    given: flags.Given,
     recipe: flags.RecipeName,
     revision: flags.Revision,
-    good: flags.Good = None,
-    repo: flags.Repo = None,
-    probe: flags.ProbeName = None,
-    run: flags.Run = None,
-    timeout: flags.Timeout = None,
-    good_if: flags.GoodIf = None,
-    bad_if: flags.BadIf = None,
-    skip_if: flags.SkipIf = None,
-    settings: flags.Set = None,
-    repeat: flags.Repeat = 1,
-    jobs: flags.Jobs = None,
-    work_dir: flags.WorkDir = None,
-    as_json: flags.Json = False,
+    patch: Annotated[Path | None, flags.text("FILE", "Probe with and without this patch.")] = None,
 ) -> None:
     """Build one commit, or take it from the store, and probe it afresh.
 
     Example: bisect-driver test pocl v6.0 --repo ~/src/pocl --probe barriers
     """
-    overrides = bisector.Overrides(
-        good, None, repo, probe, run, timeout, good_if, bad_if, skip_if, flags.variables(settings)
-    )
-    loaded = bisector.load_recipe(recipe, overrides)
-    options = bisector.Options(work_dir, jobs, repeat=repeat)
+    options, loaded = given.options, given.recipe(recipe)
+    if patch is None:
+        with watching() as progress:
+            outcome = bisector.test(loaded, revision, options, progress)
+        flags.finish(outcome, as_json=given.as_json)
+    from bisector.evidence.patch import test_patch
+
     with watching() as progress:
-        outcome = bisector.test(loaded, revision, options, progress)
-    flags.finish(outcome, as_json=as_json)
+        plain, patched = test_patch(loaded, revision, patch, options, progress)
+    record = patched.to_json() | {"with_patch": patched.to_json(), "without_patch": plain.to_json()}
+    success = patched.example.symptom.passed
+    flags.leave(record, describe_patch(plain, patched), success=success, as_json=given.as_json)

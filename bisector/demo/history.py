@@ -25,6 +25,7 @@ build:
     - cc -shared -fPIC -fvisibility=hidden -g src/*.c -o "$PREFIX/lib/libteaching.so" -ldl
 driver:
   library: lib/libteaching.so
+  ir: {{stage: the kernel's assembly, env: {{TEACHING_DUMP: "1"}}}}
 probes:
   demo: {probe}
 """

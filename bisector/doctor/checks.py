@@ -6,36 +6,40 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import closing
 from pathlib import Path
-from typing import Literal
+from tempfile import TemporaryDirectory
 
 from platformdirs import user_cache_path
 
-from bisector.building.plans import Plan
+from bisector.building.objects import Objects
+from bisector.doctor.finding import Finding, Level
+from bisector.doctor.needs import examine_recipe
 from bisector.errors import BisectError
-from bisector.history.git import Git
-from bisector.process import Sandbox
-from bisector.recipe import Recipe
+from bisector.probing.device import gpu_files
+from bisector.process import bubblewrap
+from bisector.recipe import LimitsSpec, Recipe
+from bisector.remote.host import Host
+from bisector.session import Options
+from bisector.session.workdir import default_work_dir
 
 _ROOM = 5 << 30
 _OPTIONAL = {"ccache": "clean builds will be slow", "gdb": "hangs will have no backtrace"}
 
 
-@dataclass(frozen=True)
-class Finding:
-    """A `problem` stops a bisection. A `warning` makes it slower or tells less."""
-
-    level: Literal["ok", "warning", "problem"]
-    text: str
-    tool: str | None = None
-    """What to install."""
-
-
-def examine(recipe: Recipe | None = None, work_dir: Path | None = None) -> list[Finding]:
-    """Changes nothing, and contacts no repository."""
-    findings = [*_tools(), *_opencl(), _disk(work_dir or user_cache_path("bisect-driver"))]
-    return findings + ([*_requirements(recipe), *_source(recipe)] if recipe else [])
+def examine(recipe: Recipe | None, options: Options) -> list[Finding]:
+    """Changes nothing here, and contacts no repository."""
+    work = options.work_dir or user_cache_path("bisect-driver")
+    findings = [*_tools(), *_opencl(), _disk(work)]
+    if options.host:
+        findings += _host(
+            options.host, work if options.work_dir or not recipe else default_work_dir(recipe)
+        )
+    else:
+        findings += _devices(
+            {str(node): os.access(node, os.R_OK | os.W_OK) for node in gpu_files()}
+        )
+    return findings + (list(examine_recipe(recipe, work)) if recipe else [])
 
 
 def _tools() -> Iterator[Finding]:
@@ -46,7 +50,7 @@ def _tools() -> Iterator[Finding]:
             yield Finding("warning", f"{tool} is missing, so {loss}", tool)
         else:
             yield Finding("problem", f"{tool} is missing", tool)
-    if Sandbox.works():
+    if bubblewrap():
         yield Finding("ok", "bubblewrap works, so builds are confined")
     elif shutil.which("bwrap"):
         yield Finding("warning", "bubblewrap may not make namespaces, so builds are not confined")
@@ -66,18 +70,40 @@ def _opencl() -> Iterator[Finding]:
     else:
         text = "the system has no OpenCL loader, which applications need as probes"
         yield Finding("warning", text, "libOpenCL")
-    nodes = [path for name in ("dri/renderD*", "kfd", "nvidia[0-9]*") for path in _dev(name)]
-    for node in nodes:
-        if os.access(node, os.R_OK | os.W_OK):
-            yield Finding("ok", f"{node} can be opened")
+
+
+def _devices(nodes: dict[str, bool], where: str = "") -> Iterator[Finding]:
+    for node, opens in nodes.items():
+        if opens:
+            yield Finding("ok", f"{where}{node} can be opened")
         else:
-            yield Finding("warning", f"{node} cannot be opened; join its group, usually `render`")
+            text = f"{where}{node} cannot be opened; join its group, usually `render`"
+            yield Finding("warning", text)
     if not nodes:
-        yield Finding("warning", "there is no GPU device file, so only CPU drivers can run")
+        yield Finding("warning", f"{where}there is no GPU device file, so only CPU drivers can run")
 
 
-def _dev(pattern: str) -> list[Path]:
-    return sorted(Path("/dev").glob(pattern))
+def _host(target: str, work: Path) -> Iterator[Finding]:
+    """Sets the host up as a run would, since that is the test."""
+    try:
+        with TemporaryDirectory() as scratch:
+            host = Host(
+                target, work.expanduser().resolve(), Objects(Path(scratch)), LimitsSpec().silence
+            )
+            with closing(host):
+                found = host.ask("examine")[0]
+    except BisectError as error:
+        yield Finding("problem", str(error))
+        return
+    where = f"on {target}, "
+    yield Finding("ok", f"{where}Python {'.'.join(map(str, host.hello['python']))} runs the agent")
+    if found["problem"]:
+        yield Finding("problem", f"{where}{found['problem']}")
+    if not found["gdb"]:
+        yield Finding("warning", f"{where}gdb is missing, so {_OPTIONAL['gdb']}")
+    level: Level = "ok" if found["free"] > _ROOM else "warning"
+    yield Finding(level, f"{where}{host.home} has {found['free'] >> 30} GiB free")
+    yield from _devices(found["nodes"], where)
 
 
 def _disk(work: Path) -> Finding:
@@ -86,35 +112,3 @@ def _disk(work: Path) -> Finding:
         return Finding("problem", f"{place} cannot be written to; give another --work-dir")
     free = shutil.disk_usage(place).free
     return Finding("ok" if free > _ROOM else "warning", f"{place} has {free >> 30} GiB free")
-
-
-def _requirements(recipe: Recipe) -> Iterator[Finding]:
-    """With eras, which tools are needed depends on the range, so none is sure to be."""
-    eras = recipe.spec.build.eras
-    varies = any("requires" in era.model_fields_set for era in eras)
-    plans = [Plan(recipe, numbers, {}) for numbers in [(), *((n,) for n in range(len(eras)))]]
-    lacks = [{text: tool for tool, text in plan.problems()} for plan in plans]
-    level: Literal["warning", "problem"] = "warning" if varies and not all(lacks) else "problem"
-    for text, tool in {text: tool for lack in lacks for text, tool in lack.items()}.items():
-        yield Finding(level, text, tool if "is missing" in text else None)
-    if not any(lacks):
-        yield Finding("ok", f"every tool that {recipe.name} requires is there")
-
-
-def _source(recipe: Recipe) -> Iterator[Finding]:
-    if recipe.spec.source.releases:
-        return
-    try:
-        origin = recipe.origin
-        if not isinstance(origin, Path):
-            return
-        git = Git(origin, {})
-    except BisectError as error:
-        yield Finding("problem", str(error))
-        return
-    for revision, where in (recipe.setting(key) for key in ("good", "bad", "branch")):
-        name = revision or "HEAD"
-        if git.maybe("rev-parse", "--verify", "--end-of-options", name) is None:
-            yield Finding("problem", f"{where}: unknown revision {name!r} in {origin}")
-        elif revision:
-            yield Finding("ok", f"{name} is in {origin}")

@@ -9,6 +9,9 @@ _PACKAGES = {
     "c++": "g++",
     "cc": "gcc",
     "libOpenCL": "ocl-icd-libopencl1",
+    "autoreconf": "autoconf",
+    "libtoolize": "libtool",
+    "python": "python-is-python3",
     "ninja": "ninja-build",
 }
 _NOT_IN_DEBIAN = ("micromamba",)

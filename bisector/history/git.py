@@ -45,14 +45,15 @@ class GitError(SetupError):
 class Git:
     """Git in one directory."""
 
-    def __init__(self, directory: Path, env: Mapping[str, str]) -> None:
+    def __init__(self, directory: Path, env: Mapping[str, str], index: Path | None = None) -> None:
         if not shutil.which("git"):
             raise SetupError("git is not installed; install it, or put it on PATH")
         import git  # GitPython fails on import, with a traceback, where git is missing
 
         self.directory, self.env = directory, env
         self._git = git.Git(directory)
-        self._command = ["env", *(f"-u{name}" for name in REPOSITORY_VARIABLES), "git"]
+        self._command = ["env", *(f"-u{name}" for name in REPOSITORY_VARIABLES)]
+        self._command += [f"GIT_INDEX_FILE={index}", "git"] if index else ["git"]
         self._command += [word for item in _CONFIG.items() for word in ("-c", "=".join(item))]
 
     def attempt(self, *args: str | Path, lines: Iterable[str] = ()) -> tuple[int, str, str]:

@@ -14,8 +14,8 @@ class Releases:
 
     name, origin, stale, shallow = "source.releases", None, None, False
 
-    def __init__(self, versions: Sequence[str]) -> None:
-        self.versions = list(versions)
+    def __init__(self, versions: Sequence[str], subject: str = "(a binary release)") -> None:
+        self.versions, self._subject = list(versions), subject
 
     def resolve(self, revision: str, where: str) -> str:
         if revision not in (*self.versions, "HEAD"):
@@ -36,6 +36,9 @@ class Releases:
     def first_parents(self, commit: str) -> list[str]:
         return self.versions[self.versions.index(commit) :: -1]
 
+    def parents(self, commit: str) -> list[str]:
+        return self.first_parents(commit)[1:2]
+
     def tree(self, commit: str) -> str:
         return commit
 
@@ -46,7 +49,7 @@ class Releases:
         return None
 
     def describe(self, hashes: Iterable[str]) -> dict[str, Commit]:
-        return {version: Commit(version, "(a binary release)", "", "") for version in hashes}
+        return {version: Commit(version, self._subject, "", "") for version in hashes}
 
     def changed_files(self, hashes: Iterable[str]) -> dict[str, list[str]]:
         return {}

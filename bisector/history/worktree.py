@@ -3,25 +3,23 @@
 import shutil
 from pathlib import Path
 
-from bisector.history.clone import Clone
 from bisector.history.git import Git, GitError
 
 
 class Worktree:
     """A linked worktree, so that `git describe` in a build never sees the bisection's refs."""
 
-    def __init__(self, clone: Clone, path: Path) -> None:
-        self._clone, self.path = clone, path
-        self._git = Git(path, clone.git.env)
+    def __init__(self, clone: Git, local: Git | None, path: Path) -> None:
+        """`local` is the user's own repository, if that is on this machine."""
+        self._clone, self._local, self.path = clone, local, path
+        self._git = Git(path, clone.env)
         self.commit: str | None = None
 
     def check_out(self, commit: str, *, pristine: bool) -> None:
         """Files that do not change keep their times. `pristine` also removes untracked files."""
         if not self._intact():
             self.remove()
-            self._clone.git(
-                "worktree", "add", "-ff", "--detach", "--no-checkout", self.path, commit
-            )
+            self._clone("worktree", "add", "-ff", "--detach", "--no-checkout", self.path, commit)
         # Without this, a forced checkout rewrites every file whose inode changed.
         self._git.attempt("update-index", "-q", "--refresh")
         self._git("checkout", "--quiet", "--force", "--detach", commit)
@@ -53,7 +51,7 @@ class Worktree:
         The index takes the change too, so the next checkout undoes all of it.
         """
         if isinstance(patch, str):
-            change, patch = (f"{patch}~", patch), self._clone.path / "cherry-pick.patch"
+            change, patch = (f"{patch}~", patch), self._clone.directory / "cherry-pick.patch"
             self._git("diff-tree", "--patch", "--binary", f"--output={patch}", *change)
         # A patch that was saved on Windows, or went through mail, differs in its white space.
         apply = ("apply", "--index", "--whitespace=nowarn", "--ignore-whitespace")
@@ -64,15 +62,15 @@ class Worktree:
 
     def remove(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
-        shutil.rmtree(self._clone.path / "worktrees", ignore_errors=True)
+        shutil.rmtree(self._clone.directory / "worktrees", ignore_errors=True)
 
     def _intact(self) -> bool:
         """A work directory that was copied, or a build that ate `.git`, points git elsewhere."""
         home = self._git.maybe("rev-parse", "--absolute-git-dir")
-        return home is not None and Path(home).is_relative_to(self._clone.path)
+        return home is not None and Path(home).is_relative_to(self._clone.directory)
 
     def _prefer_local_copies(self) -> None:
-        local = self._clone.local
+        local = self._local
         if local is None:
             return
         modules = local.directory / local("rev-parse", "--git-common-dir") / "modules"

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 POISON = 0xA5
 """Every byte of an output, and of a guard zone, before the kernel runs."""
-_PIECE = 1 << 20
+_PIECE, _STRETCHES = 1 << 20, 200
 
 Array = NDArray[Any]
 
@@ -31,6 +31,9 @@ class Mismatch:
 
     category: str
     detail: str
+    size: int = 0
+    shares: tuple[float, ...] = ()
+    """For equal stretches of the `size` elements, how much of each is wrong."""
 
 
 def poison_of(dtype: np.dtype[Any]) -> Any:
@@ -127,12 +130,14 @@ def compare(
         expected = np.broadcast_to(expected, actual.shape)
     if actual.size != expected.size:
         return Mismatch("wrong size", f"{actual.size} elements, where {expected.size} are expected")
-    found = _Findings()
+    found, stretches = _Findings(), min(max(actual.size, 1), _STRETCHES)
+    counts = np.zeros(stretches)
     with np.errstate(all="ignore"):
         for at in range(0, actual.size, _PIECE):
             got, exact = actual[at : at + _PIECE], expected[at : at + _PIECE]
             if len(wrong := _wrong(got, exact, tolerance)):
                 found.add(start + at, wrong, got[wrong], exact[wrong])
+                counts += np.bincount((at + wrong) * stretches // actual.size, minlength=stretches)
         if not found.count:
             return None
 
@@ -146,7 +151,8 @@ def compare(
             worst = element(found.worst) if found.worst != found.first else f"[{found.worst}]"
             detail += f"; worst {worst} (off by {found.error:.4g}{unit})"
     detail += found.pattern(start + actual.size, str(actual[found.first - start]))
+    shares = np.minimum(np.ceil(100 * counts * stretches / actual.size) / 100, 1).tolist()
     if found.poisoned < found.count:
-        return Mismatch("wrong value", detail)
+        return Mismatch("wrong value", detail, actual.size, tuple(shares))
     category = "never ran" if found.count == actual.size else "partly ran"
-    return Mismatch(category, f"{category}: {detail}")
+    return Mismatch(category, f"{category}: {detail}", actual.size, tuple(shares))

@@ -8,7 +8,9 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-_LEAKS = ("OCL_ICD_", "OPENCL_LAYER", "OPENCL_VENDOR_PATH", "PYOPENCL_", "LD_DEBUG")
+from bisector.process import System
+
+_LEAKS = ("OCL_ICD_", "OPENCL_LAYER", "OPENCL_VENDOR_PATH", "PYOPENCL_", "LD_DEBUG", "DASK_")
 _CACHES = (
     "XDG_CACHE_HOME", "POCL_CACHE_DIR", "MESA_SHADER_CACHE_DIR", "MESA_GLSL_CACHE_DIR",
     "CUDA_CACHE_PATH", "NEO_CACHE_DIR", "cl_cache_dir",
@@ -32,15 +34,19 @@ class Driver:
     """Where its libraries are, which must win over any that the system has too."""
     forbidden: tuple[Path, ...] = ()
     """Directories that hold another commit's files while this one is probed."""
+    system: System = field(default_factory=System)
 
 
-def isolated(driver: Driver, scratch: Path, *, as_file: bool) -> dict[str, str]:
+def isolated(
+    driver: Driver, scratch: Path, *, as_file: bool, traced: bool = False
+) -> dict[str, str]:
     """The user's environment, less what would let another driver or an old cache answer.
 
     The Khronos loader takes only a directory. The loader in pyopencl's wheel adds the wheel's own
     drivers to a directory, and not to a file. `as_file` chooses between the two.
     """
-    env = {k: v for k, v in os.environ.items() if not k.startswith(_LEAKS)} | dict(driver.env)
+    env = {k: v for k, v in driver.system.environ.items() if not k.startswith(_LEAKS)}
+    env |= driver.env
     for name in ("SOURCE_DIR", "BUILD_DIR"):
         if name not in driver.env:
             env.pop(name, None)
@@ -52,16 +58,17 @@ def isolated(driver: Driver, scratch: Path, *, as_file: bool) -> dict[str, str]:
         Path(env[name]).mkdir(parents=True)
     env["OUTPUT_DIR"] = str(scratch / "output")
     (scratch / "output").mkdir()
+    # The dynamic linker's trace misses nothing, however short a process's life is.
+    (scratch / "loaded").mkdir()
+    trace = {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": str(scratch / "loaded" / "trace")}
     if driver.library is None:
-        return env
+        return env | (trace if traced else {})
     icd = scratch / "vendors" / "driver.icd"
     icd.parent.mkdir()
     icd.write_bytes(os.fsencode(driver.library) + b"\n")
     env.pop("OCL_ICD_FILENAMES", None)
     env["OCL_ICD_VENDORS"] = str(icd if as_file else icd.parent)
-    # The dynamic linker's trace misses nothing, however short a process's life is.
-    (scratch / "loaded").mkdir()
-    return env | {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": str(scratch / "loaded" / "trace")}
+    return env | trace
 
 
 @dataclass(frozen=True)
@@ -73,16 +80,18 @@ class Loaded:
     """Other drivers that were on offer, or were used in place of ours."""
     stale: list[str]
     """Libraries from a forbidden directory."""
+    everything: set[str]
 
 
 def loaded_by(scratch: Path, driver: Driver) -> Loaded:
-    if driver.library is None:
-        return Loaded(False, [], [])
-    real = os.path.realpath(driver.library)
-    ours, foreign, stale = False, set(), set()
+    ours, foreign, stale, everything = False, set(), set(), set()
     for trace in (scratch / "loaded").iterdir():
         text = os.fsdecode(trace.read_bytes())
         paths = set(_INITIALISED.findall(text))
+        everything |= paths
+        if driver.library is None:
+            continue
+        real = os.path.realpath(driver.library)
         here = any(os.path.realpath(path) == real for path in paths)
         ours |= here
         stale |= {p for p in paths for place in driver.forbidden if Path(p).is_relative_to(place)}
@@ -96,7 +105,7 @@ def loaded_by(scratch: Path, driver: Driver) -> Loaded:
             bypassed = not here and _stem(path) in _system_drivers()
             if (offered and os.path.realpath(parent) != real) or bypassed:
                 foreign.add(path)
-    return Loaded(ours, sorted(foreign), sorted(stale))
+    return Loaded(ours, sorted(foreign), sorted(stale), everything)
 
 
 @cache

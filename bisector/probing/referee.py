@@ -11,7 +11,7 @@ from pathlib import Path
 from bisector.errors import InputError
 from bisector.model import Kind, Observation, Symptom
 from bisector.probing.isolation import Driver
-from bisector.probing.prober import Attempt, Prober
+from bisector.probing.prober import Attempt, Runner
 from bisector.probing.reference import Reference
 from bisector.storage import empty
 
@@ -49,7 +49,7 @@ class Referee:
     """Runs the reference once for each driver, and the probe against it."""
 
     def __init__(
-        self, prober: Prober, directory: Path, patience: float, against: str | None = None
+        self, prober: Runner, directory: Path, patience: float, against: str | None = None
     ) -> None:
         """`against`, build options or another driver, replaces the probe's own choice.
 
@@ -78,6 +78,7 @@ class Referee:
         if driver.identity not in self._references:
             reference = Reference(empty(self._directory / str(len(self._references))))
             other = replace(attempt, driver=driver, options=self._options, against=None)
+            other = replace(other, prelude="", dump=None)
             limits = attempt.limits
             if limits.extendable:
                 limits = replace(limits, seconds=max(limits.seconds, self._patience))

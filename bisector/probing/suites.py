@@ -9,24 +9,38 @@ from xml.etree import ElementTree
 from bisector.model import Kind, Symptom
 from bisector.probing.judge import PASSED
 
-PIGLIT = 'exec "${PIGLIT:-piglit}" run -1 -b junit -t "$PIGLIT_TEST" cl "$OUTPUT_DIR/piglit"'
+PIGLIT = (
+    'exec "${PIGLIT:-piglit}" run -1 -b junit -t "$PIGLIT_TEST" ${SKIP_TESTS:+-x "$SKIP_TESTS"} '
+    'cl "$OUTPUT_DIR/piglit"'
+)
 PIGLIT_RESULTS = "piglit/results.xml"
 CTS_RESULTS = "cts.json"
 CTS_SKIPPED = 156
 """The suite's -100, as an exit status."""
 
 
-def piglit_filter(name: str) -> str:
-    """A `-t` pattern for one test, named as piglit lists it or as its JUnit files do."""
-    bare = re.sub(r"^piglit\.api_", "api", name).removeprefix("piglit.")
-    return "^" + "[@/._]".join(re.escape(part) for part in re.split(r"[@/._]", bare)) + "$"
+def listed_name(name: str) -> str:
+    """A name from piglit's JUnit files, as piglit and Mesa's lists spell it. Others stay."""
+    if not name.startswith("piglit."):
+        return name
+    return re.sub(r"^api_(?=\.)", "api", name.removeprefix("piglit.")).replace(".", "@")
 
 
-def junit_verdict(path: Path) -> Symptom:
+def piglit_filter(names: str) -> str:
+    """A `-t` pattern for tests, one a line, named as piglit lists them or as JUnit files do."""
+    patterns = (
+        "[@/._]".join(map(re.escape, re.split(r"[@/._]", listed_name(name)))).replace("\\*", ".*")
+        for name in names.strip().splitlines()
+    )
+    return "|".join(f"^{pattern}$" for pattern in patterns)
+
+
+def junit_results(path: Path) -> tuple[Symptom, dict[str, str]]:
+    """The verdict on all the tests, and each one's outcome."""
     try:
         cases = list(ElementTree.parse(path).iter("testcase"))
     except (OSError, ElementTree.ParseError, LookupError, ValueError) as error:
-        return _unreadable(path, error)
+        return _unreadable(path, error), {}
     outcomes: dict[str, str] = {}
     for case in cases:
         name = ".".join(filter(None, (case.get("classname"), case.get("name"))))
@@ -38,15 +52,16 @@ def junit_verdict(path: Path) -> Symptom:
             outcome = "skip"
         if outcomes.get(name) not in ("fail", "crash"):
             outcomes[name] = outcome
-    return _verdict(outcomes)
+    return _verdict(outcomes), outcomes
 
 
-def cts_verdict(path: Path) -> Symptom:
+def cts_results(path: Path) -> tuple[Symptom, dict[str, str]]:
     try:
         results = json.loads(path.read_bytes())["results"]
-        return _verdict({str(name): str(outcome) for name, outcome in results.items()})
+        outcomes = {str(name): str(outcome) for name, outcome in results.items()}
+        return _verdict(outcomes), outcomes
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        return _unreadable(path, error)
+        return _unreadable(path, error), {}
 
 
 def _unreadable(path: Path, error: Exception) -> Symptom:

@@ -1,43 +1,61 @@
-"""Confine a build with bubblewrap, so that it cannot write to the user's system."""
+"""Views of the file system, made with bubblewrap: to confine a build, or to enter a root."""
 
+import os
 import shutil
 import subprocess
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-_BASE = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid"]
+Mounts = Mapping[Path, Sequence[str | Path]]
+"""For each mount point, the words of bubblewrap's option that come before it."""
+
+TOP = Path("/")
 
 
 @cache
-def _bwrap() -> str | None:
-    """Bubblewrap is often installed where the kernel or a container does not let it work."""
+def bubblewrap() -> str | None:
+    """Its path. It is often installed where the kernel or a container does not let it work."""
     path = shutil.which("bwrap")
-    works = path and subprocess.run([path, *_BASE, "true"], capture_output=True).returncode == 0
+    trial = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "true"]
+    works = path and subprocess.run([path, *trial], capture_output=True).returncode == 0
     return path if works else None
 
 
-@dataclass(frozen=True)
-class Sandbox:
-    """A read-only view of the machine, with exceptions."""
+def view(mounts: Mounts) -> list[str]:
+    """Options for these mounts, which include one of `/`. No mount point needs to exist.
 
-    writable: Sequence[Path]
-    protected: Sequence[Path]
-    """Read-only even where they lie inside a writable directory."""
+    Bubblewrap makes a missing mount point, which fails in a read-only tree and litters a writable
+    one. So the directories of `/` above such a point are put together from their entries.
+    """
+    how, base = mounts[TOP][0], Path(mounts[TOP][1])
+    points = sorted(mounts.keys() - {TOP}, key=lambda point: len(point.parts))
+    outermost = [point for point in points if not any(p in points for p in point.parents)]
+    opened = {
+        parent
+        for point in outermost
+        if not (source := base / point.relative_to(TOP)).exists() or source.is_symlink()
+        for parent in point.parents
+    }
 
-    @staticmethod
-    def works() -> bool:
-        return _bwrap() is not None
+    def lay(point: Path) -> Iterator[str | Path]:
+        source = base / point.relative_to(TOP)
+        if point in opened:
+            names = os.listdir(source) if os.access(source, os.R_OK | os.X_OK) else []
+            for name in names:
+                yield from () if point / name in mounts else lay(point / name)
+        elif point != TOP and source.is_symlink():
+            yield from ("--symlink", os.readlink(source), point)
+        else:
+            yield from (f"{how}-try", source, point)
 
-    def wrap(self, argv: Sequence[str]) -> list[str]:
-        """The command that runs `argv` confined; `argv` itself where bubblewrap does not work."""
-        bwrap = _bwrap()
-        if bwrap is None:
-            return list(argv)
-        binds = [(path.resolve(), "--ro-bind") for path in self.protected]
-        binds += [(path.resolve(), "--bind") for path in self.writable]
-        # A later mount covers an earlier one, so the deepest path has the last word.
-        binds.sort(key=lambda bind: len(bind[0].parts))
-        mounts = [word for path, how in binds for word in (how, str(path), str(path))]
-        return [bwrap, *_BASE, "--die-with-parent", *mounts, "--", *argv]
+    # A later mount covers an earlier one, so the deepest has the last word.
+    words = [*lay(TOP), *(word for point in points for word in (*mounts[point], point))]
+    return [*map(str, words), *(["--remount-ro", "/"] if opened else [])]
+
+
+def seen_at(places: Mapping[Path, Path], argv: Sequence[str]) -> list[str]:
+    """The command that runs `argv` with each value of `places` at the path that is its key."""
+    mounts: dict[Path, list[str | Path]] = {TOP: ["--dev-bind", TOP]}
+    mounts |= {point: ["--bind", real] for point, real in places.items()}
+    return [bubblewrap() or "bwrap", *view(mounts), "--", *argv]

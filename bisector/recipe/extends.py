@@ -13,6 +13,7 @@ from bisector.recipe.shipped import shipped_recipes
 _MOST_BASES = 8
 _VARIABLES = {("vars",), ("build", "env"), ("driver", "env")}
 _MERGED = {(), ("source",), ("build",), ("driver",), ("limits",), ("probes",), *_VARIABLES}
+_MERGED |= {("build", "tools"), ("driver", "workarounds"), ("hunt",), ("stack",)}
 """These are merged key by key. Anything else, a list or one probe, is replaced whole."""
 
 
@@ -44,7 +45,8 @@ def read_recipe(path: Path, depth: int = 0) -> Document:
 
 
 def _merge(base: Document, own: Document, under: Any, over: Any, at: Location) -> Any:
-    if at not in _MERGED or not isinstance(over, dict):
+    project = len(at) == 2 and at[0] == "stack"
+    if not (at in _MERGED or project) or not isinstance(over, dict):
         return over
     under = under if isinstance(under, dict) else {}
     # The first probe decides, so the extending recipe's go first.

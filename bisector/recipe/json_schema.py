@@ -15,6 +15,8 @@ def json_schema(kind: str) -> dict[str, Any]:
     # A recipe that extends another needs nothing of its own.
     for part in (schema, schema["$defs"].get("BuildSpec", {})):
         part.pop("required", None)
+    probe = schema if kind == "probe" else schema["$defs"]["ProbeSpec"]
+    probe["properties"]["piglit"] = {"type": "array", "items": {"type": "string"}}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_lenient(schema)}
 
 
@@ -29,6 +31,8 @@ def _lenient(node: Any) -> Any:
         return {"anyOf": [node, {"type": "string"}]}
     if node.get("type") in ("string", "number", "integer"):
         node["type"] = _SCALAR
+    elif node.get("items") == {"$ref": "#/$defs/IrSpec"}:
+        return {"anyOf": [node, node["items"]]}
     elif node.get("type") == "array":
         node["type"] = ["array", *_SCALAR]
     elif node.get("type") == "object" and "properties" in node:

@@ -201,6 +201,7 @@ class Planner:
                 return plan | {"flags": _words(spec.sampler, _SAMPLER)}
             layout = self._layout(getattr(spec, spec.kind))
             plan |= {"layout": asdict(layout), "flags": _words(spec.flags, _FLAGS)}
+            plan["type"] = getattr(spec, spec.kind)
             count = _extent([spec.count], variables)[0] if spec.count else None
             if spec.kind == "scalar":
                 count = 1

@@ -31,6 +31,10 @@ class Overrides:
     bad_if: str | None = None
     skip_if: str | None = None
     variables: Mapping[str, str] = field(default_factory=dict)
+    directory: Path | None = None
+    """Where the flags were typed; by default the current directory."""
+    pins: Mapping[str, str] = field(default_factory=dict)
+    """For projects of the stack: `REV`, or `GOOD..BAD`."""
 
     @property
     def probe_keys(self) -> dict[str, str]:
@@ -74,7 +78,7 @@ class Recipe:
     @property
     def limits_key(self) -> dict[str, object]:
         """The limits that the recipe sets itself, which decide what counts as a failure."""
-        return self.spec.limits.model_dump(exclude_unset=True, exclude={"log", "store"})
+        return self.spec.limits.model_dump(exclude_unset=True, include={"first_timeout", "memory"})
 
     @property
     def origin(self) -> Path | str:
@@ -82,13 +86,20 @@ class Recipe:
         text, where = self.setting("repo")
         if text is None:
             raise InputError(f"{where}: no repository; add `source.repo`, or pass --repo")
-        base = Path.cwd() if self.overrides.repo else self.document.home("source", "repo")
+        typed = self.overrides.directory or Path.cwd()
+        base = typed if self.overrides.repo else self.document.home("source", "repo")
         path = base / os.path.expanduser(text)
         if os.path.isdir(path):
             return path.resolve()
         if text.startswith("-") or not _URL.match(text):
             raise InputError(f"{where}: there is no directory {path}; name a git clone or a URL")
         return text
+
+    def with_probe(self, name: str) -> "Recipe":
+        """The same recipe, with another of its probes to decide."""
+        overrides = replace(self.overrides, probe=name, run=None)
+        probe = _choose_probe(self.spec, self.document, overrides)
+        return _checked(replace(self, overrides=overrides, probe=probe))
 
     def setting(self, key: str) -> tuple[str | None, str]:
         """A key of `source` or the flag that replaces it, and where it was given."""
@@ -111,7 +122,12 @@ def load_recipe(name: str | Path, overrides: Overrides | None = None) -> Recipe:
     recipe = Recipe(path, spec, document, overrides, _choose_probe(spec, document, overrides))
     if spec.source.releases and overrides.repo:
         raise InputError(f"--repo: {document.name} lists releases, and takes no repository")
-    if recipe.probe.needs_driver and not spec.driver.library:
+    return _checked(recipe)
+
+
+def _checked(recipe: Recipe) -> Recipe:
+    spec, document = recipe.spec, recipe.document
+    if recipe.probe.needs_driver and not (spec.driver.library or spec.driver.icd):
         document.fail(
             ("driver",),
             f"the probe {recipe.probe.name} needs a driver; add `driver.library`, the path of "
@@ -128,12 +144,12 @@ def _choose_probe(spec: RecipeSpec, document: Document, overrides: Overrides) ->
     if overrides.run is not None:
         if overrides.probe is not None:
             raise InputError("--run and --probe exclude each other; keep one")
-        return typed_probe(overrides.run, keys)
+        return typed_probe(overrides.run, keys, overrides.directory)
     name = overrides.probe or next(iter(spec.probes), None)
     if name is None:
         document.fail(("probes",), "no probe; add one under `probes`, or pass --run or --probe")
     if name not in spec.probes:
-        return load_probe(name, keys, others=list(spec.probes))
+        return load_probe(name, keys, others=list(spec.probes), base=overrides.directory)
     lines = {at[2:]: line for at, line in document.lines.items() if at[:2] == ("probes", name)}
     data = document.data["probes"][name]
     inline = replace(document, data={"use": data} if isinstance(data, str) else data, lines=lines)

@@ -48,18 +48,25 @@ class Probe:
         return ExpectSpec.model_validate({"good": good})
 
 
-def typed_probe(command: str, keys: Mapping[str, str] | None = None) -> Probe:
+def typed_probe(
+    command: str, keys: Mapping[str, str] | None = None, directory: Path | None = None
+) -> Probe:
     """`--run`: a command that runs where it was typed."""
     if not command.strip():
         raise InputError("--run: the command is empty; give one, in quotes")
-    return probe_from("run", Document("--run", {"command": command}), Path.cwd(), keys or {})
+    document = Document("--run", {"command": command})
+    return probe_from("run", document, directory or Path.cwd(), keys or {})
 
 
 def load_probe(
-    name: str | Path, keys: Mapping[str, str] | None = None, *, others: Sequence[str] = ()
+    name: str | Path,
+    keys: Mapping[str, str] | None = None,
+    *,
+    others: Sequence[str] = (),
+    base: Path | None = None,
 ) -> Probe:
     """A shipped probe, a probe file or a bare `.cl` file. `keys` replace what it says."""
-    document, directory = _open(str(name), Path(), "--probe", others)
+    document, directory = _open(str(name), base or Path(), "--probe", others)
     return probe_from(Path(name).stem, document, directory, keys or {})
 
 

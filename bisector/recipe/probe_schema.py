@@ -136,6 +136,11 @@ def _expectation(value: object) -> object:
     return {"good": "true"} if value == "good" else value
 
 
+def _lines(value: object) -> object:
+    texts = isinstance(value, list) and all(isinstance(item, str) for item in value)
+    return "\n".join(value) if texts else value  # type: ignore[arg-type]
+
+
 class ProbeSpec(Spec):
     version: Version = FORMAT
     about: str | None = None
@@ -144,7 +149,8 @@ class ProbeSpec(Spec):
     command: str | None = None
     kernel: str | None = None
     python: str | None = None
-    piglit: str | None = None
+    piglit: Annotated[str, BeforeValidator(_lines)] | None = None
+    """The names of tests, one a line. `*` stands for any text."""
     cts: str | None = None
 
     timeout: Time | None = None

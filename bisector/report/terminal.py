@@ -14,16 +14,7 @@ _HEADLINES = {
 
 
 def describe_result(result: Result) -> str:
-    lines = _headline(result)
-    if result.symptom and not result.symptom.passed:
-        lines += ["", f"Symptom: {result.symptom}"]
-    if result.confidence is not None and result.candidates:
-        lines.append(f"Confidence: {min(floor(result.confidence * 1000), 999) / 10}%")
-    bounds = [step for step in result.steps if step.commit.hash in result.bounds]
-    if bounds:
-        lines += ["", "Evidence:"]
-        for step in sorted(bounds, key=lambda step: step.verdict):
-            lines += _evidence(step)
+    lines = headline(result) + describe_evidence(result)
     if result.other_failures:
         lines += ["", "Other failures, which are not the symptom:"]
         for other in result.other_failures[:_MOST_LISTED]:
@@ -38,6 +29,20 @@ def describe_result(result: Result) -> str:
     return plain("\n".join(lines))
 
 
+def describe_evidence(result: Result) -> list[str]:
+    lines = []
+    if result.symptom and not result.symptom.passed:
+        lines += ["", f"Symptom: {result.symptom}"]
+    if result.confidence is not None and result.candidates:
+        lines.append(f"Confidence: {min(floor(result.confidence * 1000), 999) / 10}%")
+    bounds = [step for step in result.steps if step.commit.hash in result.bounds]
+    if bounds:
+        lines += ["", "Evidence:"]
+        for step in sorted(bounds, key=lambda step: step.verdict):
+            lines += _evidence(step)
+    return lines
+
+
 def describe_outcome(outcome: Outcome) -> str:
     example, runs = outcome.example, outcome.runs
     lines = [_one_line(outcome.commit)] if outcome.commit else []
@@ -49,11 +54,27 @@ def describe_outcome(outcome: Outcome) -> str:
     return plain("\n".join([*lines, *_circumstances(example), *outcome.notes]))
 
 
+def describe_patch(plain_run: Outcome, patched: Outcome) -> str:
+    lines = [_one_line(plain_run.commit)] if plain_run.commit else []
+    for name, outcome in (("without the patch", plain_run), ("with the patch", patched)):
+        counts = f" ({outcome.failures} of {len(outcome.runs)} runs failed)" * (
+            len(outcome.runs) > 1
+        )
+        metric = median_metric(outcome.runs)
+        measured = "" if metric is None else f", metric {metric:.6g}"
+        lines += [f"{name + ':':19}{outcome.example.symptom}{counts}{measured}"]
+        lines += [f"{'':19}log: {outcome.example.log}"]
+    before, after = plain_run.example.symptom.passed, patched.example.symptom.passed
+    if before != after:
+        lines.append("The patch cures it." if after else "The patch breaks it.")
+    return plain("\n".join([*lines, *patched.notes]))
+
+
 def _one_line(commit: Commit) -> str:
     return f"{commit.hash} {commit.subject}"
 
 
-def _headline(result: Result) -> list[str]:
+def headline(result: Result) -> list[str]:
     what = "fixed" if result.find == "fix" else "bad"
     if result.status is Status.FOUND:
         commit = result.candidates[0]
@@ -67,8 +88,8 @@ def _headline(result: Result) -> list[str]:
             else [f"{commit.hash} is the first {what} release"]
         )
     count = len(result.candidates)
-    headline = _HEADLINES.get(result.status, f"The first {what} commit is one of {count}")
-    lines = [f"{headline}: {result.reason}."]
+    words = _HEADLINES.get(result.status, f"The first {what} commit is one of {count}")
+    lines = [f"{words}: {result.reason}."]
     lines += [f"  {_one_line(commit)}" for commit in result.candidates[:_MOST_LISTED]]
     if count > _MOST_LISTED:
         lines.append(f"  and {count - _MOST_LISTED} more, which --json lists")
@@ -93,6 +114,6 @@ def _evidence(step: Step) -> list[str]:
 
 
 def _circumstances(run: Observation) -> list[str]:
-    facts = {"driver": run.library, "device": run.device, "log": run.log}
-    frames = (run.backtrace or "").splitlines()[:_MOST_FRAMES]
+    facts = {"driver": run.library, "device": run.device, "host": run.host, "log": run.log}
+    frames = f"{run.kernel_log or ''}\n{run.backtrace or ''}".strip().splitlines()[:_MOST_FRAMES]
     return [f"{name}: {value}" for name, value in facts.items() if value] + frames

@@ -6,10 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from bisector.model import Evidence, Kind, Status
+from bisector.search.belief import Belief
 from bisector.search.ends import WHY, Ends
 from bisector.search.failure import FailureSearch
 from bisector.search.graph import OLD, Floats, Graph, Partition
+from bisector.search.hidden import chance_visible
 from bisector.search.narrowing import Narrowing, Situation
+from bisector.search.outlook import Outlook
 from bisector.search.plan import Conclusion, Costs, Picker, Settings, Test
 from bisector.search.tally import PASS, Counts, Fault, Tally, distinct
 
@@ -60,6 +63,20 @@ class Search:
             return Conclusion(Status.INCONCLUSIVE, reason=reason)
         everything = tuple(self.graph.names[self.graph.first :])
         return Conclusion(Status.INCONCLUSIVE, candidates=everything, reason=reason)
+
+    def outlook(self, evidence: Sequence[Evidence], costs: Costs) -> Outlook:
+        """For choosing several builds at once."""
+        graph, state = self.graph, self._assess(evidence, costs, stopping=True)
+        built = {graph.index[b.commit]: b.clean for b in sorted(evidence, key=lambda b: b.clean)}
+        ahead = self._picker is None and not self.settings.guess
+        if isinstance(state, Narrowing):
+            belief, distrust = state.belief, state.at.distrust
+            visible = chance_visible(len(graph), state.usable)
+        else:
+            belief = Belief(Partition(graph, ()), self._weights, np.array([0.0, 1.0]))
+            distrust, visible = False, np.ones(len(graph))
+        known, behind = isinstance(state, Narrowing), belief.chance_behind(graph)
+        return Outlook(graph, belief.commits, behind, visible, built, known, distrust, ahead)
 
     def _is_futile(self, test: Test, evidence: Sequence[Evidence]) -> bool:
         """Whatever the runs say, the search must end."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from math import comb
+from math import ceil, comb, log
 
 from bisector.model import Evidence, Kind, Signature, Symptom
 
@@ -86,6 +86,14 @@ class Counts:
 def distinct(tallies: Iterable[Tally]) -> list[Tally]:
     """One tally for each set of installed files, so that every run counts once."""
     return list({tally.evidence.key: tally for tally in tallies}.values())
+
+
+def runs_to_rule_out(failures: int, runs: int, confidence: float) -> int:
+    """How many passes show that a fault is gone which came so often in so many runs."""
+    if failures == runs:
+        return 3
+    rate = 0.7 * max(failures, 1) / runs  # the true rate may be lower than it looked
+    return min(ceil(log(1 - confidence) / log(1 - rate)), 300)
 
 
 def by_chance(failures: int, runs: int, other_failures: int, other_runs: int) -> float:

@@ -1,24 +1,18 @@
-"""One bisection: ask the search, make the test, and go round again."""
+"""One bisection: of the recipe's own project, or of whichever project of its stack is guilty."""
 
-import time
-from collections import Counter
 from dataclasses import replace
-from math import log2
 
-from bisector.building.reads import commit_weights
-from bisector.history import Clone, GitBisect
-from bisector.model import Event, Observation, Progress, Result, Status
+from bisector.building.stack import Focus, Lineup
+from bisector.building.target import OWN
+from bisector.model import Progress, Result, Status
 from bisector.recipe import Recipe
-from bisector.search import Conclusion, Costs, Graph, Search, Settings, Test
-from bisector.session.bench import Bench, looks_like_set_up, open_bench
+from bisector.session.bench import Bench
+from bisector.session.ending import keep_ending
+from bisector.session.loop import Loop
 from bisector.session.options import Options
-from bisector.session.picker import GitVoice
-from bisector.session.span import graph_between, older_and_older, resolve_ends
-from bisector.session.summary import summarise
-from bisector.text import counted, duration, short
-
-_MOST_WEIGHED = 20_000
-"""Listing the files of more commits than this takes longer than the build that it could save."""
+from bisector.session.span import graph_between, resolve_ends
+from bisector.session.workspace import open_workspace
+from bisector.text import short
 
 
 def bisect(
@@ -28,107 +22,76 @@ def bisect(
 
     Calling it again resumes. Raises BisectError for bad input and for a fault of the set-up.
     """
-    options, started = options or Options(), time.monotonic()
-    find_fix = options.find == "fix"
-    with open_bench(recipe, options, progress or (lambda event: None)) as bench:
-        old, new = resolve_ends(recipe, bench.history, find_fix=find_fix)
-        bench.ends = (old, new) if old else (new,)
-        loop = _Loop(bench, options, started)
-        if old is None:
-            graph, conclusion = loop.without_a_good_end(new)
+    with open_workspace(recipe, options, progress) as space:
+        find_fix, stack = space.options.find == "fix", space.builder.stack
+        old, new = resolve_ends(recipe, space.history, find_fix=find_fix)
+        keep_ending(space, None)
+        bench = Bench(space, recipe)
+        if stack.moved:
+            older, newer = ("bad", "good") if find_fix else ("good", "bad")
+            lineups = stack.lineup(old or new, Focus(), older), stack.lineup(new, Focus(), newer)
+            result = _guilty_project(bench, *lineups, find_fix=find_fix)
+        elif old is None:
+            result = Loop(bench).without_a_good_end(new)
         else:
-            graph = graph_between(bench.history, old, new, find_fix=find_fix)
-            bench.trust(new if find_fix else old)
-            conclusion = loop.run(graph)
-        result = summarise(bench, options, graph, conclusion)
-        return replace(result, seconds=time.monotonic() - started)
+            result = _between(bench, Focus(), old, new, find_fix)
+        result = result if stack.moved else past_the_followers(bench, result)
+        keep_ending(space, result)
+        return result
 
 
-class _Loop:
-    def __init__(self, bench: Bench, options: Options, started: float) -> None:
-        self._bench, self._options, self._started = bench, options, started
-        spec = bench.recipe.probe.spec
-        self._settings = Settings(
-            find_fix=options.find == "fix",
-            confidence=options.confidence,
-            repeat=options.repeat,
-            better=spec.metric.better if spec.metric else None,
-            declared=spec.bad_if is not None,
-        )
+def past_the_followers(bench: Bench, result: Result) -> Result:
+    """Where projects that follow the date moved together with the culprit, tell them apart."""
+    good, bad = result.edge("good"), result.edge("bad")
+    if result.status not in (Status.FOUND, Status.RANGE) or not (good and bad):
+        return result
+    sides = (bad, good) if result.find == "fix" else (good, bad)
+    before, after = (bench.space.builder.stack.lineup(side.commit.hash, Focus()) for side in sides)
+    if before | {OWN: ""} == after | {OWN: ""}:
+        return result
+    return _guilty_project(bench, before, after, find_fix=result.find == "fix")
 
-    def without_a_good_end(self, new: str) -> tuple[Graph, Conclusion]:
-        """Try ever older commits as the good end, until one proves to be good."""
-        guesses = list(older_and_older(self._bench.history, new))
-        for old in guesses:
-            self._bench.progress(Event("note", f"trying {short(old)} as the good end"))
-            graph = graph_between(self._bench.history, old, new, find_fix=False)
-            conclusion = self.run(graph, guess=old != guesses[-1])
-            if not conclusion.look_further:
-                break
-        symptom = conclusion.symptom
-        if conclusion.status is Status.NO_GOOD and symptom and looks_like_set_up(symptom):
-            raise self._bench.set_up_fault(Observation(symptom))
-        return graph, conclusion
 
-    def run(self, graph: Graph, *, guess: bool = False) -> Conclusion:
-        bench, settings = self._bench, replace(self._settings, guess=guess)
-        log, voice = bench.work / "bisect.log", None
-        if isinstance(bench.history, Clone):
-            voice = GitVoice(GitBisect(bench.history, log, find_fix=settings.find_fix), graph)
-        picker = voice.pick if voice and self._options.strategy == "git" else None
-        search = Search(graph, settings, picker)
-        for end in (graph.names[0], graph.names[-1]):
-            bench.builder.require_tools(end)
-        size = len(graph) - graph.first
-        bench.progress(Event("note", f"{counted(size, 'commit')} to search", size))
-        weighed = False
-        while True:
-            weighed = weighed or self._weigh(search)
-            evidence = bench.evidence_for(graph)
-            costs = bench.costs(evidence)
-            step = search.next(evidence, costs)
-            if isinstance(step, Conclusion):
-                break
-            if self._out_of_time():
-                reason = (
-                    f"the budget of {duration(self._options.budget or 0)} ran out; run the same "
-                    "command again to go on"
-                )
-                step = search.stop(evidence, costs, reason)
-                break
-            self._make(step, costs, step.remaining or size)
-        log.unlink(missing_ok=True)
-        return voice.check(step) if voice and step.status in (Status.FOUND, Status.RANGE) else step
+def _between(bench: Bench, focus: Focus, old: str, new: str, find_fix: bool) -> Result:
+    space = bench.space
+    space.builder.turn_to(focus)
+    bench.baseline = None
+    graph = graph_between(space.history, old, new, find_fix=find_fix)
+    bench.trust(new if find_fix else old)
+    return Loop(bench, find_fix=find_fix, metric=bench.lens is None).over(graph)
 
-    def _out_of_time(self) -> bool:
-        budget = self._options.budget
-        return budget is not None and time.monotonic() - self._started > budget
 
-    def _weigh(self, search: Search) -> bool:
-        """Once both ends are built, tell the search which commits touch what the build reads."""
-        builder, names = self._bench.builder, search.graph.names
-        builds = [builder.find(end, clean=False) for end in (names[0], names[-1])]
-        if None in builds:
-            return False
-        reads = {name for build in builds if build for name in builder.reads(build)}
-        hints, commits = self._bench.recipe.spec.source.paths, names[search.graph.first :]
-        if (reads or hints) and len(commits) <= _MOST_WEIGHED:
-            changes = self._bench.history.changed_files(commits)
-            search.weigh(commit_weights(commits, changes, reads, hints))
-        return True
+def _guilty_project(bench: Bench, before: Lineup, after: Lineup, *, find_fix: bool) -> Result:
+    """Move one project after another from the older stack to the newer, and search those steps.
 
-    def _make(self, test: Test, costs: Costs, remaining: int) -> None:
-        bench = self._bench
-        left = (log2(remaining) + 2) * (costs.build + 3 * costs.run)
-        bench.progress(Event("doing", test.why, remaining, left if bench.builder.made else None))
-        outcomes: Counter[str] = Counter()
-        for place, commit in enumerate(test.commits):
-            run = bench.observe(commit, clean=test.clean and place == 0)
-            if commit == test.commits[0]:
-                metric = "" if run.metric is None else f" {run.metric:.4g}"
-                outcomes[f"{run.symptom}{metric}"[:200]] += 1
-            if (test.until_failure and not run.symptom.passed) or self._out_of_time():
-                break
-        seen = ", ".join(f"{text} x{n}" if n > 1 else text for text, n in outcomes.items())
-        if not seen.startswith("build-failed"):
-            bench.progress(Event("done", f"{short(test.commits[0])} {seen}", remaining))
+    A mix of the two may not build. Then the projects are moved in the opposite order.
+    """
+    space = bench.space
+    moved = [name for name in space.builder.stack.projects if before[name] != after[name]]
+    if len(moved) == 1:
+        return _within(bench, moved[0], before, after, find_fix)
+    space.note(f"{', '.join(name or space.recipe.name for name in moved)} all moved")
+    for order in (moved, moved[::-1]):
+        lineups = {"start": before}
+        for n, name in enumerate(order, 1):
+            lineups[name or "self"] = before | {each: after[each] for each in order[:n]}
+        names = list(lineups)
+        result = _between(bench, Focus(lineups=lineups), names[0], names[-1], find_fix)
+        if result.culprit:
+            n = names.index(result.culprit)
+            return _within(bench, order[n - 1], lineups[names[n - 1]], lineups[names[n]], find_fix)
+        if result.status is not Status.RANGE:
+            return result
+    ranges = (f"{n or space.recipe.name} {short(before[n])}..{short(after[n])}" for n in moved)
+    reason = f"these moved together, and no mix of old and new could be tested: {', '.join(ranges)}"
+    return replace(result, status=Status.INCONCLUSIVE, reason=reason)
+
+
+def _within(bench: Bench, project: str, before: Lineup, after: Lineup, find_fix: bool) -> Result:
+    space = bench.space
+    name = project or space.recipe.name
+    space.note(f"the change is in {name}")
+    pins = {other: commit for other, commit in after.items() if other != project}
+    result = _between(bench, Focus(project, pins), before[project], after[project], find_fix)
+    others = ", ".join(f"{other or space.recipe.name} at {short(at)}" for other, at in pins.items())
+    return replace(result, notes=(f"These are commits of {name}, with {others}.", *result.notes))

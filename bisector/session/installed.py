@@ -2,7 +2,8 @@
 
 import glob
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from bisector.probing.isolation import Driver
@@ -16,9 +17,24 @@ def driver_variables(recipe: Recipe, places: Mapping[str, Path]) -> dict[str, st
     return env | {k: expand(v, {**os.environ, **env}) for k, v in recipe.spec.driver.env.items()}
 
 
-def driver_in_prefix(recipe: Recipe, places: Mapping[str, Path], identity: str) -> Driver:
+def driver_in_prefix(
+    recipe: Recipe,
+    places: Mapping[str, Path],
+    identity: str,
+    tools: Mapping[str, str],
+    installed_driver: Callable[[str | Path, Mapping[str, str], str | None], Driver],
+) -> Driver:
     spec, prefix = recipe.spec.driver, places["PREFIX"]
-    env = driver_variables(recipe, places)
+    env = driver_variables(recipe, places) | dict(tools)
+    device = spec.device and expand(spec.device, recipe.variables)
+    if spec.icd is not None:
+        if not (icd := expand(spec.icd, recipe.variables)):
+            recipe.document.fail(
+                ("driver", "icd"), "name the driver: its .icd file, or its library"
+            )
+        beside = recipe.document.home("driver", "icd") / icd
+        installed = installed_driver(beside if beside.is_file() else icd, env, device or None)
+        return replace(installed, identity=identity, search=(prefix / "lib",))
     if spec.library is None:
         return Driver(identity, env=env)
     pattern = expand(spec.library.removeprefix("$PREFIX/"), recipe.variables)
@@ -34,5 +50,4 @@ def driver_in_prefix(recipe: Recipe, places: Mapping[str, Path], identity: str) 
         )
     search = tuple(dict.fromkeys([found[0].parent, prefix / "lib"]))
     forbidden = () if recipe.trees else (places["SOURCE_DIR"], places["BUILD_DIR"])
-    device = spec.device and expand(spec.device, recipe.variables)
     return Driver(identity, found[0], env=env, device=device, search=search, forbidden=forbidden)

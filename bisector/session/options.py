@@ -1,5 +1,7 @@
 """How a run is made, as opposed to what the recipe says."""
 
+import math
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -19,9 +21,38 @@ class Options:
     repeat: int = 1
     budget: float | None = None
     """Seconds."""
+    host: str | None = None
+    workers: int | None = None
+    scheduler: str | None = None
+
+    @property
+    def parallel(self) -> bool:
+        return self.workers is not None or self.scheduler is not None
 
     def __post_init__(self) -> None:
         if not 0.5 <= self.confidence <= 0.99999:
             raise InputError("--confidence: give a number from 0.5 to 0.99999, such as 0.99")
-        if self.repeat < 1 or (self.jobs is not None and self.jobs < 1):
-            raise InputError("--repeat and --jobs take a whole number of 1 or more")
+        for name in ("repeat", "jobs", "workers"):
+            if (number := getattr(self, name)) is not None and number < 1:
+                raise InputError(f"--{name} takes a whole number of 1 or more")
+        if self.host is not None and self.host[:1] in ("", "-"):
+            raise InputError("--host: give what ssh takes, such as user@gpu-box")
+
+
+class Clock:
+    """Runs from its making, against a budget."""
+
+    def __init__(self, budget: float | None) -> None:
+        self._started, self._budget = time.monotonic(), math.inf if budget is None else budget
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    @property
+    def left(self) -> float:
+        return max(self._budget - self.seconds, 0.0)
+
+    @property
+    def out_of_time(self) -> bool:
+        return not self.left

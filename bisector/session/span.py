@@ -1,10 +1,9 @@
 """The two ends of a bisection, and the commits between them."""
 
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterator
 
 from bisector.errors import InputError
-from bisector.history import Clone, History, Releases
+from bisector.history import History
 from bisector.recipe import Recipe
 from bisector.search import Graph
 from bisector.text import short
@@ -12,27 +11,25 @@ from bisector.text import short
 _FIRST_STEP, _WIDENING = 8, 4
 
 
-def open_history(recipe: Recipe, work: Path, marks: Mapping[str, str]) -> History:
-    if recipe.spec.source.releases:
-        return Releases(recipe.spec.source.releases)
-    return Clone(recipe.origin, work / "repo.git", marks, recipe.setting("repo")[1])
-
-
 def resolve(recipe: Recipe, history: History, key: str) -> str | None:
     revision, where = recipe.setting(key)
     return None if revision is None else history.resolve(revision, where)
+
+
+def tip_of(recipe: Recipe, history: History) -> str:
+    return resolve(recipe, history, "branch") or history.resolve("HEAD", recipe.setting("repo")[1])
 
 
 def resolve_ends(recipe: Recipe, history: History, *, find_fix: bool) -> tuple[str | None, str]:
     """The older end, if it was given, and the newer one, which defaults to the branch's tip."""
     older, newer = ("bad", "good") if find_fix else ("good", "bad")
     old = resolve(recipe, history, older)
-    new = resolve(recipe, history, newer) or resolve(recipe, history, "branch")
+    new = resolve(recipe, history, newer) or tip_of(recipe, history)
     if old is None and recipe.spec.source.releases:
         old = recipe.spec.source.releases[0]
     if old is None and find_fix:
         raise InputError("--find fix needs a commit that shows the fault; give it with --bad")
-    return old, new or history.resolve("HEAD", recipe.setting("repo")[1])
+    return old, new
 
 
 def older_and_older(history: History, new: str) -> Iterator[str]:

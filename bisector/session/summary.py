@@ -5,6 +5,8 @@ from dataclasses import asdict, replace
 from math import ceil
 from pathlib import Path
 
+from bisector.building.stack import Focus
+from bisector.building.target import OWN
 from bisector.model import (
     Commit,
     Evidence,
@@ -18,24 +20,23 @@ from bisector.model import (
 )
 from bisector.search import Conclusion, Graph
 from bisector.session.bench import Bench
-from bisector.session.options import Options
 from bisector.text import without_credentials
 
 
-def summarise(bench: Bench, options: Options, graph: Graph, conclusion: Conclusion) -> Result:
-    known = bench.evidence_for(graph)
+def summarise(bench: Bench, graph: Graph, conclusion: Conclusion, *, find_fix: bool) -> Result:
+    known, space = bench.evidence_for(graph), bench.space
     best = {b.commit: b for b in sorted(known, key=lambda build: build.clean) if b.observations}
     order = dict.fromkeys(build.commit for build in known if build.commit in best)
     tested = [commit for commit in order if commit in conclusion.verdicts or best[commit].clean]
-    commits = bench.history.describe({*order, *conclusion.candidates})
+    commits = space.history.describe({*order, *conclusion.candidates})
     steps = [_step(commits[commit], best[commit], conclusion) for commit in tested]
-    good, bad = (graph.names[0], graph.names[-1])[:: -1 if options.find == "fix" else 1]
-    log = bench.work / "bisect.log"
+    good, bad = (graph.names[0], graph.names[-1])[:: -1 if find_fix else 1]
+    log, focus = space.work / "bisect.log", space.builder.focus
     result = Result(
         conclusion.status,
         good,
         bad,
-        options.find,
+        "fix" if find_fix else "regression",
         candidates=tuple(commits[commit] for commit in conclusion.candidates),
         confidence=conclusion.confidence,
         symptom=conclusion.symptom,
@@ -45,11 +46,14 @@ def summarise(bench: Bench, options: Options, graph: Graph, conclusion: Conclusi
         steps=tuple(steps),
         bounds=conclusion.bounds,
         other_failures=_other_failures([best[commit] for commit in order], conclusion),
-        builds=bench.builder.made,
-        runs=bench.runs,
+        builds=space.builder.made,
+        runs=space.runs,
+        seconds=space.clock.seconds,
+        project=focus.project or None,
+        pins={name or "self": commit for name, commit in focus.pins.items()},
         bisect_log=str(log) if log.exists() else None,
     )
-    return _with_shortfall(_with_quotes(result, bench, options), bench)
+    return _with_shortfall(_with_quotes(result, bench), bench)
 
 
 def _step(commit: Commit, evidence: Evidence, conclusion: Conclusion) -> Step:
@@ -83,14 +87,13 @@ def _other_failures(tested: list[Evidence], conclusion: Conclusion) -> tuple[Oth
     return tuple(found.values())
 
 
-def _with_quotes(result: Result, bench: Bench, options: Options) -> Result:
+def _with_quotes(result: Result, bench: Bench) -> Result:
     """Quote the symptom as it shows at the edge, with what changed there and how to repeat it."""
-    edge = {step.verdict: step for step in result.steps if step.commit.hash in result.bounds}
-    if "bad" not in edge:
+    good, bad, notes = result.edge("good"), result.edge("bad"), list(result.notes)
+    if bad is None:
         return result
-    bad, notes = edge["bad"], list(result.notes)
-    if "good" in edge and result.status in (Status.FOUND, Status.RANGE):
-        before, after = edge["good"].example.facts, bad.example.facts
+    if good and result.status in (Status.FOUND, Status.RANGE):
+        before, after = good.example.facts, bad.example.facts
         notes += [
             f"{name} is {before[name]} on the good side and {after[name]} on the bad side."
             for name in sorted(before.keys() & after.keys())
@@ -104,14 +107,15 @@ def _with_quotes(result: Result, bench: Bench, options: Options) -> Result:
         result,
         symptom=bad.example.symptom if bad.failures else result.symptom,
         notes=tuple(notes),
-        repeat_command=_repeat_command(bench, options, bad.commit.hash, result.good, repeat),
+        repeat_command=_repeat_command(bench, bad.commit.hash, result.good, repeat),
     )
 
 
 def _recipe_changes(bench: Bench, result: Result) -> list[str]:
     """Where the two sides were built differently, the recipe may be the cause."""
-    builds = {commit: bench.builder.find(commit, clean=False) for commit in result.bounds}
-    eras = {bench.builder.plans.target(commit).plan.eras for commit in builds}
+    builder = bench.space.builder
+    builds = {commit: builder.find(commit, clean=False) for commit in result.bounds}
+    eras = {tuple(target.plan for target in builder.targets(commit)) for commit in builds}
     patches = {tuple(build.patches) for build in builds.values() if build}
     changes = ["era"] * (len(eras) > 1) + ["set of patches"] * (len(patches) > 1)
     return [
@@ -120,18 +124,26 @@ def _recipe_changes(bench: Bench, result: Result) -> list[str]:
     ]
 
 
-def _repeat_command(bench: Bench, options: Options, commit: str, good: str, repeat: int) -> str:
-    recipe = bench.recipe
+def _repeat_command(bench: Bench, commit: str, good: str, repeat: int) -> str:
+    recipe, space = bench.recipe, bench.space
     flags = asdict(recipe.overrides)
-    variables = flags.pop("variables")
+    variables, typed = flags.pop("variables"), flags.pop("directory") or Path.cwd()
+    given = flags.pop("pins")
     flags |= {"bad": None, "good": good if recipe.probe.expect.good else None}
     flags["repo"] = flags["repo"] and without_credentials(str(recipe.origin))
-    if flags["probe"] not in (None, *recipe.spec.probes) and Path(flags["probe"]).exists():
-        flags["probe"] = Path(flags["probe"]).resolve()
-    flags |= {"work_dir": options.work_dir and bench.work, "repeat": repeat if repeat > 1 else None}
+    if flags["probe"] not in (None, *recipe.spec.probes) and (typed / flags["probe"]).exists():
+        flags["probe"] = (typed / flags["probe"]).resolve()
+    flags |= {"work_dir": space.options.work_dir and space.work, "host": space.options.host}
+    flags["repeat"] = repeat if repeat > 1 else None
+    focus = space.builder.focus
+    lineup = space.builder.stack.lineup(commit, focus)
+    pins = [f"{name}={at}" for name, at in lineup.items() if name and (given or focus != Focus())]
+    if pins:
+        commit, flags["good"] = lineup[OWN], flags["good"] and focus.pins.get(OWN, good)
     words = ["bisect-driver", "test", str(recipe.path), commit]
     words += [word for k, v in flags.items() if v for word in (f"--{k.replace('_', '-')}", str(v))]
     words += [word for name, value in variables.items() for word in ("--set", f"{name}={value}")]
+    words += [word for pin in pins for word in ("--pin", pin)]
     # A typed command runs where it was typed.
     there = f"cd {shlex.quote(str(recipe.probe.directory))} && " if flags["run"] else ""
     return there + shlex.join(words)

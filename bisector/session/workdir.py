@@ -17,6 +17,8 @@ FORMAT = 1
 _MARKER = "bisect-driver.format"
 _OURS = ["source", "build", "prefix", "cache", "logs", "store", "run", "references", "baselines"]
 _OURS += ["repo.git", "repo.partial", "journal.sqlite", "bisect.log", "build.state"]
+_OURS += ["stack", "slots", "hunt.sqlite", "ending.json", "explanation.json", "evidence"]
+_OURS += ["reduced", "dashboard.html"]
 
 
 def default_work_dir(recipe: Recipe) -> Path:

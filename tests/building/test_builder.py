@@ -7,6 +7,7 @@ import pytest
 
 from bisector import InputError, Kind, SetupError
 from bisector.building.reads import commit_weights, files_read
+from bisector.process import System
 from tests.helpers import COMMAND, cli_json, commit
 
 
@@ -175,7 +176,7 @@ def test_ninja_tells_which_commits_are_unlikely(tmp_path):
         "build a.o: cc ../the$ source/src/a.c\n"
     )
     subprocess.run(["ninja", "-C", build], check=True, capture_output=True)
-    reads = files_read(source, build, ["share/table.txt"])
+    reads = files_read(source, build, ["share/table.txt"], System())
     touched = ["src/a.c", "src/a.h", "data/table.txt", "src/b.h", "docs/manual.md"]
     weights = commit_weights(touched, {name: [name] for name in touched}, reads, [])
     assert list(weights.values()) == [1, 1, 1, 0.3, 0.02]

@@ -2,6 +2,7 @@ import pytest
 
 from bisector import InputError, Kind, Status
 from bisector.building.requirements import unmet
+from bisector.process import System
 from tests.helpers import cli, commit, git
 
 
@@ -80,7 +81,7 @@ def test_only_the_eras_in_use_need_their_tools(project):
 def test_bounds_go_by_as_many_parts_as_they_have(tmp_path, bounds, met):
     (tmp_path / "llvm-config").write_text("#!/bin/sh\necho 3.5.2svn\n")
     (tmp_path / "llvm-config").chmod(0o755)
-    assert (unmet(f"llvm-config{bounds}", str(tmp_path)) is None) == met
+    assert (unmet(f"llvm-config{bounds}", System(), str(tmp_path)) is None) == met
 
 
 def test_releases_stand_where_commits_would(project):

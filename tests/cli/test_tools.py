@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 
 import jsonschema
@@ -16,7 +17,7 @@ def test_doctor_names_what_each_shipped_recipe_lacks(tmp_path, name):
     run = cli("doctor", name, env={**os.environ, "PATH": str(tmp_path)})
     assert run.returncode == 2
     assert f"{name}.yaml:" in run.stdout
-    assert "sudo apt-get install bubblewrap ccache" in run.stdout
+    assert re.search("sudo apt-get install .*bubblewrap ccache", run.stdout)
 
 
 def test_doctor_checks_versions_and_revisions(project):

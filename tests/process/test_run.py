@@ -8,7 +8,15 @@ from contextlib import contextmanager
 import pytest
 
 from bisector.model import HangClass
-from bisector.process import OWNER, Limits, Sandbox, reap_strays, run_process
+from bisector.process import (
+    OWNER,
+    Confinement,
+    Limits,
+    System,
+    bubblewrap,
+    reap_strays,
+    run_process,
+)
 from tests.helpers import PYTHON, running, wait_for
 
 HANGS = r"""
@@ -37,6 +45,10 @@ def hangs(tmp_path_factory):
     program = tmp_path_factory.mktemp("hangs") / "hangs"
     subprocess.run(["cc", "-g", "-xc", "-", "-pthread", "-o", program], input=HANGS.encode())
     return program
+
+
+def confine(argv, folder):
+    return System().command(argv, {}, folder, folder, Confinement([folder], []))[0]
 
 
 def run(tmp_path, command, seconds=60.0, log_bytes=10**6, patterns=(), **limits):
@@ -92,7 +104,7 @@ def test_nothing_outlives_a_run(tmp_path, ending):
 def test_nothing_outlives_a_killed_harness(tmp_path, confined):
     mark = f"sleep {os.getpid()}.{int(confined)}2"
     argv = ["sh", "-c", f"(setsid {mark} &); touch {tmp_path}/up; {mark}"]
-    argv = Sandbox([tmp_path], []).wrap(argv) if confined else argv
+    argv = confine(argv, tmp_path) if confined else argv
     script = tmp_path / "harness.py"
     script.write_text(
         "import os, pathlib; from bisector.process import *\n"
@@ -138,6 +150,6 @@ def test_exit_codes_and_signals_are_told_apart(tmp_path):
 
 
 def test_a_missing_command_is_127_in_the_sandbox_too(tmp_path):
-    assert Sandbox.works()
-    argv = Sandbox([], []).wrap(["/bin/sh", "-c", "no-such-tool"])
+    assert bubblewrap()
+    argv = confine(["/bin/sh", "-c", "no-such-tool"], tmp_path)
     assert subprocess.run(argv, capture_output=True).returncode == 127

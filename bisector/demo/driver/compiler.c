@@ -86,7 +86,9 @@ int build_program(Object *program, unsigned n, void *devices, const char *option
 
     setenv("TEACHING_FOLDER", folder, 1);
     snprintf(command, sizeof command,
-             "cd \"$TEACHING_FOLDER\" && cc -shared -fPIC -w %s %s kernel.c -o kernel.so -lm 2>&1",
+             "cd \"$TEACHING_FOLDER\" && cc -shared -fPIC -w %s %s kernel.c -o kernel.so -lm 2>&1"
+             " && { [ -z \"$TEACHING_DUMP\" ] || objdump -d --no-addresses --no-show-raw-insn"
+             " kernel.so >&2; }",
              optimise ? "-O2" : "-O0",
 #ifdef __x86_64__
              contract ? "-ffp-contract=fast -march=native" : "-ffp-contract=off");

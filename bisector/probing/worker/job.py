@@ -15,7 +15,9 @@ from typing import Any
 import pyopencl as cl
 
 from bisector.model import Kind, Symptom
+from bisector.probing.reference import Reference
 from bisector.probing.worker.events import Events, Verdict
+from bisector.probing.worker.export import export
 from bisector.probing.worker.kernel import run_kernel_probe
 from bisector.probing.worker.kit import Kit, compile_error, error_name
 from bisector.text import normalised
@@ -26,6 +28,10 @@ def run_job(job: dict[str, Any], events: Events) -> Symptom:
         events.phase("load")
         if job["plan"] and job["plan"].get("deviceless"):
             _compile_only(job, events)
+        elif job["plan"] and job["plan"].get("export"):
+            numpy = _function(*job["plan"]["numpy"]) if "numpy" in job["plan"] else None
+            against = job["against"] and Reference(Path(job["against"]))
+            export(job["plan"], numpy, against, Reference(Path(job["record"])))
         else:
             device = _open(job["library"], job["device"], events)
             if job["plan"] is not None:

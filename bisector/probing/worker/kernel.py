@@ -1,7 +1,6 @@
 """Run a kernel probe: build, then every case of its sweep, each checked against its reference."""
 
 import ctypes
-import inspect
 import os
 import sys
 import time
@@ -11,12 +10,12 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-import numpy as np
 import pyopencl as cl
 
 from bisector.probing.compare import POISON, Array, Mismatch
 from bisector.probing.worker.arguments import Argument
 from bisector.probing.worker.data import Data
+from bisector.probing.worker.expected import expected_values
 from bisector.probing.worker.kit import Kit, text_mismatch
 from bisector.probing.worker.source import with_includes
 
@@ -33,7 +32,8 @@ def run_kernel_probe(kit: Kit, plan: dict[str, Any], numpy: Callable[..., Any] |
     for case in cases:
         kit.phase("transfer")
         arguments = [Argument(kit, argument, plan["seed"]) for argument in case["args"]]
-        expected = _expected(kit, arguments, numpy)
+        before = {each.name: each.before for each in arguments if hasattr(each, "before")}
+        expected = expected_values(case["args"], before, numpy)
         label = case["label"] and f" ({case['label']})"
         for _ in range(plan["runs"]):
             kit.phase("transfer")
@@ -83,37 +83,6 @@ def _printed() -> Iterator[list[str]]:
             file.seek(0)
             caught.append(file.read().decode(errors="replace"))
             sys.stdout.buffer.write(caught[0].encode())
-
-
-def _expected(
-    kit: Kit, arguments: list[Argument], numpy: Callable[..., Any] | None
-) -> dict[str, dict[str, Array]]:
-    """For each output that has values of its own to meet, those of each member."""
-    expected = {
-        argument.name: argument.before.given(argument.plan["expected"])
-        for argument in arguments
-        if "expected" in argument.plan
-    }
-    if numpy is None:
-        return expected
-    parameters = inspect.signature(numpy).parameters
-    everything = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-    inputs = {
-        argument.name: argument.before.for_numpy()
-        for argument in arguments
-        if hasattr(argument, "before") and (everything or argument.name in parameters)
-    }
-    with np.errstate(all="ignore"):
-        results = numpy(**inputs)
-    outputs = [argument.name for argument in arguments if argument.is_output]
-    if len(outputs) == 1 and not (isinstance(results, dict) and outputs[0] in results):
-        results = {outputs[0]: results}
-    if not isinstance(results, dict) or not results or not results.keys() <= {*outputs}:
-        kit.cannot_tell(f"the NumPy function must return a dict with keys among {outputs}")
-    for name, result in results.items():
-        members = result if isinstance(result, dict) else {"": result}
-        expected[name] = {member: np.asarray(values) for member, values in members.items()}
-    return expected
 
 
 def _check(

@@ -39,6 +39,7 @@ class Kit:
         self.tolerance = Tolerance(**job["plan"]["compare"])
         self._options: str = job["plan"]["options"]
         self._other_options: str | None = job["options"]
+        self._prelude: bytes = job["prelude"].encode()
         self._against = job["against"] and Reference(Path(job["against"]))
         self._record = job["record"] and Reference(Path(job["record"]))
         self._differences: dict[str, Mismatch] = {}
@@ -77,6 +78,7 @@ class Kit:
         options = self._options if options is None else options
         if self._other_options is not None:
             options = f"{options} {self._other_options}".strip()
+        source = self._prelude + (source.encode() if isinstance(source, str) else source)
         program = cl._cl._Program(self.context, source)
         try:
             program._build(options=options.encode(), devices=[self.device])
@@ -119,6 +121,10 @@ class Kit:
         return array
 
     def fail(self, name: str, mismatch: Mismatch) -> NoReturn:
+        if mismatch.shares:
+            self._events.tell(
+                wrong={"name": name, "size": mismatch.size, "shares": mismatch.shares}
+            )
         raise Verdict(Kind.WRONG_RESULT, f"{name}: {mismatch.detail}", mismatch.category)
 
     def expect(self, name: str, actual: Array, expected: Any, **tolerance: Any) -> None:

@@ -1,0 +1,33 @@
+"""`bisect-driver explain RECIPE`."""
+
+from typing import Annotated
+
+from bisector.cli import flags
+from bisector.cli.subject import Subject, opened
+from bisector.errors import InputError
+
+_PARTS = "revert, hunks, ir, device, workarounds, oclgrind"
+
+
+@flags.taking(flags.EVERYTHING)
+def explain_command(
+    given: flags.Given,
+    subject: Subject = None,
+    only: Annotated[str | None, flags.text("PARTS", f"Some of: {_PARTS}.")] = None,
+    icd: flags.Icd = None,
+    against: flags.Against = None,
+    device: flags.Device = None,
+) -> None:
+    """After a bisection: revert the culprit, find its guilty hunks, diff the IR, try workarounds.
+
+    Example: bisect-driver explain pocl --repo ~/src/pocl --budget 30m
+    """
+    from bisector.evidence.explain import PARTS, describe_explanation, explain, explanation
+
+    names = (only or _PARTS).replace(",", " ").split()
+    if unknown := sorted({*names} - PARTS.keys()):
+        raise InputError(f"--only: there is no part {unknown[0]!r}; choose from: {_PARTS}")
+    with opened(given, subject, icd, against, device) as (case, progress):
+        explain(case, names, progress)
+        record, text = explanation(case), describe_explanation(case)
+    flags.leave(record, text, success=True, as_json=given.as_json)

@@ -1,0 +1,28 @@
+"""`bisect-driver hunt RECIPE`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import bisector
+from bisector.cli import flags
+from bisector.report import watching
+
+
+@flags.taking(flags.EVERYTHING, but="good bad find")
+def hunt_command(
+    given: flags.Given,
+    recipe: flags.RecipeName,
+    html: Annotated[Path | None, flags.text("FILE", "Where to write the dashboard.")] = None,
+    junit: Annotated[Path | None, flags.text("FILE", "Write JUnit XML there.")] = None,
+    notify: Annotated[
+        str | None, flags.text("COMMAND", "Gets the JSON on its input when there is news.")
+    ] = None,
+) -> None:
+    """One night's work: test the tip, and bisect what changed. Exits 0 if nothing is new.
+
+    Example: bisect-driver hunt nightly.yaml --budget 6h --html public/index.html
+    """
+    options, loaded = given.options, given.recipe(recipe)
+    with watching() as progress:
+        night = bisector.hunt(loaded, options, progress, html=html, junit=junit, notify=notify)
+    flags.leave(night.to_json(), str(night), success=night.status == "quiet", as_json=given.as_json)

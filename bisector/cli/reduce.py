@@ -1,0 +1,39 @@
+"""`bisect-driver reduce RECIPE`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from bisector.cli import flags
+from bisector.cli.subject import Subject, opened
+from bisector.model import RESULT_FORMAT
+from bisector.text import counted, duration, plain
+
+
+@flags.taking(flags.EVERYTHING)
+def reduce_command(
+    given: flags.Given,
+    subject: Subject = None,
+    output: Annotated[Path | None, flags.text("DIR", "For the kernel and its probe file.")] = None,
+    icd: flags.Icd = None,
+    against: flags.Against = None,
+    device: flags.Device = None,
+) -> None:
+    """Shrink a failing kernel and its sizes with C-Vise. With --budget, give the best so far.
+
+    Example: bisect-driver reduce fails.cl --icd pocl.icd --against -cl-opt-disable --output small
+    """
+    from bisector.evidence.reduce import reduce
+
+    with opened(given, subject, icd, against, device) as (case, _):
+        record = reduce(case, output)
+    kernel = Path(record["directory"], "kernel.cl")
+    lines = [
+        kernel.read_text(encoding="utf-8", errors="replace"),
+        f"From {record['lines_before']} lines to {record['lines']}, and from "
+        f"{counted(record['work_items_before'], 'work-item')} to {record['work_items']}, with "
+        f"{counted(record['tests'], 'test')} in {duration(record['seconds'])}.",
+        *record["notes"],
+        f"The kernel is {kernel}, and its probe {record['probe']}",
+    ]
+    record = {"format": RESULT_FORMAT, "kernel": str(kernel), **record}
+    flags.leave(record, plain("\n".join(lines)), success=True, as_json=given.as_json)

@@ -1,0 +1,35 @@
+"""`bisect-driver reproduce RECIPE --commit REV | --report FILE`."""
+
+from typing import Annotated
+
+import typer
+
+import bisector
+from bisector.cli import flags
+from bisector.report import watching
+
+
+@flags.taking(flags.EVERYTHING, but="find")
+def reproduce_command(
+    given: flags.Given,
+    recipe: flags.RecipeName,
+    commit: Annotated[str | None, flags.text("REV", "The commit that is said to be bad.")] = None,
+    report: Annotated[
+        str | None, flags.text("FILE", "A bug report, mail or log; - for standard input.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what was read.")] = False,
+) -> None:
+    """Check a reported first bad commit, and find the true one if it is wrong.
+
+    Example: bisect-driver reproduce pocl --repo ~/src/pocl --probe fails.cl --report bug.txt
+    """
+    from bisector.reproducing.claim import read_report
+
+    loaded = given.recipe_alone(recipe) if dry_run else given.recipe(recipe)
+    text = None if report is None else read_report(report)
+    with watching() as progress:
+        ending = bisector.reproduce(
+            loaded, commit, given.options, progress, report=text, dry_run=dry_run
+        )
+    success = ending.claimed is not None if dry_run else ending.status == "confirmed"
+    flags.leave(ending.to_json(), str(ending), success=success, as_json=given.as_json)

@@ -1,0 +1,79 @@
+"""Let C-Vise propose smaller sources, and judge each of them in this process.
+
+Both builds have to be at one prefix in turn, so its test script only asks, through a socket.
+"""
+
+import json
+import os
+import select
+import shlex
+import socket
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bisector.evidence.pair import CannotError
+from bisector.process.kept import Kept
+from bisector.storage import empty
+from bisector.text import plain
+
+_ASK = (
+    "import socket,sys;s=socket.socket(socket.AF_UNIX);s.connect(sys.argv[1]);"
+    "s.sendall(open('kernel.cl','rb').read());s.shutdown(1);sys.exit(s.recv(1)!=b'y')"
+)
+# Each test runs two drivers and Oclgrind. So only the passes that take out much at a time are
+# used, and none that renames or rewrites: C-Vise's full set makes fifteen times as many tests.
+_PASSES = {
+    "first": [
+        {"pass": "blank"},
+        {"pass": "comments"},
+        {"pass": "lines", "arg": "None"},
+    ],
+    "main": [
+        {"pass": "clangbinarysearch", "arg": "remove-unused-function"},
+        {"pass": "lines", "arg": "0"},
+        {"pass": "lines", "arg": "1"},
+        {"pass": "lines", "arg": "10"},
+        {"pass": "balanced", "arg": "curly-inside"},
+        {"pass": "clang", "arg": "remove-unused-var"},
+    ],
+    "last": [{"pass": "indent", "arg": "final"}],
+}
+
+
+def shrink_with_cvise(source: bytes, accept: Callable[[bytes], bool], scratch: Path) -> None:
+    """What `accept` raises ends the reduction, and C-Vise with it."""
+    empty(scratch)
+    (scratch / "kernel.cl").write_bytes(source)
+    (scratch / "passes.json").write_text(json.dumps(_PASSES))
+    # A socket's path has to be short.
+    with TemporaryDirectory(dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as server:
+        server.bind(address := f"{folder}/judge")
+        server.listen()
+        test = scratch / "test.sh"
+        test.write_text(f"#!/bin/sh\nexec {shlex.join([sys.executable, '-ISc', _ASK, address])}\n")
+        test.chmod(0o755)
+        command = ["cvise", "--n=1", "--timeout=100000", "--tidy", "--skip-key-off"]
+        command += ["--pass-group-file=passes.json", str(test), "kernel.cl"]
+        kept, said = Kept(command, {**os.environ, "TMPDIR": folder}, scratch), b""
+        try:
+            while kept.report not in (
+                ready := select.select([server.fileno(), kept.out, kept.err, kept.report], [], [])[
+                    0
+                ]
+            ):
+                for stream in {kept.out, kept.err}.intersection(ready):
+                    said = (said + os.read(stream, 1 << 16))[-2000:]
+                if server.fileno() in ready:
+                    with server.accept()[0] as asker, asker.makefile("rb") as file:
+                        answer = b"y" if accept(file.read()) else b"n"
+                        with suppress(OSError):
+                            asker.sendall(answer)
+        finally:
+            status = kept.end()
+            os.close(kept.out)
+            os.close(kept.err)
+    if status:
+        raise CannotError(f"C-Vise failed: {plain(said.decode(errors='replace')).strip()[-300:]}")

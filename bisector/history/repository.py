@@ -1,0 +1,108 @@
+"""The questions that a bisection asks about history. None of them changes anything."""
+
+from collections.abc import Iterable
+from os.path import normpath
+
+from bisector.errors import InputError
+from bisector.history.git import Git
+from bisector.model import Commit
+from bisector.text import plain
+
+
+class Repository:
+    """`local` is the user's own repository, where `git` runs in a copy of it."""
+
+    def __init__(self, git: Git, name: str, local: Git | None = None) -> None:
+        self.git, self.name, self.local = git, name, local
+
+    @property
+    def shallow(self) -> bool:
+        return (self.local or self.git)("rev-parse", "--is-shallow-repository") == "true"
+
+    def resolve(self, revision: str, where: str) -> str:
+        """The full hash, with the commit present in the clone. `where` is for the error."""
+        if revision.startswith("-"):
+            raise InputError(f"{where}: {revision!r} looks like an option; give a tag or a hash")
+        source = self.local or self.git
+        names = [revision] if self.local else [revision, revision.removeprefix("origin/")]
+        for name in names:
+            # In two steps, since `^{commit}` would become part of a `:/text` search.
+            status, found, error = source.attempt("rev-parse", "--verify", name)
+            if "refname" in error and "is ambiguous" in error and len(name) < 40:
+                raise InputError(
+                    f"{where}: {revision!r} names more than one thing in {self.name}; write "
+                    f"refs/tags/{revision}, refs/heads/{revision} or a full hash"
+                )
+            peeled = (
+                None if status else source.maybe("rev-parse", "--verify", f"{found}^{{commit}}")
+            )
+            if peeled and peeled.isalnum():
+                self._keep(peeled)
+                return peeled
+        cure = "check its spelling, or fetch it first"
+        if "is ambiguous" in error:
+            cure = "several commits start like this, so give more digits"
+        elif self.shallow:
+            cure = "the clone is shallow, so run `git fetch --unshallow` there"
+        raise InputError(f"{where}: unknown revision {revision!r} in {self.name}; {cure}")
+
+    def _keep(self, commit: str) -> None:
+        """Make sure that `git` has a commit which `local` has."""
+
+    def between(self, old: str, new: str) -> list[list[str]]:
+        """Each commit that `new` has and `old` lacks, with its parents; parents first."""
+        text = self.git("rev-list", "--topo-order", "--reverse", "--parents", new, f"^{old}")
+        return [line.split() for line in text.splitlines()]
+
+    def related(self, one: str, other: str) -> bool:
+        return self.git.maybe("merge-base", one, other) is not None
+
+    def contains(self, commit: str, other: str) -> bool:
+        return self.git.maybe("merge-base", "--is-ancestor", other, commit) is not None
+
+    def has(self, commit: str, path: str) -> bool:
+        return self.git.maybe("rev-parse", "--verify", f"{commit}:{normpath(path)}") is not None
+
+    def text(self, commit: str, path: str) -> str | None:
+        return self.git.maybe("cat-file", "blob", f"{commit}:{normpath(path)}")
+
+    def first_parents(self, commit: str) -> list[str]:
+        """`commit`, its first parent, that one's first parent, and so on."""
+        return self.git("rev-list", "--first-parent", commit).split()
+
+    def parents(self, commit: str) -> list[str]:
+        return self.git("rev-parse", f"{commit}^@").split()
+
+    def time(self, commit: str) -> int:
+        """When it was committed."""
+        return int(self.git("log", "-1", "--format=%ct", commit))
+
+    def as_of(self, tip: str, time: int) -> str:
+        """Where the branch stood then, or its first commit if it is younger."""
+        found = self.git("rev-list", "-1", "--first-parent", f"--min-age={time}", tip)
+        return found or self.first_parents(tip)[-1]
+
+    def tree(self, commit: str) -> str:
+        return self.git("rev-parse", f"{commit}^{{tree}}")
+
+    def describe(self, hashes: Iterable[str]) -> dict[str, Commit]:
+        wanted = list(hashes)
+        if not wanted:
+            return {}
+        form = "--format=%H%x00%s%x00%an%x00%as"
+        fields = self.git("log", "--no-walk", "--stdin", "-z", form, lines=wanted).split("\0")
+        rows = (fields[n : n + 4] for n in range(0, len(fields) - 3, 4))
+        return {row[0]: Commit(*map(plain, row)) for row in rows}
+
+    def changed_files(self, hashes: Iterable[str]) -> dict[str, list[str]]:
+        """What each commit touches. Merges and empty commits are left out."""
+        wanted = set(hashes)
+        text = self.git("diff-tree", "--stdin", "-r", "-z", "--name-only", lines=wanted)
+        changes: dict[str, list[str]] = {}
+        files: list[str] = []
+        for field in filter(None, text.split("\0")):
+            if field in wanted:
+                files = changes[field] = []
+            else:
+                files.append(field)
+        return changes

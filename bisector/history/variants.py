@@ -1,0 +1,116 @@
+"""Commits that nobody made: a revert, a patch, some of a commit's hunks.
+
+They are real commits in the private clone, so the store and the workers need no special case.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bisector.history.clone import Clone
+from bisector.history.git import Git
+from bisector.text import plain
+
+_AUTHOR = {"NAME": "bisect-driver", "EMAIL": "bisect-driver@localhost", "DATE": "@0 +0000"}
+_RANGES = re.compile(rb"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+
+
+class ConflictError(Exception):
+    """The change does not apply. The message says where."""
+
+
+@dataclass(frozen=True)
+class Hunk:
+    """Adjacent changed lines; or all of a file that is new, gone or binary."""
+
+    file: str
+    header: bytes
+    body: bytes
+    old: tuple[int, int] | None
+    """The first line and the count before the commit. None for a whole file."""
+    new: tuple[int, int]
+
+    @property
+    def lines(self) -> list[int]:
+        """The first and the last, after the commit. For a deletion, the line before it."""
+        first = max(self.new[0], 1)
+        return [first, first + max(self.new[1] - 1, 0)]
+
+
+def with_patch(clone: Clone, base: str, patch: bytes, subject: str, *options: str) -> str:
+    """Raises ConflictError. The same arguments give the same hash."""
+    with TemporaryDirectory(dir=clone.path) as folder:
+        env = {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in _AUTHOR.items()}
+        # A stack's other projects follow the commit's date.
+        env["GIT_COMMITTER_DATE"] = f"@{clone.time(base)} +0000"
+        git = Git(clone.path, {**clone.git.env, **env}, index=Path(folder, "index"))
+        (file := Path(folder, "patch")).write_bytes(patch)
+        git("read-tree", base)
+        status, _, error = git.attempt("apply", "--cached", "--whitespace=nowarn", *options, file)
+        if status:
+            clashing = {
+                row.partition("\t")[2] for row in git("ls-files", "--unmerged").splitlines()
+            }
+            said = plain(error).replace(str(file), "the patch").replace("error: ", "").splitlines()
+            raise ConflictError(
+                f"in {', '.join(sorted(clashing))}" if clashing else "; ".join(said[-3:])
+            )
+        return git("commit-tree", "--no-gpg-sign", "-p", base, "-m", subject, git("write-tree"))
+
+
+def reverted(clone: Clone, base: str, commit: str) -> str:
+    """A merge is undone against its first parent. Raises ConflictError."""
+    undoing = _diff(clone, commit, clone.parents(commit)[0])
+    return with_patch(clone, base, undoing, f"Revert {commit}", "--3way")
+
+
+def hunks_of(clone: Clone, commit: str) -> list[Hunk]:
+    """With no context, so that changes which lie close together are still told apart."""
+    parent, hunks = clone.parents(commit)[0], []
+    names = clone.git("diff-tree", "-r", "-z", "--name-only", parent, commit).split("\0")[:-1]
+    sections: list[bytes] = []
+    for part in re.split(rb"(?m)^(?=diff --git )", _diff(clone, parent, commit, "-U0"))[1:]:
+        # A file that becomes a link has two sections.
+        again = sections and sections[-1].partition(b"\n")[0] == part.partition(b"\n")[0]
+        sections.append(sections.pop() + part if again else part)
+    for name, section in zip(names, sections, strict=True):
+        header, *parts = re.split(rb"(?m)^(?=@@ )", section)
+        ranges = [
+            [int(n or 1) for n in match.groups()] for p in parts if (match := _RANGES.match(p))
+        ]
+        if not parts or re.search(rb"(?m)^(?:new|deleted) file|^index .* 160000", header):
+            new = (ranges[-1][2], ranges[-1][3]) if ranges else (1, 1)
+            hunks.append(Hunk(name, header, b"".join(parts), None, new))
+            continue
+        for part, (old, removed, first, added) in zip(parts, ranges, strict=True):
+            hunks.append(
+                Hunk(name, header, part.partition(b"\n")[2], (old, removed), (first, added))
+            )
+    return hunks
+
+
+def with_hunks(clone: Clone, commit: str, hunks: Sequence[Hunk]) -> str:
+    """The commit's parent with these of its hunks, which are in order. Raises ConflictError."""
+    patch, file, shift = b"", None, 0
+    for hunk in hunks:
+        if hunk.file != file:
+            patch, file, shift = patch + hunk.header, hunk.file, 0
+        if hunk.old:
+            # With no context, git goes by the numbers, which the hunks left out have changed.
+            (line, removed), added = hunk.old, hunk.new[1]
+            first = line + shift + (removed == 0) - (added == 0)
+            patch += b"@@ -%d,%d +%d,%d @@\n" % (line, removed, first, added)
+            shift += added - removed
+        patch += hunk.body
+    subject = f"Some hunks of {commit}"
+    return with_patch(clone, clone.parents(commit)[0], patch, subject, "--unidiff-zero")
+
+
+def _diff(clone: Clone, old: str, new: str, *options: str) -> bytes:
+    with TemporaryDirectory(dir=clone.path) as folder:
+        file = Path(folder, "diff")
+        options += ("--binary", "--full-index", "--no-renames", f"--output={file}")
+        clone.git("diff-tree", "--patch", *options, old, new)
+        return file.read_bytes()

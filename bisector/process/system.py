@@ -1,0 +1,158 @@
+"""The system that a build or a probe runs in: this one, a root directory, or a wrapper's."""
+
+import os
+import shlex
+import shutil
+import subprocess
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from bisector.process.sandbox import TOP, bubblewrap, view
+from bisector.text import fingerprint, plain
+
+OUTSIDE = Path("/run/host")
+"""Where this machine's own files are, seen from a root or a container."""
+
+_FROM_A_ROOT = {"bin", "etc", "lib", "lib32", "lib64", "libx32", "opt", "sbin", "usr"}
+_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_FOREIGN = ("LD_LIBRARY_PATH", "LD_PRELOAD", "PKG_CONFIG_PATH", "PYTHONHOME", "PYTHONPATH")
+_STAMP = "ls -lLn --full-time /etc/ld.so.cache /usr/bin /usr/local/bin /usr/include; true"
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """The only places that a build may write to, and those inside them where it may not."""
+
+    writable: Sequence[Path]
+    protected: Sequence[Path]
+
+
+@dataclass(frozen=True)
+class System:
+    """With neither a root nor a wrapper, the machine's own."""
+
+    root: Path | None = None
+    wrapper: str | None = None
+    """Shell text that runs the arguments which are put after it."""
+    shared: tuple[Path, ...] = ()
+    """What must be visible inside. The work directory is first."""
+
+    @property
+    def own(self) -> bool:
+        return self.root is None and self.wrapper is None
+
+    @cached_property
+    def problem(self) -> str | None:
+        """Why it cannot be entered."""
+        if self.root and not (self.root / "usr").is_dir():
+            return f"there is no root at {self.root}"
+        if self.root and not bubblewrap():
+            return "a root is entered with bubblewrap, which is missing or does not work here"
+        if not self.own and (run := self.run(["true"])).returncode:
+            return f"{self.root or 'the wrapper'} cannot be entered: {plain(run.stderr)[-300:]}"
+        return None
+
+    @cached_property
+    def identity(self) -> str:
+        """Changes when a package is installed in it. Empty for the machine's own."""
+        if self.own:
+            return ""
+        return fingerprint(self.root, self.wrapper, self.problem or self.output(_STAMP))
+
+    @property
+    def environ(self) -> Mapping[str, str]:
+        if self.own or self.problem:
+            return os.environ
+        pairs = (entry.partition("=") for entry in self.output("env -0").split("\0"))
+        return {name: value for name, _, value in pairs if name.isidentifier()}
+
+    def run(self, argv: Sequence[str]) -> subprocess.CompletedProcess[str]:
+        """For a short question."""
+        return subprocess.run(
+            self._entering(argv, None),
+            cwd="/",
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="surrogateescape",
+        )
+
+    @cache  # noqa: B019  (there are few, and they last as long as the run)
+    def output(self, script: str, *arguments: str) -> str:
+        """The same, for shell text whose answer does not change."""
+        return "" if self.problem else self.run(["/bin/sh", "-c", script, "sh", *arguments]).stdout
+
+    def which(self, tool: str, search: str | None) -> str | None:
+        if self.own:
+            return shutil.which(tool, path=search)
+        return self.output('PATH=${2:-$PATH}; command -v "$1"', tool, search or "").strip() or None
+
+    def programs(self, search: str | None) -> set[str]:
+        """The names on a search path."""
+        folders = (search or self.environ.get("PATH", os.defpath)).split(os.pathsep)
+        if not self.own:
+            return set(self.output('ls -- "$@"', *folders).splitlines())
+        readable = (f for f in folders if os.access(f, os.R_OK) and os.path.isdir(f))
+        return {name for folder in readable for name in os.listdir(folder)}
+
+    def command(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: Path,
+        scratch: Path,
+        confinement: Confinement | None = None,
+    ) -> tuple[list[str], Mapping[str, str]]:
+        """What to start, and with which variables, for `argv` to run inside with `env`.
+
+        A container passes no variables on, and a driver's would disturb the tool that enters it.
+        So they go by a script in `scratch`.
+        """
+        if self.own:
+            return self._entering(argv, confinement), env
+        there = self.environ
+        lines = [f"unset {name}" for name in there.keys() - env.keys()]
+        lines += [
+            f"export {name}={shlex.quote(value)}"
+            for name, value in env.items()
+            if name.isidentifier() and there.get(name) != value
+        ]
+        lines += [f"cd {shlex.quote(str(cwd))} && exec {shlex.join(argv)}"]
+        script = scratch / "enter"
+        script.touch(0o600)
+        script.write_bytes(os.fsencode("\n".join(lines)))
+        marks = {name: value for name, value in env.items() if name.startswith("BISECT_DRIVER_")}
+        return self._entering(["/bin/sh", str(script)], confinement), {**os.environ, **marks}
+
+    def _entering(self, argv: Sequence[str], confinement: Confinement | None) -> list[str]:
+        if self.wrapper:
+            work = f"WORK_DIR={self.shared[0]}"
+            return ["env", work, "/bin/sh", "-c", f'{self.wrapper.strip()} "$@"', "sh", *argv]
+        bwrap = bubblewrap()
+        if bwrap is None or (self.own and confinement is None):
+            return list(argv)
+        mounts: dict[Path, list[str | Path]] = {TOP: ["--ro-bind", self.root or TOP]}
+        options = []
+        if self.root:
+            how = "--ro-bind-try" if confinement else "--dev-bind-try"
+            mounts |= {path: [how, path] for path in self._from_outside()}
+            mounts |= {OUTSIDE: ["--ro-bind", TOP]}
+            options += ["--setenv", "PATH", _PATH]
+            options += [word for name in _FOREIGN for word in ("--unsetenv", name)]
+        if confinement:
+            mounts |= {Path("/dev"): ["--dev"], Path("/proc"): ["--proc"]}
+            for how, paths in (
+                ("--ro-bind", confinement.protected),
+                ("--bind", confinement.writable),
+            ):
+                mounts |= {path.resolve(): [how, path.resolve()] for path in paths}
+            options += ["--unshare-pid", "--die-with-parent"]
+        return [bwrap, *view(mounts), *options, "--", *argv]
+
+    def _from_outside(self) -> Iterable[Path]:
+        """All but the system's own directories, so the user's files and the devices are there."""
+        tops = [TOP / name for name in os.listdir(TOP) if name not in {*_FROM_A_ROOT, "run"}]
+        tops = [path for path in (*tops, Path("/run/udev"), Path("/run/user")) if path.is_dir()]
+        rest = [path for path in self.shared if not any(map(path.is_relative_to, tops))]
+        return [*tops, *(path for path in rest if len(path.parts) > 2)]

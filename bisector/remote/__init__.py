@@ -1,0 +1,1 @@
+"""Other machines: a test host over ssh, and build workers through Dask."""

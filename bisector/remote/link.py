@@ -1,0 +1,128 @@
+"""One connection to a host's agent, through the user's own ssh."""
+
+import base64
+import json
+import os
+import queue
+import select
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any, NoReturn
+
+from bisector.errors import SetupError
+from bisector.remote import wire
+from bisector.remote.runtime import runtime_archive, runtime_key
+from bisector.text import duration, fingerprint, plain
+
+_START = (
+    'sh -c \'p=$(command -v python{}.{} || command -v python3) || exit 127; exec "$p" -c '
+    '"import base64,sys,zlib;exec(zlib.decompress(base64.b64decode(sys.argv[1])))" "$0"\' '
+)
+_SETTING_UP = 300.0
+
+Message = tuple[dict[str, Any], bytes]
+
+
+class HostLost(SetupError):
+    """The connection ended, or fell silent."""
+
+    died = False
+    """It was not just the connection: the host cannot be reached, or has started anew."""
+    probing = False
+    """A probe was running."""
+
+
+class Link:
+    """Closing it, in whatever way, makes the agent kill what it runs."""
+
+    def __init__(self, target: str, work: Path, silence: float) -> None:
+        if not shutil.which("ssh"):
+            raise SetupError("--host needs ssh; install openssh-client")
+        self._target, self._silence, self._errors = target, silence, TemporaryFile()  # noqa: SIM115
+        source = base64.b64encode(zlib.compress(Path(wire.__file__).read_bytes())).decode()
+        command = ["ssh", "-T", "--", target, _START.format(*sys.version_info) + source]
+        pipe = subprocess.PIPE
+        self._ssh = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=self._errors)
+        assert self._ssh.stdin and self._ssh.stdout
+        self._input = self._ssh.stdin.fileno()
+        os.set_blocking(self._input, False)
+        self._heard: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
+        threading.Thread(target=self._listen, args=[self._ssh.stdout], daemon=True).start()
+        try:
+            self.hello = self._greet(work)
+        except BaseException:
+            self.close()
+            raise
+
+    def _greet(self, work: Path) -> dict[str, Any]:
+        host = self.receive()[0]
+        if host["python"] < [3, 11]:
+            version = ".".join(map(str, host["python"]))
+            raise SetupError(f"{self._target} has Python {version}; install 3.11 or later there")
+        key, name = runtime_key(host), fingerprint(socket.gethostname(), work)[:16]
+        archive = b"" if key in host["have"] else runtime_archive(host)
+        self.send({"runtime": key, "name": name, "work": str(work)}, archive)
+        return host | self.receive(_SETTING_UP if archive else None)[0]
+
+    def send(self, message: dict[str, Any], payload: bytes = b"") -> None:
+        data = memoryview(wire.framed(message, payload))
+        try:
+            while data:
+                if not select.select([], [self._input], [], self._silence)[1]:
+                    self._lost(f"it took nothing for {duration(self._silence)}")
+                with suppress(BlockingIOError):
+                    data = data[os.write(self._input, data[: 1 << 16]) :]
+        except BrokenPipeError:
+            self._ended()
+
+    def receive(self, patience: float | None = None) -> Message:
+        """A working agent sends a beat every second, however long its probe takes."""
+        while True:
+            try:
+                heard = self._heard.get(timeout=patience or self._silence)
+            except queue.Empty:
+                self._lost(f"it was silent for {duration(patience or self._silence)}")
+            if heard is None:
+                self._ended()
+            if "error" in heard[0]:
+                raise SetupError(f"on {self._target}: {heard[0]['error']}")
+            if "beat" not in heard[0]:
+                return heard
+
+    def close(self) -> None:
+        assert self._ssh.stdin
+        with suppress(OSError):
+            self._ssh.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._ssh.wait(2)
+        self._ssh.kill()
+        self._ssh.wait()
+        self._errors.close()
+
+    def _listen(self, stream: IO[bytes]) -> None:
+        with suppress(EOFError, json.JSONDecodeError), stream:
+            while True:
+                self._heard.put(wire.receive(stream))
+        self._heard.put(None)
+
+    def _ended(self) -> NoReturn:
+        with suppress(subprocess.TimeoutExpired):
+            self._ssh.wait(2)
+        self._errors.seek(0)
+        lines = plain(self._errors.read().decode(errors="replace")).strip().splitlines()
+        said = " ".join(lines[-1 if "Traceback" in "".join(lines) else -3 :])[-400:]
+        if self._ssh.returncode == 127:
+            raise SetupError(f"{self._target} has no python3; install Python 3.11 or later there")
+        if self._ssh.returncode == 1:
+            raise SetupError(f"the agent on {self._target} failed: {said}")
+        self._lost(said or "it closed")
+
+    def _lost(self, why: str) -> NoReturn:
+        raise HostLost(f"the connection to {self._target} failed ({why})")

@@ -1,0 +1,92 @@
+"""The Python packages that a host needs, packed here so that the host needs no network."""
+
+import io
+import subprocess
+import sys
+import tarfile
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import Distribution, distribution
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from packaging.requirements import Requirement
+
+from bisector.errors import SetupError
+from bisector.recipe.named import digests
+from bisector.remote.wire import interpreter
+from bisector.text import fingerprint, plain
+
+_NEEDED = ("numpy", "psutil", "pydantic", "pyopencl", "PyYAML")
+_PACKAGE = Path(__file__).parents[1]
+
+
+@cache
+def _distributions() -> dict[str, Distribution]:
+    found: dict[str, Distribution] = {}
+    names = list(_NEEDED)
+    for name in names:
+        if (package := distribution(name)).name not in found:
+            found[package.name] = package
+            wanted = map(Requirement, package.requires or ())
+            names += [r.name for r in wanted if not r.marker or r.marker.evaluate({"extra": ""})]
+    return found
+
+
+def _sources() -> list[Path]:
+    return sorted(_PACKAGE.rglob("*.py"))
+
+
+@cache
+def code_key() -> str:
+    """The same wherever the same release is installed."""
+    return fingerprint(
+        digests(p for p in _sources() if "shipped" not in p.relative_to(_PACKAGE).parts)
+    )
+
+
+def runtime_key(host: Mapping[str, Any]) -> str:
+    versions = {name: package.version for name, package in _distributions().items()}
+    return fingerprint(code_key(), versions, host["abi"])[:16]
+
+
+def runtime_archive(host: Mapping[str, Any]) -> bytes:
+    """Our own wheels' files, for a Python like ours. For another, pip fetches those versions."""
+    packages, buffer = _distributions().values(), io.BytesIO()
+    wheels = all(package.files and package.read_text("WHEEL") for package in packages)
+    with tarfile.open(fileobj=buffer, mode="w", dereference=True) as archive:
+        for path in _sources():
+            archive.add(path, path.relative_to(_PACKAGE.parent))
+        if wheels and host["abi"] == interpreter()["abi"]:
+            for file in (file for package in packages for file in package.files or ()):
+                unused = {"..", "tests", "__pycache__"}.intersection(file.parts)
+                if not unused and Path(file.locate()).is_file():
+                    archive.add(file.locate(), str(file))
+        else:
+            with TemporaryDirectory() as folder:
+                _fetch([f"{name}=={distribution(name).version}" for name in _NEEDED], host, folder)
+                archive.add(folder, ".")
+    return buffer.getvalue()
+
+
+def _fetch(requirements: list[str], host: Mapping[str, Any], folder: str) -> None:
+    version = ".".join(map(str, host["python"]))
+    command = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--no-compile",
+        "--target",
+        folder,
+    ]
+    command += ["--only-binary=:all:", f"--python-version={version}"]
+    command += [f"--platform=manylinux{tag}_{host['machine']}" for tag in ("_2_28", "2014")]
+    run = subprocess.run([*command, *requirements], capture_output=True, errors="replace")
+    if run.returncode:
+        raise SetupError(
+            f"pip cannot fetch the packages for the host's Python {version}: "
+            f"{plain(run.stderr).strip()[-400:]}\nInstall pip here, or this machine's Python there"
+        )

@@ -1,0 +1,70 @@
+"""Messages between the harness and a host: a marked line of JSON, and bytes after it.
+
+It has the standard library alone and runs on any Python 3, since it is also what sets a host up.
+"""
+
+import io
+import json
+import os
+import platform
+import shutil
+import sys
+import sysconfig
+import tarfile
+import venv
+from typing import IO, Any
+
+MARK = b"\x1ebisect-driver "
+
+
+def framed(message: "dict[str, Any]", payload: bytes = b"") -> bytes:
+    return b"\n" + MARK + json.dumps([message, len(payload)]).encode() + b"\n" + payload
+
+
+def receive(stream: "IO[bytes]") -> "tuple[dict[str, Any], bytes]":
+    """What a login script prints is passed over. Raises EOFError."""
+    for line in stream:
+        if line.startswith(MARK) and line.endswith(b"\n"):
+            message, size = json.loads(line[len(MARK) :].decode())
+            payload = stream.read(size)
+            if len(payload) == size:
+                return message, payload
+    raise EOFError
+
+
+def interpreter() -> "dict[str, Any]":
+    return {
+        "python": list(sys.version_info[:2]),
+        "abi": sysconfig.get_config_var("SOABI"),
+        "machine": platform.machine(),
+    }
+
+
+def _set_up() -> None:
+    """Say what is here, take the harness's packages if they are not, and start its agent."""
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    home = os.path.join(cache, "bisect-driver", "host")
+    runtimes = os.path.join(home, "runtimes")
+    have = os.listdir(runtimes) if os.path.isdir(runtimes) else []
+    sys.stdout.buffer.write(framed(dict(interpreter(), have=have)))
+    sys.stdout.buffer.flush()
+    message, archive = receive(sys.stdin.buffer)
+    runtime = os.path.join(runtimes, message["runtime"])
+    if archive:
+        partial = f"{runtime}.{os.getpid()}"
+        venv.create(partial, symlinks=True)
+        packages = sysconfig.get_path("purelib", "venv", {"base": partial})
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extraction_filter = lambda member, path: member  # they are the harness's own
+            files.extractall(packages)
+        try:
+            os.rename(partial, runtime)
+        except OSError:  # another run was quicker
+            shutil.rmtree(partial)
+    python = os.path.join(runtime, "bin", "python")
+    own = os.path.join(home, "work", message["name"])
+    os.execv(python, [python, "-Pm", "bisector.remote.agent", own, message["work"]])
+
+
+if __name__ == "__main__":
+    _set_up()

@@ -1,0 +1,42 @@
+"""The work directory's last bisection, kept for the commands that explain and report it."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from bisector.model import Result
+from bisector.recipe import Overrides
+from bisector.session.workspace import Workspace
+from bisector.storage import read_versioned, write_whole
+from bisector.text import without_credentials
+
+FORMAT = 1
+_FILE = "ending.json"
+
+
+@dataclass(frozen=True)
+class Ending:
+    """The flags that it was started with, and its result unless it was cut off."""
+
+    overrides: Overrides
+    find: str
+    host: str | None
+    result: Result | None
+
+
+def keep_ending(space: Workspace, result: Result | None) -> None:
+    read_ending(space.work)  # refuses a newer format
+    overrides = space.recipe.overrides
+    flags = asdict(replace(overrides, directory=overrides.directory or Path.cwd()))
+    flags["repo"] = flags["repo"] and without_credentials(flags["repo"])
+    record = {"format": FORMAT, "flags": flags, "find": space.options.find}
+    record |= {"host": space.options.host, "result": result and result.to_json()}
+    write_whole(space.work / _FILE, json.dumps(record, default=str))
+
+
+def read_ending(work: Path) -> Ending | None:
+    if (record := read_versioned(work.expanduser() / _FILE, FORMAT)) is None:
+        return None
+    overrides = Overrides(**record["flags"] | {"directory": Path(record["flags"]["directory"])})
+    result = record["result"] and Result.from_json(record["result"])
+    return Ending(overrides, record["find"], record["host"], result)
