@@ -3,9 +3,11 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -137,3 +139,31 @@ def running(mark):
 def snapshot(folder):
     files = (path for path in folder.rglob("*") if path.is_file())
     return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
+
+
+def fake_tool(folder, name, script):
+    folder.mkdir(exist_ok=True)
+    (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+    (folder / name).chmod(0o755)
+
+
+def before_path(folder):
+    return {**os.environ, "PATH": f"{folder}:{os.environ['PATH']}"}
+
+
+@contextmanager
+def in_a_browser(path):
+    """The page in Chromium with no network. It must ask for nothing else, and run nothing."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        page, events = browser.new_context(offline=True).new_page(), []
+        page.on("request", lambda request: events.append(request.url))
+        page.on("dialog", lambda dialog: events.append(dialog.message))
+        page.goto(path.as_uri())
+        yield page
+        assert events == [path.as_uri()]
+        assert page.locator("script, img, iframe, a").count() == 0
+        browser.close()

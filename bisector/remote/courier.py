@@ -34,7 +34,7 @@ class Courier:
 
     def call(self, function: Callable[..., T], *args: Any) -> T:
         """Dask would run a lost worker's task again elsewhere, where its inputs are not."""
-        from distributed import KilledWorker, wait
+        from distributed import KilledWorker
 
         client, worker = self._client, self._worker
         # In a closure, since Dask takes apart the tuples and dataclasses among a task's arguments.
@@ -47,7 +47,8 @@ class Courier:
         try:
             while not self._stop.is_set() and worker in client.nthreads():
                 with suppress(TimeoutError):
-                    wait(future, 0.25)  # type: ignore[no-untyped-call]
+                    if error := future.exception(0.25):
+                        raise error
                     result: T = future.result(30)
                     return result
         except KilledWorker:

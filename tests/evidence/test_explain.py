@@ -1,0 +1,118 @@
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bisector.evidence.culprit import smallest
+from bisector.evidence.differences import without_noise
+from bisector.history import Clone
+from bisector.history.variants import hunks_of, with_hunks
+from tests.helpers import POCL, cli, cli_json, commit, git, new_repo, write_probe
+
+
+def demo(case, work):
+    cli("demo", case, "--work-dir", work)
+    return [work / f"demo-{case}/recipe.yaml", "--work-dir", work]
+
+
+def test_precision_is_cured_by_the_revert_and_by_contraction_off(tmp_path):
+    code, found = cli_json("explain", *demo("precision", tmp_path))
+    assert (code, [entry["outcome"] for entry in found["revert"]]) == (0, ["cures"] * 2)
+    assert found["hunks"] == [{"file": "src/compiler.c", "lines": [70, 70]}]
+    assert found["workarounds"][0] == "contraction off"
+    assert "fmadd" in found["ir"][0]["diff"]
+    assert list(found["not_run"]) == ["oclgrind"]
+
+
+def test_a_flaky_miscompile_is_cured_only_by_less_optimisation(tmp_path):
+    found = cli_json("explain", *demo("miscompile", tmp_path), "--only", "workarounds")[1]
+    assert found["workarounds"] == ["-cl-opt-disable"]
+
+
+def test_what_never_worked_has_a_report_and_a_patch_is_shown_to_cure_it(tmp_path):
+    flags = demo("never-worked", tmp_path)
+    code, found = cli_json("explain", *flags, "--only", "revert,hunks,ir")
+    assert (code, found["hunks"], len(found["not_run"])) == (0, [], 3)
+    assert "No good commit" in cli("report", *flags).stdout
+    source = tmp_path / "demo-never-worked/driver/src/memory.c"
+    source.write_text(source.read_text().replace("~(uintptr_t)63", "~(uintptr_t)0"))
+    patch = git(source.parent, "diff").replace("\n", "\r\n")
+    (tmp_path / "cure.patch").write_bytes(f"\ufeff{patch}\r\n".encode())
+    run = cli("test", *flags, "main", "--patch", tmp_path / "cure.patch")
+    assert (run.returncode, "The patch cures it." in run.stdout) == (0, True)
+    assert "without the patch: wrong-result" in run.stdout
+    (tmp_path / "cure.patch").write_text(patch.replace("buffer", "other"))
+    assert "does not apply" in cli("test", *flags, "main", "--patch", tmp_path / "cure.patch").stderr
+
+
+@pytest.fixture
+def many_hunks(project):
+    """The guilty line does not build without another, and shows on every third run."""
+    p, lines = project("ok"), [f"line {n}" for n in range(40)]
+    commit(p.repo, "Add the code", code="\n".join(lines))
+    for n in range(2, 40, 4):
+        lines[n] = {6: "declare", 30: "use bad"}.get(n, f"harmless {n}\nmore")
+    p.culprit = commit(p.repo, "Change much", code="\n".join(lines), **{"new file": "new"})
+    p.recipe["build"]["steps"] = ["! grep use code || grep declare code", 'cp code "$PREFIX"']
+    p.probe["command"] = 'echo >> runs; ! grep -q bad "$PREFIX/code" || [ $(($(wc -l < runs) % 3)) != 0 ]'
+    return p
+
+
+def test_the_guilty_hunks_allow_for_unbuildable_subsets_and_a_flaky_fault(many_hunks):
+    p = many_hunks
+    text = (p.repo / "code").read_text()
+    commit(p.repo, "Change it again", code=text.replace("harmless 2\n", "other\n"))
+    assert cli(*p.arguments("--bad", p.culprit)).returncode == 0
+    found = cli_json("explain", *p.arguments())[1]
+    lines = [text.splitlines().index(line) + 1 for line in ("declare", "use bad")]
+    assert found["hunks"] == [{"file": "code", "lines": [n, n]} for n in lines]
+    assert [entry["outcome"] for entry in found["revert"]] == ["cures", "conflict"]
+
+
+def test_a_spent_budget_is_still_exit_0_and_the_flags_are_remembered(many_hunks):
+    p = many_hunks
+    command = p.recipe.pop("probes")["check"]["command"]
+    p.path.write_text(yaml.safe_dump(p.recipe))
+    assert cli(p.path, "--work-dir", p.work, "--run", command, cwd=p.root).returncode == 0
+    code, found = cli_json("explain", p.path, "--work-dir", p.work, "--budget", "1ms")
+    assert (code, found["culprit"], found["not_run"]["hunks"]) == (0, p.culprit, "the budget ran out")
+
+
+@pytest.mark.parametrize(
+    ("body", "report"),
+    [("out[0] = get_global_id(0);", "data race"), ("out[get_global_id(0) + 1] = 1;", "Invalid write")],
+)
+def test_a_kernel_with_a_fault_of_its_own_is_told_so_first(tmp_path, body, report):
+    args = {"out": {"buffer": "int", "count": 8, "role": "inout", "guard": False}}
+    source = f"kernel void f(global int *out) {{ {body} }}"
+    probe = write_probe(tmp_path, source, args=args, global_=8, expect={"values": {"out": -1}})
+    text = cli("explain", probe, "--icd", POCL, "--only", "oclgrind", "--work-dir", tmp_path / "w").stdout
+    assert "a fault of its own" in text
+    assert report in text
+
+
+def test_noise_is_taken_out_of_ir_and_the_instruction_is_not():
+    one = "; ModuleID = '/tmp/a/b.bc'\n  %add12 = fadd float %3, 0x3FF0000000000000, !dbg !7\n"
+    other = "; ModuleID = '/tmp/c/d.bc'\n  %add9.i = fadd float %41, 0x3FF0000000000000, !dbg !9\n"
+    assert without_noise(one) == without_noise(other)
+    assert without_noise(one) != without_noise(other.replace("fadd", "fadd fast"))
+    assert without_noise(one) != without_noise(other.replace("3FF", "400"))
+
+
+@given(st.integers(1, 30), st.sets(st.integers(0, 29), min_size=1, max_size=3))
+def test_delta_debugging_finds_exactly_what_is_needed(size, needed):
+    needed = {n % size for n in needed}
+    assert smallest(range(size), lambda subset: needed <= set(subset)) == sorted(needed)
+
+
+def test_each_subset_of_hunks_lands_where_it_belongs(tmp_path):
+    repo = new_repo(tmp_path / "repo")
+    commit(repo, "Start", f="x\nx\nx\ngone\nx\nx\nold\nx\n")
+    changed = commit(repo, "Change", f="top\ntop\nx\nx\nx\nx\nx\nnew\nx\nend")
+    clone = Clone(repo, tmp_path / "clone.git", {}, "")
+    hunks = hunks_of(clone, changed)
+    for mask in range(1, 16):
+        top, gone, new, end = (bool(mask >> n & 1) for n in range(4))
+        variant = with_hunks(clone, changed, [h for n, h in enumerate(hunks) if mask >> n & 1])
+        words = ["top"] * 2 * top + ["x"] * 3 + ["gone"] * (not gone) + ["x"] * 2
+        assert clone.text(variant, "f").split() == [*words, "new" if new else "old", "x"] + ["end"] * end

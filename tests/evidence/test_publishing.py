@@ -1,0 +1,134 @@
+import os
+import subprocess
+import tarfile
+
+import pytest
+
+from bisector.demo.cases import CASES
+from tests.helpers import (
+    OCLGRIND, POCL, cli, cli_json, commit, in_a_browser, run_probe, teaching_driver, write_probe,
+)
+
+SUBJECT = "<script>alert(1)</script> ``` [x](http://example.org) @all \x1b[2J"
+
+
+def unpacked(archive, folder):
+    with tarfile.open(archive) as files:
+        files.extractall(folder, filter="data")
+    return next(folder.iterdir())
+
+
+def run_program(folder, library):
+    """With a compiler and a loader alone."""
+    subprocess.run(["cc", "-Wall", "-Werror", "repro.c", "-o", "repro", "-lOpenCL"], cwd=folder, check=True)
+    env = {"PATH": "/usr/bin:/bin", "OCL_ICD_VENDORS": str(library), "XDG_CACHE_HOME": str(folder)}
+    return subprocess.run(["./repro"], cwd=folder, env=env, capture_output=True, text=True)
+
+
+def test_markup_stays_text_and_nothing_private_is_published(project, tmp_path):
+    p = project("ok ok")
+    culprit = commit(p.repo, SUBJECT, state="bad <img src=x onerror=alert(2)>\n")
+    commit(p.repo, "Later", number="9")
+    p.recipe["vars"] = {"MIRROR": "https://me:hunter2@example.org/x"}
+    p.probe["command"] = f'env; echo "token $MY_TOKEN in $HOME/x"; {p.probe["command"]}'
+    env = {**os.environ, "HOME": str(tmp_path), "MY_TOKEN": "s3cr3t", "PLAIN": "mine", "LP_CL": "1"}
+    assert cli(*p.arguments(), env=env).returncode == 0
+    assert cli("bundle", *p.arguments("--output", tmp_path / "b.tar.gz"), env=env).returncode == 0
+    folder = unpacked(tmp_path / "b.tar.gz", tmp_path / "out")
+    texts = {f.name: f.read_text() for f in folder.rglob("*") if f.is_file()}
+    assert {"recipe.yaml", "bisect.log", "environment.txt"} <= texts.keys()
+    for private in ("hunter2", "s3cr3t", "PLAIN=", str(tmp_path), "\x1b"):
+        assert [name for name, text in texts.items() if private in text] == []
+    assert "LP_CL: 1" in texts["environment.txt"]
+    assert f'\n````\nFixes: {culprit[:12]} ("{SUBJECT[:-4]}")\n````\n' in texts["report.md"]
+    with in_a_browser(folder / "report.html") as page:
+        assert page.locator("h1").inner_text() == SUBJECT[:-5]
+        assert "<img src=x onerror=alert(2)>" in page.locator("details[open]").inner_text()
+        assert page.locator("#range circle").count() == 4
+
+
+@pytest.mark.parametrize(
+    ("states", "flags", "words"),
+    [
+        ("ok broken bad", [], "one of 2"),
+        ("ok ok", [], "Not reproduced"),
+        ("bad bad", [], "No good commit"),
+        ("ok ok bad", ["--budget", "1ms"], "ran out"),
+        ("ok ok bad", ["--run", "kill -9 $(cut -d' ' -f4 /proc/$PPID/stat); sleep 9"], "not finished"),
+    ],
+)
+def test_every_ending_has_a_report(project, states, flags, words):
+    p = project(states)
+    cli(*p.arguments(*flags))
+    files = [p.root / "r.md", p.root / "r.html"]
+    assert cli("report", *p.arguments("--markdown", files[0], "--html", files[1])).returncode == 0
+    assert all(words in file.read_text() and "Fixes:" not in file.read_text() for file in files)
+
+
+@pytest.fixture(scope="module")
+def batching(tmp_path_factory):
+    return teaching_driver(tmp_path_factory.mktemp("bad") / "d", CASES["vector-add"].edits[23])
+
+
+def test_a_bundle_fails_on_the_bad_driver_and_passes_on_the_good(batching, teaching, tmp_path):
+    flags = ["--icd", batching, "--against", teaching, "--work-dir", tmp_path / "w"]
+    assert cli_json("bundle", "vector-add", *flags, "--output", tmp_path / "b.tgz")[1]["notes"] == []
+    folder = unpacked(tmp_path / "b.tgz", tmp_path / "out")
+    bad = run_program(folder, batching)
+    assert (bad.returncode, "FAIL: 23 values of sum" in bad.stdout) == (1, True)
+    assert run_program(folder, teaching).returncode == 0
+    assert run_program(folder, tmp_path / "none.icd").returncode == 2
+    assert 'id="wrong"' in (folder / "report.html").read_text()
+
+
+def test_the_program_takes_every_kind_of_argument(tmp_path):
+    source = """typedef struct { char tag; float3 at; } item;
+    kernel void f(global item *items, local int *spare, read_only image2d_t in, sampler_t how,
+                  write_only image2d_t out, global half *small, global long *wide, int2 by) {
+        int x = get_global_id(0), y = get_global_id(1), n = 4 * y + x;
+        spare[get_local_id(0)] = n + by.y + WORD;
+        float4 pixel = read_imagef(in, how, (int2)(x + 1, y));
+        write_imagef(out, (int2)(x, y), pixel);
+        items[n].at = pixel.xyz / 3;
+        vstore_half(pixel.w, n, small);
+        wide[n] = spare[get_local_id(0)] * 100000000000L;
+    }"""
+    args = {
+        "items": {"buffer": "item", "count": 16, "role": "inout"},
+        "spare": {"local": "int", "count": 2},
+        "in": {"image": "float4", "size": [4, 4]},
+        "how": {"sampler": "clamp-to-edge"},
+        "out": {"image": "float4", "size": [4, 4], "role": "out"},
+        "small": {"buffer": "half", "count": 16, "role": "out", "flags": "use-host-ptr", "align": 4},
+        "wide": {"buffer": "long", "count": 16, "role": "out"},
+        "by": {"scalar": "int2", "value": [1, 2]},
+    }
+    keys = {"structs": {"item": {"tag": "char", "at": "float3"}}, "global_": [4, 4], "local": [2, 1]}
+    probe = write_probe(tmp_path, source, args=args, options="-DWORD=1", compare={"ulps": 3}, **keys)
+    probe.write_text(probe.read_text().replace("    at: float3\n    tag: char", "    tag: char\n    at: float3"))
+    flags = ["--icd", POCL, "--against", "-UWORD -DWORD=2", "--work-dir", tmp_path / "w"]
+    assert cli_json("bundle", probe, *flags, "--output", tmp_path / "b.tgz")[1]["notes"] == []
+    folder = unpacked(tmp_path / "b.tgz", tmp_path / "out")
+    assert "FAIL: 16 values of wide" in run_program(folder, POCL).stdout
+    (folder / "repro.c").write_text((folder / "repro.c").read_text().replace("WORD=1", "WORD=2"))
+    assert [run_program(folder, icd).returncode for icd in (POCL, OCLGRIND)] == [0, 0]
+
+
+def test_a_kernel_is_reduced_and_keeps_its_signature(batching, teaching, tmp_path):
+    head = "kernel void f(global const int *in, global int *out, int unused)"
+    body = "".join(f"    value += in[i] * {n};\n" for n in range(6))
+    source = f"int spare(int x)\n{{\n    return x;\n}}\n{head}\n{{\n    size_t i = get_global_id(0);\n"
+    source += f"    int value = 1;\n{body}    out[i] = value;\n}}\n"
+    args = {name: {"buffer": "int", "count": 500} for name in ("in", "out")}
+    args["unused"] = {"scalar": "int", "value": 1}
+    probe = write_probe(tmp_path, source, args=args, global_=500)
+    flags = [probe, "--icd", batching, "--against", teaching, "--work-dir", tmp_path / "w"]
+    assert "budget" in cli_json("reduce", *flags, "--budget", "1ms")[1]["notes"][0]
+    found = cli_json("reduce", *flags)[1]
+    kernel = " ".join((tmp_path / "w/reduced/kernel.cl").read_text().split())
+    assert (head in kernel, "spare" in kernel, "+=" in kernel) == (True, False, False)
+    assert (found["work_items"], found["notes"]) == (1, [])
+    assert run_probe(found["probe"], batching, against=str(teaching)).symptom.kind == "wrong-result"
+    cli("bundle", *flags, "--output", tmp_path / "b.tgz")
+    folder = unpacked(tmp_path / "b.tgz", tmp_path / "out") / "reduced"
+    assert [run_program(folder, each).returncode for each in (batching, teaching)] == [1, 0]

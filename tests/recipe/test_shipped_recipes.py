@@ -1,0 +1,101 @@
+"""The shipped recipes on small stand-ins. The real sources are in the benchmarks."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from bisector.demo.cases import CASES
+from bisector.demo.history import write_history
+from tests.helpers import POCL, before_path, cli, cli_json, commit, fake_tool, git, new_repo
+
+BEIGNET = """cmake_minimum_required(VERSION 3.5)
+project(OCL C)
+set (LIBCL_DRIVER_VERSION_MAJOR 1)
+set (LIBCL_DRIVER_VERSION_MINOR {minor})
+file(GLOB sources src/*.c)
+add_library(cl SHARED ${{sources}})
+target_compile_options(cl PRIVATE -fvisibility=hidden)
+file(WRITE ${{CMAKE_BINARY_DIR}}/llvm ${{LLVM_INSTALL_DIR}})
+install(TARGETS cl DESTINATION ${{BEIGNET_INSTALL_DIR}})
+install(FILES ${{CMAKE_BINARY_DIR}}/llvm DESTINATION ${{BEIGNET_INSTALL_DIR}})
+install(FILES NEWS DESTINATION /etc/OpenCL/vendors RENAME intel-beignet.icd)
+"""
+
+
+def llvms(folder, *versions):
+    for version in versions:
+        script = f'[ "$1" = --version ] && echo {version}.2 || echo /llvm-{version}'
+        fake_tool(folder, f"llvm-config-{version}", script)
+    return before_path(folder)
+
+
+@pytest.fixture
+def beignet(tmp_path):
+    repo = tmp_path / "beignet"
+    repo.mkdir()
+    write_history(CASES["allocation"], repo)
+    git(repo, "checkout", "-qB", "main", "v1.0")
+    commit(repo, "Release 1.0.0", **{"CMakeLists.txt": BEIGNET.format(minor=0)})
+    git(repo, "tag", "Release_v1.0.0")
+    git(repo, "cherry-pick", "v1.0..v1.1~19")
+    git(repo, "tag", "Release_v1.0.1")
+    return repo
+
+
+def test_beignet_with_no_flags_bisects_the_allocation_case(beignet, tmp_path):
+    flags = ["--repo", beignet, "--work-dir", tmp_path / "w"]
+    env = llvms(tmp_path / "bin", "3.5")
+    result = cli_json("recipes/beignet.yaml", *flags, env=env, cwd=tmp_path)[1]
+    assert result["commits"][result["culprit"]]["subject"] == "Raise the allocation limit"
+    assert not Path("/etc/OpenCL/vendors/intel-beignet.icd").exists()
+
+
+def test_each_beignet_gets_the_llvm_that_it_takes(beignet, tmp_path):
+    env = llvms(tmp_path / "bin", "3.4", "3.5", "3.6", "3.8", "3.9")
+    flags = ["--repo", beignet, "--work-dir", tmp_path / "w"]
+    flags += ["--run", 'cat "$PREFIX/lib/beignet/llvm" >&2; false']
+    for minor, llvm in enumerate(["3.5", "3.6", "3.8", "3.9"]):
+        commit(beignet, "Next", **{"CMakeLists.txt": BEIGNET.format(minor=minor)})
+        detail = cli_json("test", "beignet", "main", *flags, env=env)[1]["symptom"]["detail"]
+        assert detail.endswith(f"/llvm-{llvm}/")
+
+
+@pytest.mark.parametrize("name", ["beignet", "mesa", "libclc", "pocl"])
+def test_doctor_names_a_wrong_llvm(tmp_path, name):
+    run = cli("doctor", name, "--set", "LLVM_CONFIG=llvm-config-2.9", env=llvms(tmp_path, "2.9"))
+    assert run.returncode == 2
+    assert "llvm-config-2.9 is version 2.9.2, and >=" in run.stdout
+    assert "sudo mmdebstrap" in run.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "files", "llvm"),
+    [
+        ("pocl", {"CMakeLists.txt": "set(MAJOR_VERSION 7)\nset(MINOR_VERSION 1)"}, "21.0"),
+        ("pocl", {"CMakeLists.txt": "set(MAJOR_VERSION 6)\nset(MINOR_VERSION 0)"}, "18.0"),
+        ("mesa", {"VERSION": "23.3.0"}, "17.0"),
+        ("mesa", {"VERSION": "19.3.0"}, "10.0"),
+    ],
+)
+def test_the_llvm_goes_by_the_era(tmp_path, name, files, llvm):
+    commit(repo := new_repo(tmp_path / "repo"), "Start", **files)
+    for tool in {"bison", "flex", "pkg-config", "c++"}:
+        fake_tool(tmp_path / "bin", tool, "")
+    env = llvms(tmp_path / "bin", "10.0", "17.0", "18.0", "21.0", "22.0")
+    assert f"is llvm-config-{llvm}\n" in cli("doctor", name, "--repo", repo, env=env).stdout
+
+
+def test_clpeak_is_bisected_on_a_fixed_driver(tmp_path):
+    """Like clpeak, the stand-in exits 0 when it has nothing to show."""
+    repo, cmake = new_repo(tmp_path / "clpeak"), "project(p C)\nadd_executable(clpeak main.c)\n"
+    source = '#include <stdlib.h>\nint main(void) {{ system("{}"); return 0; }} /* {} */\n'
+    works = f"{shutil.which('clinfo')} -l | grep -c Platform | grep -qx 1 && echo float16 : 2.5"
+    commits = [
+        commit(repo, "Change", **{"CMakeLists.txt": cmake, "main.c": source.format(text, n)})
+        for n, text in enumerate([works, works, "echo error: ambiguous", "echo error: ambiguous"])
+    ]
+    flags = ["--repo", repo, "--good", commits[0], "--set", f"ICD={POCL}"]
+    result = cli_json("clpeak", *flags, "--work-dir", tmp_path / "w")[1]
+    assert result["culprit"] == commits[2]
+    assert "libpocl" in result["steps"][0]["library"]

@@ -1,0 +1,77 @@
+import pytest
+
+import bisector
+from tests.helpers import cli, cli_json, commit, git
+
+
+def reproduce(p, claimed=None, report=None, **overrides):
+    options = bisector.Options(p.work)
+    return bisector.reproduce(p.load(**overrides), claimed, options, report=report)
+
+
+@pytest.mark.parametrize(("tip", "fails"), [("bad", True), ("ok", False), ("broken", None)])
+def test_a_true_claim_takes_two_builds_and_one_for_the_tip(project, tip, fails):
+    p = project(f"ok ok ok bad bad {tip}")
+    code, result = cli_json("reproduce", *p.arguments("--commit", p.commits[3]))
+    assert (code, result["status"], result["builds"]) == (0, "confirmed", 3)
+    assert (result["claimed"], result["tip_fails"]) == (p.commits[3], fails)
+    assert all(step["clean"] for step in result["steps"])
+
+
+@pytest.mark.parametrize("claimed", [4, 6])
+def test_a_claim_that_is_one_off_is_refuted_with_the_true_culprit(project, claimed):
+    p = project()
+    ending = reproduce(p, p.commits[claimed])
+    assert (ending.status, ending.culprit) == ("refuted", p.commits[5])
+    assert p.commits[5] in cli("report", *p.arguments()).stdout
+
+
+@pytest.mark.parametrize(
+    ("states", "status"),
+    [
+        ("ok ok ok ok", "not-reproduced"),
+        ("ok ok broken bad", "inconclusive"),
+        ("ok broken bad bad", "inconclusive"),
+        ("bad bad bad bad", "refuted"),
+    ],
+)
+def test_the_other_endings_name_nobody(project, states, status):
+    p = project(states)
+    ending = reproduce(p, p.commits[2])
+    assert (ending.status, ending.culprit) == (status, None)
+
+
+def test_a_flaky_parent_gets_enough_runs(project):
+    p = project("ok ok bad bad bad")
+    p.probe["command"] = 'echo >> runs; ! grep -q bad "$PREFIX/state" || [ $(($(wc -l < runs) % 5)) != 0 ]'
+    ending = reproduce(p, p.commits[3])
+    assert (ending.status, ending.culprit, ending.tip_fails) == ("refuted", p.commits[2], True)
+
+
+def test_a_merge_is_refuted_by_its_second_parent(project):
+    p = project("ok ok")
+    git(p.repo, "checkout", "-qb", "side", p.commits[0])
+    culprit = commit(p.repo, "Break", state="bad\n")
+    git(p.repo, "checkout", "-q", "main")
+    git(p.repo, "merge", "-q", "--no-edit", "side")
+    ending = reproduce(p, "main")
+    assert (ending.status, ending.culprit) == ("refuted", culprit)
+
+
+def test_a_pasted_log_is_audited(project):
+    p = project()
+    steps = [("bad", 7), ("good", 0), ("bad", 3), ("good", 1), ("good", 2)]
+    log = "".join(f"git bisect {word} {p.commits[n]}\n" for word, n in steps)
+    for ending in ("", f"# first bad commit: [{p.commits[3]}] Change 3"):
+        result = cli_json("reproduce", *p.arguments("--report", "-"), input=log + ending)[1]
+        assert result["culprit"] == p.commits[5]
+        assert result["wrong_steps"] == [{"commit": p.commits[3], "said": "bad"}]
+
+
+def test_a_dry_run_builds_nothing_and_an_ambiguous_report_is_not_tested(project):
+    p = project()
+    flags = p.arguments("--report", "-")
+    code, result = cli_json("reproduce", *flags, "--dry-run", input=f"Fixes: {p.commits[5]}")
+    assert (code, result["claimed"], result["good"], result["builds"]) == (0, p.commits[5], None, 0)
+    code, result = cli_json("reproduce", *flags, input=" or ".join(p.commits[4:6]))
+    assert (code, result["status"], result["candidates"]) == (1, "inconclusive", p.commits[4:6])
