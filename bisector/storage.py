@@ -12,15 +12,25 @@ from typing import Any
 
 from bisector.errors import SetupError
 
+WORK_FILES = (
+    "source", "build", "prefix", "cache", "logs", "store", "run", "references", "baselines",
+    "repo.git", "repo.partial", "journal.sqlite", "bisect.log", "build.state", "stack", "slots",
+    "hunt.sqlite", "ending.json", "explanation.json", "evidence", "reduced", "dashboard.html",
+)  # fmt: skip
+"""What the harness keeps in a work directory, and may overwrite there."""
+
 # Kernel graphics drivers use the same error for a full GPU, and that is a symptom.
 _FULL = re.compile(r"^(?!.*(?:drm|ioctl)).*(No space left on device|Disk quota exceeded)", re.M)
 _NEARLY_FULL = 32 << 20
 
 
-def open_database(path: Path, formats: Sequence[str]) -> sqlite3.Connection:
+def open_database(
+    path: Path, formats: Sequence[str], *, renewable: bool = False
+) -> sqlite3.Connection:
     """Every statement is on the disk when it returns. A newer format is refused, unchanged.
 
-    `formats` has, for each version, the statements that make it out of the one before.
+    `formats` has, for each version, the statements that make it out of the one before. A damaged
+    database that is `renewable` is moved to NAME.damaged, and begun again.
     """
     version = len(formats)
     database = sqlite3.connect(path, isolation_level=None)
@@ -29,11 +39,17 @@ def open_database(path: Path, formats: Sequence[str]) -> sqlite3.Connection:
         if found > version:
             raise _newer(path, found, version)
         database.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL")
+        if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise sqlite3.DatabaseError(verdict.splitlines()[-1])
         if steps := "; ".join(formats[found:]):
             database.executescript(f"BEGIN; {steps}; PRAGMA user_version = {version}; COMMIT")
     except BaseException as error:
         database.close()
         if type(error) is sqlite3.DatabaseError:
+            if renewable:
+                path.replace(f"{path}.damaged")
+                remove(Path(f"{path}-wal"))
+                return open_database(path, formats)
             raise SetupError(f"{path} is damaged ({error}); move it away and run again") from None
         raise
     return database

@@ -12,7 +12,7 @@ _NUMBER = re.compile(
     r"|\b(?:nan|inf)\b)",
     re.IGNORECASE,
 )
-_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
 
 
 def plain(text: str) -> str:

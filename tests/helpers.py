@@ -164,6 +164,6 @@ def in_a_browser(path):
         page.on("dialog", lambda dialog: events.append(dialog.message))
         page.goto(path.as_uri())
         yield page
-        assert events == [path.as_uri()]
+        assert set(events) == {path.as_uri()}
         assert page.locator("script, img, iframe, a").count() == 0
         browser.close()

@@ -34,8 +34,9 @@ class Builder:
         """Which of `SOURCE_DIR` and `BUILD_DIR` some probe wants."""
         self.store = Store(work / "store")
         origins = [project.history.origin for project in self.stack.projects.values()]
-        protected = [path for path in (work / "store", *origins) if isinstance(path, Path)]
-        steps = Steps(work, protected, marks, recipe.spec.limits.log)
+        self.clones = [path for path in origins if isinstance(path, Path)]
+        """The user's own repositories."""
+        steps = Steps(work, [work / "store", *self.clones], marks, recipe.spec.limits.log)
         self._workshops: dict[str, Workshop] = {}
         for name, project in self.stack.projects.items():
             history, source = project.history, places(work, name)["SOURCE_DIR"]

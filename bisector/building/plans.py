@@ -127,7 +127,7 @@ class Plan:
             if not path.is_file() and path.suffix in (".patch", ".diff"):
                 self._recipe.document.fail(location, f"there is no file {path}; correct the name")
             where = self._recipe.document.where(*location)
-            found.append(path if path.is_file() else history.resolve(text, where))
+            found.append(path.resolve() if path.is_file() else history.resolve(text, where))
         return found
 
     @cached_property

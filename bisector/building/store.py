@@ -50,7 +50,9 @@ class Store:
     def __init__(self, directory: Path) -> None:
         directory.mkdir(exist_ok=True)
         self.directory = directory
-        self._database = open_database(directory / "index.sqlite", [_SCHEMA, _STACKS])
+        self._database = open_database(
+            directory / "index.sqlite", [_SCHEMA, _STACKS], renewable=True
+        )
         self.objects = Objects(directory / "objects")
         self.objects.sweep()
 

@@ -91,7 +91,7 @@ def main() -> None:
         app(args, prog_name="bisect-driver")
     except BisectError as error:
         _stop(str(error), args)
-    except (OSError, sqlite3.OperationalError) as error:
+    except (OSError, sqlite3.DatabaseError) as error:
         _stop(f"{error}; cure that, and run the same command again to go on", args)
     except SystemExit as ending:
         if ending.code == 130:

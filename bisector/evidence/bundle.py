@@ -2,26 +2,28 @@
 
 import io
 import json
-import os
 import tarfile
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from bisector.evidence.case import Case
 from bisector.evidence.host_program import host_program
 from bisector.evidence.pair import CannotError
+from bisector.evidence.publish import SECRET
 from bisector.evidence.report import Report, read_log
 from bisector.probing.keys import named_files
 from bisector.report.pages import render
+from bisector.session.bisection import START
 from bisector.storage import write_whole
 
-_LOG_BYTES = 1_000_000
+_LOG_BYTES, _MOST_BYTES = 1_000_000, 50_000_000
 
 
 def bundle(case: Case, output: Path) -> list[str]:
     """Writes it, and returns what is worth knowing about it. Everything is under one folder."""
-    report, notes = Report(case), []
+    report, notes = Report(case), list[str]()
     texts = {"report.md": report.markdown(), "report.html": report.html()}
     texts["result.json"] = json.dumps(report.record, indent=1)
     listed = report.record["environment"] | report.record["variables"]
@@ -37,7 +39,7 @@ def bundle(case: Case, output: Path) -> list[str]:
     files = {name: text.encode(errors="replace") for name, text in texts.items()}
     files |= _sources(case, report)
     try:
-        files |= _programs(case)
+        files |= _programs(case, notes)
     except CannotError as error:
         notes.append(f"It has no C program: {error}.")
     readme = render(
@@ -66,17 +68,21 @@ def _bisect_log(case: Case) -> str | None:
     )
 
 
-def _programs(case: Case) -> dict[str, bytes]:
+def _programs(case: Case, notes: list[str]) -> dict[str, bytes]:
     probe = case.probe
     if probe.spec.kind != "kernel":
         raise CannotError("one is made only for a kernel probe")
-    files = host_program(case.pair, probe)
+    files = host_program(case.pair, probe, notes)
     if reduced := case.kept().get("reduced"):
         (kernel := case.pair.scratch / "reduced.cl").write_text(reduced["source"], encoding="utf-8")
-        small = replace(
-            probe, plan=reduced["plan"] | {"kernel": str(kernel)}, files=[*probe.files, kernel]
-        )
-        files |= {f"reduced/{name}": data for name, data in host_program(case.pair, small).items()}
+        plan = reduced["plan"] | {"kernel": str(kernel)}
+        try:
+            small = host_program(
+                case.pair, replace(probe, plan=plan, files=[*probe.files, kernel]), []
+            )
+            files |= {f"reduced/{name}": content for name, content in small.items()}
+        except CannotError as error:
+            notes.append(f"It has no C program for the reduced kernel: {error}.")
     return files
 
 
@@ -84,44 +90,42 @@ def _sources(case: Case, report: Report) -> dict[str, bytes]:
     """The recipe and the probe with their files. What is not data is cleaned like the report."""
     probe, space = case.probe, case.space
     env = space.recipe.variables if space else {"RECIPE_DIR": str(probe.directory)}
-    named = [
-        f for f in named_files(probe, env, [case.directory]) if f.is_relative_to(probe.directory)
-    ]
-    written = Path(probe.where.rpartition(":")[0] or probe.where).absolute()
-    groups = {"probe": {*probe.files, *named, *([written] if written.is_file() else [])}}
+    named = named_files(probe, env, [])
+    written = Path(probe.where.rpartition(":")[0] or probe.where).resolve()
+    own = [*probe.files, *filter(Path.is_file, [written])]
+    groups = [("probe", probe.directory, [*own, *_beside(named, probe.directory)])]
     if space:
-        document = space.recipe.document
-        recipes = {Path(name).absolute() for name, _ in document.lines.values()}
-        homes = {path.resolve().parent for path in recipes}
-        used = {
-            file
-            for commit in case.result.bounds
-            if commit in case.result.to_json()["commits"] and "start" not in case.result.bounds
-            for target in space.builder.targets(commit)
-            for file in target.files
-        }
-        groups["recipe"] = recipes | {
-            f for f in used if any(map(f.is_relative_to, homes)) and f.stat().st_size < 1 << 20
-        }
-        groups["probe"] -= recipes
+        recipes = dict.fromkeys(
+            Path(name).resolve() for name, _ in space.recipe.document.lines.values()
+        )
+        commits = () if START in (case.result.good, case.result.bad) else case.result.bounds
+        used = [
+            file for c in commits for target in space.builder.targets(c) for file in target.files
+        ]
+        groups = [
+            ("recipe", each.parent, [each, *_beside(used, each.parent)]) for each in recipes
+        ] + groups
     files: dict[str, bytes] = {}
-    for folder, paths in groups.items():
-        for path in sorted(paths):
-            home = (
-                probe.directory
-                if folder == "probe"
-                else max(
-                    (h for h in homes if path.resolve().is_relative_to(h)),
-                    default=path.parent,
-                    key=lambda h: len(h.parts),
-                )
-            )
-            name = os.path.relpath(path, home) if path.is_relative_to(home) else path.name
-            name = f"{folder}/{path.name if name.startswith('..') else name}"
-            while name in files:
-                name += ".base"
+    for folder, home, paths in groups:
+        for path in dict.fromkeys(map(Path.resolve, paths)):
+            name = f"{folder}/{path.relative_to(home) if path.is_relative_to(home) else path.name}"
             content = path.read_bytes()
             if b"\0" not in content and path.suffix not in (".bin", ".npy", ".raw"):
                 content = report.clean_file(content)
-            files[name] = content
+            while files.get(name, content) != content:
+                name += ".2"
+            if not (folder == "probe" and space and path in recipes):
+                files[name] = content
     return files
+
+
+def _beside(named: Sequence[Path], home: Path) -> list[Path]:
+    """Of the files that a command names, those in its folder that are not hidden or a secret."""
+    return [
+        path
+        for path in named
+        if path.is_relative_to(home) and path.stat().st_size < _MOST_BYTES
+        if not any(
+            part.startswith(".") or SECRET.search(part) for part in path.relative_to(home).parts
+        )
+    ]

@@ -13,14 +13,14 @@ from bisector.building.stack import Focus
 from bisector.building.target import OWN
 from bisector.errors import InputError
 from bisector.evidence.pair import Builds, CannotError, Installed, Pair
-from bisector.model import Commit, Outcome, Progress, Result, Status, Step, Verdict
+from bisector.model import Commit, Kind, Outcome, Progress, Result, Status, Step, Verdict
 from bisector.probing.keys import machine, probe_key
 from bisector.probing.referee import installed_driver
 from bisector.recipe import Overrides, Probe, Recipe, load_recipe
-from bisector.recipe.named import digests
 from bisector.session import Options
 from bisector.session.bench import Bench
-from bisector.session.ending import read_ending
+from bisector.session.bisection import START
+from bisector.session.ending import question, read_ending
 from bisector.session.loop import Loop
 from bisector.session.options import Clock
 from bisector.session.span import graph_between, resolve_ends
@@ -92,9 +92,7 @@ def bisected(
             f"{work} holds no bisection; run one first, or give its --repo or --work-dir"
         )
     ending = read_ending(work)
-    asked = [getattr(recipe.overrides, key) for key in (*_PROBE, "good", "bad")]
-    same = ending and asked == [getattr(ending.overrides, key) for key in (*_PROBE, "good", "bad")]
-    result = ending.result if ending and same else None
+    result = ending.result if ending and ending.question == question(recipe) else None
     options = options if running or not result else replace(options, host=None)
     with open_workspace(recipe, options, progress) as space:
         bench = Bench(space, recipe)
@@ -104,18 +102,12 @@ def bisected(
             space.builder.turn_to(Focus(result.project or OWN, pins))
         pair: Pair | CannotError
         try:
-            if "start" in (result.good, result.bad) and recipe.spec.stack:
+            if START in (result.good, result.bad):
                 raise CannotError("the search ended before it knew which project is guilty")
             pair = Builds(bench, result)
         except CannotError as error:
             pair = error
-        key = fingerprint(
-            result.status,
-            result.bounds,
-            recipe.probe.name,
-            recipe.probe.spec.command,
-            digests(recipe.probe.files),
-        )
+        key = fingerprint(result.status, result.bounds, question(recipe))
         yield Case(result, recipe.probe, space.work, key, space, pair)
 
 
@@ -162,6 +154,8 @@ def installed(
         status, reason = Status.INCONCLUSIVE, f"it fails on {icd}, and no history is searched"
         if pair.symptom.passed:
             status, reason = Status.NOT_REPRODUCED, f"it passes on {icd}"
+        elif pair.symptom.kind in (Kind.CANNOT_TELL, Kind.NO_DEVICE):
+            reason = f"it gives no verdict on {icd}: {pair.symptom}"
         elif works:
             how = "with" if str(against).startswith("-") else "on"
             reason = f"it fails on {icd}, and passes {how} {against}"
@@ -177,7 +171,11 @@ def installed(
             steps=tuple(steps),
             bounds=bounds,
         )
-        usable = pair if not pair.symptom.passed else CannotError(reason)
+        usable = (
+            pair
+            if pair.symptom.kind not in (Kind.PASS, Kind.CANNOT_TELL, Kind.NO_DEVICE)
+            else CannotError(reason)
+        )
         yield Case(result, probe, work, key, None, usable)
 
 

@@ -1,9 +1,11 @@
 """Take the culprit apart: revert it, and find the fewest of its hunks that make the change."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any, TypeVar
 
+from bisector.errors import InputError
 from bisector.evidence.case import Case
 from bisector.evidence.pair import Builds, CannotError
 from bisector.history import Clone
@@ -29,8 +31,9 @@ def reverts(case: Case) -> list[dict[str, Any]]:
     pair, history, culprit = _parts(case)
     result, fix = case.result, case.result.find == "fix"
     ends = {"good end" if fix else "bad end": result.good if fix else result.bad}
-    if not result.project:
-        ends["tip"] = tip_of(pair.bench.recipe, history)
+    with suppress(InputError):  # the recipe's branch is not in this clone
+        if not result.project:
+            ends["tip"] = tip_of(pair.bench.recipe, history)
     found: list[dict[str, Any]] = []
     for name, commit in ends.items():
         same = [entry for entry in found if entry["commit"] == commit]
@@ -51,7 +54,7 @@ def _revert(pair: Builds, history: Clone, culprit: str, on: str, *, fix: bool) -
         if before is None or before == fix:
             return {"outcome": "moot", "detail": f"without the revert it ends in {run.symptom}"}
         after, run = pair.verdict(variant)
-    except CannotError as error:
+    except (CannotError, InputError) as error:
         return {"outcome": "not-run", "detail": str(error)}
     if after is None:
         return {"outcome": "cannot-tell", "detail": f"with the revert it ends in {run.symptom}"}

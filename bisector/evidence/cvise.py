@@ -23,18 +23,21 @@ _ASK = (
     "import socket,sys;s=socket.socket(socket.AF_UNIX);s.connect(sys.argv[1]);"
     "s.sendall(open('kernel.cl','rb').read());s.shutdown(1);sys.exit(s.recv(1)!=b'y')"
 )
+_UNUSED = {"pass": "clangbinarysearch", "arg": "remove-unused-function"}
+_LINES: dict[str, object] = {"pass": "lines", "arg": "None"}
 # Each test runs two drivers and Oclgrind. So only the passes that take out much at a time are
-# used, and none that renames or rewrites: C-Vise's full set makes fifteen times as many tests.
+# used, and none that renames or rewrites.
 _PASSES = {
+    # Taking out a few large runs of lines orphans functions, which then go in one test.
     "first": [
         {"pass": "blank"},
         {"pass": "comments"},
-        {"pass": "lines", "arg": "None"},
+        *[_UNUSED, _LINES | {"max-transforms": 3}] * 4,
     ],
     "main": [
-        {"pass": "clangbinarysearch", "arg": "remove-unused-function"},
+        _UNUSED,
         {"pass": "lines", "arg": "0"},
-        {"pass": "lines", "arg": "1"},
+        _LINES,
         {"pass": "lines", "arg": "10"},
         {"pass": "balanced", "arg": "curly-inside"},
         {"pass": "clang", "arg": "remove-unused-var"},

@@ -5,7 +5,6 @@ import re
 from typing import Any
 
 from bisector.evidence.pair import CannotError, Pair, Variation
-from bisector.model import Kind
 from bisector.recipe import load_probe
 from bisector.recipe.schema import IrSpec
 from bisector.recipe.shipped import shipped_probes
@@ -21,11 +20,13 @@ _NOISE = [
     (r"(?<![\w.])(?:/[\w.+@-]+){2,}", "PATH"),
     # Addresses are 12 digits long. Constants, which may be the very change, are 8 or 16.
     (r"\b0x[0-9a-f]{9,13}\b", "ADDRESS"),
-    (r"(?<=[%#!])\d+\b|(?<=\bssa_)\d+|(?<=\.L)[A-Z]*\d+(?:_\d+)?|(?m:^\d+(?=:))", "N"),
-    (r"(%[A-Za-z_.][A-Za-z_.]*)[\w.]*\d[\w.]*(?<!%[xyz]mm\d)(?<!%[xyz]mm\d\d)", r"\1N"),
-    (r"(?m)^([A-Za-z_.]+)[\w.]*\d[\w.]*:", r"\1N:"),
-    (r"(?m)[ \t]+$|^[ \t]+(?=%N = )", ""),
+    (r"(?m)(?<=\) #)\d+\b|(?<=^attributes #)\d+|(?<=!)\d+\b|(?<=unnamed_addr #)\d+", "N"),
+    (r"(?m)[ \t]+$|^[ \t]+(?=%\w+ = )", ""),
 ]
+# Values and labels that the compiler numbered, but not registers such as %xmm0 and %r8.
+_TEMPORARY = re.compile(
+    r"(?m)%(?![xyz]mm\d|r\d+[dwb]?\b)[A-Za-z_.]*\d[\w.]*|\bssa_\d+|\.L[A-Z]*\d\w*|^[A-Za-z_.]*\d[\w.]*(?=:)"
+)
 
 
 def _both(pair: Pair) -> tuple[str, str]:
@@ -34,11 +35,27 @@ def _both(pair: Pair) -> tuple[str, str]:
     return pair.good, pair.bad
 
 
-def without_noise(text: str) -> list[str]:
-    text = plain(text)
+def without_noise(text: str, *, operands: bool = False) -> list[str]:
+    """With `operands`, temporaries are numbered anew as they come, and otherwise made all alike."""
+    text, numbers = plain(text), dict[str, int]()
     for pattern, replacement in _NOISE:
         text = re.sub(pattern, replacement, text)
-    return [line for line in text.splitlines() if line]
+
+    def renamed(match: re.Match[str]) -> str:
+        number = numbers.setdefault(match[0].lstrip("%"), len(numbers))
+        return re.sub(r"\d.*", "", match[0]) + (str(number) if operands else "N")
+
+    return [line for line in _TEMPORARY.sub(renamed, text).splitlines() if line]
+
+
+def ir_diff(good: str, bad: str) -> str:
+    """One new value renumbers all that follow, so operands count only if nothing else differs."""
+    for operands in (False, True):
+        sides = [without_noise(text, operands=operands)[:30_000] for text in (good, bad)]
+        if lines := list(difflib.unified_diff(sides[0], sides[1], "good", "bad", lineterm="")):
+            break
+    more = [f"[{len(lines) - _MOST_LINES} more lines]"] * (len(lines) > _MOST_LINES)
+    return "\n".join(lines[:_MOST_LINES] + more)
 
 
 def ir_diffs(pair: Pair) -> list[dict[str, str]]:
@@ -46,19 +63,15 @@ def ir_diffs(pair: Pair) -> list[dict[str, str]]:
     sides, found = _both(pair), []
     if not pair.driver.ir:
         raise CannotError("no recipe says how this driver dumps its IR; see `driver.ir`")
-    usual = without_noise(pair.run(sides[0], Variation(dump=IrSpec())).facts.get("ir", ""))
+    usual = pair.run(sides[0], Variation(dump=IrSpec())).facts.get("ir", "")
     for stage in pair.driver.ir:
-        good = without_noise(pair.run(sides[0], Variation(dump=stage)).facts.get("ir", ""))
-        if not good or (stage.files is None and len(good) <= len(usual)):
+        good = pair.run(sides[0], Variation(dump=stage)).facts.get("ir", "")
+        if not good or (stage.files is None and good.count("\n") <= usual.count("\n")):
             continue
         for _ in range(pair.enough):  # a flaky fault may be in the IR of its failing runs alone
-            run = pair.run(sides[1], Variation(dump=stage))
-            if pair.symptom.kind is Kind.SLOW or not run.symptom.passed:
+            if not (run := pair.run(sides[1], Variation(dump=stage))).symptom.passed:
                 break
-        bad = without_noise(run.facts.get("ir", ""))
-        lines = list(difflib.unified_diff(good[:30_000], bad[:30_000], "good", "bad", lineterm=""))
-        more = [f"[{len(lines) - _MOST_LINES} more lines]"] * (len(lines) > _MOST_LINES)
-        found.append({"stage": stage.stage, "diff": "\n".join(lines[:_MOST_LINES] + more)})
+        found.append({"stage": stage.stage, "diff": ir_diff(good, run.facts.get("ir", ""))})
     if not found:
         stages = "; ".join(stage.stage for stage in pair.driver.ir)
         raise CannotError(f"the driver dumped nothing for: {stages}")

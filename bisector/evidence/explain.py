@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
+from bisector.errors import InputError
 from bisector.evidence.case import Case
 from bisector.evidence.culprit import guilty_hunks, reverts
 from bisector.evidence.differences import device_diff, ir_diffs
@@ -37,7 +38,7 @@ def explain(case: Case, names: Collection[str], progress: Progress) -> None:
         progress(Event("note", f"explaining: {name}"))
         try:
             case.keep({name: {"found": PARTS[name](case), "why_not": None}})
-        except CannotError as error:
+        except (CannotError, InputError) as error:
             if not (case.kept().get(name) or {}).get("found"):
                 case.keep({name: {"found": None, "why_not": str(error)}})
 

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,10 @@ from bisector.probing.prober import Attempt, Prober
 from bisector.probing.reference import Reference
 from bisector.probing.worker.source import with_includes
 from bisector.process import Limits
-from bisector.recipe import Probe
+from bisector.recipe import Probe, typed_probe
 from bisector.report.pages import render
-from bisector.storage import empty
+from bisector.storage import empty, write_whole
+from bisector.text import fingerprint
 
 _ACCESS = {"in": "read-only", "out": "write-only", "inout": "read-write"}
 _CHANNELS = {"f4": "FLOAT", "f2": "HALF_FLOAT"}
@@ -26,7 +28,7 @@ _CHANNELS |= {
 }
 
 
-def host_program(pair: Pair, probe: Probe) -> dict[str, bytes]:
+def host_program(pair: Pair, probe: Probe, notes: list[str]) -> dict[str, bytes]:
     """The files by name. What the probe gives no values for is compared with the good side's."""
     plan, reference = probe.plan, None
     if pair.symptom.kind is Kind.SLOW:
@@ -47,8 +49,10 @@ def host_program(pair: Pair, probe: Probe) -> dict[str, bytes]:
         name.endswith("-out.bin") for name in files
     ):
         raise CannotError("there are no expected outputs to compare with")
+    portable = partial(_with_headers, probe, files)
     cases = [
         case
+        | {"options": portable(case["options"])}
         | {
             "args": [
                 _argument(each, f"data/{number}-{n}", files) for n, each in enumerate(case["args"])
@@ -58,17 +62,66 @@ def host_program(pair: Pair, probe: Probe) -> dict[str, bytes]:
     ]
     hang = pair.symptom.kind is Kind.HANG
     seconds = probe.spec.timeout or (pair.attempt(pair.bad).limits.seconds if hang else 600)
+    env = pair.attempt(pair.bad).driver.env
+    variables = {name: env[name] for name in pair.driver.env} | probe.spec.env
     files["repro.c"] = render(
         "repro.c",
         cases=cases,
-        option_sets=plan["option sets"],
+        option_sets=list(map(portable, plan["option sets"])),
+        variables={k: v for k, v in variables.items() if "$" not in v and "/" not in v},
         compare=plan["compare"],
         rounds=plan["runs"],
         tries=1 if hang or pair.enough <= 3 else pair.enough,
         seconds=int(seconds) + 1,
         literal=_literal,
     ).encode()
+    _try_out(pair, files, notes)
     return files
+
+
+def _with_headers(probe: Probe, files: dict[str, bytes], options: str) -> str:
+    """The options with each `-I` folder moved into the bundle, as it is added to `files`."""
+
+    def moved(match: re.Match[str]) -> str:
+        folder = (probe.directory / match[3]).resolve()
+        name = f"include-{fingerprint(folder)[:6]}"
+        for header in (file.resolve() for file in probe.files):
+            if header.is_relative_to(folder) and header.suffix not in (".py", ".npy", ".bin"):
+                files[f"{name}/{header.relative_to(folder)}"] = header.read_bytes()
+        return f"{match[1]}{match[2]}{name}{match[2]}"
+
+    return re.sub(r"""(?<!\S)(-I\s*)("?)((?<=")[^"]+|\S+)\2""", moved, options)
+
+
+def _try_out(pair: Pair, files: dict[str, bytes], notes: list[str]) -> None:
+    """A program that does not tell the two sides apart would be worse than none."""
+    folder = empty(pair.scratch / "program")
+    for name, content in files.items():
+        write_whole(folder / name, content)
+    command = (
+        'cc repro.c -o "$OUTPUT_DIR/repro" -lOpenCL || exit 125; "$OUTPUT_DIR/repro" "$DEVICE"'
+    )
+    probe = typed_probe(command, directory=folder)
+    runner = pair.runner(replace(probe, files=[folder / name for name in files]))
+    for side in filter(None, (pair.bad, pair.good)):
+        attempt = pair.attempt(side)
+        if attempt.options:  # the program has the bad side's options
+            continue
+        driver = replace(
+            attempt.driver, env={**attempt.driver.env, "DEVICE": attempt.driver.device or ""}
+        )
+        limits = replace(attempt.limits, seconds=3600, extendable=False)
+        symptom = runner.run(replace(attempt, driver=driver, limits=limits)).symptom
+        if symptom.kind is Kind.CANNOT_TELL:
+            notes.append(f"The C program does not compile here, so it is untried: {symptom.detail}")
+            return
+        if symptom.passed == (side == pair.bad):
+            how = (
+                "passes on the bad side"
+                if symptom.passed
+                else f"fails on the good side too ({symptom})"
+            )
+            raise CannotError(f"it {how}, so it would not show this fault")
 
 
 def _literal(text: str) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from bisector.errors import InputError
-from bisector.model import Event, Kind, Observation, Progress, Result, Symptom
+from bisector.model import Event, Kind, Observation, Outcome, Progress, Result, Symptom
 from bisector.probing.prober import Attempt, Prober, Runner
 from bisector.probing.referee import Referee, installed_driver
 from bisector.probing.reference import Reference
@@ -117,7 +117,7 @@ class Pair(ABC):
     @cached_property
     def enough(self) -> int:
         """The number of passes that show the fault to be gone. Raises CannotError."""
-        if self.symptom.kind is Kind.BUILD_FAILED:
+        if self.symptom.kind in (Kind.BUILD_FAILED, Kind.SLOW):
             return 1
         failures = sum(map(self.shows, self._sample))
         if not failures:
@@ -139,7 +139,7 @@ class Pair(ABC):
                 return True, run
             if self.symptom.kind is Kind.BUILD_FAILED and run.symptom.kind is not Kind.BUILD_FAILED:
                 return False, run
-            if not run.symptom.passed and not passes:
+            if not run.symptom.passed:
                 return None, run
             passes.append(run)
         return False, passes[0]
@@ -246,8 +246,7 @@ class Installed(Pair):
                 and sum(r.seconds for r in runs) < 20
             ):
                 runs.append(self.judged(self.attempt(side)))
-        failures = [run.symptom for run in self.runs[self.bad] if not run.symptom.passed]
-        self.symptom = failures[0] if failures else Symptom(Kind.PASS)
+        self.symptom = Outcome(tuple(self.runs[self.bad])).example.symptom
 
     def attempt(self, side: str) -> Attempt:
         self.progress(Event("doing", f"probing {side}"))

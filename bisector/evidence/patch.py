@@ -1,5 +1,6 @@
 """Probe a commit with and without a patch."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -37,8 +38,10 @@ def _applied(history: Clone, commit: str, content: bytes, patch: Path) -> str:
     content = content if content.endswith(b"\n") else content + b"\n"
     if content.count(b"\r\n") == content.count(b"\n"):
         content = content.replace(b"\r\n", b"\n")
+    options = ["--3way", "--ignore-whitespace"]
+    options += ["-p0"] * bool(re.search(rb"(?m)^diff --git (.+) \1$", content))  # diff.noprefix
     try:
-        return with_patch(history, commit, content, patch.name, "--3way", "--ignore-whitespace")
+        return with_patch(history, commit, content, patch.name, *options)
     except ConflictError as error:
         raise InputError(
             f"{patch}: it does not apply to {short(commit)} ({error}); give the output of "

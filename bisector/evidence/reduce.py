@@ -58,6 +58,8 @@ def reduce(case: Case, output: Path | None) -> dict[str, Any]:
         reducer = _Reducer(case.pair)
     except CannotError as error:
         raise InputError(f"there is nothing to reduce: {error}") from None
+    if earlier:
+        reducer.source, reducer.plan = earlier["source"].encode(), earlier["plan"]
 
     def publish() -> dict[str, Any]:
         record = reducer.record() | {"directory": str(output)}

@@ -31,7 +31,7 @@ class Report:
         self.clean: Callable[[Any], Any] = scrubber(
             variables, [*facts, record["good"], record["bad"]]
         )
-        self._clean_source = scrubber(os.environ, facts)
+        self._clean_source = scrubber(os.environ, facts, logs=False)
         for step in record["steps"]:
             step["said"], step["log_text"] = str(Symptom.from_json(step["symptom"])), None
             if step["commit"] in record["bounds"]:

@@ -23,7 +23,7 @@ class ConflictError(Exception):
 
 @dataclass(frozen=True)
 class Hunk:
-    """Adjacent changed lines; or all of a file that is new, gone or binary."""
+    """Adjacent changed lines, a change of mode, or all of a file that is new, gone or binary."""
 
     file: str
     header: bytes
@@ -42,10 +42,7 @@ class Hunk:
 def with_patch(clone: Clone, base: str, patch: bytes, subject: str, *options: str) -> str:
     """Raises ConflictError. The same arguments give the same hash."""
     with TemporaryDirectory(dir=clone.path) as folder:
-        env = {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in _AUTHOR.items()}
-        # A stack's other projects follow the commit's date.
-        env["GIT_COMMITTER_DATE"] = f"@{clone.time(base)} +0000"
-        git = Git(clone.path, {**clone.git.env, **env}, index=Path(folder, "index"))
+        git = _as_nobody(clone, base, Path(folder, "index"))
         (file := Path(folder, "patch")).write_bytes(patch)
         git("read-tree", base)
         status, _, error = git.attempt("apply", "--cached", "--whitespace=nowarn", *options, file)
@@ -62,8 +59,26 @@ def with_patch(clone: Clone, base: str, patch: bytes, subject: str, *options: st
 
 def reverted(clone: Clone, base: str, commit: str) -> str:
     """A merge is undone against its first parent. Raises ConflictError."""
-    undoing = _diff(clone, commit, clone.parents(commit)[0])
-    return with_patch(clone, base, undoing, f"Revert {commit}", "--3way")
+    parent, subject = clone.parents(commit)[0], f"Revert {commit}"
+    try:
+        return with_patch(clone, base, _diff(clone, commit, parent), subject, "--3way")
+    except ConflictError:
+        # A merge follows renames, as `git revert` does. It needs git 2.38.
+        git = _as_nobody(clone, base)
+        sides = [
+            git("commit-tree", "--no-gpg-sign", "-p", commit, "-m", ".", f"{c}^{{tree}}")
+            for c in (base, parent)
+        ]
+        if (tree := git.maybe("merge-tree", "--write-tree", *sides)) is None:
+            raise
+        return git("commit-tree", "--no-gpg-sign", "-p", base, "-m", subject, tree)
+
+
+def _as_nobody(clone: Clone, base: str, index: Path | None = None) -> Git:
+    env = {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in _AUTHOR.items()}
+    # A stack's other projects follow the commit's date.
+    env["GIT_COMMITTER_DATE"] = f"@{clone.time(base)} +0000"
+    return Git(clone.path, {**clone.git.env, **env}, index)
 
 
 def hunks_of(clone: Clone, commit: str) -> list[Hunk]:
@@ -84,6 +99,9 @@ def hunks_of(clone: Clone, commit: str) -> list[Hunk]:
             new = (ranges[-1][2], ranges[-1][3]) if ranges else (1, 1)
             hunks.append(Hunk(name, header, b"".join(parts), None, new))
             continue
+        if mode := re.search(rb"(?m)^old mode .*\nnew mode .*\n", header):
+            hunks.append(Hunk(name, header.partition(b"\n")[0] + b"\n", mode[0], None, (1, 1)))
+            header = header.replace(mode[0], b"")
         for part, (old, removed, first, added) in zip(parts, ranges, strict=True):
             hunks.append(
                 Hunk(name, header, part.partition(b"\n")[2], (old, removed), (first, added))
@@ -93,10 +111,10 @@ def hunks_of(clone: Clone, commit: str) -> list[Hunk]:
 
 def with_hunks(clone: Clone, commit: str, hunks: Sequence[Hunk]) -> str:
     """The commit's parent with these of its hunks, which are in order. Raises ConflictError."""
-    patch, file, shift = b"", None, 0
+    patch, header, shift = b"", b"", 0
     for hunk in hunks:
-        if hunk.file != file:
-            patch, file, shift = patch + hunk.header, hunk.file, 0
+        if hunk.header != header:
+            patch, header, shift = patch + hunk.header, hunk.header, 0
         if hunk.old:
             # With no context, git goes by the numbers, which the hunks left out have changed.
             (line, removed), added = hunk.old, hunk.new[1]

@@ -7,12 +7,12 @@ from typing import Any
 from bisector.errors import SetupError
 from bisector.hunting.contrast import Contrast, Fresh, contrast, suspect
 from bisector.hunting.lists import Lists
-from bisector.hunting.locate import locate
-from bisector.hunting.metric import measure
+from bisector.hunting.locate import NO_CHANGE, locate
 from bisector.hunting.news import Tonight
 from bisector.hunting.outcome import MISSING, PASS, SKIP, brief, lens, outcome, symptom_of
+from bisector.hunting.pace import Pace
 from bisector.hunting.set_up import RECIPE, changes, set_up
-from bisector.hunting.state import FindingKind, State, Track
+from bisector.hunting.state import State, Track
 from bisector.model import Kind, Observation, Result, Status, Symptom
 from bisector.recipe import Recipe
 from bisector.session.bench import Bench, looks_like_set_up
@@ -22,7 +22,6 @@ from bisector.session.workspace import Workspace
 _FLAKY_RUNS, _FLAKY_SECONDS = 10, 30.0
 _MANY = 10
 """When more of a suite's tests than this have changed, runs of the whole suite are cheaper."""
-_NO_CHANGE = (Status.NO_GOOD, Status.NOT_REPRODUCED)
 
 
 def _with_env(recipe: Recipe, **env: str) -> Recipe:
@@ -37,8 +36,8 @@ class Follower:
         self, space: Workspace, recipe: Recipe, state: State, lists: Lists, tonight: Tonight
     ) -> None:
         self._space, self._state, self._lists, self._tonight = space, state, lists, tonight
-        self._tip, name, spec = tonight.tip, recipe.probe.name, recipe.probe.spec
-        if lists.skips and (spec.piglit or spec.junit or spec.cts):
+        self._tip, name = tonight.tip, recipe.probe.name
+        if lists.skips and recipe.probe.is_suite:
             recipe = _with_env(recipe, SKIP_TESTS="|".join(p.pattern for p in lists.skips))
         self._recipe, self._tracks = recipe, state.tracks(name)
         self._own = self._tracks.setdefault(
@@ -50,7 +49,9 @@ class Follower:
     @property
     def priority(self) -> tuple[bool, int]:
         """Unfinished work goes first, and then what has waited longest."""
-        return not any(track.pending for track in self._tracks.values()), self._own.night
+        return not any(
+            track.pending or track.ranges for track in self._tracks.values()
+        ), self._own.night
 
     def run(self) -> None:
         """Raises OutOfTime."""
@@ -61,7 +62,10 @@ class Follower:
         if any(len(track.seen) != 1 for track in self._tracks.values()):
             count = min(int(_FLAKY_SECONDS / (runs[0].seconds + 0.01)), _FLAKY_RUNS)
             runs = whole.take(self._tip, max(len(runs), count if self._own.seen else min(count, 3)))
-        if all(looks_like_set_up(run.symptom) for run in runs):
+        silent = self._recipe.probe.is_suite and not any(
+            run.tests or run.symptom.message == "skipped" for run in runs
+        )
+        if silent or all(looks_like_set_up(run.symptom) for run in runs):
             self._tonight.problems.append(f"{self._own.name} could not run: {runs[0].symptom}")
         if shortfall := whole.bench.shortfall:
             self._tonight.notes.append(f"{self._own.name}: {shortfall}.")
@@ -71,12 +75,13 @@ class Follower:
         for track, word in suspects:
             self._account_for(track, word, whole if len(suspects) > _MANY else None)
         if self._recipe.probe.spec.metric and any(run.symptom.passed for run in runs):
-            self._follow_metric(whole.bench, brief(self._counts(self._own, runs)))
+            pace = Pace(whole.bench, self._own, self._state, self._tonight)
+            pace.follow(brief(self._counts(self._own, runs) or [PASS]))
         passed = any(run.symptom.passed or run.tests for run in runs)
         self._own.set_up = now if passed else self._own.set_up | now
         self._state.keep(self._own)
         for track in self._tracks.values():
-            if counts := self._counts(track, runs):
+            if (counts := self._counts(track, runs)) and (track.test or not runs[0].tests):
                 self._tonight.saw(track, counts, runs)
 
     def _runs_of(self, test: str) -> Fresh:
@@ -95,7 +100,7 @@ class Follower:
         return self._fresh[test]
 
     def _counts(self, track: Track, runs: list[Observation]) -> Counter[str]:
-        if self._lists.skipped(track.test or track.probe):
+        if track.test and self._lists.skipped(track.test):
             return Counter()
         return Counter(filter(None, (outcome(run, track.test, track.seen) for run in runs)))
 
@@ -110,7 +115,9 @@ class Follower:
                     continue
                 name, track.night = track.test or track.probe, self._state.night
                 word = suspect(track, counts) if track.seen else None
-                if self._lists.flaky(name) or (word and self._lists.expects(name, word)):
+                if self._lists.flaky(name, whole=not track.test) or (
+                    word and self._lists.expects(name, word)
+                ):
                     self._restart(track, counts)
                 elif word or track.before:
                     suspects.append((track, word or ""))
@@ -196,7 +203,11 @@ class Follower:
         with self._state.together():
             if self._changed != [RECIPE]:
                 self._state.add(track, "machine", record)
-                track.before = track.before or (before if found.word != PASS else None)
+            else:
+                self._tonight.notes.append(
+                    f"{track.name} has a new baseline, since {RECIPE} changed."
+                )
+            track.before = track.before or (before if found.word != PASS else None)
             if found.word == PASS:
                 self._state.shut(track, "regression")
                 self._state.shut(track, "machine")
@@ -213,79 +224,53 @@ class Follower:
         if words <= before["seen"].keys() - track.seen.keys():
             track.since, track.last, track.seen = before["since"], before["last"], before["seen"]
             track.before = None
-            self._tonight.notes.append(f"{track.name} behaves as before the machine changed.")
+            self._tonight.notes.append(f"{track.name} behaves as before its set-up changed.")
             with self._state.together():
                 self._state.shut(track, "machine")
                 self._own.epoch += 1
                 self._state.keep(track)
                 self._state.keep(self._own)
 
-    def _follow_metric(self, bench: Bench, cell: str) -> None:
-        track, tip = self._own, self._tip
-        track.base, track.level = track.base or tip, track.level or tip
-        found = measure(bench, track.base, track.level, tip, self._recipe.spec.hunt.threshold)
-        if found is None:
-            self._tonight.notes.append(f"{track.name} has a new baseline; the old gave no metric.")
-            track.base = track.level = tip
-            return
-        self._tonight.metrics[track.probe] = found.ratio
-        if found.moved == "worse" or (found.moved and self._state.is_open(track, "slowdown")):
-            track.pending = {"old": track.level, "new": tip, "word": found.moved}
-            self._state.keep(track)
-            self._finish(track)
-        elif found.moved:
-            track.level = tip
-        self._state.cell(
-            track, "slow" if self._state.is_open(track, "slowdown") else cell, found.ratio
-        )
-
     def _finish(self, track: Track) -> None:
         """Bisect the track's pending change, if it has one."""
         if not (change := track.pending):
-            return None
-        word, timed = change["word"], "seen" not in change
-        fix, bench = (
-            word in (PASS, "better"),
-            self._runs_of(track.test * change.get("alone", 0)).bench,
+            return
+        word, seen = change["word"], Counter(change["seen"])
+        bench, others = (
+            self._runs_of(track.test * change["alone"]).bench,
+            track.seen.keys() - {word},
         )
-        others = track.seen.keys() - {word}
         view = (
-            None
-            if timed
-            else lens(track.test, *((others, {PASS}) if fix else ({word}, others | {PASS})))
+            lens(track.test, others, {PASS})
+            if word == PASS
+            else lens(track.test, {word}, others | {PASS})
         )
         try:
+            culprits = self._tonight.culprits
             result = locate(
-                bench, change["old"], change["new"], view, fix=fix, likely=self._tonight.culprits
+                bench, change["old"], change["new"], view, fix=word == PASS, likely=culprits
             )
         except SetupError:
             track.pending = None  # it will be established again, or put down to the machine
             self._state.keep(track)
             raise
-        if not timed and not fix and (earlier := self._earlier_change(track, bench, result)):
+        if word != PASS and (earlier := self._earlier_change(track, bench, result)):
             track.pending = change | earlier
-            return self._finish(track)
-        self._tonight.culprits += [result.culprit] if result.culprit and not result.project else []
-        if result.symptom is None and change.get("symptom"):
+            self._finish(track)
+            return
+        culprits += [result.culprit] if result.culprit and not result.project else []
+        if result.symptom is None and change["symptom"]:
             result = replace(result, symptom=Symptom.from_json(change["symptom"]))
         with self._state.together():
-            if result.status not in _NO_CHANGE:
-                kind: FindingKind = "slowdown" if timed else "regression"
-                if fix:
-                    self._state.shut(track, kind)
-                self._state.add(track, "fix" if fix else kind, result.to_json())
-            if timed:
-                track.level = track.level if result.status in _NO_CHANGE else change["new"]
-            elif result.status in _NO_CHANGE:
-                track.seen, track.last = (
-                    dict(Counter(track.seen) + Counter(change["seen"])),
-                    change["new"],
-                )
+            if result.status in NO_CHANGE:
+                track.seen, track.last = dict(Counter(track.seen) + seen), change["new"]
             else:
-                self._restart(track, Counter(change["seen"]), change["new"])
+                if word == PASS:
+                    self._state.shut(track, "regression")
+                self._state.add(track, "fix" if word == PASS else "regression", result.to_json())
+                self._restart(track, seen, change["new"])
             track.pending = None
             self._state.keep(track)
-        return None
 
     def _earlier_change(self, track: Track, bench: Bench, result: Result) -> dict[str, Any] | None:
         """Where another new failure hides the answer, that one is a regression too, and older."""

@@ -22,11 +22,12 @@ class Lists:
     flakes: list[re.Pattern[str]]
     skips: list[re.Pattern[str]]
 
-    def skipped(self, name: str) -> bool:
-        return _any_matches(self.skips, name)
+    def skipped(self, name: str, *, whole: bool = False) -> bool:
+        """A probe's name has to match `whole`, since the patterns are written for tests."""
+        return _any_matches(self.skips, name, whole)
 
-    def flaky(self, name: str) -> bool:
-        return _any_matches(self.flakes, name)
+    def flaky(self, name: str, *, whole: bool = False) -> bool:
+        return _any_matches(self.flakes, name, whole)
 
     def expects(self, name: str, word: str) -> bool:
         status = self.fails.get(_plain(name))
@@ -46,8 +47,9 @@ def _plain(name: str) -> str:
     return re.sub(r"[@/._]", "@", listed_name(name).lower())
 
 
-def _any_matches(patterns: list[re.Pattern[str]], name: str) -> bool:
-    return any(p.search(spelling) for p in patterns for spelling in {name, listed_name(name)})
+def _any_matches(patterns: list[re.Pattern[str]], name: str, whole: bool) -> bool:
+    find = re.fullmatch if whole else re.search
+    return any(find(p, spelling) for p in patterns for spelling in {name, listed_name(name)})
 
 
 def read_lists(recipe: Recipe) -> Lists:

@@ -48,7 +48,7 @@ def hunt(
     chosen = recipe.overrides.probe is not None or recipe.overrides.run is not None
     recipes = [recipe] if chosen else [recipe.with_probe(name) for name in recipe.spec.probes]
     lists = read_lists(recipe)
-    recipes = [each for each in recipes if not lists.skipped(each.probe.name)]
+    recipes = [each for each in recipes if not lists.skipped(each.probe.name, whole=True)]
     with (
         open_workspace(recipe, options, progress) as space,
         closing(State(space.work / "hunt.sqlite")) as state,
@@ -62,6 +62,8 @@ def hunt(
                 followers = [Follower(space, each, state, lists, tonight) for each in recipes]
                 for follower in sorted(followers, key=lambda each: each.priority):
                     _follow(follower, tonight)
+                if not tonight.problems and all(r["outcome"] == "skip" for r in tonight.outcomes):
+                    tonight.problems.append("every probe was skipped")
         except OutOfTime:
             tonight.problems.append("the budget ran out; the next night goes on from here")
         except SetupError as error:

@@ -35,5 +35,9 @@ def set_up(bench: Bench, tip: str, runs: Sequence[Observation]) -> dict[str, str
 
 
 def changes(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
-    """A run that fails early loads less, so what is no longer loaded is not a change."""
-    return sorted(name for name, value in now.items() if before and before.get(name) != value)
+    """A run that fails early loads less, so what is no longer loaded is not a change.
+
+    Nor is what a changed probe loads for the first time.
+    """
+    changed = {name for name, value in now.items() if before and before.get(name) != value}
+    return sorted(changed & before.keys() if RECIPE in changed else changed)

@@ -47,6 +47,10 @@ class Track:
     """The build that outputs and metrics are compared with."""
     level: str | None = None
     """The build whose metric has been accepted."""
+    sound: str | None = None
+    """The accepted build from before the slowdowns that are open."""
+    ranges: list[list[str]] = field(default_factory=list)
+    """Where the metric may have moved, and that are still to be searched."""
     set_up: dict[str, str] = field(default_factory=dict)
     """The recipe, the kernel and the libraries, when the probe was last settled."""
     epoch: int = 0

@@ -28,15 +28,21 @@ def boot() -> str:
     return Path("/proc/sys/kernel/random/boot_id").read_text()
 
 
+def lock_file() -> Path:
+    path = Path(os.environ.get(LOCK, "/tmp/bisect-driver-device.lock"))
+    with suppress(FileExistsError):
+        path.touch(exist_ok=False)
+        path.chmod(0o644)
+    return path
+
+
 @contextmanager
 def turn(*, alone: bool) -> Iterator[None]:
     """Wait for the device, across work directories and users. Runs on a CPU may share it."""
     if RUN in os.environ:  # started by a probe, which has the turn already
         yield
         return
-    path = os.environ.get(LOCK, "/tmp/bisect-driver-device.lock")
-    # Linux refuses O_CREAT on another user's file in /tmp, and reading is enough to lock.
-    file = os.open(path, os.O_RDONLY | (0 if os.path.exists(path) else os.O_CREAT), 0o644)
+    file = os.open(lock_file(), os.O_RDONLY)  # which is enough to lock it
     try:
         fcntl.flock(file, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
         yield

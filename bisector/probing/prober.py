@@ -171,7 +171,7 @@ class Prober:
     def _suite(self, run: Finished, env: dict[str, str]) -> tuple[Symptom | None, dict[str, str]]:
         """A suite's own verdict, where that outweighs the exit code, and each test's outcome."""
         spec = self.probe.spec
-        if not (spec.cts or spec.piglit or spec.junit):
+        if not self.probe.is_suite:
             return None, {}
         if spec.cts and run.status == suites.CTS_SKIPPED:
             return Symptom(Kind.CANNOT_TELL, "the suite skipped itself", message="skipped"), {}

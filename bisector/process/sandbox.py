@@ -51,7 +51,7 @@ def view(mounts: Mounts) -> list[str]:
 
     # A later mount covers an earlier one, so the deepest has the last word.
     words = [*lay(TOP), *(word for point in points for word in (*mounts[point], point))]
-    return [*map(str, words), *(["--remount-ro", "/"] if opened else [])]
+    return [*map(str, words), *(["--remount-ro", "/"] if opened and how == "--ro-bind" else [])]
 
 
 def seen_at(places: Mapping[Path, Path], argv: Sequence[str]) -> list[str]:

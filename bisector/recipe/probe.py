@@ -35,6 +35,10 @@ class Probe:
         return self.spec.kind in ("kernel", "python")
 
     @property
+    def is_suite(self) -> bool:
+        return bool(self.spec.cts or self.spec.piglit or self.spec.junit)
+
+    @property
     def needs_driver(self) -> bool:
         return self.spec.kind != "command"
 

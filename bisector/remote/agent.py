@@ -15,7 +15,7 @@ from typing import Any
 from bisector.building.objects import Entry, Mirror, Objects
 from bisector.building.target import places
 from bisector.errors import BisectError, SetupError
-from bisector.probing.device import boot, gpu_files
+from bisector.probing.device import boot, gpu_files, lock_file
 from bisector.probing.keys import DRIVER_VARIABLE, machine
 from bisector.probing.prober import Prober
 from bisector.probing.referee import installed_driver
@@ -168,6 +168,7 @@ def main() -> None:
         remove(home / "run")
         command = [sys.executable, "-Pm", "bisector.remote.agent", str(home), str(work)]
         if bubblewrap():
+            lock_file()  # made out here, so that it is the one that others see
             here = {path: home / path.name for path in places(work).values()}
             for path in here.values():
                 path.mkdir(exist_ok=True)

@@ -56,11 +56,15 @@ def connected(workers: int | None, scheduler: str | None, scratch: Path) -> Iter
                     silence_logs=logging.CRITICAL,
                 )
                 exits.enter_context(cluster)
+                for nanny in cluster.workers.values():  # it would set them here at every restart
+                    nanny.pre_spawn_env.clear()
             client = exits.enter_context(Client(cluster, set_as_default=False))  # type: ignore[no-untyped-call]
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             what = f"--scheduler: cannot join {scheduler}" if scheduler else "Dask cannot start"
             cure = (
-                "check the address, and Dask's TLS settings" if scheduler else "leave out --workers"
+                "check the address, and Dask's TLS settings"
+                if scheduler
+                else "leave out --workers, or guard a script with `if __name__ == '__main__'`"
             )
             raise SetupError(f"{what}: {plain(str(error))[:300]}; {cure}") from None
         finally:

@@ -10,10 +10,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
-from bisector.building.objects import PIECE, Objects, pieces
+from bisector.building.builder import Builder
+from bisector.building.objects import PIECE, DamagedError, Objects, pieces
 from bisector.building.store import Build
 from bisector.building.target import Order
-from bisector.history import Clone, History
+from bisector.history import Clone
 from bisector.recipe.named import digests
 from bisector.remote.depot import Depot
 from bisector.remote.slot import Job
@@ -57,20 +58,28 @@ class Courier:
             future.cancel()
         raise Gone
 
-    def carry_out(self, order: Order, history: History, objects: Objects, log_bytes: int) -> Build:
+    def carry_out(self, order: Order, builder: Builder, log_bytes: int) -> Build:
+        history, objects = (
+            builder.stack.projects[order.target.project].history,
+            builder.store.objects,
+        )
         target, depot, local = order.target, self._depot, self._depot.environment is not None
         programs = os.get_exec_path(target.env if "PATH" in target.env else None)
         named = [] if local else [file for file in target.files if str(file.parent) not in programs]
-        files = dict(zip(map(Path.resolve, named), digests(named), strict=True))
+        files = dict(
+            zip((Path(os.path.abspath(file)) for file in named), digests(named), strict=True)
+        )
         sources = {digest: objects.path(digest) for digest in objects.contents(order.beneath)}
+        if lacking := objects.lacking(sources):
+            raise DamagedError(f"{objects.path(lacking[0])} is missing")
         self._send(sources | {digest: file for file, digest in files.items()})
         repository = None
         if isinstance(history, Clone):
             repository = self._repository(history, order, local=local)
         modes = {f: (digest, stat.S_IMODE(f.stat().st_mode)) for f, digest in files.items()}
-        if not (
-            answer := self.call(depot.build, Job(order, depot.work, log_bytes, repository), modes)
-        ):
+        own = history.origin if local and isinstance(history.origin, Path) else None
+        job = Job(order, depot.work, log_bytes, repository, builder.clones, own)
+        if not (answer := self.call(depot.build, job, modes)):
             raise Gone
         build, log = answer
         path = depot.work / "logs" / Path(build.log).name

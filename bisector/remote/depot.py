@@ -24,7 +24,7 @@ from bisector.probing.device import boot
 from bisector.process import OWNER, bubblewrap
 from bisector.process.sandbox import seen_at
 from bisector.remote.slot import BORROWED, Job
-from bisector.storage import remove
+from bisector.storage import WORK_FILES, remove
 from bisector.text import plain
 
 _SET_BY_DASK = (
@@ -171,6 +171,16 @@ class Depot:
         }
         for folder in view.values():
             folder.mkdir(parents=True, exist_ok=True)
+        if local:  # the work directory may be one in which the user keeps files too
+            view |= {
+                path: path
+                for path in work.iterdir()
+                if path.exists()
+                and path.name not in {*WORK_FILES, "answer", "errors", "lock"}
+                and not path.name.endswith(("-wal", ".partial"))
+            }
+        elif not (home := Path(target.env["RECIPE_DIR"])).exists():
+            view[home / ".here"] = slot / "lock"
         for n, (path, (digest, mode)) in enumerate(files.items()):
             remove(copy := slot / f"file-{n}")
             self._objects.get(digest, copy)

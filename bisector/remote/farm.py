@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bisector.building.builder import Builder, Orders
+from bisector.building.objects import DamagedError
 from bisector.building.store import Build
 from bisector.building.target import Order
 from bisector.errors import BisectError, SetupError
@@ -106,7 +107,9 @@ class Farm:
         while (commit, clean) in self._work:
             self.wait(1.0)
             self._gather()
-        ended = next(item for item in reversed(self._done) if item[0] == commit)
+        ended = max(
+            (item for item in self._done if item[0] == commit), key=lambda item: item[1].clean
+        )
         self._done.remove(ended)
         return ended[1]
 
@@ -147,14 +150,22 @@ class Farm:
             except _Refused as why:
                 self._refused[worker] = f"the worker {worker} is refused: {why}"
                 self._progress(Event("note", self._refused[worker]))
+            except DamagedError:
+                self._builder.mend()
+                self._advance(job, self._builder.orders(job[0], clean=job[1]), None)
+                self._lose(job, work.losses)
             except Gone:
-                work.losses += 1
-                if work.losses == _MOST_LOSSES:
-                    raise SetupError(f"workers keep dying as they build {short(job[0])}") from None
+                self._lose(job, work.losses)
                 self._progress(
                     Event("note", f"the worker that was building {short(job[0])} is lost")
                 )
         self._dispatch()
+
+    def _lose(self, job: Job, before: int) -> None:
+        if before + 1 == _MOST_LOSSES:
+            raise SetupError(f"workers keep failing to deliver {short(job[0])}; see their logs")
+        if job in self._work:
+            self._work[job].losses = before + 1
 
     def _dispatch(self) -> None:
         workers = self._workers()
@@ -190,11 +201,7 @@ class Farm:
             self._boots[worker, target.plan] = boot()
         if (worker, target.plan) not in self._boots:
             self._boots[worker, target.plan] = self._check(courier, order)
-        history, objects = (
-            self._builder.stack.projects[target.project].history,
-            self._builder.store.objects,
-        )
-        return courier.carry_out(order, history, objects, self._log_bytes)
+        return courier.carry_out(order, self._builder, self._log_bytes)
 
     def _check(self, courier: Courier, order: Order) -> str:
         target = order.target

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import stat
 import time
 from collections.abc import Iterable, Mapping
@@ -163,6 +164,12 @@ class HostProber:
                 driver, system=replace(driver.system, shared=(*driver.system.shared, host.home))
             )
         copy = replace(probe, directory=Path(moved(str(probe.directory))), plan=moved(probe.plan))
+        command = probe.spec.command
+        for program in filter(lambda file: os.access(file, os.X_OK), files if command else ()):
+            pattern = rf"(?<![\w/.}}-]){re.escape(str(program))}(?![\w.-])"
+            command = re.sub(pattern, moved(str(program)).replace("\\", r"\\"), command or "")
+        changed = {"command": command, "env": moved(probe.spec.env)}
+        copy = replace(copy, spec=probe.spec.model_copy(update=changed))
         variables = {k: v for k, v in inherited(probe).items() if not k.startswith("LD_")}
         request = pickle.dumps((copy, replace(attempt, driver=driver, **there), variables))  # type: ignore[arg-type]
         answer, log = host.ask("run", request, name=fingerprint(copy))

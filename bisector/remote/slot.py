@@ -7,6 +7,7 @@ import os
 import pickle
 import sys
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,6 +34,10 @@ class Job:
     log_bytes: int
     repository: dict[str, str] | None
     """The contents of the files that make a bare repository out of the borrowed objects."""
+    clones: Sequence[Path]
+    """The user's own, which no build may write to."""
+    own_clone: Path | None
+    """This project's, for its submodules, if the worker is on the user's machine."""
 
 
 def _carry_out(job: Job) -> Build:
@@ -47,8 +52,14 @@ def _carry_out(job: Job) -> Build:
             (repository / name).write_text(text, encoding="utf-8")
         for lock in repository.glob("worktrees/**/*.lock"):  # left by a git that was killed
             lock.unlink()
-        tree = Worktree(Git(repository, marks), None, source)
-    steps = Steps(work, [work / "store", work / BORROWED], marks, job.log_bytes)
+        local = Git(job.own_clone, marks) if job.own_clone else None
+        tree = Worktree(Git(repository, marks), local, source)
+    steps = Steps(
+        work,
+        [work / "store", work / BORROWED, *filter(Path.exists, job.clones)],
+        marks,
+        job.log_bytes,
+    )
     return Workshop(work, project, tree, Objects(work / "store"), steps).make(job.order)
 
 

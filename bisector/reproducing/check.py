@@ -88,12 +88,15 @@ class _Check:
         self._space, self._claim, self._history = space, claim, space.history
         self._bench = Bench(space, space.recipe)
         self._tip = tip_of(space.recipe, space.history)
-        self._good = claim.good
-        if claim.good is None:
-            with suppress(InputError):  # a shipped recipe's default may not be in this clone
-                self._good = resolve(space.recipe, space.history, "good")
-        if self._good and claim.claimed and self._history.contains(self._good, claim.claimed):
-            self._good = self._good if self._good == claim.claimed else None
+        goods = [claim.good, *claim.goods]
+        with suppress(InputError):  # a shipped recipe's default may not be in this clone
+            goods.append(resolve(space.recipe, space.history, "good"))
+        self._goods = [
+            good
+            for good in goods
+            if good and not (claim.claimed and self._history.contains(good, claim.claimed))
+        ]
+        self._good = self._goods[0] if self._goods else None
 
     def run(self, ending: Reproduction) -> Reproduction:
         claim = self._claim
@@ -114,7 +117,8 @@ class _Check:
             ending = replace(
                 ending, wrong_steps=tuple(s for s in wrong[:3] if self._is_wrong(*s, last))
             )
-        if last.symptom and not last.symptom.passed and not last.project and last.edge("bad"):
+        faulty = last.symptom and (ending.culprit or last.symptom.kind is not Kind.BUILD_FAILED)
+        if faulty and not last.project and last.edge("bad"):
             tip, fails = self._shows(self._tip, last)
             ending = replace(ending, tip=tip, tip_fails=fails)
         return ending
@@ -160,10 +164,11 @@ class _Check:
                 status="refuted",
                 reason=f"its parent {short(failing[0])} fails in the same way",
             )
-            if self._good in (None, *failing):
+            older = [good for good in self._goods if not self._history.contains(good, failing[0])]
+            if not older:
                 hint = "With --good, the true culprit would be searched for."
                 return replace(ending, notes=(*ending.notes, hint))
-            return replace(ending, search=self._bisect(self._good or "", failing[0]))
+            return replace(ending, search=self._bisect(older[0], failing[0]))
         if check.status is Status.NOT_REPRODUCED:
             return self._passes(ending, claimed, bad or self._tip)
         return replace(ending, reason=check.reason or "the runs do not settle it")

@@ -1,12 +1,13 @@
 """Read the claim in a report, and check its commits and their roles against the repository."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from bisector.errors import InputError
 from bisector.history import Clone
 from bisector.model import Verdict
-from bisector.reproducing.mentions import Mention, cleaned, logged_verdicts, mentions
+from bisector.reproducing.mentions import Mention, cleaned, hashes_in, logged_verdicts, mentions
 from bisector.text import short
 
 MOST_BYTES = 20_000_000
@@ -25,6 +26,8 @@ class Claim:
     log: tuple[tuple[str, Verdict], ...] = ()
     """The steps of a pasted `git bisect log`."""
     notes: tuple[str, ...] = ()
+    goods: tuple[str, ...] = ()
+    """Every commit that is called good."""
 
 
 @dataclass
@@ -33,34 +36,34 @@ class _Resolver:
 
     history: Clone
     notes: list[str] = field(default_factory=list)
-    lookups: int = 0
 
-    def resolve(self, found: list[Mention]) -> dict[Mention, str]:
-        git = self.history.local or self.history.git
-        words = list({m.word: None for m in found if m.kind != "svn"})
-        names = [f"{word}^{{commit}}" for word in words]
+    def commits(self, words: Collection[str]) -> dict[str, str]:
+        git, names = self.history.local or self.history.git, [f"{w}^{{commit}}" for w in words]
         lines = git("cat-file", "--batch-check=%(objectname)", lines=names).splitlines()
-        commits = {w: line for w, line in zip(words, lines, strict=True) if line.isalnum()}
-        resolved = {}
-        for mention in dict.fromkeys(found):
-            commit = commits.get(mention.word) if mention.kind != "svn" else None
-            if commit is None and mention.role != "version" and mention.weight:
-                commit = self._look_up(mention)
-                commits |= {mention.word: commit} if commit and mention.kind == "hash" else {}
-            if commit:
-                resolved[mention] = commit
-        return {
-            m: c
-            for m in found
-            if (c := resolved.get(m) or (m.kind == "hash" and commits.get(m.word)))
+        return {word: line for word, line in zip(words, lines, strict=True) if line.isalnum()}
+
+    def resolve(self, found: list[Mention], known: dict[str, str]) -> dict[Mention, str]:
+        """What is blamed is looked up first, since each look reads the whole history."""
+        known = known | self.commits({m.word for m in found if m.kind == "name"})
+        keys = {
+            mention: f"r{mention.word}" if mention.kind == "svn" else mention.word
+            for mention in found
         }
+        asked: set[str] = set()
+        for mention in sorted(keys, key=lambda m: -m.weight):
+            key, findable = keys[mention], mention.kind != "hash" or mention.subject
+            if (
+                key not in known
+                and key not in asked
+                and findable
+                and mention.weight
+                and len(asked) < _MOST_LOOKUPS
+            ):
+                asked.add(key)
+                known |= {key: commit} if (commit := self._look_up(mention)) else {}
+        return {mention: known[key] for mention, key in keys.items() if key in known}
 
     def _look_up(self, mention: Mention) -> str | None:
-        if self.lookups >= _MOST_LOOKUPS and mention.role == "other":
-            return None
-        if self.lookups >= 4 * _MOST_LOOKUPS or not (mention.kind != "hash" or mention.subject):
-            return None
-        self.lookups += 1
         git = self.history.local or self.history.git
         if mention.kind == "name":
             tags = git("tag", "--list", f"*{mention.word}").split()
@@ -108,10 +111,11 @@ def read_report(name: str) -> str:
 def read_claim(text: str, history: Clone) -> Claim:
     text, resolver = cleaned(text), _Resolver(history)
     steps = [
-        Mention("hash", word, "other", 1, subject) for _, word, subject in logged_verdicts(text)
+        Mention("hash", word, "bare", 1, subject) for _, word, subject in logged_verdicts(text)
     ]
-    found = list(mentions(text))
-    commits = resolver.resolve([*found, *steps])
+    known = resolver.commits(hashes_in(text))
+    found = list(mentions(text, known))
+    commits = resolver.resolve([*found, *steps], known)
     words = [verdict for verdict, _, _ in logged_verdicts(text)]
     log = [
         (commits[step], word) for step, word in zip(steps, words, strict=True) if step in commits
@@ -123,7 +127,10 @@ def read_claim(text: str, history: Clone) -> Claim:
     goods = [commit for commit, word in log if word == "good"][:1] or having("good")
     bads = [commit for commit, word in log if word == "bad"][:1] or having("bad")
     candidates = _candidates(
-        found, commits, {*goods, *bads, *having("fix"), *dict(log)}, resolver.notes
+        found,
+        commits,
+        {*goods, *bads, *having("fix"), *having("cleared"), *dict(log)},
+        resolver.notes,
     )
     claimed = candidates[0] if len(candidates) == 1 else None
     if claimed and (not any(m.role in ("claimed", "candidate") for m in found)):
@@ -138,7 +145,14 @@ def read_claim(text: str, history: Clone) -> Claim:
     bad = _end(bads, claimed, history, resolver.notes, "bad")
     notes = tuple(dict.fromkeys(resolver.notes))
     return Claim(
-        claimed, good, bad, tuple(candidates), tuple(having("fix")), tuple(log[:200]), notes
+        claimed,
+        good,
+        bad,
+        tuple(candidates),
+        tuple(having("fix")),
+        tuple(log[:200]),
+        notes,
+        tuple(goods[:20]),
     )
 
 
@@ -155,11 +169,11 @@ def _candidates(
         most = max(mention.weight for mention in blamed)
         ours = [m for m in blamed if m in commits and (m.weight == most or most < 4)]
         # Where the writer doubts git and blames another commit, both are candidates.
-        doubted = {commits[m] for m in found if m in commits and m.role == "other" and not m.weight}
+        doubted = {commits[m] for m in found if m in commits and m.role == "cleared"}
         if any(commits[m] in doubted for m in ours):
             ours = [m for m in blamed if m in commits]
         return list(dict.fromkeys(commits[m] for m in ours))
-    bare = [commits[m] for m in found if m in commits and m.role == "other" and m.weight]
+    bare = [commits[m] for m in found if m in commits and m.role == "bare"]
     return [commit for commit in dict.fromkeys(bare) if commit not in taken]
 
 

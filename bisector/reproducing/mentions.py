@@ -4,23 +4,23 @@ This is text alone. Whether a mention is a commit is for the repository to say.
 """
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from bisector.model import Verdict
+from bisector.reproducing.roles import Cue, Role, cue
 from bisector.text import plain
 
-Role = Literal["claimed", "candidate", "good", "bad", "fix", "version", "other"]
-
-_HASH = r"(?<![\w.])(?<![0-9a-f]-)(?P<hash>[0-9a-f]{7,64})(?!\w|-[0-9a-f]{4}-)"
+_HASH = r"(?<!\w)(?<!\w\.)(?<![0-9a-f]-)(?P<hash>[0-9a-f]{7,64})(?!\w|-[0-9a-f]{4}-)"
 _MENTION = re.compile(
     r"(?P<url>(?:https?|git)://[^\s<>\"')\]]{1,500})"
     r"|(?:git-|-\d+-g|[+~.]git\.?|\+g)(?P<version>[0-9a-f]{7,40})\b"
     r"|(?:\b(?:r|rL|rev(?:ision)?\.? ?|svn ?r?)|\b(?:trunk|branches/[\w.-]{1,40})@|\bllvm-svn: )"
     r"(?P<svn>\d{3,8})\b"
     rf"|{_HASH}"
-    r"|(?<![\w./-])(?P<name>[A-Za-z_-]{0,24}\d+(?:[._]\d+){1,3}(?:-rc\d+|-branchpoint)?)(?![\w-])",
+    r"|(?<![\w/-])(?<!\w\.)(?P<name>[A-Za-z_-]{0,24}\d+(?:[._]\d+){1,3}(?:-rc\d+|-branchpoint)?)(?![\w-]|\.\d)",
     re.IGNORECASE,
 )
 _IN_URL = re.compile(
@@ -36,56 +36,28 @@ _SUBJECT = re.compile(
     re.DOTALL,
 )
 _HEADER = re.compile(
-    r"(?: is the first '?\w+'? commit\s+commit \w+)?[^\n]{0,200}\n"
+    r"(?:\s+is\s+the\s+first\s+'?\w+'?\s+commit\s+commit\s+\w+)?[^\n]{0,200}\n"
     r"(?:[ \t]*(?:Merge|Author|AuthorDate|Commit|CommitDate|Date):.*\n){1,6}\s*(.+)"
 )
 _NOISE = re.compile(
     r"\s*(?::+[0-7]{6} |index \w+\.\.|tree |parent |Merge: |Change-Id:|Message-I[Dd]:|Bisecting: "
-    r"|\[[0-9a-f]{40,64}\] |git-svn-id:|llvm-svn:|\(cherry picked|#\d+ +0x|Part-of:)"
+    r"|git-svn-id:|llvm-svn:|\(cherry picked|#\d+ +0x|Part-of:)"
 )
-_COMMIT_WORDS = r"(?:\W|\b(?:the|a|this|is|was|seems|appears|to|be|commit|rev|revision|hash|at|in|"
-_COMMIT_WORDS += (
-    r"following|upstream|known|down|it|as|version|tag|release|one|sha|id|change|git)\b)*$"
+_BLAME = re.compile(r"first\W+bad|fixes:|bisect|culprit|caused|introduced|broke|good:|bad:", re.I)
+_MESSAGE = re.compile(
+    r"[^\n]*\n(?:([ \t]*)(?:Merge|Author|AuthorDate|Commit|CommitDate|Date):.*\n){1,6}"
+    r"((?:\n|\1[ \t]{2}.*\n)*)"
 )
-_BEFORE: dict[str, tuple[Role, int]] = {
-    r"\b(?:not|n't|never|rather than|instead of)(?: \w+){0,2}?(?: (?:by|to))?": ("other", 0),
-    r"\b(?:parent of|before|prior to|predecessor of)": ("other", 0),
-    r"first\W+(?:bad|broken|failing)|culprit|\b(?:offending|guilty|breaking)": ("claimed", 3),
-    r"\bfixes:": ("claimed", 2),
-    r"first\W+fixed|\b(?:fix(?:ed|es)?|resolved|cured|addressed|solved|reverted|closed|gone)"
-    r"(?: \w+){0,2}?(?: (?:by|in|with|as|since|after|via))|\bfix": ("fix", 2),
-    r"\bbisect\w*(?: \w+){0,5}?(?: (?:to|at|on))|\bbisect\w*(?: (?:says|blames|gives|gave|found|"
-    r"shows|result|identified))?|\b(?:introduced|caused|broken|broke|regress\w+|triggered|started)"
-    r"(?: \w+){0,2}?(?: (?:by|in|with|since|from|after))|\bblames?|\breverting": ("claimed", 2),
-    r"\b(?:not work\w*|n't work|no longer works)(?: \w+){0,2}?(?: (?:with|on|at|in))": ("bad", 1),
-    r"\b(?:good|working|works|worked|passes|passed|passing|fine|ok)(?: (?:with|on|for me))?": (
-        "good",
-        1,
-    ),
-    r"\b(?:bad|broken|fails|failed|failing|crashes|hangs)(?: (?:with|on))?": ("bad", 1),
-}
-_AFTER: dict[str, tuple[Role, int]] = {
-    r"(?:is|was|as) (?:not|n't|innocent|unrelated)|(?:isn't|wasn't|did not|didn't)": ("other", 0),
-    r"is\s+the\s+first\s+'?(?:bad|new|broken)'?\s+commit": ("claimed", 4),
-    r"is\s+the\s+first\s+'?(?:fixed|good)'?": ("fix", 4),
-    r"(?:is|was|seems to be|looks like|as)\s+the\s+(?:culprit|cause|first\s+bad|offend\w+)"
-    r"|(?:broke|breaks|introduce[sd]|cause[sd]|regressed|is to blame)\b": ("claimed", 2),
-    r"(?:fixe[sd]|resolve[sd]|cure[sd]|should fix|is the fix|reverts)\b": ("fix", 2),
-    r"(?:is |was |still |\W )*(?:good|works|worked|passes|fine|ok)\b": ("good", 1),
-    r"(?:is |was |still |\W )*(?:bad|broken|fails|failed|crashes|hangs)\b": ("bad", 1),
-}
-_BEFORE_RULES = [(re.compile(f"(?:{k}){_COMMIT_WORDS}", re.I), v) for k, v in _BEFORE.items()]
-_AFTER_RULES = [
-    (re.compile(rf"[`*_)\]>]*[ \t]*\n?[ \t]*(?:{k})", re.I), v) for k, v in _AFTER.items()
-]
-_CUE = re.compile(r"bad|good|fix|bisect|culprit|work|fail|pass|cause|brok|regress|introduc", re.I)
 _VERDICT = re.compile(
-    r"^\W*git\s+bisect\s+(good|bad|skip|old|new)\s+([0-9a-f]{7,64})\b"
-    r"|^\W*(good|bad|skip|old|new):\s+\[([0-9a-f]{7,64})\](.*)",
+    r"\bgit\s+bisect\s+(good|bad|skip|old|new)\s+([0-9a-f]{7,64})\b(?!\s+is\s+the\s)"
+    r"|^[^\w\n]{0,9}(good|bad|skip|old|new):\s+\[([0-9a-f]{7,64})\](.*)",
     re.MULTILINE,
 )
+_LOGGED = re.compile(
+    r"(?:bisect\s+(?:good|bad|skip|old|new)\s+|#\s(?:good|bad|skip|old|new):\s+\["
+    r"|left\s+to\s+test[^\0]{0,60}\[)\0(?!\s+is\s+the\s)"
+)
 _ANY_OF = re.compile(r"could\s+be\s+any\s+of:?((?:\s*[-*]?\s*[0-9a-f]{7,64}\b[^\n]*)+)")
-_ENDS_SENTENCE = re.compile(r"[.!?;]\s|\n\s*\n(?!\s*\Z)")
 _WORDS: dict[str, Verdict] = {
     "good": "good",
     "old": "good",
@@ -93,7 +65,8 @@ _WORDS: dict[str, Verdict] = {
     "new": "bad",
     "skip": "skip",
 }
-_MOST_MENTIONS = 20_000
+_MOST = 1500
+"""So many of each kind of word are read in their sentence. After that, only those near blame."""
 
 
 @dataclass(frozen=True)
@@ -126,55 +99,68 @@ def logged_verdicts(text: str) -> list[tuple[Verdict, str, str | None]]:
     return list(steps.values())
 
 
-def mentions(text: str) -> Iterator[Mention]:
-    """`text` has been cleaned."""
+def hashes_in(text: str) -> set[str]:
+    return {word.lower() for word in re.findall(r"[0-9a-fA-F]{7,64}", text)}
+
+
+def mentions(text: str, commits: Collection[str]) -> Iterator[Mention]:
+    """`text` has been cleaned. `commits` are those of its hashes that the repository has."""
     for listing in _ANY_OF.finditer(text):
-        for commit in re.findall(r"^\W*([0-9a-f]{7,64})\b", listing[1], re.MULTILINE):
+        for commit in re.findall(r"(?m)^[^\w\n]*([0-9a-f]{7,64})\b", listing[1]):
             yield Mention("hash", commit, "candidate", 4)
-    previous, count, message_ends = 0, 0, 0
+    previous: Cue | None = None
+    used = quoted = trailers = 0
+    counts: Counter[object] = Counter()
     for match in _MENTION.finditer(text):
-        start, end = match.span()
-        kind, word, weak = _word(match)
-        before = text[max(previous, start - 160) : start]
-        previous = end if word and kind != "name" else previous
-        line = text[max(start - 200, 0) : start].rpartition("\n")[2] + text[start : end + 20]
-        if not word or _NOISE.match(line) or _VERDICT.match(line):
+        (start, end), (kind, word) = match.span(), _word(match)
+        sort: tuple[object, ...] = kind, word in commits
+        if counts[sort] > _MOST and kind != "name":
+            sort += ("blamed",) * bool(_BLAME.search(text, max(start - 60, 0), end + 30))
+        counts[sort] += 1
+        if not word or counts[sort] > _MOST + 1:
             continue
-        after = text[end : end + 700]
-        if (weak or count > _MOST_MENTIONS) and not _CUE.search(before[-60:] + after[:40]):
-            continue
-        if (count := count + 1) > 2 * _MOST_MENTIONS and "first" not in before + after[:40]:
+        line = text[max(start - 200, 0) : start].rpartition("\n")[2]
+        before, after = text[max(used, start - 160) : start], text[end : end + 700]
+        if _NOISE.match(line + text[start : end + 20]) or _LOGGED.search(
+            before + "\0" + after[:20]
+        ):
+            used = end
             continue
         subject, rest = _subject(before, after)
-        role, weight = _role(before, rest)
-        if match["version"] and role not in ("good", "bad"):
-            role, weight = "version", 0
-        if kind == "name" and role not in ("good", "bad"):
+        (role, weight), length = found = cue(before, rest, previous if start - used < 40 else None)
+        if (
+            kind == "name" or (word.isdigit() and word not in commits and kind == "hash")
+        ) and role not in ("good", "bad"):
             continue
-        # The message of a quoted commit tells of other commits.
-        if start < message_ends and weight < 4:
-            role, weight = "other", 0
-        if header := re.match(
-            r"[^\n]*\n(?:\S.*\n){1,6}\n(?:    .*\n|\n(?=    ))+", text[end : end + 8000]
-        ):
-            message_ends = end + header.end() if "Author" in header[0] else message_ends
+        if kind != "name" or weight == 2 or length or previous == ("good", 2):
+            previous, used = found[0], end + (len(after) - len(rest) + length) * bool(rest)
+        if (match["version"] or re.search(r"\dsvn $", before)) and role not in ("good", "bad"):
+            role, weight = "aside", 0
+        # The culprit's own message tells of other commits.
+        trailer = start < trailers and re.search(r"(?i)fixes:|this reverts", before)
+        if weight < 4 and (start < quoted or trailer):
+            role, weight = "aside", 0
+        header = end + len(after[:200].partition("Author:")[0].rstrip()) if weight == 4 else end
+        message = _MESSAGE.match(text, header, end + 9000)
+        if message and role in ("claimed", "bad"):
+            quoted, trailers = message.end(), message.end() + 3000 * (not message[2].strip())
         yield Mention(kind, word, role, weight, subject)
 
 
-def _word(match: re.Match[str]) -> tuple[Literal["hash", "svn", "name"], str, bool]:
-    """The kind and the word, and whether it is as likely to be any number."""
+def _word(match: re.Match[str]) -> tuple[Literal["hash", "svn", "name"], str]:
+    """The word is empty for a link to anything but a commit."""
     if match["url"]:
         inner = [*_IN_URL.finditer(match["url"])]
         if not inner or re.search(r"[;&?]a=(?:tree|blob)|/(?:tree|blob|plain|log)/", match["url"]):
-            return "hash", "", True
-        last = inner[-1]
-        return ("svn", last["svn"], False) if last["svn"] else ("hash", last["hash"].lower(), False)
+            return "hash", ""
+        return (
+            ("svn", inner[-1]["svn"]) if inner[-1]["svn"] else ("hash", inner[-1]["hash"].lower())
+        )
     if match["svn"]:
-        return "svn", match["svn"], False
+        return "svn", match["svn"]
     if match["name"]:
-        return "name", match["name"], True
-    word = (match["hash"] or match["version"]).lower()
-    return "hash", word, word.isdigit()
+        return "name", match["name"]
+    return "hash", (match["hash"] or match["version"]).lower()
 
 
 def _subject(before: str, after: str) -> tuple[str | None, str]:
@@ -186,29 +172,3 @@ def _subject(before: str, after: str) -> tuple[str | None, str]:
         return after[2:].partition("\n")[0].strip(), ""
     header = _HEADER.match(after)
     return header and header[1].strip(), after
-
-
-def _role(before: str, after: str) -> tuple[Role, int]:
-    before = " ".join(_ENDS_SENTENCE.split(before)[-1].split())
-    if re.search(r"possible first \w+ commit\W*$", before):
-        return "candidate", 4
-    # A project's name may stand between the cue and its hash: `GOOD: mesa abc1234`.
-    bare = re.sub(r"[\w.+-]+(?: [\d.]+\S*)?:?\W*$", "", before)
-    ahead = next((role for rule, role in _AFTER_RULES if rule.match(after)), None)
-    if ahead and ahead[1] == 4:
-        return ahead
-    for words in (before, bare):
-        # The cue that starts first is the most specific: `not caused by`, `first bad`.
-        found = [
-            (m.start(), n, role)
-            for n, (rule, role) in enumerate(_BEFORE_RULES)
-            if (m := rule.search(words))
-        ]
-        if found:
-            role = min(found)[2]
-            return (
-                ("bad", 1) if role[0] == "other" and re.search(r"(?:not|n't) work", words) else role
-            )
-        if ahead:
-            return ahead
-    return "other", 1

@@ -7,10 +7,10 @@ from statistics import mean, median
 
 from bisector.building.store import Build
 from bisector.errors import SetupError
-from bisector.model import Evidence, Kind, Observation, Symptom
+from bisector.model import Evidence, Kind, Observation, Status, Symptom
 from bisector.probing.reference import Reference
 from bisector.recipe import Recipe
-from bisector.search import Costs, Graph
+from bisector.search import Conclusion, Costs, Graph
 from bisector.session.baseline import Baseline
 from bisector.session.health import Health, Witness, look_back
 from bisector.session.rig import Rig
@@ -145,6 +145,23 @@ class Bench:
             return self._without_a_device(commit, build, observation)
         believed = self.health.record(key, commit, observation)
         return observation if believed else self.observe(commit, clean=clean)
+
+    def stands(self, conclusion: Conclusion, good: str) -> bool:
+        """False if it rested on a wedged device's failures, which are dropped now."""
+        if conclusion.status in (Status.FOUND, Status.RANGE):
+            return self.health.vouch()
+        build = self._builder.find(good, clean=False)
+        if (
+            conclusion.status is not Status.NO_GOOD
+            or conclusion.look_further
+            or not build
+            or build.failure
+        ):
+            return True
+        run = partial(self._run, good, build.clean)
+        return self.health.vouch() and self.health.look_again(
+            Witness(self._key(good, build), good, run)
+        )
 
     def set_up_fault(self, observation: Observation) -> SetupError:
         symptom = observation.symptom

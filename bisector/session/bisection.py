@@ -14,6 +14,9 @@ from bisector.session.span import graph_between, resolve_ends
 from bisector.session.workspace import open_workspace
 from bisector.text import short
 
+START = "(start)"
+"""The lineup in which no project has moved. The others are named for the last that has."""
+
 
 def bisect(
     recipe: Recipe, options: Options | None = None, progress: Progress | None = None
@@ -72,7 +75,7 @@ def _guilty_project(bench: Bench, before: Lineup, after: Lineup, *, find_fix: bo
         return _within(bench, moved[0], before, after, find_fix)
     space.note(f"{', '.join(name or space.recipe.name for name in moved)} all moved")
     for order in (moved, moved[::-1]):
-        lineups = {"start": before}
+        lineups = {START: before}
         for n, name in enumerate(order, 1):
             lineups[name or "self"] = before | {each: after[each] for each in order[:n]}
         names = list(lineups)

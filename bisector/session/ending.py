@@ -5,10 +5,11 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from bisector.model import Result
-from bisector.recipe import Overrides
+from bisector.recipe import Overrides, Recipe
+from bisector.recipe.named import digests
 from bisector.session.workspace import Workspace
 from bisector.storage import read_versioned, write_whole
-from bisector.text import without_credentials
+from bisector.text import fingerprint, without_credentials
 
 FORMAT = 1
 _FILE = "ending.json"
@@ -22,6 +23,18 @@ class Ending:
     find: str
     host: str | None
     result: Result | None
+    question: str
+
+
+def question(recipe: Recipe) -> str:
+    """Changes with whatever the user can change about what a bisection asks, but not the tip."""
+    spec, probe = recipe.spec, recipe.probe
+    how = spec.model_dump(include={"build", "stack"}, exclude_defaults=True)
+    driver = spec.driver.model_dump(exclude={"ir", "workarounds"}, exclude_defaults=True)
+    asked = probe.spec.model_dump(exclude={"about"}, exclude_defaults=True), digests(probe.files)
+    ends = [recipe.setting(end)[0] for end in ("good", "bad")]
+    variables = {name: value for name, value in recipe.variables.items() if name != "RECIPE_DIR"}
+    return fingerprint(how, driver, asked, ends, variables, dict(recipe.overrides.pins))
 
 
 def keep_ending(space: Workspace, result: Result | None) -> None:
@@ -31,6 +44,7 @@ def keep_ending(space: Workspace, result: Result | None) -> None:
     flags["repo"] = flags["repo"] and without_credentials(flags["repo"])
     record = {"format": FORMAT, "flags": flags, "find": space.options.find}
     record |= {"host": space.options.host, "result": result and result.to_json()}
+    record["question"] = question(space.recipe)
     write_whole(space.work / _FILE, json.dumps(record, default=str))
 
 
@@ -39,4 +53,4 @@ def read_ending(work: Path) -> Ending | None:
         return None
     overrides = Overrides(**record["flags"] | {"directory": Path(record["flags"]["directory"])})
     result = record["result"] and Result.from_json(record["result"])
-    return Ending(overrides, record["find"], record["host"], result)
+    return Ending(overrides, record["find"], record["host"], result, record["question"])

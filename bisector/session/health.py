@@ -1,8 +1,9 @@
 """Believe a failure only of a host that is up and a device that works.
 
-Any pass shows that the device works. The failures since the last pass are doubts, which are taken
-back if a build that used to pass no longer does. A run that takes the host or the device down
-counts against its commit only when it does so a second time.
+Any pass shows that the device works, and one is sought at once after a hang or a crash. The
+failures since the last pass are doubts, which are taken back if a build that used to pass no
+longer does. A run that takes the host or the device down counts against its commit only when it
+does so a second time.
 """
 
 import os
@@ -81,45 +82,78 @@ class Health:
             except HostLost as lost:
                 self._space.note(f"{lost} while {short(commit)} was probed")
                 if lost.died:
-                    death = lost.probing and _count_death(self._space, self._host, key, commit)
+                    blamed = lost.probing and key != (self._witness() or [None])[0]
+                    death = blamed and _count_death(self._space, self._host, key, commit)
                     self.recover(f"{self._host} went down while {short(commit)} was probed")
                     if death:
                         return death
-        raise SetupError(f"the connection to {self._host} keeps dropping; cure that, and run again")
+        raise SetupError(f"the connection to {self._host} keeps failing; cure that, and run again")
 
-    def record(
-        self, key: str, commit: str, observation: Observation, *, check: bool = False
-    ) -> bool:
-        """False if the device was wedged and has been recovered, so that the run is void."""
-        witness = None if observation.symptom.passed else self._witness()
+    def record(self, key: str, commit: str, run: Observation, *, check: bool = False) -> bool:
+        """False if the device was wedged and works again, so that the run is void."""
+        witness = None if run.symptom.passed else self._witness()
         doubts = self._journal.doubts(self._host) if witness else []
-        # Where a run has wedged the device before, every failure is checked at once.
-        wary = bool(witness) and self._journal.has_had(self._host, "wedge")
-        harmed = any(doubt.observation.symptom.kind in _HARMFUL for doubt in doubts)
-        surprise = witness and doubts and key == witness.key and self._always_passed(key)
-        if not witness or not (check or wary or harmed or surprise):
-            self._journal.add(key, commit, observation, doubtful=True)
+        check |= any(
+            each.symptom.kind in _HARMFUL for each in (run, *(d.observation for d in doubts))
+        )
+        if witness and not check:
+            surprise = bool(doubts) and key == witness.key and self._always_passed(key)
+            check = surprise or self._journal.has_had(self._host, "wedge")
+        if not (witness and check):
+            self._journal.add(key, commit, run, doubtful=True)
             return True
-        if self._works(witness):
-            self._journal.add(key, commit, observation, doubtful=False)
-            return True
-        suspect, at = doubts[0][:2] if doubts else (key, commit)
-        again = self._journal.incident(self._host, suspect, "wedge") > 1
-        self._journal.drop_doubts(self._host)
-        if believed := again and not doubts and key != witness.key:
-            self._journal.add(key, commit, observation, doubtful=False)
-        self._wedged(witness, at)
-        return believed
+        suspect = (doubts[0].key, doubts[0].commit) if doubts else (key, commit)
+        kept = (key, commit, run) if key != witness.key and not doubts else None
+        if healthy := self._check(witness, *suspect, kept):
+            self._journal.add(key, commit, run, doubtful=False)
+        return healthy or self._journal.under(key)[-1:] == (run,)
 
     def vouch(self) -> bool:
         """Before an ending: False if the last failures were a wedged device's, and are gone."""
         doubts = self._journal.doubts(self._host)
         witness = self._witness() if doubts else None
-        if witness is None or self._works(witness):
+        return witness is None or self._check(witness, doubts[0].key, doubts[0].commit, None)
+
+    def look_again(self, good: Witness) -> bool:
+        """Before saying that nothing works: False if the good end does, when it goes first."""
+        doubts = self._journal.doubts(self._host)
+        if not doubts or doubts[0].key == good.key or self._witness():
+            return True
+        if self._space.recipe.spec.recover:
+            self.recover("no build passes")
+        if not (run := good.run()).symptom.passed:
             return True
         self._journal.incident(self._host, doubts[0].key, "wedge")
         self._journal.drop_doubts(self._host)
-        self._wedged(witness, doubts[0].commit)
+        self._journal.add(good.key, good.commit, run, doubtful=False)
+        return False
+
+    def _check(
+        self, witness: Witness, key: str, commit: str, kept: tuple[str, str, Observation] | None
+    ) -> bool:
+        """Whether the device worked all along. If not, `key` is the suspect, and it works again.
+
+        `kept` is a run that followed a pass, and is believed if it has wedged the device before.
+        """
+        runs = self._tries(witness)
+        passed = runs[-1].symptom.passed
+        # A build that has never failed, and now takes several tries, met a device in reset.
+        healthy = passed and (len(runs) == 1 or not self._always_passed(witness.key))
+        if not healthy:
+            again = self._journal.incident(self._host, key, "wedge") > 1
+            self._journal.drop_doubts(self._host)
+            if again and kept:
+                self._journal.add(*kept, doubtful=False)
+        if passed:
+            self._journal.add(witness.key, witness.commit, runs[-1], doubtful=False)
+            return healthy
+        why = (
+            f"the device seems wedged: {short(witness.commit)} used to pass, and fails since "
+            f"{short(commit)} was probed. What was observed since the last pass is dropped"
+        )
+        if self._space.recipe.spec.recover:
+            self._space.note(why)
+        self.recover(why)
         return False
 
     def recover(self, why: str) -> None:
@@ -135,7 +169,10 @@ class Health:
             with suppress(HostLost):
                 if space.host:
                     space.host.connect()
-                if witness is None or ((command or space.host) and self._works(witness)):
+                if witness is None:
+                    return
+                if (command or space.host) and (run := self._tries(witness)[-1]).symptom.passed:
+                    self._journal.add(witness.key, witness.commit, run, doubtful=False)
                     return
                 failures += 1
             if time.monotonic() > deadline:
@@ -144,15 +181,6 @@ class Health:
         raise WedgedError(
             f"{why}. Reset the device or reboot, {cure}. Then run the same command again"
         )
-
-    def _wedged(self, witness: Witness, suspect: str) -> None:
-        why = (
-            f"the device seems wedged: {short(witness.commit)} used to pass, and fails since "
-            f"{short(suspect)} was probed. What was observed since the last pass is dropped"
-        )
-        if self._space.recipe.spec.recover:
-            self._space.note(why)
-        self.recover(why)
 
     def _run_recover(self, command: str) -> str:
         """Not under the keeper, since what it starts may be meant to stay."""
@@ -188,28 +216,20 @@ class Health:
     def _always_passed(self, key: str) -> bool:
         return all(run.symptom.passed for run in self._journal.under(key))
 
-    def _works(self, witness: Witness) -> bool:
-        """A good build may be flaky, so it gets as many tries as make bad luck unlikely."""
+    def _tries(self, witness: Witness) -> list[Observation]:
+        """Runs up to the first pass. A good build may be flaky, so bad luck is made unlikely."""
         past = self._journal.under(witness.key)
         rate = (sum(not run.symptom.passed for run in past) + 0.5) / (len(past) + 1)
-        tries, started = min(ceil(log(1e-4) / log(rate)), 40), time.monotonic()
-        failures: list[Observation] = []
-        while len(failures) < max(tries, 2):
+        most, started = min(max(ceil(log(1e-4) / log(rate)), 3), 40), time.monotonic()
+        runs: list[Observation] = []
+        while len(runs) < most and not (runs and runs[-1].symptom.passed):
+            if len(runs) > 1 and time.monotonic() - started > 30 and rate < 0.3:
+                break
             self._space.progress(Event("doing", "checking the device"))
             try:
-                run = witness.run()
-            except HostLost:
-                if failures and failures[-1].symptom.kind is Kind.HOST_DIED:
-                    return False
-                failures.append(_death(self._host))
-                continue
-            if run.symptom.passed:
-                for each in (*failures, run):
-                    if each.symptom.kind is not Kind.HOST_DIED:
-                        self._journal.add(witness.key, witness.commit, each, doubtful=False)
-                return True
-            failures.append(run)
-            if len(failures) > 1 and time.monotonic() - started > 30 and rate < 0.3:
-                break
-        self._journal.end()
-        return False
+                runs.append(witness.run())
+            except HostLost as lost:
+                if lost.died:
+                    return [*runs, _death(self._host)]
+                most -= 1  # a dropped connection says nothing of the device
+        return runs or [_death(self._host)]

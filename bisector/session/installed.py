@@ -27,7 +27,7 @@ def driver_in_prefix(
     spec, prefix = recipe.spec.driver, places["PREFIX"]
     env = driver_variables(recipe, places) | dict(tools)
     device = spec.device and expand(spec.device, recipe.variables)
-    if spec.icd is not None:
+    if spec.icd:
         if not (icd := expand(spec.icd, recipe.variables)):
             recipe.document.fail(
                 ("driver", "icd"), "name the driver: its .icd file, or its library"

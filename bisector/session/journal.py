@@ -35,7 +35,7 @@ class Journal:
     """Observations accumulate under their key."""
 
     def __init__(self, path: Path) -> None:
-        self._database = open_database(path, _FORMATS)
+        self._database = open_database(path, _FORMATS, renewable=True)
         self._read: dict[str, tuple[Observation, ...]] = {}
         self.drops = 0
         """How often observations were taken back in this sitting."""

@@ -85,7 +85,7 @@ class Loop:
             costs = bench.costs(evidence)
             step = search.next(evidence, costs)
             if isinstance(step, Conclusion):
-                if step.status not in (Status.FOUND, Status.RANGE) or bench.health.vouch():
+                if bench.stands(step, ends[settings.find_fix]):
                     break
             elif space.clock.out_of_time:
                 reason = (

@@ -11,7 +11,7 @@ class SideBySide:
     """Builds run on the workers while probes run here, one at a time."""
 
     def __init__(self, bench: Bench, search: Search) -> None:
-        self._space, self._search = bench.space, search
+        self._bench, self._space, self._search = bench, bench.space, search
         self._arrived: list[tuple[str, bool]] = []
         self._timed = bench.recipe.probe.spec.metric is not None
         self._used = False
@@ -26,6 +26,8 @@ class SideBySide:
         if ended := farm.collect():
             for commit, build in ended:
                 space.announce(commit, build)
+                if build.failure:
+                    self._bench.observe(commit)  # stops the run if the set-up is at fault
             self._arrived += [(commit, build.clean) for commit, build in ended if not build.failure]
             return None
         outlook = self._search.outlook(evidence, costs)

@@ -11,14 +11,11 @@ from platformdirs import user_cache_path
 from bisector.errors import InputError, SetupError
 from bisector.process import reap_strays
 from bisector.recipe import Recipe
+from bisector.storage import WORK_FILES
 from bisector.text import fingerprint
 
 FORMAT = 1
 _MARKER = "bisect-driver.format"
-_OURS = ["source", "build", "prefix", "cache", "logs", "store", "run", "references", "baselines"]
-_OURS += ["repo.git", "repo.partial", "journal.sqlite", "bisect.log", "build.state"]
-_OURS += ["stack", "slots", "hunt.sqlite", "ending.json", "explanation.json", "evidence"]
-_OURS += ["reduced", "dashboard.html"]
 
 
 def default_work_dir(recipe: Recipe) -> Path:
@@ -36,7 +33,9 @@ def claimed(path: Path) -> Iterator[Path]:
     try:
         path.mkdir(parents=True, exist_ok=True)
         # These get emptied, so they must not be somebody's own.
-        if not marker.exists() and (taken := [name for name in _OURS if (path / name).exists()]):
+        if not marker.exists() and (
+            taken := [name for name in WORK_FILES if (path / name).exists()]
+        ):
             raise InputError(
                 f"{path} is not a work directory, and its {taken[0]} would be overwritten; give "
                 "--work-dir a new or an empty directory"

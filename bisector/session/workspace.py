@@ -121,6 +121,8 @@ def open_workspace(
         space = Workspace(recipe, options, work, builder, journal, progress, host, exits, clock)
         if builder.history.stale:
             space.note(f"could not fetch; using the last copy: {builder.history.stale}")
+        for aside in work.glob("*.sqlite.damaged"):
+            space.note(f"{aside} was damaged, so its runs and marks are not used; delete it")
         if not bubblewrap():
             space.note("bubblewrap does not work here, so builds are not confined")
         yield space

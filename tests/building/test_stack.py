@@ -78,7 +78,11 @@ def test_explain_reverts_in_the_guilty_project(stacked):
 
 @pytest.mark.parametrize(
     ("entry", "message"),
-    [({}, "has no commit"), ({"good": "main"}, "go together"), ({"at": "x", "needs": "lb"}, "`lib`")],
+    [
+        ({}, "has no commit"),
+        ({"good": "main"}, "go together"),
+        ({"at": "x", "needs": "lb"}, "`lib`"),
+    ],
 )
 def test_a_wrong_entry_is_named_with_its_line(stacked, entry, message):
     with pytest.raises(bisector.InputError, match=rf"recipe.yaml:\d+: .*{message}"):

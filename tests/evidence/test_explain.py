@@ -3,11 +3,12 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bisector.demo.cases import CASES
 from bisector.evidence.culprit import smallest
-from bisector.evidence.differences import without_noise
+from bisector.evidence.differences import ir_diff
 from bisector.history import Clone
-from bisector.history.variants import hunks_of, with_hunks
-from tests.helpers import POCL, cli, cli_json, commit, git, new_repo, write_probe
+from bisector.history.variants import hunks_of, reverted, with_hunks
+from tests.helpers import POCL, cli, cli_json, commit, git, new_repo, teaching_driver, write_probe
 
 
 def demo(case, work):
@@ -25,7 +26,18 @@ def test_precision_is_cured_by_the_revert_and_by_contraction_off(tmp_path):
 
 
 def test_a_flaky_miscompile_is_cured_only_by_less_optimisation(tmp_path):
-    found = cli_json("explain", *demo("miscompile", tmp_path), "--only", "workarounds")[1]
+    driver = teaching_driver(tmp_path / "driver", *CASES["miscompile"].edits.values())
+    flags = [
+        "--icd",
+        driver,
+        "--repeat",
+        "12",
+        "--only",
+        "workarounds",
+        "--work-dir",
+        tmp_path / "w",
+    ]
+    found = cli_json("explain", "inline-call", *flags)[1]
     assert found["workarounds"] == ["-cl-opt-disable"]
 
 
@@ -36,13 +48,15 @@ def test_what_never_worked_has_a_report_and_a_patch_is_shown_to_cure_it(tmp_path
     assert "No good commit" in cli("report", *flags).stdout
     source = tmp_path / "demo-never-worked/driver/src/memory.c"
     source.write_text(source.read_text().replace("~(uintptr_t)63", "~(uintptr_t)0"))
-    patch = git(source.parent, "diff").replace("\n", "\r\n")
+    patch = git(source.parents[1], "diff", "--no-prefix").replace("\n", "\r\n")
     (tmp_path / "cure.patch").write_bytes(f"\ufeff{patch}\r\n".encode())
     run = cli("test", *flags, "main", "--patch", tmp_path / "cure.patch")
     assert (run.returncode, "The patch cures it." in run.stdout) == (0, True)
     assert "without the patch: wrong-result" in run.stdout
     (tmp_path / "cure.patch").write_text(patch.replace("buffer", "other"))
-    assert "does not apply" in cli("test", *flags, "main", "--patch", tmp_path / "cure.patch").stderr
+    assert (
+        "does not apply" in cli("test", *flags, "main", "--patch", tmp_path / "cure.patch").stderr
+    )
 
 
 @pytest.fixture
@@ -54,7 +68,9 @@ def many_hunks(project):
         lines[n] = {6: "declare", 30: "use bad"}.get(n, f"harmless {n}\nmore")
     p.culprit = commit(p.repo, "Change much", code="\n".join(lines), **{"new file": "new"})
     p.recipe["build"]["steps"] = ["! grep use code || grep declare code", 'cp code "$PREFIX"']
-    p.probe["command"] = 'echo >> runs; ! grep -q bad "$PREFIX/code" || [ $(($(wc -l < runs) % 3)) != 0 ]'
+    p.probe["command"] = (
+        'echo >> runs; ! grep -q bad "$PREFIX/code" || [ $(($(wc -l < runs) % 3)) != 0 ]'
+    )
     return p
 
 
@@ -75,18 +91,27 @@ def test_a_spent_budget_is_still_exit_0_and_the_flags_are_remembered(many_hunks)
     p.path.write_text(yaml.safe_dump(p.recipe))
     assert cli(p.path, "--work-dir", p.work, "--run", command, cwd=p.root).returncode == 0
     code, found = cli_json("explain", p.path, "--work-dir", p.work, "--budget", "1ms")
-    assert (code, found["culprit"], found["not_run"]["hunks"]) == (0, p.culprit, "the budget ran out")
+    assert (code, found["culprit"], found["not_run"]["hunks"]) == (
+        0,
+        p.culprit,
+        "the budget ran out",
+    )
 
 
 @pytest.mark.parametrize(
     ("body", "report"),
-    [("out[0] = get_global_id(0);", "data race"), ("out[get_global_id(0) + 1] = 1;", "Invalid write")],
+    [
+        ("out[0] = get_global_id(0);", "data race"),
+        ("out[get_global_id(0) + 1] = 1;", "Invalid write"),
+    ],
 )
 def test_a_kernel_with_a_fault_of_its_own_is_told_so_first(tmp_path, body, report):
     args = {"out": {"buffer": "int", "count": 8, "role": "inout", "guard": False}}
     source = f"kernel void f(global int *out) {{ {body} }}"
     probe = write_probe(tmp_path, source, args=args, global_=8, expect={"values": {"out": -1}})
-    text = cli("explain", probe, "--icd", POCL, "--only", "oclgrind", "--work-dir", tmp_path / "w").stdout
+    text = cli(
+        "explain", probe, "--icd", POCL, "--only", "oclgrind", "--work-dir", tmp_path / "w"
+    ).stdout
     assert "a fault of its own" in text
     assert report in text
 
@@ -94,9 +119,36 @@ def test_a_kernel_with_a_fault_of_its_own_is_told_so_first(tmp_path, body, repor
 def test_noise_is_taken_out_of_ir_and_the_instruction_is_not():
     one = "; ModuleID = '/tmp/a/b.bc'\n  %add12 = fadd float %3, 0x3FF0000000000000, !dbg !7\n"
     other = "; ModuleID = '/tmp/c/d.bc'\n  %add9.i = fadd float %41, 0x3FF0000000000000, !dbg !9\n"
-    assert without_noise(one) == without_noise(other)
-    assert without_noise(one) != without_noise(other.replace("fadd", "fadd fast"))
-    assert without_noise(one) != without_noise(other.replace("3FF", "400"))
+    assert ir_diff(one, other) == ""
+    assert "+%addN = fadd fast float %N" in ir_diff(one, other.replace("fadd", "fadd fast"))
+    assert ir_diff(one, other.replace("3FF", "400"))
+    assert ir_diff("f(%1, %2)\nfsub %1, %2", "f(%1, %2)\nfsub %2, %1")
+    assert ir_diff("add x0, x1, #4", "add x0, x1, #8")
+
+
+def test_a_switch_that_trades_the_fault_for_another_is_no_workaround(project):
+    p = project("ok bad")
+    p.recipe["driver"] = {"workarounds": {"odd": {"ODD": "1"}, "true": {"CURE": "1"}}}
+    odd = '[ "$ODD" ] && { mkdir once && exit; kill -SEGV $$; }'
+    p.probe["command"] = f'[ "$CURE" ] && exit; {odd}; {p.probe["command"]}'
+    p.bisect()
+    assert cli_json("explain", *p.arguments("--only", "workarounds"))[1]["workarounds"] == ["true"]
+    p.probe["command"] = "true"
+    assert "Fixes:" not in cli("report", *p.arguments()).stdout
+
+
+def test_a_mode_is_a_hunk_of_its_own_and_a_revert_follows_a_rename(tmp_path):
+    repo, text = new_repo(tmp_path / "repo"), "".join(f"line {n}\n" for n in range(20))
+    commit(repo, "Start", f=text)
+    (repo / "f").chmod(0o755)
+    changed = commit(repo, "Change", f=text.replace("line 3", "three"))
+    git(repo, "mv", "f", "g")
+    tip, clone = commit(repo, "Rename"), Clone(repo, tmp_path / "clone.git", {}, "")
+    mode, line = hunks = hunks_of(clone, changed)
+    assert "100644" in clone.git("ls-tree", with_hunks(clone, changed, [line]))
+    assert "three" not in clone.text(with_hunks(clone, changed, [mode]), "f")
+    assert clone.tree(with_hunks(clone, changed, hunks)) == clone.tree(changed)
+    assert clone.text(reverted(clone, tip, changed), "g") == text.strip()
 
 
 @given(st.integers(1, 30), st.sets(st.integers(0, 29), min_size=1, max_size=3))
@@ -115,4 +167,7 @@ def test_each_subset_of_hunks_lands_where_it_belongs(tmp_path):
         top, gone, new, end = (bool(mask >> n & 1) for n in range(4))
         variant = with_hunks(clone, changed, [h for n, h in enumerate(hunks) if mask >> n & 1])
         words = ["top"] * 2 * top + ["x"] * 3 + ["gone"] * (not gone) + ["x"] * 2
-        assert clone.text(variant, "f").split() == [*words, "new" if new else "old", "x"] + ["end"] * end
+        assert (
+            clone.text(variant, "f").split()
+            == [*words, "new" if new else "old", "x"] + ["end"] * end
+        )

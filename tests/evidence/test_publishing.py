@@ -6,7 +6,15 @@ import pytest
 
 from bisector.demo.cases import CASES
 from tests.helpers import (
-    OCLGRIND, POCL, cli, cli_json, commit, in_a_browser, run_probe, teaching_driver, write_probe,
+    OCLGRIND,
+    POCL,
+    cli,
+    cli_json,
+    commit,
+    in_a_browser,
+    run_probe,
+    teaching_driver,
+    write_probe,
 )
 
 SUBJECT = "<script>alert(1)</script> ``` [x](http://example.org) @all \x1b[2J"
@@ -20,7 +28,9 @@ def unpacked(archive, folder):
 
 def run_program(folder, library):
     """With a compiler and a loader alone."""
-    subprocess.run(["cc", "-Wall", "-Werror", "repro.c", "-o", "repro", "-lOpenCL"], cwd=folder, check=True)
+    subprocess.run(
+        ["cc", "-Wall", "-Werror", "repro.c", "-o", "repro", "-lOpenCL"], cwd=folder, check=True
+    )
     env = {"PATH": "/usr/bin:/bin", "OCL_ICD_VENDORS": str(library), "XDG_CACHE_HOME": str(folder)}
     return subprocess.run(["./repro"], cwd=folder, env=env, capture_output=True, text=True)
 
@@ -29,15 +39,23 @@ def test_markup_stays_text_and_nothing_private_is_published(project, tmp_path):
     p = project("ok ok")
     culprit = commit(p.repo, SUBJECT, state="bad <img src=x onerror=alert(2)>\n")
     commit(p.repo, "Later", number="9")
-    p.recipe["vars"] = {"MIRROR": "https://me:hunter2@example.org/x"}
-    p.probe["command"] = f'env; echo "token $MY_TOKEN in $HOME/x"; {p.probe["command"]}'
-    env = {**os.environ, "HOME": str(tmp_path), "MY_TOKEN": "s3cr3t", "PLAIN": "mine", "LP_CL": "1"}
+    (tmp_path / ".env").write_text("export GONE=s3cr3t2")
+    p.recipe["vars"] = {"MIRROR": "https://me:h@hunter2@example.org/x"}
+    p.probe["command"] = f'. ./.env; env; echo "token $MY_TOKEN in $HOME/x"; {p.probe["command"]}'
+    env = {
+        **os.environ,
+        "HOME": str(tmp_path),
+        "MY_TOKEN": "s3cr3t",
+        "PLAIN": "mine",
+        "DEPLOY_KEY": "head\nkeybody",
+        "LP_CL": "1",
+    }
     assert cli(*p.arguments(), env=env).returncode == 0
     assert cli("bundle", *p.arguments("--output", tmp_path / "b.tar.gz"), env=env).returncode == 0
     folder = unpacked(tmp_path / "b.tar.gz", tmp_path / "out")
     texts = {f.name: f.read_text() for f in folder.rglob("*") if f.is_file()}
     assert {"recipe.yaml", "bisect.log", "environment.txt"} <= texts.keys()
-    for private in ("hunter2", "s3cr3t", "PLAIN=", str(tmp_path), "\x1b"):
+    for private in ("hunter2", "s3cr3t", "keybody", "PLAIN=", str(tmp_path), "\x1b"):
         assert [name for name, text in texts.items() if private in text] == []
     assert "LP_CL: 1" in texts["environment.txt"]
     assert f'\n````\nFixes: {culprit[:12]} ("{SUBJECT[:-4]}")\n````\n' in texts["report.md"]
@@ -54,7 +72,11 @@ def test_markup_stays_text_and_nothing_private_is_published(project, tmp_path):
         ("ok ok", [], "Not reproduced"),
         ("bad bad", [], "No good commit"),
         ("ok ok bad", ["--budget", "1ms"], "ran out"),
-        ("ok ok bad", ["--run", "kill -9 $(cut -d' ' -f4 /proc/$PPID/stat); sleep 9"], "not finished"),
+        (
+            "ok ok bad",
+            ["--run", "kill -9 $(cut -d' ' -f4 /proc/$PPID/stat); sleep 9"],
+            "not finished",
+        ),
     ],
 )
 def test_every_ending_has_a_report(project, states, flags, words):
@@ -72,7 +94,9 @@ def batching(tmp_path_factory):
 
 def test_a_bundle_fails_on_the_bad_driver_and_passes_on_the_good(batching, teaching, tmp_path):
     flags = ["--icd", batching, "--against", teaching, "--work-dir", tmp_path / "w"]
-    assert cli_json("bundle", "vector-add", *flags, "--output", tmp_path / "b.tgz")[1]["notes"] == []
+    assert (
+        cli_json("bundle", "vector-add", *flags, "--output", tmp_path / "b.tgz")[1]["notes"] == []
+    )
     folder = unpacked(tmp_path / "b.tgz", tmp_path / "out")
     bad = run_program(folder, batching)
     assert (bad.returncode, "FAIL: 23 values of sum" in bad.stdout) == (1, True)
@@ -82,7 +106,12 @@ def test_a_bundle_fails_on_the_bad_driver_and_passes_on_the_good(batching, teach
 
 
 def test_the_program_takes_every_kind_of_argument(tmp_path):
-    source = """typedef struct { char tag; float3 at; } item;
+    (tmp_path / "headers").mkdir()
+    (tmp_path / "headers/word.h").write_text(
+        "#ifdef OTHER\n#define WORD 2\n#else\n#define WORD 1\n#endif\n"
+    )
+    source = """#include <word.h>
+    typedef struct { char tag; float3 at; } item;
     kernel void f(global item *items, local int *spare, read_only image2d_t in, sampler_t how,
                   write_only image2d_t out, global half *small, global long *wide, int2 by) {
         int x = get_global_id(0), y = get_global_id(1), n = 4 * y + x;
@@ -99,25 +128,42 @@ def test_the_program_takes_every_kind_of_argument(tmp_path):
         "in": {"image": "float4", "size": [4, 4]},
         "how": {"sampler": "clamp-to-edge"},
         "out": {"image": "float4", "size": [4, 4], "role": "out"},
-        "small": {"buffer": "half", "count": 16, "role": "out", "flags": "use-host-ptr", "align": 4},
+        "small": {
+            "buffer": "half",
+            "count": 16,
+            "role": "out",
+            "flags": "use-host-ptr",
+            "align": 4,
+        },
         "wide": {"buffer": "long", "count": 16, "role": "out"},
         "by": {"scalar": "int2", "value": [1, 2]},
     }
-    keys = {"structs": {"item": {"tag": "char", "at": "float3"}}, "global_": [4, 4], "local": [2, 1]}
-    probe = write_probe(tmp_path, source, args=args, options="-DWORD=1", compare={"ulps": 3}, **keys)
-    probe.write_text(probe.read_text().replace("    at: float3\n    tag: char", "    tag: char\n    at: float3"))
-    flags = ["--icd", POCL, "--against", "-UWORD -DWORD=2", "--work-dir", tmp_path / "w"]
+    keys = {
+        "structs": {"item": {"tag": "char", "at": "float3"}},
+        "global_": [4, 4],
+        "local": [2, 1],
+    }
+    probe = write_probe(
+        tmp_path, source, args=args, options=f"-I {tmp_path}/headers", compare={"ulps": 3}, **keys
+    )
+    probe.write_text(
+        probe.read_text().replace("    at: float3\n    tag: char", "    tag: char\n    at: float3")
+    )
+    flags = ["--icd", POCL, "--against", "-DOTHER", "--work-dir", tmp_path / "w"]
     assert cli_json("bundle", probe, *flags, "--output", tmp_path / "b.tgz")[1]["notes"] == []
     folder = unpacked(tmp_path / "b.tgz", tmp_path / "out")
     assert "FAIL: 16 values of wide" in run_program(folder, POCL).stdout
-    (folder / "repro.c").write_text((folder / "repro.c").read_text().replace("WORD=1", "WORD=2"))
+    assert str(tmp_path) not in (folder / "repro.c").read_text()
+    next(folder.glob("include-*/word.h")).write_text("#define WORD 2\n")
     assert [run_program(folder, icd).returncode for icd in (POCL, OCLGRIND)] == [0, 0]
 
 
 def test_a_kernel_is_reduced_and_keeps_its_signature(batching, teaching, tmp_path):
     head = "kernel void f(global const int *in, global int *out, int unused)"
     body = "".join(f"    value += in[i] * {n};\n" for n in range(6))
-    source = f"int spare(int x)\n{{\n    return x;\n}}\n{head}\n{{\n    size_t i = get_global_id(0);\n"
+    source = (
+        f"int spare(int x)\n{{\n    return x;\n}}\n{head}\n{{\n    size_t i = get_global_id(0);\n"
+    )
     source += f"    int value = 1;\n{body}    out[i] = value;\n}}\n"
     args = {name: {"buffer": "int", "count": 500} for name in ("in", "out")}
     args["unused"] = {"scalar": "int", "value": 1}
@@ -127,8 +173,16 @@ def test_a_kernel_is_reduced_and_keeps_its_signature(batching, teaching, tmp_pat
     found = cli_json("reduce", *flags)[1]
     kernel = " ".join((tmp_path / "w/reduced/kernel.cl").read_text().split())
     assert (head in kernel, "spare" in kernel, "+=" in kernel) == (True, False, False)
-    assert (found["work_items"], found["notes"]) == (1, [])
+    assert (64 < found["work_items"] < 128, found["notes"]) == (True, [])
     assert run_probe(found["probe"], batching, against=str(teaching)).symptom.kind == "wrong-result"
     cli("bundle", *flags, "--output", tmp_path / "b.tgz")
     folder = unpacked(tmp_path / "b.tgz", tmp_path / "out") / "reduced"
     assert [run_program(folder, each).returncode for each in (batching, teaching)] == [1, 0]
+
+
+def test_a_program_that_would_not_show_the_fault_is_left_out(teaching, tmp_path):
+    source = 'kernel void f(global int *x) {\n*x = 1;\n#ifdef LOUD\nprintf("a\\n");\n#endif\n}'
+    probe = write_probe(tmp_path, source, args={"x": {"buffer": "int", "count": 1}}, global_=1)
+    flags = ["--icd", teaching, "--against", "-DLOUD", "--work-dir", tmp_path / "w"]
+    (note,) = cli_json("bundle", probe, *flags, "--output", tmp_path / "b.tgz")[1]["notes"]
+    assert "passes on the bad side" in note

@@ -9,10 +9,12 @@ import bisector
 from tests.helpers import COMMAND, PYTHON, cli, commit, git, in_a_browser, running, wait_for
 
 # The word in a probe's own file says what it does. A flaky one fails on that share of its runs.
-PROBE = """read word < "$PREFIX/$1"; echo x >> "$RECIPE_DIR/runs-$1"; n=$(wc -l < "$RECIPE_DIR/runs-$1")
+PROBE = """read word < "$PREFIX/$1"
+echo x >> "$RECIPE_DIR/runs-$1"; n=$(wc -l < "$RECIPE_DIR/runs-$1")
 case $word in
 ok) ;; skip) exit 125;; crash) kill -SEGV $$;;
-[0-9]*%) [ $(( 0x$(echo $n | md5sum | cut -c-6) % 100 )) -ge ${word%?} ] || { echo error: flake; exit 1; };;
+[0-9]*%) [ $(( 0x$(echo $n | md5sum | cut -c-6) % 100 )) -ge ${word%?} ] ||
+    { echo error: flake; exit 1; };;
 noisy) echo "error: $(echo $n | md5sum | tr 0-9 g-p)"; exit 1;;
 [0-9]*) echo "speed $(( word * $(cat "$RECIPE_DIR/load") + n % 3 ))";;
 *) echo "error: $word"; exit 1;;
@@ -37,7 +39,9 @@ class Hunted:
         for files in ({}, words, {}):
             self.count += 1
             texts = {name: f"{word}\n" for name, word in files.items()}
-            made.append(commit(self.p.repo, f"Change {self.count}", number=str(self.count), **texts))
+            made.append(
+                commit(self.p.repo, f"Change {self.count}", number=str(self.count), **texts)
+            )
         return made[1]
 
     def night(self, budget=None, **keywords):
@@ -164,7 +168,9 @@ def test_a_failed_fetch_never_exits_0_and_a_clone_that_is_behind_is_noted(hunted
     git(tmp_path, "clone", "-q", "repo", "clone")
     h.change()
     git(tmp_path / "clone", "fetch", "-q")
-    behind = cli("hunt", h.p.arguments()[0], "--repo", tmp_path / "clone", "--work-dir", tmp_path / "w")
+    behind = cli(
+        "hunt", h.p.arguments()[0], "--repo", tmp_path / "clone", "--work-dir", tmp_path / "w"
+    )
     assert "3 commits behind its upstream" in behind.stdout
     h.p.recipe["source"]["repo"] = h.p.repo.as_uri()
     assert h.night().status == "quiet"
@@ -193,12 +199,31 @@ def test_a_change_in_the_machine_names_the_library_and_blames_no_commit(hunted, 
     assert h.news() == {("+a", culprit)}
 
 
-def test_a_changed_probe_is_no_regression(hunted):
+def test_a_changed_probe_is_no_regression_and_hides_none(hunted):
     h = hunted(a="ok")
     h.night()
-    h.change()
+    culprit = h.change(a="wrong")
     h.p.recipe["probes"]["a"]["command"] = "false"
     assert h.night().status == "quiet"
+    h.p.recipe["probes"]["a"]["command"] = "sh probe a"
+    assert h.news() == {("+a", culprit)}
+
+
+@pytest.mark.parametrize("probe", [{"command": "exit 125"}, {"command": "true", "junit": "none"}])
+def test_a_night_that_tests_nothing_is_not_quiet(hunted, probe):
+    h = hunted(a="ok")
+    h.p.recipe["probes"] = {"a": probe}
+    assert h.night().status == "incomplete"
+
+
+def test_two_slowdowns_in_one_day_stay_open_until_both_are_made_good(hunted):
+    h = hunted(speed="100")
+    h.night()
+    steps = h.change(speed="80"), h.change(speed="50")
+    assert h.news() == {("+speed", step) for step in steps}
+    partial = h.change(speed="60")
+    assert h.news() == {("-speed", partial)}
+    assert "night 3<br>" not in (h.p.work / "dashboard.html").read_text()
 
 
 SUITE = """import os, pathlib
@@ -209,7 +234,8 @@ tags = {"ok": "", "fail": "<failure/>", "skip": "<skipped/>"}
 cases = [f'<testcase classname="piglit.api_" name="{name}">{tags[word]}</testcase>'
          for name, word in words.items() if only in (None, f"piglit.api_.{name}")]
 cases.append('<testcase name="always"/>')
-pathlib.Path(os.environ["OUTPUT_DIR"], "r.xml").write_text(f"<testsuite>{''.join(cases)}</testsuite>")
+results = f"<testsuite>{''.join(cases)}</testsuite>"
+pathlib.Path(os.environ["OUTPUT_DIR"], "r.xml").write_text(results)
 """
 
 
@@ -220,7 +246,7 @@ def test_a_suite_is_followed_test_by_test_and_the_lists_are_honoured(hunted):
     h.p.recipe["probes"] = {"suite": {"command": f"{PYTHON} -S suite.py", "junit": "r.xml"}}
     (root / "fails.txt").write_text("\ufeff# known\r\napi@listed,Fail\r\n")
     (root / "flakes.txt").write_text("api@sha.*\n")
-    (root / "skips.txt").write_text("ignored\n")
+    (root / "skips.txt").write_text("ignored\nuit\n")
     h.p.recipe["hunt"] = {name: f"{name}.txt" for name in ("fails", "flakes", "skips")}
     assert [r["test"] for r in h.night().failing] == ["piglit.api_.old"]
     rest = "listed=fail shaky=fail ignored=fail old=fail new=fail"

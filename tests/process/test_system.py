@@ -13,7 +13,9 @@ def test_a_view_needs_no_mount_point_and_leaves_none(tmp_path):
     (tmp_path / "real").mkdir()
     (tmp_path / "real/file").write_text("here")
     point = tmp_path / "not/there"
-    command = seen_at({point: tmp_path / "real"}, ["cat", str(point / "file")])
+    command = seen_at(
+        {point: tmp_path / "real"}, ["sh", "-c", f"touch {tmp_path}/new && cat {point}/file"]
+    )
     assert subprocess.check_output(command, text=True) == "here"
     assert not (tmp_path / "not").exists()
 

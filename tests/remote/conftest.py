@@ -19,7 +19,9 @@ class Sshd:
             free.bind(("127.0.0.1", 0))
             self.port = free.getsockname()[1]
         for key in ("host", "user"):
-            subprocess.run(["ssh-keygen", "-qN", "", "-t", "ed25519", "-f", folder / key], check=True)
+            subprocess.run(
+                ["ssh-keygen", "-qN", "", "-t", "ed25519", "-f", folder / key], check=True
+            )
         (folder / "sshd_config").write_text(
             f"ListenAddress 127.0.0.1:{self.port}\nHostKey {folder}/host\nPidFile {folder}/pid\n"
             f"AuthorizedKeysFile {folder}/user.pub\nStrictModes no\nUsePAM no\n"
@@ -37,8 +39,9 @@ class Sshd:
             folder,
             "cut",
             '[ -z "$2" ] || kill $(cat $THERE/pid)\np=$$\n'
-            "until grep -q ^sshd /proc/$p/comm; do p=$(sed -n 's/^PPid:.//p' /proc/$p/status); done\n"
-            'echo $p >> $THERE/signalled; kill -$1 $p; sleep 60',
+            "until grep -q ^sshd /proc/$p/comm; do "
+            "p=$(sed -n 's/^PPid:.//p' /proc/$p/status); done\n"
+            "echo $p >> $THERE/signalled; kill -$1 $p; sleep 60",
         )
 
     def stop(self):

@@ -21,14 +21,19 @@ def start(p, *flags):
 def nothing_left(p):
     def ours():
         found = psutil.process_iter(["environ"])
-        return [e for e in found if (e.info["environ"] or {}).get("BISECT_DRIVER_OWNER") == str(p.work)]
+        return [
+            e for e in found if (e.info["environ"] or {}).get("BISECT_DRIVER_OWNER") == str(p.work)
+        ]
 
     wait_for(lambda: not ours())
 
 
 def test_builds_run_side_by_side_at_the_same_paths_and_on_loopback(project):
     p, log = project(STATES), "$RECIPE_DIR/log"
-    p.recipe["build"]["steps"] += [UNTOUCHED, f'echo "+ $PREFIX" >> {log}; sleep 1; echo - >> {log}']
+    p.recipe["build"]["steps"] += [
+        UNTOUCHED,
+        f'echo "+ $PREFIX" >> {log}; sleep 1; echo - >> {log}',
+    ]
     p.probe["command"] = f"{UNTOUCHED} || exit 125; {p.probe['command']}"
     harness = start(p, "--workers", "3")
     wait_for((p.root / "log").exists)
@@ -42,12 +47,16 @@ def test_builds_run_side_by_side_at_the_same_paths_and_on_loopback(project):
     lines = (p.root / "log").read_text().splitlines()
     assert lines[:2] == [f"+ {p.work}/prefix"] * 2
     assert p.bisect().builds == 0
-    wait_for(lambda: not any(process.is_running() and process.status() != "zombie" for process in tree))
+    wait_for(
+        lambda: not any(process.is_running() and process.status() != "zombie" for process in tree)
+    )
 
 
 def test_a_build_that_no_longer_matters_is_stopped(project):
     p = project(STATES)
-    p.recipe["build"]["steps"].append('[ $(cat number) -lt 1 -o $(cat number) -gt 12 ] || sleep 985')
+    p.recipe["build"]["steps"].append(
+        "[ $(cat number) -lt 1 -o $(cat number) -gt 12 ] || sleep 985"
+    )
     code, result = cli_json(*p.arguments("--workers", "5"), timeout=200)
     assert (code, result["culprit"]) == (0, p.commits[23])
     assert not running("sleep 985")
@@ -56,7 +65,10 @@ def test_a_build_that_no_longer_matters_is_stopped(project):
 @pytest.mark.parametrize("victim", ["worker", "harness"])
 def test_a_kill_in_mid_build_loses_only_that_build(project, victim):
     p, seconds = project(STATES), 983 + (victim == "worker")
-    p.recipe["build"]["steps"].append(f'if [ $(cat number) = 0 ] && mkdir {p.root}/once; then sleep $(({seconds})); fi')
+    p.recipe["build"]["steps"].append(
+        f"if [ $(cat number) = 0 ] && mkdir {p.root}/once; then sleep $(({seconds})); fi"
+    )
+    p.probe["command"] = f"{UNTOUCHED} || exit 125; {p.probe['command']}"
     harness = start(p, "--workers", "2")
     wait_for(lambda: running(f"sleep {seconds}"))
     parents = running(f"sleep {seconds}")[0].parents()
@@ -118,8 +130,18 @@ def test_a_cluster_needs_no_shared_files_and_refuses_another_toolchain(project, 
 
 def test_without_dask_everything_else_works_and_workers_says_what_to_install(project):
     p = project()
-    code = "import sys; sys.modules.update(distributed=None, dask=None); import bisector.cli as c; c.main()"
+    code = "import sys; sys.modules.update(distributed=None, dask=None);"
+    code += "import bisector.cli as c; c.main()"
     command = [sys.executable, "-c", code, *p.arguments()]
     run = subprocess.run([*command, "--workers", "2"], capture_output=True, text=True)
     assert (run.returncode, "pip install '.[dask]'" in run.stderr) == (2, True)
     assert subprocess.run(command, capture_output=True).returncode == 0
+
+
+def test_a_slot_sees_the_users_files_and_cannot_write_to_their_clone(project):
+    p = project()
+    fake_tool(p.root, "step", 'touch "$RECIPE_DIR/repo/written" || true')
+    p.recipe["build"]["steps"].append('"$RECIPE_DIR/step"')
+    p.work = p.root
+    assert cli_json(*p.arguments("--workers", "1"))[1]["culprit"] == p.commits[5]
+    assert not (p.repo / "written").exists()

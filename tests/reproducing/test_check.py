@@ -43,7 +43,9 @@ def test_the_other_endings_name_nobody(project, states, status):
 
 def test_a_flaky_parent_gets_enough_runs(project):
     p = project("ok ok bad bad bad")
-    p.probe["command"] = 'echo >> runs; ! grep -q bad "$PREFIX/state" || [ $(($(wc -l < runs) % 5)) != 0 ]'
+    p.probe["command"] = (
+        'echo >> runs; ! grep -q bad "$PREFIX/state" || [ $(($(wc -l < runs) % 5)) != 0 ]'
+    )
     ending = reproduce(p, p.commits[3])
     assert (ending.status, ending.culprit, ending.tip_fails) == ("refuted", p.commits[2], True)
 
@@ -75,3 +77,9 @@ def test_a_dry_run_builds_nothing_and_an_ambiguous_report_is_not_tested(project)
     assert (code, result["claimed"], result["good"], result["builds"]) == (0, p.commits[5], None, 0)
     code, result = cli_json("reproduce", *flags, input=" or ".join(p.commits[4:6]))
     assert (code, result["status"], result["candidates"]) == (1, "inconclusive", p.commits[4:6])
+
+
+def test_a_report_whose_good_commit_fails_too_falls_back_on_the_recipes(project):
+    p = project()
+    ending = reproduce(p, report=f"Good: {p.commits[5]}\n{p.commits[6]} is the first bad commit")
+    assert (ending.status, ending.culprit) == ("refuted", p.commits[5])

@@ -1,3 +1,4 @@
+import re
 import textwrap
 
 import pytest
@@ -81,9 +82,25 @@ CLAIMS = [
     "tree {tree}\n{culprit}",
     f'Fixes: {OTHER[:12]} ("Raise the allocation limit")',
     GIT.replace("{culprit}", OTHER),
+    "Fixed by:\n\ncommit {fix}\nAuthor: A\nDate: today\n\n    Undo\n\n    This reverts commit {culprit}.",
+    "The fix for {culprit:.9} is {fix:.9}",
+    "Bisected to:\n\n" + re.sub("(?m)^ +", "", GIT.partition("\n")[2]),
+    "Bisected to:\n\n" + textwrap.indent(GIT.partition("\n")[2], "    "),
+    "$ git bisect good\n{culprit} is the first bad commit",
+    "It stopped working with {culprit:.9}",
+    "It no longer works after {culprit:.9}",
+    "It worked until {culprit:.9}",
+    "It fails since {culprit:.9}. Tested on {bad:.9}.",
+    "The bad commit is {culprit:.9}",
+    "Reverting {early:.9} did not help. {culprit:.9} looks suspicious.",
 ]
 WITH_ENDS = [
     LOG,
+    "I bisected between {good:.9} and {bad:.9} and got {culprit:.9}",
+    "Bisected from {good:.9} to {bad:.9}: {culprit:.9}",
+    "I bisected Release_v1.0.0..{bad:.9} and ended up at {culprit:.9}",
+    "{good:.9} - works\n{bad:.9} - fails\n\nCaused by {culprit:.9}",
+    "{good:.9} is the last good commit, {culprit:.9} is the first bad one. {bad:.9}: FAIL",
     "GOOD: {good:.10}\nBAD: {bad:.10}\nbisected it to {culprit:.10}",
     "good: mesa {good:.10} llvm {other:.10}\nbad: mesa {bad:.10}\nfirst bad: {culprit:.10}",
     "It works with Release_v1.0.0 and does not work with 1.0.1. The cause is {culprit}.",
@@ -115,7 +132,7 @@ def test_every_form_gives_the_right_roles(world, pasting):
         found = [roles.get(commit) for commit in (claim.claimed, claim.good, claim.bad)]
         if found != (["culprit", "good", "bad"] if form in WITH_ENDS else ["culprit", None, None]):
             misread.append((form, found))
-    assert misread == []
+    assert not misread, "\n".join(map(repr, misread))
 
 
 @pytest.mark.parametrize(
@@ -126,6 +143,14 @@ def test_every_form_gives_the_right_roles(world, pasting):
         ("I bisected it to {early:.9}.\n\nFor me it is caused by {culprit:.9}.", 2),
         ("Have a look at {early:.9} and {culprit:.9}", 2),
         ("Fixed by {fix}", 0),
+        ("Should be fixed now, see {fix}", 0),
+        ("The revert {fix:.9} landed.", 0),
+        ("It regressed in {good:.9}..{bad:.9}", 0),
+        ("Works in v1.0.0, broken in {bad:.9}. Not yet bisected.", 0),
+        ("I haven't bisected yet. I'm running {bad:.9}.", 0),
+        ("Device: AMD (LLVM 7.0.0svn r332680)", 0),
+        ("Caused by {early:.9} or {culprit:.9}", 2),
+        ("I bisected it to one of {early:.9}, {culprit:.9}", 2),
         ("{tree} is the first bad commit", 0),
         ("{other} is the first bad commit, with our {early:.9}", 0),
         ("Mesa 12.1.0-devel (git-{bad:.7}) hangs", 0),
@@ -156,7 +181,9 @@ def test_the_claim_is_found_at_the_end_of_a_long_log(world):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [(b"x" * (MOST_BYTES + 1), "over 20 MB"), ("a".encode("utf-16"), "UTF-8")], ids=["large", "utf-16"]
+    ("content", "message"),
+    [(b"x" * (MOST_BYTES + 1), "over 20 MB"), ("a".encode("utf-16"), "UTF-8")],
+    ids=["large", "utf-16"],
 )
 def test_a_file_that_cannot_be_read_says_why(tmp_path, content, message):
     (tmp_path / "report").write_bytes(content)
@@ -164,10 +191,25 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, content, message):
         read_report(str(tmp_path / "report"))
 
 
-PIECES = ["{fix} ", "Fixed by ", "{tree}", "{other}", " is the first bad commit", "\n", "> ", '("', "r33"]
+PIECES = [
+    "{fix} ",
+    "Fixed by ",
+    "{tree}",
+    "{other}",
+    " is the first bad commit",
+    "\n",
+    "> ",
+    '("',
+    "r33",
+]
 
 
-@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=9).map(lambda t: t.replace("{", "").replace("}", ""))))
+@given(
+    st.lists(
+        st.sampled_from(PIECES)
+        | st.text(max_size=9).map(lambda t: t.replace("{", "").replace("}", ""))
+    )
+)
 def test_no_text_makes_a_tree_or_a_stranger_the_claim(world, pieces):
     claim = read_claim("".join(pieces).format(**world[1]), world[0])
     assert claim.claimed in (None, world[1]["fix"])

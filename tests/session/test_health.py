@@ -64,3 +64,22 @@ def test_a_machine_that_went_down_is_not_walked_into_the_same_commit_blindly(pro
     assert any(run_and_reboot().returncode == 0 for _ in range(20))
     result = cli_json(*p.arguments())[1]
     assert (result["culprit"], result["symptom"]["kind"]) == (p.commits[2], "host-died")
+
+
+@pytest.mark.parametrize("runs", [1, 4])
+def test_a_device_that_heals_after_some_runs_blames_no_good_commit(project, runs):
+    p = project(STATES)
+    p.probe["command"] = (
+        f'grep -q bad "$PREFIX/state" && seq {runs} > left && kill -SEGV $$; '
+        "test ! -s left || { sed -i 1d left; kill -SEGV $$; }"
+    )
+    p.recipe["recover"] = "rm left"
+    result = p.bisect()
+    assert (result.culprit, result.edge("good").failures) == (p.commits[11], 0)
+
+
+def test_a_wedge_before_any_pass_is_not_taken_for_no_good_commit(project):
+    p = wedging(project("ok ok " + "bad " * 12), "kill -SEGV $$")
+    del p.recipe["source"]["good"]
+    p.recipe["recover"] = f"rm {p.work}/wedged"
+    assert p.bisect().culprit == p.commits[2]

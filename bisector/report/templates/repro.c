@@ -250,6 +250,9 @@ static void run(const Case *test, cl_program program)
 
 int main(int argc, char **argv)
 {
+{% for name, value in variables.items() %}
+    setenv({{ literal(name) }}, {{ literal(value) }}, 0);
+{% endfor %}
     for (int try = 0, status; try < TRIES; try++) {
         pid_t child = fork();
         if (child == 0) {

@@ -1,0 +1,97 @@
+"""Time and memory at the usual size and at ten times that: journal, prefix, hunt and report."""
+
+import argparse
+import os
+import shutil
+import sqlite3
+import subprocess
+import time
+from contextlib import closing
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+
+from bisector.hunting.state import State, Track
+from tests.helpers import Project, commit, in_a_browser
+
+
+def measured(*args: object) -> str:
+    """The processor's time is given too, since it holds on a busy machine."""
+    started = time.monotonic()
+    process = subprocess.Popen(
+        ["bisect-driver", *map(str, args)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    assert process.returncode == 0, args
+    cpu = usage.ru_utime + usage.ru_stime
+    return f"{time.monotonic() - started:.1f} s ({cpu:.1f} s of CPU), {usage.ru_maxrss >> 10} MiB"
+
+
+def journal(p: Project, size: int) -> str:
+    """Resume a finished bisection whose builds have this many observations."""
+    p.bisect()
+    with closing(sqlite3.connect(p.work / "journal.sqlite")) as database, database:
+        rows = database.execute("SELECT key, hash, record FROM observations").fetchall()
+        more = (rows[n % len(rows)] for n in range(size - len(rows)))
+        database.executemany("INSERT INTO observations (key, hash, record) VALUES (?, ?, ?)", more)
+    return measured(*p.arguments())
+
+
+def prefix(p: Project, size: int) -> str:
+    """A whole bisection, with this many files in every install."""
+    p.recipe["build"]["steps"].append(f'cd "$PREFIX" && seq {size} | split -l 1 -a 5')
+    return measured(*p.arguments())
+
+
+def nights(p: Project, size: int) -> str:
+    """One more night, after this many with a suite of 1,000 tests; and its page in a browser."""
+    cases = "".join(f'<testcase name="test-{n}"/>' for n in range(1000))
+    (p.root / "results.xml").write_text(f"<testsuite>{cases}</testsuite>")
+    p.recipe["probes"] = {
+        "suite": {"command": "cp results.xml $OUTPUT_DIR", "junit": "results.xml"}
+    }
+    measured("hunt", *p.arguments())
+    rng = Random(0)
+    with closing(State(p.work / "hunt.sqlite")) as state, state.together():
+        tracks: list[Track] = list(state.tracks("suite").values())
+        for _ in range(size - 1):
+            state.begin(p.commits[-1])
+            state.end("quiet")
+            for n, track in enumerate(tracks):  # one test in ten is flaky
+                state.cell(track, rng.choice(["pass", "fail"]) if n % 10 == 0 else "pass")
+    commit(p.repo, "One more", number="0")
+    night, page = measured("hunt", *p.arguments()), p.work / "dashboard.html"
+    with in_a_browser(page) as browser:
+        started = time.monotonic()
+        browser.reload()
+        browser.screenshot()
+        opening = time.monotonic() - started
+    return f"{night}; its page has {page.stat().st_size / 1e6:.1f} MB and opens in {opening:.1f} s"
+
+
+def report(p: Project, size: int) -> str:
+    """Read a pasted report of this many bytes: a log full of numbers, and the claim at its end."""
+    line = "[{0}.5] queue {0:016x}: buffer failed at 0x{0:x}, r{0} (version 1.2.{0})\n"
+    text = "".join(map(line.format, range(size // 50)))[:size] + f"\nBisected to {p.commits[5]}\n"
+    (p.root / "report").write_text(text)
+    return measured("reproduce", *p.arguments("--dry-run", "--report", p.root / "report"))
+
+
+def main() -> None:
+    usual = {journal: 2000, prefix: 1000, nights: 36, report: 1_000_000}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=[case.__name__ for case in usual])
+    only = parser.parse_args().only
+    assert shutil.which("bisect-driver"), "install the package first"
+    for case, size in usual.items():
+        for each in (
+            (size, 365 if case is nights else 10 * size) if only in (None, case.__name__) else ()
+        ):
+            with TemporaryDirectory() as scratch:
+                p = Project(Path(scratch), "ok ok ok ok ok bad bad bad")
+                print(f"{case.__name__} of {each}: {case(p, each)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""Thirty nights of hunts on the teaching driver, with all that can go wrong on the way."""
+
+import argparse
+import json
+import subprocess
+import time
+from pathlib import Path
+
+from bisector.demo.cases import CASES, Case, Edit
+from bisector.demo.history import write_history
+
+RECIPE = """\
+name: teaching
+source: {repo: driver}
+build:
+  steps:
+    - mkdir "$PREFIX/lib"
+    - cc -shared -fPIC -fvisibility=hidden src/*.c -o "$PREFIX/lib/libteaching.so" -ldl
+driver: {library: lib/libteaching.so}
+hunt: {threshold: 25%}
+probes:
+  vector-add: vector-add
+  fp-contract: fp-contract
+  host-ptr: host-ptr
+  bandwidth: bandwidth
+  flaky: {command: 'test $(od -An -N1 -tu1 /dev/urandom) -ge 64'}
+"""
+BATCHES, TYPO = CASES["vector-add"].edits[23], CASES["vector-add"].edits[14]
+POINTERS = Edit("Align host pointers", *list(vars(CASES["never-worked"].edits[0]).values())[1:])
+# For each day: its commits, with the probe that each is to be reported for.
+DAYS = {
+    4: [(BATCHES, "vector-add"), (CASES["precision"].edits[20], "fp-contract")],
+    9: [(BATCHES.undone("Run the last work-items too"), "fix of vector-add")],
+    13: [(CASES["slowdown"].edits[17], "bandwidth")],
+    17: [(TYPO, "broken")],
+    19: [(TYPO.undone("Fix the build"), None)],
+    26: [(POINTERS, "host-ptr")],
+}
+FORCE_PUSH, KILL, QUIET = 22, 26, (7, 15, 29)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="to make; the dashboard ends up in its `work`")
+    folder = parser.parse_args().folder.resolve()
+    (repo := folder / "driver").mkdir(parents=True)
+    write_history(Case("", "", {}), repo)
+    (folder / "recipe.yaml").write_text(RECIPE)
+
+    def git(*args: str) -> str:
+        identity = ["-c", "user.name=Demo", "-c", "user.email=demo@example.org"]
+        return subprocess.check_output(["git", "-C", repo, *identity, *args], text=True).strip()
+
+    def harmless(day: int) -> None:
+        with (repo / "src/icd.c").open("a") as file:
+            print(f"int mark_{day}_{time.monotonic_ns()};", file=file)
+        git("commit", "-qam", f"Add a mark on day {day}")
+
+    planted, reported = [], []
+    hunt = ["bisect-driver", "hunt", "recipe.yaml", "--work-dir", "work", "--json"]
+    for day in range(1, 31):
+        if day == FORCE_PUSH:
+            git("reset", "-q", "--hard", "HEAD~2")
+        for edit, probe in DAYS.get(day, ()):
+            harmless(day)
+            file = repo / "src" / edit.file
+            file.write_text(file.read_text().replace(edit.old, edit.new))
+            git("commit", "-qam", edit.subject)
+            planted += [(probe, git("rev-parse", "HEAD"))] * bool(probe)
+        if day not in QUIET:
+            harmless(day)
+        if day == KILL:
+            with subprocess.Popen(hunt, cwd=folder, stderr=subprocess.PIPE, text=True) as killed:
+                next(line for line in killed.stderr if "to search" in line)
+                killed.kill()
+            print(f"night {day}: killed as it began to bisect")
+            continue
+        run = subprocess.run(hunt, cwd=folder, capture_output=True)
+        night = json.loads(run.stdout)
+        news = [(r["probe"], r["culprit"]) for r in night["regressions"]]
+        news += [(f"fix of {r['probe']}", r["culprit"]) for r in night["fixes"]]
+        news += [(f"machine: {r['probe']}", None) for r in night["machine_changes"]]
+        news += [("broken", night["broken"]["culprit"])] if night["broken"] else []
+        reported += news
+        cost = f"{night['builds']} builds, {night['runs']} runs"
+        print(
+            f"night {day}: exit {run.returncode}, {cost}", *(name for name, _ in news), flush=True
+        )
+    right = sum(reported.count(each) == 1 for each in planted)
+    false = [each for each in reported if each not in planted]
+    print(f"{right} of {len(planted)} reported once with the right commit; other reports: {false}")
+    raise SystemExit(right < len(planted) or bool(false))
+
+
+if __name__ == "__main__":
+    main()
