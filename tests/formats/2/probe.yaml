@@ -1,0 +1,3 @@
+version: 1
+command: cp "$PREFIX/state" "$OUTPUT_DIR/out"
+output: {file: out}

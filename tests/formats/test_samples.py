@@ -1,0 +1,89 @@
+"""Each folder here is a work directory's stored files, as some release wrote them.
+
+A database is kept as the SQL that makes it. A sample is never changed: a new format gets a new one.
+"""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import bisector
+from bisector.building.store import Store
+from bisector.building.upkeep import verify
+from bisector.evidence.case import FORMAT
+from bisector.hunting.dashboard import dashboard
+from bisector.hunting.state import State
+from bisector.session.baseline import Baseline
+from bisector.session.ending import read_ending
+from bisector.session.journal import Journal
+from bisector.session.workdir import claimed
+from bisector.storage import read_versioned
+from tests.helpers import cli, snapshot
+
+HERE = Path(__file__).parent
+
+
+def unpacked(name, tmp_path):
+    work = Path(shutil.copytree(HERE / name, tmp_path / name))
+    for dump in work.rglob("*.sql"):
+        with closing(sqlite3.connect(dump.with_suffix(".sqlite"))) as database:
+            database.executescript(dump.read_text())
+    return work
+
+
+@pytest.mark.parametrize("name", ["1", "2"])
+def test_the_journal_the_store_and_the_baseline_open_whole(name, tmp_path):
+    work = unpacked(name, tmp_path)
+    with closing(sqlite3.connect(work / "journal.sqlite")) as database:
+        keys = [key for (key,) in database.execute("SELECT key FROM observations")]
+        (probe,) = database.execute("SELECT probe FROM marks").fetchone()
+    with claimed(work), closing(Journal(work / "journal.sqlite")) as journal:
+        runs = [run for key in set(keys) for run in journal.under(key)]
+        assert len(runs) == len(keys)
+        assert {run.symptom.kind for run in runs} == {"pass", "wrong-result"}
+        assert list(journal.marks(probe).values()) == ["skip"]
+        assert (journal.unfinished(), journal.doubts("")) == (None, [])
+    with closing(Store(work / "store")) as store:
+        assert verify(store) == 0
+        assert {bool(build.failure) for build in store.every_build()} == {True, False}
+    baseline = Baseline(next((work / "baselines").iterdir()))
+    assert baseline.key
+    assert baseline.reference.load("output").tolist() == [1.0]
+
+
+@pytest.mark.parametrize("name", ["1", "2"])
+def test_the_recipe_and_its_probe_file_load(name):
+    assert bisector.load_recipe(HERE / name / "recipe.yaml").probe.spec.output.file == "out"
+
+
+def test_the_ending_the_explanation_and_the_hunt_open_whole(tmp_path):
+    work = unpacked("2", tmp_path)
+    result = read_ending(work).result
+    assert (result.status, result.candidates[0].subject) == ("found", "Change 2")
+    parts = read_versioned(work / "explanation.json", FORMAT)["parts"]
+    assert parts["hunks"]["found"]["guilty"][0]["file"] == "state"
+    with closing(State(work / "hunt.sqlite")) as state:
+        assert [finding.record["culprit"] for finding in state.findings()] == [result.culprit]
+        assert state.tracks("check")[""].seen
+        assert "Change 2" in dashboard(state, "sample")
+
+
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [("hunt.sqlite", "hunt"), ("ending.json", "bisect"), ("explanation.json", "report")],
+)
+def test_a_newer_format_is_refused_and_left_as_it_is(project, name, command):
+    p = project("ok bad")
+    p.bisect()
+    if name.endswith(".json"):
+        (p.work / name).write_text('{"format": 99}')
+    else:
+        with closing(sqlite3.connect(p.work / name)) as database:
+            database.execute("PRAGMA user_version = 99")
+    before = snapshot(p.work)[p.work / name]
+    run = cli(command, *p.arguments())
+    assert (run.returncode, "has format 99" in run.stderr) == (2, True)
+    assert snapshot(p.work)[p.work / name] == before
