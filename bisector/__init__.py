@@ -8,7 +8,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from bisector.errors import BisectError, InputError, SetupError
-from bisector.model import Event, Kind, Observation, Outcome, Result, Status, Symptom
+from bisector.model import Event, Kind, Observation, Status, Symptom
+from bisector.result import Outcome, Result
 
 if TYPE_CHECKING:
     from bisector.hunting import Night, hunt

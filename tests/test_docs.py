@@ -1,10 +1,18 @@
+import os
 import re
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+import typer
+import yaml
 
 import bisector
-from tests.helpers import run_probe
+from bisector.cli.app import app
+from bisector.recipe.stack import members
+from tests.helpers import before_path, git, run_probe
 
 PAGES = [Path("README.md"), *sorted(Path("docs").glob("*.md"))]
 
@@ -13,11 +21,67 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", Path(page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("text", blocks("docs/recipes.md", "yaml") + blocks("README.md", "yaml"))
+def examples(language):
+    return [text for page in PAGES for text in blocks(page, language)]
+
+
+RECIPES = [text for text in examples("yaml") if re.search("(?m)^(build|extends):", text)]
+COMMANDS = [
+    line.partition("#")[0]
+    for text in examples("sh")
+    for line in text.splitlines()
+    if line.startswith("bisect-driver ")
+]
+
+
+@pytest.mark.parametrize("text", RECIPES)
 def test_the_recipes_load(tmp_path, text):
     (tmp_path / "recipe.yaml").write_text(text)
     (tmp_path / "fails.cl").write_text("kernel void f(global int *x) { *x = 1; }")
-    assert bisector.load_recipe(tmp_path / "recipe.yaml").spec.build.steps
+    recipe = bisector.load_recipe(tmp_path / "recipe.yaml")
+    assert all(member.recipe.spec.build.steps for member in members(recipe).values())
+    assert all(recipe.with_probe(name).probe.name == name for name in recipe.spec.probes)
+
+
+@pytest.mark.parametrize("line", COMMANDS)
+def test_the_commands_have_only_flags_that_exist(line):
+    commands, words = typer.main.get_command(app).commands, shlex.split(line)[1:]
+    name, words = (words[0], words[1:]) if words[0] in commands else ("bisect", words)
+    assert commands[name].make_context(name, words).params
+
+
+def test_each_way_to_run_a_nightly_hunt_does(project, tmp_path):
+    p = project("ok")
+    p.recipe["source"]["repo"] = str(p.repo)
+    (tmp_path / "hunt/.venv").mkdir(parents=True)
+    (tmp_path / "hunt/.venv/bin").symlink_to(Path(sys.executable).parent)
+    for folder in (tmp_path, tmp_path / "hunt"):
+        (folder / "nightly.yaml").write_text(p.arguments()[0].read_text())
+    page = "docs/hunts.md"
+    github, gitlab = map(yaml.safe_load, blocks(page, "yaml")[1:])
+    commands = [
+        blocks(page, "cron")[0].split(maxsplit=5)[5],
+        github["jobs"]["hunt"]["steps"][1]["run"],
+    ]
+    commands += [gitlab["hunt"]["script"][0]]
+    commands += re.findall("ExecStart=(.*)", blocks(page, "ini")[0].replace("%h", "$HOME"))
+    env = before_path(Path(sys.executable).parent) | {"HOME": str(tmp_path)}
+    for command in commands:
+        subprocess.run(command, shell=True, cwd=tmp_path, env=env, check=True)
+    assert "nothing new" in (tmp_path / "hunt/log").read_text()
+    assert (tmp_path / gitlab["hunt"]["artifacts"]["reports"]["junit"]).exists()
+
+
+def test_the_apis_example_runs(project, tmp_path):
+    p = project()
+    p.load()
+    git(p.repo, "tag", "v1.0", p.commits[0])
+    git(p.repo, "tag", "v1.1")
+    command = [sys.executable, "-c", *blocks("docs/api.md", "python")]
+    env = {**os.environ, "XDG_CACHE_HOME": str(tmp_path)}
+    output = subprocess.check_output(command, cwd=tmp_path, env=env, text=True)
+    assert f"found {p.commits[5]} failed" in output
+    assert output.endswith("confirmed True\n")
 
 
 def test_the_probes_run(tmp_path):
@@ -35,7 +99,7 @@ def test_the_probes_run(tmp_path):
 @pytest.mark.parametrize("page", PAGES, ids=str)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
-        text = (page.parent / file if file else page).read_text()
+        text = (page.parent / file if file else page).read_text(errors="replace")
         headings = re.findall(r"^#+ (.*)", text.lower(), re.MULTILINE)
         assert not anchor or anchor in [
             re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bisector.building.plans import Plans
+from bisector.building.eras import Plans
 from bisector.building.target import OWN, Target, places
 from bisector.errors import InputError
 from bisector.history import Clone, History, Releases

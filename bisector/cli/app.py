@@ -27,7 +27,7 @@ from bisector.cli.schema import schema_command
 from bisector.cli.shell import shell_command
 from bisector.cli.test import test_command
 from bisector.errors import BisectError
-from bisector.model import RESULT_FORMAT
+from bisector.result import RESULT_FORMAT
 from bisector.text import plain, without_credentials
 
 _COMMANDS: dict[str, Callable[..., None]] = {

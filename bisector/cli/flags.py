@@ -2,6 +2,8 @@
 
 import inspect
 import json
+import os
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from functools import wraps
@@ -11,9 +13,10 @@ from typing import Annotated, Any, Literal, NoReturn, TypeVar
 import typer
 
 import bisector
-from bisector.errors import InputError
-from bisector.model import Outcome, Result, Status
+from bisector.errors import InputError, SetupError
+from bisector.model import Status
 from bisector.report import describe_outcome, describe_result
+from bisector.result import Outcome, Result
 
 T = TypeVar("T")
 Command = Callable[..., None]
@@ -145,8 +148,18 @@ def parsed(parse: Callable[[str], T], text: str | None, flag: str) -> T | None:
         raise InputError(f"{flag}: {error}") from None
 
 
+def show(record: Mapping[str, Any], text: str, *, as_json: bool) -> None:
+    try:
+        print(json.dumps(record, indent=1) if as_json else text, flush=True)
+    except BrokenPipeError:  # which Typer would turn into a silent exit code of 1
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise SetupError(
+            "standard output was closed; the same command gives the result again"
+        ) from None
+
+
 def leave(record: Mapping[str, Any], text: str, *, success: bool, as_json: bool) -> NoReturn:
-    print(json.dumps(record, indent=1) if as_json else text, flush=True)
+    show(record, text, as_json=as_json)
     raise typer.Exit(0 if success else 1)
 
 

@@ -1,7 +1,10 @@
 """`bisect-driver hunt RECIPE`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
+
+import typer
 
 import bisector
 from bisector.cli import flags
@@ -23,6 +26,14 @@ def hunt_command(
     Example: bisect-driver hunt nightly.yaml --budget 6h --html public/index.html
     """
     options, loaded = given.options, given.recipe(recipe)
-    with watching() as progress:
-        night = bisector.hunt(loaded, options, progress, html=html, junit=junit, notify=notify)
-    flags.leave(night.to_json(), str(night), success=night.status == "quiet", as_json=given.as_json)
+    with ExitStack() as screen:
+
+        def deliver(night: "bisector.Night") -> None:
+            screen.close()
+            flags.show(night.to_json(), str(night), as_json=given.as_json)
+
+        progress = screen.enter_context(watching())
+        night = bisector.hunt(
+            loaded, options, progress, html=html, junit=junit, notify=notify, deliver=deliver
+        )
+    raise typer.Exit(0 if night.status == "quiet" else 1)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from bisector.cli import flags
 from bisector.cli.subject import Subject, opened
-from bisector.model import RESULT_FORMAT
+from bisector.result import RESULT_FORMAT
 from bisector.text import counted, duration, plain
 
 

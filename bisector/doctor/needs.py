@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from bisector.building.plans import Plan, Plans
+from bisector.building.eras import Plans
+from bisector.building.plans import Plan
 from bisector.building.target import places
 from bisector.doctor.finding import Finding, Level
 from bisector.errors import BisectError

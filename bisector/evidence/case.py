@@ -12,11 +12,13 @@ from platformdirs import user_cache_path
 from bisector.building.stack import Focus
 from bisector.building.target import OWN
 from bisector.errors import InputError
-from bisector.evidence.pair import Builds, CannotError, Installed, Pair
-from bisector.model import Commit, Kind, Outcome, Progress, Result, Status, Step, Verdict
+from bisector.evidence.pair import CannotError, Pair
+from bisector.evidence.sides import Builds, Installed
+from bisector.model import Commit, Kind, Progress, Status, Verdict
 from bisector.probing.keys import machine, probe_key
 from bisector.probing.referee import installed_driver
 from bisector.recipe import Overrides, Probe, Recipe, load_recipe
+from bisector.result import Outcome, Result, Step
 from bisector.session import Options
 from bisector.session.bench import Bench
 from bisector.session.bisection import START

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 from bisector.errors import InputError
 from bisector.evidence.case import Case
-from bisector.evidence.pair import Builds, CannotError
+from bisector.evidence.pair import CannotError
+from bisector.evidence.sides import Builds
 from bisector.history import Clone
 from bisector.history.variants import ConflictError, Hunk, hunks_of, reverted, with_hunks
 from bisector.session.span import tip_of

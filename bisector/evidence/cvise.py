@@ -5,10 +5,12 @@ Both builds have to be at one prefix in turn, so its test script only asks, thro
 
 import json
 import os
+import re
 import select
 import shlex
 import socket
 import sys
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -24,16 +26,11 @@ _ASK = (
     "s.sendall(open('kernel.cl','rb').read());s.shutdown(1);sys.exit(s.recv(1)!=b'y')"
 )
 _UNUSED = {"pass": "clangbinarysearch", "arg": "remove-unused-function"}
-_LINES: dict[str, object] = {"pass": "lines", "arg": "None"}
+_LINES = {"pass": "lines", "arg": "None"}
 # Each test runs two drivers and Oclgrind. So only the passes that take out much at a time are
 # used, and none that renames or rewrites.
 _PASSES = {
-    # Taking out a few large runs of lines orphans functions, which then go in one test.
-    "first": [
-        {"pass": "blank"},
-        {"pass": "comments"},
-        *[_UNUSED, _LINES | {"max-transforms": 3}] * 4,
-    ],
+    "first": [{"pass": "blank"}, {"pass": "comments"}, _UNUSED, _LINES],
     "main": [
         _UNUSED,
         {"pass": "lines", "arg": "0"},
@@ -47,7 +44,25 @@ _PASSES = {
 
 
 def shrink_with_cvise(source: bytes, accept: Callable[[bytes], bool], scratch: Path) -> None:
-    """What `accept` raises ends the reduction, and C-Vise with it."""
+    """What `accept` raises ends the reduction, and C-Vise with it.
+
+    A pass that removes calls would go on to remove their functions line by line. So C-Vise starts
+    again when several have lost their callers, and takes them out in one test.
+    """
+    rest: bytes | None = source
+    while rest is not None:
+        rest = _until_orphans(rest, accept, scratch)
+
+
+def _orphans(source: bytes) -> int:
+    names = re.findall(rb"\b(\w+)\s*\([^;{}()]*\)\s*\{", source)
+    words = Counter(re.findall(rb"\w+", source))
+    return sum(words[name] == 1 for name in names)
+
+
+def _until_orphans(source: bytes, accept: Callable[[bytes], bool], scratch: Path) -> bytes | None:
+    """The source to start again from, or None when C-Vise has finished."""
+    orphans = _orphans(source)
     empty(scratch)
     (scratch / "kernel.cl").write_bytes(source)
     (scratch / "passes.json").write_text(json.dumps(_PASSES))
@@ -71,7 +86,11 @@ def shrink_with_cvise(source: bytes, accept: Callable[[bytes], bool], scratch: P
                     said = (said + os.read(stream, 1 << 16))[-2000:]
                 if server.fileno() in ready:
                     with server.accept()[0] as asker, asker.makefile("rb") as file:
-                        answer = b"y" if accept(file.read()) else b"n"
+                        answer = b"y" if accept(candidate := file.read()) else b"n"
+                        if answer == b"y":
+                            if _orphans(candidate) > orphans + 2 and len(candidate) < len(source):
+                                return candidate
+                            orphans = min(orphans, _orphans(candidate))
                         with suppress(OSError):
                             asker.sendall(answer)
         finally:
@@ -80,3 +99,4 @@ def shrink_with_cvise(source: bytes, accept: Callable[[bytes], bool], scratch: P
             os.close(kept.err)
     if status:
         raise CannotError(f"C-Vise failed: {plain(said.decode(errors='replace')).strip()[-300:]}")
+    return None

@@ -21,7 +21,7 @@ _NOISE = [
     # Addresses are 12 digits long. Constants, which may be the very change, are 8 or 16.
     (r"\b0x[0-9a-f]{9,13}\b", "ADDRESS"),
     (r"(?m)(?<=\) #)\d+\b|(?<=^attributes #)\d+|(?<=!)\d+\b|(?<=unnamed_addr #)\d+", "N"),
-    (r"(?m)[ \t]+$|^[ \t]+(?=%\w+ = )", ""),
+    (r"(?m)[ \t]+$|^[ \t]+(?=%[\w.]+ = )", ""),
 ]
 # Values and labels that the compiler numbered, but not registers such as %xmm0 and %r8.
 _TEMPORARY = re.compile(

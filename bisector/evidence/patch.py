@@ -7,8 +7,9 @@ from pathlib import Path
 from bisector.errors import InputError
 from bisector.history import Clone
 from bisector.history.variants import ConflictError, with_patch
-from bisector.model import Outcome, Progress
+from bisector.model import Progress
 from bisector.recipe import Recipe
+from bisector.result import Outcome
 from bisector.session import Options
 from bisector.session.single import bench_for_tests, outcome_of
 from bisector.session.workspace import open_workspace

@@ -16,6 +16,7 @@ from bisector.evidence.cvise import shrink_with_cvise
 from bisector.evidence.oclgrind import own_faults
 from bisector.evidence.pair import AS_WRITTEN, CannotError, Pair
 from bisector.evidence.probe_file import write_probe_file
+from bisector.evidence.sizes import Plan, fewer_items, smaller_buffers
 from bisector.model import Event, Kind
 from bisector.probing.worker.source import with_includes
 from bisector.process import System
@@ -24,7 +25,6 @@ from bisector.recipe.signature import read_kernels
 from bisector.storage import empty
 from bisector.text import counted
 
-Plan = dict[str, Any]
 _CLANG_WARNINGS = (
     "uninitialized",
     "sometimes-uninitialized",
@@ -152,7 +152,7 @@ class _Reducer:
 
     def _shrink_sizes(self) -> None:
         """Oclgrind is slow on many work-items, so they go first. The buffers need it to shrink."""
-        self._shrink(_fewer_items)
+        self._shrink(fewer_items)
         if not self._checked and self.plan["cases"]:
             try:
                 if reports := own_faults(
@@ -168,7 +168,7 @@ class _Reducer:
                 note = f"Candidates were not checked for races and stray accesses: {error}."
                 self.notes += [note] * (note not in self.notes)
         if self._checked:
-            self._shrink(_smaller_buffers)
+            self._shrink(smaller_buffers)
 
     def _shrink(self, smaller: Callable[[Plan], Iterator[Plan]]) -> None:
         while self.plan["cases"]:
@@ -235,33 +235,3 @@ class _Reducer:
 def _clang() -> str | None:
     names = variants("clang", System(), None)
     return names[0] if names else None
-
-
-def _fewer_items(case: Plan) -> Iterator[Plan]:
-    """A global size stays a multiple of the local one."""
-    for n, size in enumerate(case["global"]):
-        step = case["local"][n] if case["local"] else 1
-        for fewer in dict.fromkeys(max(size // by // step, 1) * step for by in (size, 64, 8, 2)):
-            if fewer < size:
-                yield case | {"global": [*case["global"][:n], fewer, *case["global"][n + 1 :]]}
-
-
-def _smaller_buffers(case: Plan) -> Iterator[Plan]:
-    """All together, and then one by one. One whose contents are spelt out stays as it is."""
-    free = [
-        n
-        for n, argument in enumerate(case["args"])
-        if argument["kind"] == "buffer" and "file" not in argument
-        if len(argument.get("values", ())) <= sum(m["lanes"] for m in argument["layout"]["members"])
-    ]
-    items = prod(case["global"])
-    for chosen in (free, *([n] for n in free if len(free) > 1)):
-        for by in (None, 32, 2):
-            args = [
-                each | {"count": min(max(each["count"] // by if by else 0, items), each["count"])}
-                if n in chosen
-                else each
-                for n, each in enumerate(case["args"])
-            ]
-            if args != case["args"]:
-                yield case | {"args": args}

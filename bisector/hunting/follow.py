@@ -13,8 +13,9 @@ from bisector.hunting.outcome import MISSING, PASS, SKIP, brief, lens, outcome, 
 from bisector.hunting.pace import Pace
 from bisector.hunting.set_up import RECIPE, changes, set_up
 from bisector.hunting.state import State, Track
-from bisector.model import Kind, Observation, Result, Status, Symptom
+from bisector.model import Kind, Observation, Status, Symptom
 from bisector.recipe import Recipe
+from bisector.result import Result
 from bisector.session.bench import Bench, looks_like_set_up
 from bisector.session.health import WedgedError
 from bisector.session.workspace import Workspace

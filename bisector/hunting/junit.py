@@ -4,8 +4,9 @@ import re
 from xml.etree import ElementTree
 
 from bisector.hunting.news import Night, Record
-from bisector.model import Result, Symptom
+from bisector.model import Symptom
 from bisector.report.terminal import describe_result
+from bisector.result import Result
 from bisector.text import plain
 
 

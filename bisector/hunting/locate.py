@@ -6,7 +6,8 @@ from dataclasses import replace
 from bisector.building.stack import Focus
 from bisector.errors import InputError
 from bisector.hunting.contrast import OutOfTime
-from bisector.model import Result, Status
+from bisector.model import Status
+from bisector.result import Result
 from bisector.session.bench import Bench, Lens
 from bisector.session.bisection import past_the_followers
 from bisector.session.loop import Loop

@@ -7,8 +7,9 @@ from typing import Any, Literal
 
 from bisector.hunting.outcome import PASS, brief, outcome, symptom_of
 from bisector.hunting.state import Finding, Track
-from bisector.model import RESULT_FORMAT, Observation, Result, Symptom
+from bisector.model import Observation, Symptom
 from bisector.report.terminal import headline
+from bisector.result import RESULT_FORMAT, Result
 from bisector.text import counted, duration, plain, short
 
 _MOST_LISTED = 30

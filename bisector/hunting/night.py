@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -40,10 +41,12 @@ def hunt(
     html: Path | None = None,
     junit: Path | None = None,
     notify: str | None = None,
+    deliver: Callable[[Night], None] | None = None,
 ) -> Night:
     """Test the tip with every probe, and bisect what has changed since the last call.
 
-    Each finding is in the result of one call. Raises BisectError if the night cannot begin.
+    Each finding is in the result of one call. With `deliver`, it is in every result until that has
+    been called with it and has returned. Raises BisectError if the night cannot begin.
     """
     chosen = recipe.overrides.probe is not None or recipe.overrides.run is not None
     recipes = [recipe] if chosen else [recipe.with_probe(name) for name in recipe.spec.probes]
@@ -87,6 +90,8 @@ def hunt(
         if junit:
             write_whole(junit, junit_xml(night, recipe.name))
         night = _notify(space, state, night, notify)
+        if deliver:
+            deliver(night)
         state.mark_all("reported")
         return night
 

@@ -16,11 +16,12 @@ import numpy as np
 
 from bisector.errors import InputError
 from bisector.recipe.cl_types import SCALARS, Layout, layout_of
+from bisector.recipe.contents import elements_in, extent, known_words, load_array
 from bisector.recipe.document import Document
 from bisector.recipe.fields import suggest
 from bisector.recipe.infer import infer, require_known
 from bisector.recipe.named import expand
-from bisector.recipe.numbers import literal, whole_number, without_units
+from bisector.recipe.numbers import literal, without_units
 from bisector.recipe.probe_schema import ArgumentSpec, ProbeSpec
 from bisector.recipe.signature import Kernel, features_used, read_kernels, unconditional
 
@@ -60,7 +61,7 @@ class Planner:
             with self._at("output", "reference"):
                 plan["reference"] = self._file(spec.output.reference)
                 if plan["reference"].endswith(".npy"):
-                    _load(Path(plan["reference"]))
+                    load_array(Path(plan["reference"]))
         if spec.output and spec.output.type:
             with self._at("output", "type"):
                 plan["format"] = self._layout(spec.output.type).members[0].format
@@ -126,7 +127,7 @@ class Planner:
         certain = read_kernels(unconditional(source))
         for kernel in kernels.values():
             with self._at("global"):
-                given = [_extent(spec.global_, v) for v in self._sweep()] if spec.global_ else []
+                given = [extent(spec.global_, v) for v in self._sweep()] if spec.global_ else []
             keys = infer(kernel, source, max(map(prod, given), default=0))
             if spec.args is None:
                 require_known(keys, path)
@@ -186,9 +187,9 @@ class Planner:
         self, global_: list[str], local: list[str] | None, variables: Mapping[str, str]
     ) -> Plan:
         with self._at("global"):
-            whole = _extent(global_, variables)
+            whole = extent(global_, variables)
         with self._at("local"):
-            group = _extent(local, variables) if local else None
+            group = extent(local, variables) if local else None
             if group and len(group) != len(whole):
                 raise ValueError("give as many sizes as `global` has")
         return {"global": whole, "local": group}
@@ -198,17 +199,17 @@ class Planner:
         plan |= {"align": spec.align, "guard": spec.guard}
         with self._at("args", name):
             if spec.sampler is not None:
-                return plan | {"flags": _words(spec.sampler, _SAMPLER)}
+                return plan | {"flags": known_words(spec.sampler, _SAMPLER)}
             layout = self._layout(getattr(spec, spec.kind))
-            plan |= {"layout": asdict(layout), "flags": _words(spec.flags, _FLAGS)}
+            plan |= {"layout": asdict(layout), "flags": known_words(spec.flags, _FLAGS)}
             plan["type"] = getattr(spec, spec.kind)
-            count = _extent([spec.count], variables)[0] if spec.count else None
+            count = extent([spec.count], variables)[0] if spec.count else None
             if spec.kind == "scalar":
                 count = 1
                 if spec.value is None and spec.file is None:
                     raise ValueError("a scalar needs a `value`")
             if spec.kind == "image":
-                plan["size"] = _extent(spec.size or [], variables)
+                plan["size"] = extent(spec.size or [], variables)
                 count, first = prod(plan["size"]), layout.members[0]
                 if len(plan["size"]) < 2 or first.name or first.lanes not in (1, 2, 4):
                     raise ValueError("an image has 2 or 3 sizes, and pixels of 1, 2 or 4 lanes")
@@ -248,7 +249,7 @@ class Planner:
             held = count if held == 1 and count else held
         elif file is not None:
             content["file"] = self._file(file)
-            held = _elements_in(Path(content["file"]), layout)
+            held = elements_in(Path(content["file"]), layout)
         if count is None and held is None:
             raise ValueError("`count` is missing; give the number of elements")
         if count is not None and held not in (None, count):
@@ -270,41 +271,3 @@ class Planner:
                     values, file = (given, None) if key == "values" else (None, given)
                     content = self._content(layout, count, values, file, variables)[0]
                     outputs[name]["expected"] = content
-
-
-def _extent(texts: list[str], variables: Mapping[str, str]) -> list[int]:
-    sizes = [whole_number(text, variables) for text in texts]
-    if not 1 <= len(sizes) <= 3 or not all(0 < size < 1 << 48 for size in sizes):
-        raise ValueError("give one to three sizes, each above 0")
-    return sizes
-
-
-def _words(given: list[str], known: list[str]) -> list[str]:
-    words = [word.lower().replace("_", "-").removeprefix("cl-mem-") for word in given]
-    for word in words:
-        if word not in known:
-            raise ValueError(f"{word!r} is not known; {suggest(word, known)}")
-    return words
-
-
-def _load(path: Path) -> Any:
-    try:
-        return np.load(path, mmap_mode="r")
-    except (ValueError, EOFError, OSError):
-        raise ValueError(f"{path} is not an array of numbers; write it with numpy.save") from None
-
-
-def _elements_in(path: Path, layout: Layout) -> int:
-    """An `.npy` file holds an element's numbers in a row; any other holds the device's bytes."""
-    if path.suffix == ".npy":
-        array = _load(path)
-        if array.dtype.kind not in "iuf":
-            raise ValueError(f"{path} must hold plain integers or floats, not {array.dtype}")
-        if array.dtype.kind == "f" and all(m.format[0] != "f" for m in layout.members):
-            raise ValueError(f"{path} holds floats, and the type is an integer; convert one")
-        size, each = int(array.size), layout.numbers
-    else:
-        size, each = path.stat().st_size, layout.size
-    if size == 0 or size % each:
-        raise ValueError(f"{path} does not hold a whole number of elements; check the type")
-    return size // each

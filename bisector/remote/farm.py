@@ -42,7 +42,7 @@ class _Work:
     orders: Orders
     order: Order
     worker: str | None = None
-    future: "Future[Build] | None" = None
+    future: Future[Build] | None = None
     stop: threading.Event = field(default_factory=threading.Event)
     losses: int = 0
 

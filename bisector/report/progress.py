@@ -1,5 +1,6 @@
 """Progress on standard error: a live line on a terminal, and plain lines anywhere else."""
 
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -53,7 +54,10 @@ def watching(*, live: bool = True) -> Iterator[Progress]:
 
         def print_line(event: Event) -> None:
             if line := state.update(event):
-                print(line, file=sys.stderr, flush=True)
+                try:
+                    print(line, file=sys.stderr, flush=True)
+                except BrokenPipeError:  # nobody is watching, and the work goes on
+                    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
         yield print_line
         return

@@ -2,7 +2,8 @@
 
 from math import floor
 
-from bisector.model import Commit, Kind, Observation, Outcome, Result, Status, Step, median_metric
+from bisector.model import Commit, Kind, Observation, Status, median_metric
+from bisector.result import Outcome, Result, Step
 from bisector.text import counted, duration, plain, short
 
 _MOST_LISTED, _MOST_FRAMES = 30, 14

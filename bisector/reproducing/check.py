@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from bisector.errors import InputError
 from bisector.history import Clone
-from bisector.model import Kind, Observation, Outcome, Progress, Result, Status, median_metric
+from bisector.model import Kind, Observation, Progress, Status, median_metric
 from bisector.recipe import Recipe
 from bisector.reproducing.claim import Claim, read_claim
 from bisector.reproducing.verdict import Reproduction
+from bisector.result import Outcome, Result
 from bisector.search import Graph
 from bisector.search.tally import runs_to_rule_out
 from bisector.session import Options

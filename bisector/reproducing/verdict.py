@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from bisector.model import RESULT_FORMAT, Commit, Outcome, Result, Status
+from bisector.model import Commit, Status
 from bisector.report.terminal import describe_evidence, describe_result
+from bisector.result import RESULT_FORMAT, Outcome, Result
 from bisector.text import counted, duration, plain, short
 
 

@@ -5,9 +5,10 @@ from math import ceil
 from bisector.model import Status
 from bisector.search.belief import information_of_a_run
 from bisector.search.graph import OLD, Floats, Mask
-from bisector.search.narrowing import Narrowing, Situation, Suspects
+from bisector.search.narrowing import Narrowing
 from bisector.search.plan import Conclusion, Test
 from bisector.search.rates import Rates
+from bisector.search.situation import Situation, Suspects
 from bisector.search.tally import Tally, by_chance
 
 _SURE = 1e-4

@@ -1,20 +1,19 @@
 """The loop that failures and slowdowns share: test for information, confirm, conclude."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from bisector.model import Kind, Status, Verdict
+from bisector.model import Status, Verdict
 from bisector.search.belief import Belief, information, splitters
-from bisector.search.ends import Ends
-from bisector.search.graph import OLD, Floats, Graph, Ints, Mask, Partition
+from bisector.search.graph import OLD, Floats, Ints, Mask
 from bisector.search.hidden import chance_stray, chance_visible
-from bisector.search.plan import Conclusion, Picker, Test
-from bisector.search.tally import PASS, Fault, Tally
-from bisector.text import counted
+from bisector.search.plan import Conclusion, Test
+from bisector.search.qualify import Qualifier
+from bisector.search.situation import Situation, Suspects
 
 _CONFIRM_FROM = 0.97
 """Clean builds start at this chance, so that the last runs are spent on them."""
@@ -23,49 +22,6 @@ _MOST_RUNS = 600
 _WALK, _REST = 16, 8
 """A hidden stretch is walked for this many builds, and then only if this few are left."""
 _CHANCES = np.linspace(0, 1, 65)
-
-
-@dataclass(frozen=True)
-class Situation:
-    """Everything that one decision is made from."""
-
-    graph: Graph
-    partition: Partition
-    ends: Ends
-    fault: Fault
-    tallies: dict[int, Tally]
-    weights: Floats
-    """The prior, with what is known about the files that each commit touches."""
-    flat: Floats
-    """The prior without it. The answer must hold under this one."""
-    distrust: bool
-    picker: Picker | None
-    notes: tuple[str, ...] = ()
-    aside: dict[int, Tally] = field(default_factory=dict)
-    """Tested commits that belong to another change, and would only confuse the model."""
-
-    def without(self, nodes: Collection[int], note: str) -> "Situation":
-        return replace(
-            self,
-            tallies={n: tally for n, tally in self.tallies.items() if n not in nodes},
-            aside=self.aside | {n: self.tallies[n] for n in nodes},
-            notes=(*self.notes, note),
-        )
-
-    def within(self, window: Mask, keep: int, note: str) -> "Situation":
-        """Search only `window`, with the runs that were made in it and at `keep`."""
-        rest = self.without([n for n in self.tallies if not window[n] and n != keep], note)
-        return replace(rest, weights=self.weights * window, flat=self.flat * window)
-
-
-@dataclass(frozen=True)
-class Suspects:
-    """Commits that no visible test tells apart, and the tests that fence them in."""
-
-    members: Ints
-    classes: Mask
-    before: tuple[int, ...] = ()
-    after: tuple[int, ...] = ()
 
 
 class Narrowing(ABC):
@@ -176,7 +132,9 @@ class Narrowing(ABC):
             return self._most_informative()
         status = Status.FOUND if len(suspects.members) == 1 else Status.RANGE
         conclusion = self._conclusion(status, suspects.members, confidence, bounds)
-        return self.settle(suspects, self._qualify(conclusion, suspects))
+        return self.settle(
+            suspects, Qualifier(self.at, self.tested, self.usable).qualify(conclusion, suspects)
+        )
 
     def _is_hidden(self, node: int) -> bool:
         return node in self.tested and self.tested[node].hidden
@@ -304,79 +262,3 @@ class Narrowing(ABC):
             verdicts=self._verdicts(),
             shows=self.at.fault.shows,
         )
-
-    def _qualify(self, conclusion: Conclusion, suspects: Suspects) -> Conclusion:
-        """Take back a name that the tests do not bear out."""
-        members, ends = suspects.members.tolist(), self.at.ends
-        if members == [OLD]:
-            return ends.no_good(self.at.fault)
-        reason = None
-        if members[0] < self.graph.first:
-            reason = self._outside(members)
-        elif self.at.fault.accepted:
-            reason = (
-                f"the good end never passes: it ends in {ends.good.observations[-1].symptom}. "
-                "The failure changes at the candidate, but the first may only mask the second. "
-                "If the good end's failure is correct behaviour, accept it with --good-if"
-            )
-        elif self.at.fault.example.kind is Kind.BUILD_FAILED and (
-            failing := self._fails_the_probe(suspects)
-        ):
-            reason = (
-                f"the bad end does not build, from the candidate on; but {failing} builds and "
-                "fails the probe, which is another change. Give it with --bad to find that one"
-            )
-        elif len(members) == 1 and self._is_hidden(members[0]):
-            reason = "the other commits point to the candidate, but it cannot be tested itself"
-        elif self.at.fault.signatures and any(
-            self._has_the_change(n) for n in suspects.before if n in self.at.aside
-        ):
-            reason = "a parent of the candidate behaves as the candidate does"
-        elif len(members) == 1 and self._same_files(members[0], suspects.before):
-            reason = "the candidate installs the same files as its parent, so it is not the cause"
-        if reason:
-            inside = tuple(self.name(n) for n in members if n >= self.graph.first)
-            return replace(
-                conclusion,
-                status=Status.INCONCLUSIVE,
-                reason=reason,
-                candidates=inside,
-                look_further=self.settings.guess and members[0] < self.graph.first,
-            )
-        if conclusion.status is Status.RANGE:
-            untested = sum(n not in self.usable for n in members)
-            reason = "the commits between do not build, or another failure hides the answer there"
-            if untested:
-                reason += (
-                    f"; {counted(untested, 'commit')} inside the stretch were not built "
-                    "(--strategy git tries them all)"
-                )
-            return replace(conclusion, reason=reason)
-        return conclusion
-
-    def _outside(self, members: list[int]) -> str:
-        if members[0] == OLD or len(members) > 1:
-            return "no commit on the older side of the candidates could be tested"
-        base = self.name(members[0])
-        if self.settings.find_fix:
-            return f"the merge base {base} is good: the fault came in on the bad end's own branch"
-        return (
-            f"the merge base {base} is bad: the fault is older, and was fixed on the good end's "
-            "branch. Give an older --good, or find that fix with --find fix"
-        )
-
-    def _fails_the_probe(self, suspects: Suspects) -> str | None:
-        """A commit on the good side of a build failure, whose probe fails unlike the good end's."""
-        usual = {run.symptom.signature for run in self.at.ends.good.observations} | {PASS}
-        for n in suspects.after if self.settings.find_fix else suspects.before:
-            if any(
-                run.symptom.signature not in usual for run in self.tested[n].evidence.observations
-            ):
-                return self.name(n)
-        return None
-
-    def _has_the_change(self, node: int) -> bool:
-        return bool(self.tested[node].failures) != self.settings.find_fix
-
-    def _same_files(self, node: int, others: Sequence[int]) -> bool:
-        return any(self.tested[n].evidence.key == self.tested[node].evidence.key for n in others)

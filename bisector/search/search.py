@@ -11,9 +11,10 @@ from bisector.search.ends import WHY, Ends
 from bisector.search.failure import FailureSearch
 from bisector.search.graph import OLD, Floats, Graph, Partition
 from bisector.search.hidden import chance_visible
-from bisector.search.narrowing import Narrowing, Situation
+from bisector.search.narrowing import Narrowing
 from bisector.search.outlook import Outlook
 from bisector.search.plan import Conclusion, Costs, Picker, Settings, Test
+from bisector.search.situation import Situation
 from bisector.search.tally import PASS, Counts, Fault, Tally, distinct
 
 _NO_CULPRIT = 0.01

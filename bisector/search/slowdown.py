@@ -10,8 +10,9 @@ from bisector.model import Change, Evidence, Kind, Status, Symptom
 from bisector.search.belief import information
 from bisector.search.graph import OLD, Floats, Mask
 from bisector.search.levels import Estimate, Levels, gaussian_channel
-from bisector.search.narrowing import Narrowing, Situation, Suspects
+from bisector.search.narrowing import Narrowing
 from bisector.search.plan import Conclusion, Settings, Test
+from bisector.search.situation import Situation, Suspects
 
 _REAL = 3.3
 """Deviations at which a difference between two builds is believed."""

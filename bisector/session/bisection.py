@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from bisector.building.stack import Focus, Lineup
 from bisector.building.target import OWN
-from bisector.model import Progress, Result, Status
+from bisector.model import Progress, Status
 from bisector.recipe import Recipe
+from bisector.result import Result
 from bisector.session.bench import Bench
 from bisector.session.ending import keep_ending
 from bisector.session.loop import Loop

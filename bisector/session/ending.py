@@ -4,9 +4,9 @@ import json
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from bisector.model import Result
 from bisector.recipe import Overrides, Recipe
 from bisector.recipe.named import digests
+from bisector.result import Result
 from bisector.session.workspace import Workspace
 from bisector.storage import read_versioned, write_whole
 from bisector.text import fingerprint, without_credentials

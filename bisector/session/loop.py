@@ -6,7 +6,8 @@ from math import log2
 
 from bisector.building.reads import commit_weights
 from bisector.history import Clone, GitBisect
-from bisector.model import Event, Observation, Result, Status
+from bisector.model import Event, Observation, Status
+from bisector.result import Result
 from bisector.search import Conclusion, Costs, Graph, Search, Settings, Test
 from bisector.session.bench import Bench, looks_like_set_up
 from bisector.session.picker import GitVoice

@@ -6,10 +6,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bisector.errors import InputError
-from bisector.model import Event, Kind, Observation, Outcome, Progress, Verdict
+from bisector.model import Event, Kind, Observation, Progress, Verdict
 from bisector.probing.prober import Attempt, Prober
 from bisector.probing.referee import Referee, installed_driver
 from bisector.recipe import LimitsSpec, Probe, Recipe
+from bisector.result import Outcome
 from bisector.session.bench import Bench, marks_key
 from bisector.session.limits import limits_for
 from bisector.session.options import Options

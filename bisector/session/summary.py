@@ -7,17 +7,8 @@ from pathlib import Path
 
 from bisector.building.stack import Focus
 from bisector.building.target import OWN
-from bisector.model import (
-    Commit,
-    Evidence,
-    Kind,
-    OtherFailure,
-    Result,
-    Signature,
-    Status,
-    Step,
-    median_metric,
-)
+from bisector.model import Commit, Evidence, Kind, Signature, Status, median_metric
+from bisector.result import OtherFailure, Result, Step
 from bisector.search import Conclusion, Graph
 from bisector.session.bench import Bench
 from bisector.text import without_credentials

@@ -4,7 +4,9 @@ import subprocess
 import sys
 
 import pytest
+import typer
 
+from bisector.cli.app import app
 from tests.helpers import COMMAND, cli, cli_json, commit, git
 
 
@@ -66,12 +68,19 @@ def test_without_a_terminal_progress_is_plain_lines(project):
     assert "\x1b" not in progress
 
 
-@pytest.mark.parametrize(
-    "command",
-    ["bisect", "test", "probe", "demo", "doctor", "init", "mark", "shell", "cache", "schema"],
-)
+@pytest.mark.parametrize("command", typer.main.get_command(app).commands)
 def test_help_has_an_example_and_loads_nothing_heavy(command):
     argv = [sys.executable, "-Ximporttime", "-m", "bisector", command, "--help"]
     run = subprocess.run(argv, capture_output=True, text=True)
     assert "Example: bisect-driver" in run.stdout
-    assert not [name for name in ("numpy", "pyopencl", "scipy") if name in run.stderr]
+    assert not [name for name in ("numpy", "pyopencl", "scipy", "dask") if name in run.stderr]
+
+
+def test_the_shell_completes_commands_and_flags():
+    def completions(line):
+        env = {**os.environ, "_BISECT_DRIVER_COMPLETE": "complete_bash", "COMP_WORDS": line}
+        return cli(env=env | {"COMP_CWORD": str(len(line.split()) - 1)}).stdout.split()
+
+    assert completions("bisect-driver rep") == ["reproduce", "report"]
+    assert completions("bisect-driver hunt --ju") == ["--junit"]
+    assert cli("--version").stdout.startswith("bisect-driver 0.")

@@ -119,3 +119,25 @@ def test_a_unit_belongs_to_its_number(tmp_path):
 
 def test_a_dead_block_does_not_hide_a_feature():
     assert features_used("#if 0\nhalf h;\n#endif\ndouble x;") == ["cl_khr_fp64"]
+
+
+WORDS = ["kernel void f(", "global ", "const ", "float4", "*", " x", ",", ")", "{", "}", "/*", "*/"]
+WORDS += [
+    "#define A ",
+    "#if 0\n",
+    "#endif\n",
+    "\n",
+    '"',
+    "[",
+    "]",
+    "typedef ",
+    ";",
+    "__attribute__((",
+]
+
+
+@given(st.lists(st.sampled_from(WORDS) | st.text(max_size=4), max_size=30).map("".join))
+def test_no_text_trips_the_signature_reader_or_changes_a_kernel_before_it(noise):
+    first = "kernel void first(global const float *a, int n) { }\n"
+    found = read_kernels(first + noise)["first"].parameters
+    assert [(each.name, each.pointer) for each in found] == [("a", True), ("n", False)]

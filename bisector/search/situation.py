@@ -1,0 +1,52 @@
+"""What one decision of the search is made from."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+
+from bisector.search.ends import Ends
+from bisector.search.graph import Floats, Graph, Ints, Mask, Partition
+from bisector.search.plan import Picker
+from bisector.search.tally import Fault, Tally
+
+
+@dataclass(frozen=True)
+class Situation:
+    """Everything that one decision is made from."""
+
+    graph: Graph
+    partition: Partition
+    ends: Ends
+    fault: Fault
+    tallies: dict[int, Tally]
+    weights: Floats
+    """The prior, with what is known about the files that each commit touches."""
+    flat: Floats
+    """The prior without it. The answer must hold under this one."""
+    distrust: bool
+    picker: Picker | None
+    notes: tuple[str, ...] = ()
+    aside: dict[int, Tally] = field(default_factory=dict)
+    """Tested commits that belong to another change, and would only confuse the model."""
+
+    def without(self, nodes: Collection[int], note: str) -> "Situation":
+        return replace(
+            self,
+            tallies={n: tally for n, tally in self.tallies.items() if n not in nodes},
+            aside=self.aside | {n: self.tallies[n] for n in nodes},
+            notes=(*self.notes, note),
+        )
+
+    def within(self, window: Mask, keep: int, note: str) -> "Situation":
+        """Search only `window`, with the runs that were made in it and at `keep`."""
+        rest = self.without([n for n in self.tallies if not window[n] and n != keep], note)
+        return replace(rest, weights=self.weights * window, flat=self.flat * window)
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """Commits that no visible test tells apart, and the tests that fence them in."""
+
+    members: Ints
+    classes: Mask
+    before: tuple[int, ...] = ()
+    after: tuple[int, ...] = ()
