@@ -41,7 +41,7 @@ def test_a_missing_root_is_named_with_the_command_that_makes_one(project):
 
 @pytest.fixture
 def bullseye(tmp_path):
-    command = ["mmdebstrap", "--quiet", "--variant=extract", "--format=tar"]
+    command = ["mmdebstrap", "--quiet", "--mode=chrootless", "--variant=extract", "--format=tar"]
     command += ["--include=beignet-opencl-icd,dash,coreutils,libc-bin,base-files,grep"]
     subprocess.run([*command, "bullseye", tmp_path / "root.tar", mirror()], check=True)
     (tmp_path / "root").mkdir()
