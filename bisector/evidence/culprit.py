@@ -49,7 +49,7 @@ def _revert(pair: Builds, history: Clone, culprit: str, on: str, *, fix: bool) -
     try:
         variant = reverted(history, on, culprit)
     except ConflictError as error:
-        return {"outcome": "conflict", "detail": f"the revert has a conflict: {error}"}
+        return {"outcome": "conflict", "detail": f"the revert has a conflict ({error})"}
     try:
         before, run = pair.verdict(on)
         if before is None or before == fix:
