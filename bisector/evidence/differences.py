@@ -10,7 +10,7 @@ from bisector.recipe.schema import IrSpec
 from bisector.recipe.shipped import shipped_probes
 from bisector.text import plain
 
-_MOST_LINES = 400
+_MOST_LINES, _EXTENSIONS = 400, "CL_DEVICE_EXTENSIONS"
 _NOISE = [
     (
         r"(?m)^\s*(?:; ModuleID|source_filename|; Bound:|!\d+ = |\.(?:file|ident|loc)\b).*\n",
@@ -88,6 +88,9 @@ def device_diff(pair: Pair) -> list[dict[str, Any]]:
             raise CannotError(f"the device does not answer: {run.symptom}")
         facts.append(run.facts)
     good, bad = facts
+    ours, theirs = (set(str(side.pop(_EXTENSIONS, "")).split()) for side in facts)
+    good[f"{_EXTENSIONS}, on one side only"] = " ".join(sorted(ours - theirs)) or None
+    bad[f"{_EXTENSIONS}, on one side only"] = " ".join(sorted(theirs - ours)) or None
     return [
         {"name": name, "good": good.get(name), "bad": bad.get(name)}
         for name in sorted(good.keys() | bad.keys())

@@ -146,6 +146,8 @@ class _Reducer:
         shrink_with_cvise(self.source, accept, self._pair.scratch / "cvise")
         self._shrink_sizes()
         accept(re.sub(rb"\n\s*\n", b"\n", self.source).lstrip())
+        if b"".join(self.source.split()) == b"".join(self._original.split()):
+            self.source = self._original  # it was only laid out anew
 
     def _size(self) -> int:
         return sum(prod(case["global"]) for case in self.plan["cases"])

@@ -1,41 +1,18 @@
 """Tell a change in the code from a flake, and from a change in the machine, by fresh runs."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
 from bisector.hunting.outcome import any_message, outcome
+from bisector.hunting.runs import Fresh
 from bisector.hunting.state import Track
 from bisector.model import Observation
 from bisector.search.tally import by_chance
-from bisector.session.bench import Bench
 
 _ALARM = 0.0005
 """The chance of a false alarm at one look. There are many probes, and many nights."""
 _SECONDS, _FEWEST, _MOST, _STRAY = 120.0, 3, 80, 25
-
-
-class OutOfTime(Exception):
-    """The night's budget is spent."""
-
-
-class Fresh:
-    """Tonight's runs of one probe. The tests of a suite share them."""
-
-    def __init__(self, bench: Bench) -> None:
-        self.bench = bench
-        self._runs: dict[str, list[Observation]] = defaultdict(list)
-
-    def take(self, commit: str, count: int) -> list[Observation]:
-        runs = self._runs[commit]
-        while len(runs) < count:
-            if self.bench.space.clock.out_of_time:
-                raise OutOfTime
-            runs.append(self.bench.observe(commit, clean=True))
-        return runs[:count]
-
-    def forget(self) -> None:
-        self._runs.clear()
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bisector.building.stack import Focus
 from bisector.errors import InputError
-from bisector.hunting.contrast import OutOfTime
+from bisector.hunting.runs import OutOfTime
 from bisector.model import Status
 from bisector.result import Result
 from bisector.session.bench import Bench, Lens

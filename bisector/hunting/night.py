@@ -9,13 +9,13 @@ from pathlib import Path
 
 from bisector.errors import SetupError
 from bisector.history import Clone
-from bisector.hunting.contrast import OutOfTime
 from bisector.hunting.dashboard import dashboard
 from bisector.hunting.follow import Follower
 from bisector.hunting.junit import junit_xml
 from bisector.hunting.lists import read_lists
 from bisector.hunting.locate import locate
 from bisector.hunting.news import Night, Tonight
+from bisector.hunting.runs import OutOfTime
 from bisector.hunting.state import State, Track
 from bisector.model import Progress
 from bisector.process import OWNER, Limits, run_process

@@ -1,8 +1,10 @@
 """One run as one track sees it: a word that is the same for every showing of one behaviour."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from bisector.hunting.state import Track
 from bisector.model import Kind, Observation, Symptom
 from bisector.session.bench import Lens
 
@@ -23,6 +25,10 @@ def outcome(run: Observation, test: str, known: Collection[str] = ()) -> str | N
         return SKIP
     word = "|".join(part or "" for part in run.symptom.signature)
     return any_message(word) if any_message(word) in known else word
+
+
+def counts_of(runs: Iterable[Observation], track: Track) -> Counter[str]:
+    return Counter(filter(None, (outcome(run, track.test, track.seen) for run in runs)))
 
 
 def any_message(word: str) -> str:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from math import exp, log1p
 from typing import Literal
 
-from bisector.hunting.contrast import OutOfTime
 from bisector.hunting.locate import NO_CHANGE, locate
 from bisector.hunting.news import Tonight
+from bisector.hunting.runs import OutOfTime
 from bisector.hunting.state import State, Track
 from bisector.model import Observation, median_metric
 from bisector.session.bench import Bench

@@ -2,11 +2,12 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from bisector.storage import open_database
 
@@ -27,6 +28,24 @@ _FORMATS = [
 FindingKind = Literal["regression", "slowdown", "fix", "machine", "broken"]
 
 
+class Pending(TypedDict):
+    """`new` shows `word`, as often as `seen` says, and `old` does not."""
+
+    old: str
+    new: str
+    word: str
+    seen: dict[str, int]
+    alone: bool
+    """The test shows it without the rest of its suite."""
+    symptom: dict[str, Any] | None
+
+
+class Before(TypedDict):
+    since: str
+    last: str
+    seen: dict[str, int]
+
+
 @dataclass
 class Track:
     """One probe, or one test of a suite, through the nights."""
@@ -39,10 +58,10 @@ class Track:
     """The latest such tip."""
     seen: dict[str, int] = field(default_factory=dict)
     """How often each outcome came. With more than one, it is flaky."""
-    pending: dict[str, Any] | None = None
+    pending: Pending | None = None
     """A change that is established, and whose bisection is not finished."""
-    before: dict[str, Any] | None = None
-    """`since`, `last` and `seen` from before the machine changed, in case it changes back."""
+    before: Before | None = None
+    """How it stood before its set-up changed, in case it changes back."""
     base: str | None = None
     """The build that outputs and metrics are compared with."""
     level: str | None = None
@@ -61,6 +80,14 @@ class Track:
     @property
     def name(self) -> str:
         return f"{self.probe}: {self.test}" if self.test else self.probe
+
+    def advance(self, counts: Mapping[str, int], commit: str) -> None:
+        """The commit behaves as those before it."""
+        self.seen, self.last = dict(Counter(self.seen) + Counter(counts)), commit
+
+    def restart(self, counts: Mapping[str, int], commit: str) -> None:
+        """The commit is the first to behave like this."""
+        self.seen, self.since, self.last = dict(counts), commit, commit
 
 
 @dataclass(frozen=True)

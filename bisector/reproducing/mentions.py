@@ -13,6 +13,8 @@ from bisector.model import Verdict
 from bisector.reproducing.roles import Cue, Role, cue
 from bisector.text import plain
 
+Sort = Literal["hash", "svn", "name"]
+
 _HASH = r"(?<!\w)(?<!\w\.)(?<![0-9a-f]-)(?P<hash>[0-9a-f]{7,64})(?!\w|-[0-9a-f]{4}-)"
 _MENTION = re.compile(
     r"(?P<url>(?:https?|git)://[^\s<>\"')\]]{1,500})"
@@ -73,7 +75,7 @@ _MOST = 1500
 class Mention:
     """A word that may name a revision."""
 
-    kind: Literal["hash", "svn", "name"]
+    kind: Sort
     word: str
     role: Role
     weight: int
@@ -109,45 +111,52 @@ def mentions(text: str, commits: Collection[str]) -> Iterator[Mention]:
         for commit in re.findall(r"(?m)^[^\w\n]*([0-9a-f]{7,64})\b", listing[1]):
             yield Mention("hash", commit, "candidate", 4)
     previous: Cue | None = None
-    used = quoted = trailers = 0
-    counts: Counter[object] = Counter()
-    for match in _MENTION.finditer(text):
-        (start, end), (kind, word) = match.span(), _word(match)
-        sort: tuple[object, ...] = kind, word in commits
-        if counts[sort] > _MOST and kind != "name":
-            sort += ("blamed",) * bool(_BLAME.search(text, max(start - 60, 0), end + 30))
-        counts[sort] += 1
-        if not word or counts[sort] > _MOST + 1:
-            continue
-        line = text[max(start - 200, 0) : start].rpartition("\n")[2]
+    used = message_ends = trailers_end = 0
+    for match, kind, word in _worth_reading(text, commits):
+        start, end = match.span()
+        line = text[max(start - 200, 0) : start].rpartition("\n")[2] + text[start : end + 20]
         before, after = text[max(used, start - 160) : start], text[end : end + 700]
-        if _NOISE.match(line + text[start : end + 20]) or _LOGGED.search(
-            before + "\0" + after[:20]
-        ):
+        if _NOISE.match(line) or _LOGGED.search(f"{before}\0{after[:20]}"):
             used = end
             continue
         subject, rest = _subject(before, after)
-        (role, weight), length = found = cue(before, rest, previous if start - used < 40 else None)
-        if (
-            kind == "name" or (word.isdigit() and word not in commits and kind == "hash")
-        ) and role not in ("good", "bad"):
+        (role, weight), length = cue(before, rest, previous if start - used < 40 else None)
+        an_end = role in ("good", "bad")
+        any_number = kind == "name" or (kind == "hash" and word.isdigit() and word not in commits)
+        if any_number and not an_end:
             continue
+        # A version leaves its words for a hash that follows: `BAD: Mesa 12.1 (git-abc1234)`.
         if kind != "name" or weight == 2 or length or previous == ("good", 2):
-            previous, used = found[0], end + (len(after) - len(rest) + length) * bool(rest)
-        if (match["version"] or re.search(r"\dsvn $", before)) and role not in ("good", "bad"):
-            role, weight = "aside", 0
+            previous, used = (role, weight), end + (len(after) - len(rest) + length) * bool(rest)
+        a_version = not an_end and (match["version"] or re.search(r"\dsvn $", before))
         # The culprit's own message tells of other commits.
-        trailer = start < trailers and re.search(r"(?i)fixes:|this reverts", before)
-        if weight < 4 and (start < quoted or trailer):
+        a_trailer = start < trailers_end and re.search(r"(?i)fixes:|this reverts", before)
+        if a_version or (weight < 4 and (start < message_ends or a_trailer)):
             role, weight = "aside", 0
         header = end + len(after[:200].partition("Author:")[0].rstrip()) if weight == 4 else end
-        message = _MESSAGE.match(text, header, end + 9000)
-        if message and role in ("claimed", "bad"):
-            quoted, trailers = message.end(), message.end() + 3000 * (not message[2].strip())
+        if role in ("claimed", "bad") and (message := _MESSAGE.match(text, header, end + 9000)):
+            message_ends = message.end()
+            trailers_end = message_ends + 3000 * (not message[2].strip())  # its indent was lost
         yield Mention(kind, word, role, weight, subject)
 
 
-def _word(match: re.Match[str]) -> tuple[Literal["hash", "svn", "name"], str]:
+def _worth_reading(
+    text: str, commits: Collection[str]
+) -> Iterator[tuple[re.Match[str], Sort, str]]:
+    """A pasted log has numbers by the hundred thousand, and reading a sentence is slow."""
+    counts: Counter[object] = Counter()
+    for match in _MENTION.finditer(text):
+        kind, word = _word(match)
+        group: tuple[object, ...] = kind, word in commits
+        near = max(match.start() - 60, 0), match.end() + 30
+        if counts[group] > _MOST and kind != "name" and _BLAME.search(text, *near):
+            group += ("blamed",)
+        counts[group] += 1
+        if word and counts[group] <= _MOST + 1:
+            yield match, kind, word
+
+
+def _word(match: re.Match[str]) -> tuple[Sort, str]:
     """The word is empty for a link to anything but a commit."""
     if match["url"]:
         inner = [*_IN_URL.finditer(match["url"])]

@@ -145,7 +145,7 @@ class Health:
             if again and kept:
                 self._journal.add(*kept, doubtful=False)
         if passed:
-            self._journal.add(witness.key, witness.commit, runs[-1], doubtful=False)
+            self._passed(witness, runs[-1])
             return healthy
         why = (
             f"the device seems wedged: {short(witness.commit)} used to pass, and fails since "
@@ -172,7 +172,7 @@ class Health:
                 if witness is None:
                     return
                 if (command or space.host) and (run := self._tries(witness)[-1]).symptom.passed:
-                    self._journal.add(witness.key, witness.commit, run, doubtful=False)
+                    self._passed(witness, run)
                     return
                 failures += 1
             if time.monotonic() > deadline:
@@ -212,6 +212,10 @@ class Health:
         except BaseException:
             self._journal.end()
             raise
+
+    def _passed(self, witness: Witness, run: Observation) -> None:
+        """Apart from its other runs: checks end in a pass, and would make it look less flaky."""
+        self._journal.add(f"{witness.key} check", witness.commit, run, doubtful=False)
 
     def _always_passed(self, key: str) -> bool:
         return all(run.symptom.passed for run in self._journal.under(key))

@@ -171,3 +171,11 @@ def test_each_subset_of_hunks_lands_where_it_belongs(tmp_path):
             clone.text(variant, "f").split()
             == [*words, "new" if new else "old", "x"] + ["end"] * end
         )
+
+
+def test_the_device_info_of_two_drivers_is_compared(teaching, tmp_path):
+    flags = ["--icd", teaching, "--against", POCL, "--only", "device", "--work-dir", tmp_path]
+    rows = cli_json("explain", "--run", "clinfo -l | grep Portable", *flags)[1]["device"]
+    found = {row["name"]: row for row in rows}
+    assert found["CL_DEVICE_NAME"]["bad"] == "Teaching CPU"
+    assert "cl_khr_fp64" in found["CL_DEVICE_EXTENSIONS, on one side only"]["good"]

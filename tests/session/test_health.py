@@ -83,3 +83,13 @@ def test_a_wedge_before_any_pass_is_not_taken_for_no_good_commit(project):
     del p.recipe["source"]["good"]
     p.recipe["recover"] = f"rm {p.work}/wedged"
     assert p.bisect().culprit == p.commits[2]
+
+
+def test_checks_do_not_make_a_good_end_that_crashes_as_often_look_better(project):
+    p = project("ok ok ok")
+    chance = "$((0x$(wc -l < runs | md5sum | cut -c-6) % 5))"
+    p.probe["command"] = f"echo >> runs; [ {chance} -ge 2 ] || kill -SEGV $$"
+    p.recipe["recover"] = "true"
+    result = p.bisect()
+    assert result.status == "no-good"
+    assert all(0.25 < step.failures / step.runs < 0.55 for step in result.steps)
