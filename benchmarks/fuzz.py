@@ -45,9 +45,7 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=1000)
     cases = parser.parse_args().cases
     kernels = [path.read_text() for path in sorted(Path().glob("[bp]*/*/*.cl"))]
-    kernels += [
-        "#define T float\ntypedef T U;\n#if 0\n__attribute__((a(1))) kernel void f(U a[2]) {}\n#endif"
-    ]
+    kernels += ["#define T int\ntypedef T U;\n#if 0\n__attribute__((a(1))) kernel void f(U a[2]) {"]
     fuzz("signatures:", read_kernels, kernels, cases)
     with TemporaryDirectory() as scratch:
         p = Project(Path(scratch), "ok " * 6)

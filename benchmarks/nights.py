@@ -4,9 +4,10 @@ import argparse
 import json
 import subprocess
 import time
+from dataclasses import replace
 from pathlib import Path
 
-from bisector.demo.cases import CASES, Case, Edit
+from bisector.demo.cases import CASES, Case
 from bisector.demo.history import write_history
 
 RECIPE = """\
@@ -26,14 +27,14 @@ probes:
   flaky: {command: 'test $(od -An -N1 -tu1 /dev/urandom) -ge 64'}
 """
 BATCHES, TYPO = CASES["vector-add"].edits[23], CASES["vector-add"].edits[14]
-POINTERS = Edit("Align host pointers", *list(vars(CASES["never-worked"].edits[0]).values())[1:])
-# For each day: its commits, with the probe that each is to be reported for.
+POINTERS = replace(CASES["never-worked"].edits[0], subject="Align host pointers")
+# For each day: its commits, with the probes that each is to be reported for.
 DAYS = {
-    4: [(BATCHES, "vector-add"), (CASES["precision"].edits[20], "fp-contract")],
-    9: [(BATCHES.undone("Run the last work-items too"), "fix of vector-add")],
+    4: [(BATCHES, "vector-add, host-ptr"), (CASES["precision"].edits[20], "fp-contract")],
+    9: [(BATCHES.undone("Run the last work-items too"), "fix of vector-add, fix of host-ptr")],
     13: [(CASES["slowdown"].edits[17], "bandwidth")],
     17: [(TYPO, "broken")],
-    19: [(TYPO.undone("Fix the build"), None)],
+    19: [(TYPO.undone("Fix the build"), "")],
     26: [(POINTERS, "host-ptr")],
 }
 FORCE_PUSH, KILL, QUIET = 22, 26, (7, 15, 29)
@@ -61,12 +62,12 @@ def main() -> None:
     for day in range(1, 31):
         if day == FORCE_PUSH:
             git("reset", "-q", "--hard", "HEAD~2")
-        for edit, probe in DAYS.get(day, ()):
+        for edit, probes in DAYS.get(day, ()):
             harmless(day)
             file = repo / "src" / edit.file
             file.write_text(file.read_text().replace(edit.old, edit.new))
             git("commit", "-qam", edit.subject)
-            planted += [(probe, git("rev-parse", "HEAD"))] * bool(probe)
+            planted += [(probe, git("rev-parse", "HEAD")) for probe in probes.split(", ") if probe]
         if day not in QUIET:
             harmless(day)
         if day == KILL:

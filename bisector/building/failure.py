@@ -8,7 +8,7 @@ from bisector.text import duration, normalised, plain
 
 _ERRORS = (
     re.compile(
-        r"^.*(?:\berror(?:\[\w+\])?:|undefined reference|ERROR:|: not found"
+        r"^.*(?:\berror(?:\[\w+\])?:|undefined reference|ld\S*: cannot |ERROR:|: not found"
         r"|Read-only file system).*"
         r"|^CMake Error.*(?:\n.+)?",
         re.MULTILINE,

@@ -21,4 +21,5 @@ def install_command(tools: Iterable[str]) -> str | None:
     """For Debian and its relatives. A tool that is not known is taken to name its own package."""
     names = [tool for tool in tools if tool and "/" not in tool and tool not in _NOT_IN_DEBIAN]
     packages = {_PACKAGES.get(n, re.sub(r"^llvm-config(.*)", r"llvm\1-dev", n)) for n in names}
-    return shlex.join(["sudo", "apt-get", "install", *sorted(packages)]) if packages else None
+    install = shlex.join(["sudo", "apt-get", "install", *sorted(packages)])
+    return f"sudo apt-get update && {install}" if packages else None

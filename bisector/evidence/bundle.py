@@ -2,12 +2,14 @@
 
 import io
 import json
+import shlex
 import tarfile
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from bisector.errors import InputError
 from bisector.evidence.case import Case
 from bisector.evidence.host_program import host_program
 from bisector.evidence.pair import CannotError
@@ -23,6 +25,8 @@ _LOG_BYTES, _MOST_BYTES = 1_000_000, 50_000_000
 
 def bundle(case: Case, output: Path) -> list[str]:
     """Writes it, and returns what is worth knowing about it. Everything is under one folder."""
+    if output.suffix.lower() in (".zip", ".xz", ".bz2", ".zst", ".7z"):
+        raise InputError(f"--output: a bundle is a gzipped tar file; name it {output.stem}.tar.gz")
     report, notes = Report(case), list[str]()
     texts = {"report.md": report.markdown(), "report.html": report.html()}
     texts["result.json"] = json.dumps(report.record, indent=1)
@@ -45,6 +49,7 @@ def bundle(case: Case, output: Path) -> list[str]:
     readme = render(
         "bundle.txt",
         names=sorted(files),
+        again=_command(case, files),
         notes=report.clean(notes),
         **{k: report.record[k] for k in ("headline", "said")},
     )
@@ -58,6 +63,27 @@ def bundle(case: Case, output: Path) -> list[str]:
             archive.addfile(entry, io.BytesIO(content))
     write_whole(output, buffer.getvalue())
     return notes
+
+
+def _command(case: Case, files: dict[str, bytes]) -> str | None:
+    """The bisection again, from the bundle's own files."""
+    if case.space is None or case.result.pins or START in (case.result.good, case.result.bad):
+        return None
+    recipe, result = case.space.recipe, case.result
+    words = [
+        "bisect-driver",
+        f"recipe/{recipe.path.name}",
+        "--good",
+        result.good,
+        "--bad",
+        result.bad,
+    ]
+    words += [] if recipe.spec.source.releases else ["--repo", "CLONE"]
+    words += ["--find", "fix"] * (result.find == "fix")
+    if name := recipe.overrides.probe:
+        packed = f"probe/{Path(name).name}"
+        words += ["--probe", packed if packed in files else name]
+    return None if recipe.overrides.run else shlex.join(words)
 
 
 def _bisect_log(case: Case) -> str | None:
@@ -103,7 +129,8 @@ def _sources(case: Case, report: Report) -> dict[str, bytes]:
             file for c in commits for target in space.builder.targets(c) for file in target.files
         ]
         groups = [
-            ("recipe", each.parent, [each, *_beside(used, each.parent)]) for each in recipes
+            ("recipe", each.parent, [each, *_beside([*used, *named, *own], each.parent)])
+            for each in recipes
         ] + groups
     files: dict[str, bytes] = {}
     for folder, home, paths in groups:

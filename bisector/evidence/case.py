@@ -67,7 +67,7 @@ def recalled(name: str, given: Overrides, options: Options) -> tuple[Recipe, Opt
     """The recipe with the flags of its last bisection, so that they need not be typed again."""
     bare = load_recipe(name, replace(given, run="true", probe=None))
     ending = read_ending(options.work_dir or default_work_dir(bare))
-    if ending is None:
+    if ending is None or ending.recipe != str(bare.path):
         return load_recipe(name, given), options
     typed = {f.name: getattr(given, f.name) for f in fields(given) if getattr(given, f.name)}
     before = ending.overrides

@@ -35,7 +35,7 @@ PARTS: dict[str, Callable[[Case], Any]] = {
 def explain(case: Case, names: Collection[str], progress: Progress) -> None:
     """Each part is kept as soon as it is there. One that cannot be had keeps what it had before."""
     for name in filter(names.__contains__, PARTS):
-        progress(Event("note", f"explaining: {name}"))
+        progress(Event("doing", f"explaining: {name}"))
         try:
             case.keep({name: {"found": PARTS[name](case), "why_not": None}})
         except (CannotError, InputError) as error:

@@ -113,7 +113,10 @@ def _try_out(pair: Pair, files: dict[str, bytes], notes: list[str]) -> None:
         limits = replace(attempt.limits, seconds=3600, extendable=False)
         symptom = runner.run(replace(attempt, driver=driver, limits=limits)).symptom
         if symptom.kind is Kind.CANNOT_TELL:
-            notes.append(f"The C program does not compile here, so it is untried: {symptom.detail}")
+            notes.append(
+                f"The C program does not compile here, so it is untried: {symptom.detail}. "
+                "On Debian, ocl-icd-opencl-dev has the headers."
+            )
             return
         if symptom.passed == (side == pair.bad):
             how = (

@@ -118,7 +118,6 @@ def _check_the_source(space: Workspace, tonight: Tonight) -> None:
                 f"Warning: {branch} in {history.name} is {commits} behind its upstream. A hunt "
                 "only reads that clone; pull there, or give the URL as the repository."
             )
-            space.note(tonight.notes[-1])
 
 
 def _tip_builds(space: Workspace, state: State, tonight: Tonight) -> bool:

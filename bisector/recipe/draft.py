@@ -29,6 +29,7 @@ _SYSTEMS = {
     "configure": ("make", *_CONFIGURE),
     "Makefile": ("make", 'make -j "$JOBS"', 'make install PREFIX="$PREFIX" prefix="$PREFIX"'),
 }
+_BLANK = ("cc", 'echo "the recipe has no steps yet" >&2; exit 127    # build, and install')
 _TEMPLATE = """\
 version: 1
 source:
@@ -61,9 +62,9 @@ probes:
 def write_draft(checkout: Path, output: Path) -> None:
     """Never replaces a file."""
     system = next((name for name in _SYSTEMS if (checkout / name).is_file()), None)
-    if system is None:
+    if system is None and not (checkout / ".git").exists():
         raise InputError(f"{checkout} has none of {', '.join(_SYSTEMS)}; name a checkout's top")
-    requires, *steps = _SYSTEMS[system]
+    requires, *steps = _SYSTEMS[system] if system else _BLANK
     repo = os.path.relpath(checkout.resolve(), output.resolve().parent)
     text = _TEMPLATE.format(
         repo=json.dumps(repo, ensure_ascii=False),

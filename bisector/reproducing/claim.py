@@ -134,7 +134,7 @@ def read_claim(text: str, history: Clone) -> Claim:
     )
     claimed = candidates[0] if len(candidates) == 1 else None
     if claimed and (not any(m.role in ("claimed", "candidate") for m in found)):
-        resolver.notes.append(f"{short(claimed)} is the only commit that the report names.")
+        resolver.notes.append(f"{short(claimed)} is not blamed outright, but has no other role.")
     if claimed in having("candidate") and claimed not in having("claimed"):
         claimed = claimed if sum(m.role == "candidate" for m in found) == 1 else None
     for commit in filter(

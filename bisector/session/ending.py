@@ -24,6 +24,8 @@ class Ending:
     host: str | None
     result: Result | None
     question: str
+    recipe: str
+    """Its path. Recipes with one name and one repository share a work directory."""
 
 
 def question(recipe: Recipe) -> str:
@@ -44,7 +46,7 @@ def keep_ending(space: Workspace, result: Result | None) -> None:
     flags["repo"] = flags["repo"] and without_credentials(flags["repo"])
     record = {"format": FORMAT, "flags": flags, "find": space.options.find}
     record |= {"host": space.options.host, "result": result and result.to_json()}
-    record["question"] = question(space.recipe)
+    record |= {"question": question(space.recipe), "recipe": str(space.recipe.path)}
     write_whole(space.work / _FILE, json.dumps(record, default=str))
 
 
@@ -53,4 +55,6 @@ def read_ending(work: Path) -> Ending | None:
         return None
     overrides = Overrides(**record["flags"] | {"directory": Path(record["flags"]["directory"])})
     result = record["result"] and Result.from_json(record["result"])
-    return Ending(overrides, record["find"], record["host"], result, record["question"])
+    return Ending(
+        overrides, record["find"], record["host"], result, record["question"], record["recipe"]
+    )

@@ -41,7 +41,9 @@ def driver_in_prefix(
     names = sorted(glob.glob(pattern, root_dir=prefix, recursive=True), key=len)
     found = [prefix / name for name in names if (prefix / name).is_file()]
     if not found:
-        return Driver(identity, missing=f"the build installed no {pattern} in {prefix}")
+        others = ", ".join(sorted(glob.glob("**/*.so*", root_dir=prefix, recursive=True))[:5])
+        instead = others and f", but it has {others}"
+        return Driver(identity, missing=f"the build installed no {pattern} in {prefix}{instead}")
     # Installers copy one library to several names, and leave helper files beside it.
     stems = {path.name.partition(".so")[0] for path in found}
     if len(stems) > 1:

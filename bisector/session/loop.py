@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from math import log2
+from textwrap import shorten
 
 from bisector.building.reads import commit_weights
 from bisector.history import Clone, GitBisect
@@ -45,10 +46,13 @@ class Loop:
 
     def so_far(self, graph: Graph, reason: str) -> Result:
         """What the stored runs say, with no new one."""
+        space, search = self._space, Search(graph, self._settings)
         evidence = self._bench.evidence_for(graph)
-        conclusion = Search(graph, self._settings).stop(
-            evidence, self._bench.costs(evidence), reason
-        )
+        conclusion = search.next(evidence, costs := self._bench.costs(evidence))
+        # The device may still have to be checked, or a stack's projects told apart.
+        unsure = space.journal.doubts(space.options.host or "") or space.recipe.spec.stack
+        if not isinstance(conclusion, Conclusion) or (conclusion.candidates and unsure):
+            conclusion = search.stop(evidence, costs, reason)
         return summarise(self._bench, graph, conclusion, find_fix=self._find_fix)
 
     def without_a_good_end(self, new: str) -> Result:
@@ -126,7 +130,7 @@ class Loop:
             run = bench.lens(run) if bench.lens else run
             if commit == test.commits[0]:
                 metric = "" if run.metric is None else f" {run.metric:.4g}"
-                outcomes[f"{run.symptom}{metric}"[:200]] += 1
+                outcomes[shorten(f"{run.symptom}{metric}", 160, placeholder=" ...")] += 1
             if (test.until_failure and not run.symptom.passed) or space.clock.out_of_time:
                 break
         seen = ", ".join(f"{text} x{n}" if n > 1 else text for text, n in outcomes.items())

@@ -44,7 +44,27 @@ def summarise(bench: Bench, graph: Graph, conclusion: Conclusion, *, find_fix: b
         pins={name or "self": commit for name, commit in focus.pins.items()},
         bisect_log=str(log) if log.exists() else None,
     )
+    result = replace(result, notes=(*result.notes, *_hints(result, bench)))
     return _with_shortfall(_with_quotes(result, bench), bench)
+
+
+def _hints(result: Result, bench: Bench) -> list[str]:
+    """For the two endings that a first recipe most often comes to."""
+    probe, symptom = bench.recipe.probe, result.symptom
+    if result.status is Status.NO_GOOD and symptom and symptom.kind is Kind.BUILD_FAILED:
+        return ["Neither end builds, so look at `build.steps` and at the log first."]
+    cases = probe.plan.get("cases")
+    if (
+        result.status is Status.NOT_REPRODUCED
+        and cases
+        and not (probe.spec.global_ and probe.spec.args)
+    ):
+        return [
+            f"The kernel ran on {' x '.join(map(str, cases[0]['global']))} work-items, with "
+            "made-up inputs. If the fault needs others, give `global` and `args`, as in "
+            f"`probes: {{mine: {{kernel: {probe.spec.kernel}, global: 1000}}}}`."
+        ]
+    return []
 
 
 def _step(commit: Commit, evidence: Evidence, conclusion: Conclusion) -> Step:

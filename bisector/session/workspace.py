@@ -68,7 +68,8 @@ class Workspace:
         if build is None or build.evicted:
             clean = clean or bool(build and build.clean)
             self.progress(Event("doing", f"building {short(commit)}{', clean' * clean}"))
-            made = self.builder.made
+            if not (made := self.builder.made) and not bubblewrap():
+                self.note("bubblewrap is missing or does not work, so builds are not confined")
             build = self.farm.build(commit, clean=clean) if self.farm else None
             build = build or self.builder.build(commit, clean=clean)
             if self.builder.made > made:
@@ -123,7 +124,5 @@ def open_workspace(
             space.note(f"could not fetch; using the last copy: {builder.history.stale}")
         for aside in work.glob("*.sqlite.damaged"):
             space.note(f"{aside} was damaged, so its runs and marks are not used; delete it")
-        if not bubblewrap():
-            space.note("bubblewrap does not work here, so builds are not confined")
         yield space
         prune(builder.store, recipe.spec.limits.store)

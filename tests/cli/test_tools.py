@@ -105,3 +105,11 @@ def test_marks_are_believed_until_they_are_taken_back(project, metric):
     assert result.culprit == p.commits[4]
     assert [step.commit.hash for step in result.steps if step.marked] == [p.commits[4]]
     assert after(4, "clear").culprit == p.commits[5]
+
+
+def test_init_leaves_the_steps_open_for_an_unknown_build_system(tmp_path):
+    commit(new_repo(tmp_path / "repo"), "Start", file="")
+    assert cli("init", "repo", cwd=tmp_path).returncode == 0
+    assert (
+        "no steps yet" in cli("test", "recipe.yaml", "HEAD", "--work-dir", "w", cwd=tmp_path).stdout
+    )

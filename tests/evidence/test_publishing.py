@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import tarfile
 
@@ -186,3 +187,17 @@ def test_a_program_that_would_not_show_the_fault_is_left_out(teaching, tmp_path)
     flags = ["--icd", teaching, "--against", "-DLOUD", "--work-dir", tmp_path / "w"]
     (note,) = cli_json("bundle", probe, *flags, "--output", tmp_path / "b.tgz")[1]["notes"]
     assert "passes on the bad side" in note
+
+
+def test_the_bundles_recipe_runs_and_another_recipe_keeps_its_own_report(project, tmp_path):
+    p = project()
+    (p.root / "check").write_text(p.probe["command"])
+    p.probe["command"] = "sh check"
+    cli(*p.arguments())
+    cli("bundle", *p.arguments("--output", tmp_path / "b.tgz"))
+    folder = unpacked(tmp_path / "b.tgz", tmp_path / "out")
+    (command,) = re.findall("    bisect-driver (.*)", (folder / "README.txt").read_text())
+    words = [*command.replace("CLONE", str(p.repo)).split(), "--work-dir", p.work]
+    assert cli_json(*words, cwd=folder)[1]["culprit"] == p.commits[5]
+    assert cli(*words, "--run", "true", cwd=folder).returncode == 1
+    assert f"Fixes: {p.commits[5][:12]}" in cli("report", *p.arguments()).stdout

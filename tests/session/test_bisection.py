@@ -271,3 +271,11 @@ def test_a_good_end_that_does_not_build_is_all_that_is_tried_again(project):
     p = project("broken ok broken broken ok bad")
     assert p.bisect().culprit == p.commits[5]
     assert p.bisect().builds == 1
+
+
+def test_a_first_recipe_that_does_not_link_is_told_why(project):
+    p = project()
+    p.recipe["build"]["steps"] = ['echo "int x;" | cc -shared -xc - -o "$PREFIX/lib/d.so"']
+    result = p.bisect()
+    assert "cannot open output file" in result.symptom.detail
+    assert "Neither end builds" in result.notes[-1]

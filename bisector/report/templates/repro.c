@@ -93,7 +93,7 @@ static void open_device(const char *wanted, int say)
             return;
         }
     }
-    END(2, "there is no such OpenCL device");
+    END(2, "no OpenCL driver offers %s", *wanted ? "such a device" : "a device");
 }
 
 static cl_program build(const char *options)
