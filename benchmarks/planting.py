@@ -49,7 +49,8 @@ class Planted:
         self.path = path.resolve()
         with TemporaryDirectory(dir=self.path.parent) as scratch, tarfile.open(tarball) as archive:
             members = (m for m in archive if m.name.partition("/")[2].startswith(only))
-            archive.extractall(scratch, members, filter="data")
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)  # from Python 3.11.4
+            archive.extractall(scratch, members)
             next(Path(scratch).iterdir()).rename(self.path)
         self.git("init", "-q", "-b", "start")
         self.git("add", "-Af")

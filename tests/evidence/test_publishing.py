@@ -1,7 +1,6 @@
 import os
 import re
 import subprocess
-import tarfile
 
 import pytest
 
@@ -22,8 +21,8 @@ SUBJECT = "<script>alert(1)</script> ``` [x](http://example.org) @all \x1b[2J"
 
 
 def unpacked(archive, folder):
-    with tarfile.open(archive) as files:
-        files.extractall(folder, filter="data")
+    folder.mkdir(exist_ok=True)
+    subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)
     return next(folder.iterdir())
 
 
