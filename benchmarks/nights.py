@@ -7,7 +7,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from bisector.demo.cases import CASES, Case
+from bisector.demo.cases import CASES, DemoCase
 from bisector.demo.history import write_history
 
 RECIPE = """\
@@ -45,7 +45,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="to make; the dashboard ends up in its `work`")
     folder = parser.parse_args().folder.resolve()
     (repo := folder / "driver").mkdir(parents=True)
-    write_history(Case("", "", {}), repo)
+    write_history(DemoCase("", "", {}), repo)
     (folder / "recipe.yaml").write_text(RECIPE)
 
     def git(*args: str) -> str:

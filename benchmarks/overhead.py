@@ -20,7 +20,7 @@ from bisector import load_probe, typed_probe
 from bisector.probing.compare import Tolerance, compare
 from bisector.probing.isolation import Driver
 from bisector.probing.prober import Attempt, Prober
-from bisector.probing.referee import installed_driver
+from bisector.probing.reference_runner import installed_driver
 from bisector.process import Limits
 
 ELEMENTS = 256 << 20

@@ -11,7 +11,7 @@ from random import Random
 from statistics import mean
 from tempfile import TemporaryDirectory
 
-from bisector.model import Evidence, Kind, Observation, Symptom
+from bisector.model import BuildRuns, Kind, Observation, Symptom
 from bisector.search import Conclusion, Costs, Graph, Search, Settings
 
 COMMITS = 300
@@ -41,20 +41,20 @@ def rounds(workers: int, culprit: int) -> int:
     """Every build takes one round, and runs take no time."""
     names = [str(n) for n in range(COMMITS + 1)]
     search = Search(Graph("0", zip(names[1:], names, strict=False)), Settings())
-    costs, built, count = Costs(10.0, 0.05), dict[str, Evidence](), 0
+    costs, built, count = Costs(10.0, 0.05), dict[str, BuildRuns](), 0
 
     def probe(commit: str, clean: bool) -> None:
         run = Observation(Symptom(Kind.FAILED if int(commit) >= culprit else Kind.PASS))
         before = built[commit].observations if commit in built else ()
-        built[commit] = Evidence(commit, clean, commit, (*before, run))
+        built[commit] = BuildRuns(commit, clean, commit, (*before, run))
 
     while not isinstance(step := search.next([*built.values()], costs), Conclusion):
         known = built.get(step.commits[0])
         if known and known.clean >= step.clean:
             probe(known.commit, known.clean)
             continue
-        outlook, count = search.outlook([*built.values()], costs), count + 1
-        for commit, clean in outlook.best_set([], workers, (step.commits[0], step.clean), workers):
+        forecast, count = search.forecast([*built.values()], costs), count + 1
+        for commit, clean in forecast.best_set([], workers, (step.commits[0], step.clean), workers):
             probe(commit, clean or count == 1)
     assert step.candidates == (str(culprit),)
     return count

@@ -7,7 +7,7 @@ from random import Random
 
 from benchmarks.trials import histories
 from benchmarks.trials.histories import History
-from bisector.model import Evidence, Kind, Observation, Status, Symptom
+from bisector.model import BuildRuns, Kind, Observation, Status, Symptom
 from bisector.search import Conclusion, Costs, Graph, Search, Settings
 
 SYMPTOMS = {
@@ -105,9 +105,9 @@ class World:
             return "right"
         return "silent" if self.history.answer and self.history.answer < named else "wrong"
 
-    def evidence(self) -> list[Evidence]:
+    def evidence(self) -> list[BuildRuns]:
         return [
-            Evidence(str(commit), clean, key, self._seen.get(key, ()))
+            BuildRuns(str(commit), clean, key, self._seen.get(key, ()))
             for (commit, clean), (_, key) in self._installs.items()
         ]
 

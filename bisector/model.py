@@ -154,7 +154,7 @@ class Observation:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class BuildRuns:
     """All that is known about one build of one commit."""
 
     commit: str
@@ -167,7 +167,7 @@ class Evidence:
     """A person's own verdict, which stands in for a build and its runs."""
 
     @classmethod
-    def marked(cls, commit: str, mark: Verdict) -> Evidence:
+    def marked(cls, commit: str, mark: Verdict) -> BuildRuns:
         kind = {"good": Kind.PASS, "bad": Kind.FAILED, "skip": Kind.CANNOT_TELL}[mark]
         word = Observation(Symptom(kind, f"marked {mark} by hand", message="marked"))
         return cls(commit, True, f"mark {commit} {mark}", (word,), mark)

@@ -14,7 +14,7 @@ import psutil
 import yaml
 
 import bisector
-from bisector.demo.cases import Case
+from bisector.demo.cases import DemoCase
 from bisector.demo.history import write_history
 
 COMMAND = [sys.executable, "-m", "bisector"]
@@ -98,7 +98,7 @@ def cli_json(*args, **keywords):
 def teaching_driver(folder, *edits, flags=()):
     """The demo's driver, with these edits, as a library."""
     folder.mkdir(parents=True)
-    write_history(Case("", "", dict(enumerate(edits, 1))), folder)
+    write_history(DemoCase("", "", dict(enumerate(edits, 1))), folder)
     library = folder / "libteaching.so"
     sources = folder.glob("src/*.c")
     options = ["-shared", "-fPIC", "-fvisibility=hidden", "-g"]

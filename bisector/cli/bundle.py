@@ -11,7 +11,7 @@ from bisector.text import plain
 
 @flags.taking(flags.EVERYTHING)
 def bundle_command(
-    given: flags.Given,
+    shared: flags.SharedFlags,
     output: Annotated[Path, flags.text("FILE.tar.gz", "The archive to write.")],
     subject: Subject = None,
     icd: flags.Icd = None,
@@ -25,10 +25,10 @@ def bundle_command(
     from bisector.evidence.bundle import bundle
     from bisector.evidence.explain import explain_quickly
 
-    with opened(given, subject, icd, against, device) as (case, progress):
+    with opened(shared, subject, icd, against, device) as (case, progress):
         explain_quickly(case, progress)
         notes = bundle(case, output)
     record = {"format": RESULT_FORMAT, "bundle": str(output), "notes": notes}
     flags.leave(
-        record, plain("\n".join([f"Wrote {output}", *notes])), success=True, as_json=given.as_json
+        record, plain("\n".join([f"Wrote {output}", *notes])), success=True, as_json=shared.as_json
     )

@@ -11,7 +11,7 @@ from bisector.text import counted, short
 
 @flags.taking("repo work_dir")
 def cache_command(
-    given: flags.Given,
+    shared: flags.SharedFlags,
     action: Annotated[Literal["list", "verify", "prune"], typer.Argument()] = "list",
     recipe: flags.AnyRecipe = None,
     size: Annotated[
@@ -27,10 +27,10 @@ def cache_command(
     from bisector.session.keeping import open_store
     from bisector.session.workdir import default_work_dir
 
-    if (work_dir := given.options.work_dir) is None:
+    if (work_dir := shared.options.work_dir) is None:
         if recipe is None:
             raise InputError("name a recipe, or a store with --work-dir")
-        work_dir = default_work_dir(given.recipe_alone(recipe))
+        work_dir = default_work_dir(shared.recipe_alone(recipe))
     with open_store(work_dir) as store:
         if action == "verify":
             damaged = upkeep.verify(store)

@@ -16,7 +16,7 @@ from bisector.report import watching
 
 @flags.taking("repeat work_dir host workers scheduler as_json")
 def demo_command(
-    given: flags.Given,
+    shared: flags.SharedFlags,
     case: Annotated[str, typer.Argument(help=f"One of: {', '.join(CASES)}.")] = "vector-add",
 ) -> None:
     """Bisect a small teaching driver. Needs only git and a C compiler.
@@ -25,7 +25,7 @@ def demo_command(
 
     Example: bisect-driver demo precision --work-dir /tmp/demo
     """
-    options, work_dir = given.options, given.options.work_dir
+    options, work_dir = shared.options, shared.options.work_dir
     kept = nullcontext(str(work_dir)) if work_dir else TemporaryDirectory(prefix="bisect-demo-")
     with kept as folder, watching() as progress:
         recipe = bisector.load_recipe(write_demo(case, Path(folder) / f"demo-{case}"))
@@ -34,4 +34,4 @@ def demo_command(
     if not work_dir:
         note = "The demo's files are gone now; with --work-dir DIR they are kept."
         result = replace(result, notes=(*result.notes, note), repeat_command=None, bisect_log=None)
-    flags.finish(result, as_json=given.as_json)
+    flags.finish(result, as_json=shared.as_json)

@@ -11,7 +11,7 @@ _PARTS = "revert, hunks, ir, device, workarounds, oclgrind"
 
 @flags.taking(flags.EVERYTHING)
 def explain_command(
-    given: flags.Given,
+    shared: flags.SharedFlags,
     subject: Subject = None,
     only: Annotated[str | None, flags.text("PARTS", f"Some of: {_PARTS}.")] = None,
     icd: flags.Icd = None,
@@ -27,7 +27,7 @@ def explain_command(
     names = (only or _PARTS).replace(",", " ").split()
     if unknown := sorted({*names} - PARTS.keys()):
         raise InputError(f"--only: there is no part {unknown[0]!r}; choose from: {_PARTS}")
-    with opened(given, subject, icd, against, device) as (case, progress):
+    with opened(shared, subject, icd, against, device) as (case, progress):
         explain(case, names, progress)
         record, text = explanation(case), describe_explanation(case)
-    flags.leave(record, text, success=True, as_json=given.as_json)
+    flags.leave(record, text, success=True, as_json=shared.as_json)

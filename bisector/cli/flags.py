@@ -80,7 +80,7 @@ EVERYTHING = " ".join(_SHARED)
 
 
 @dataclass(frozen=True)
-class Given:
+class SharedFlags:
     """The shared flags of one command line."""
 
     values: Mapping[str, Any]
@@ -107,7 +107,7 @@ class Given:
 
     def recipe_alone(self, name: str) -> "bisector.Recipe":
         """For a command that runs no probe, so that the recipe need not have one."""
-        return Given({**self.values, "run": "true", "probe": None}).recipe(name)
+        return SharedFlags({**self.values, "run": "true", "probe": None}).recipe(name)
 
     def lone_probe(self, name: str | None) -> "bisector.Probe":
         """For an installed driver."""
@@ -124,14 +124,14 @@ class Given:
 
 
 def taking(names: str, *, but: str = "") -> Callable[[Command], Command]:
-    """Add these shared flags to a command, whose first parameter then gets them as a `Given`."""
+    """Add these shared flags to a command. Its first parameter gets their values."""
     chosen = [flag for name, flag in _SHARED.items() if name in {*names.split()} - {*but.split()}]
 
     def decorate(command: Command) -> Command:
         @wraps(command)
         def with_flags(**keywords: Any) -> None:
             values = {name: keywords.pop(name, flag.default) for name, flag in _SHARED.items()}
-            command(Given(values), **keywords)
+            command(SharedFlags(values), **keywords)
 
         own = list(inspect.signature(command).parameters.values())[1:]
         vars(with_flags)["__signature__"] = inspect.Signature([*own, *chosen])

@@ -13,7 +13,7 @@ from bisector.report import watching
 
 @flags.taking(flags.EVERYTHING, but="good bad find")
 def hunt_command(
-    given: flags.Given,
+    shared: flags.SharedFlags,
     recipe: flags.RecipeName,
     html: Annotated[Path | None, flags.text("FILE", "Where to write the dashboard.")] = None,
     junit: Annotated[Path | None, flags.text("FILE", "Write JUnit XML there.")] = None,
@@ -25,12 +25,12 @@ def hunt_command(
 
     Example: bisect-driver hunt nightly.yaml --budget 6h --html public/index.html
     """
-    options, loaded = given.options, given.recipe(recipe)
+    options, loaded = shared.options, shared.recipe(recipe)
     with ExitStack() as screen:
 
         def deliver(night: "bisector.Night") -> None:
             screen.close()
-            flags.show(night.to_json(), str(night), as_json=given.as_json)
+            flags.show(night.to_json(), str(night), as_json=shared.as_json)
 
         progress = screen.enter_context(watching())
         night = bisector.hunt(

@@ -10,7 +10,7 @@ from bisector.report import watching
 
 @flags.taking(f"{flags.SOURCE} probe run")
 def mark_command(
-    given: flags.Given,
+    shared: flags.SharedFlags,
     recipe: flags.RecipeName,
     revision: flags.Revision,
     verdict: Annotated[
@@ -23,7 +23,7 @@ def mark_command(
     """
     from bisector.session.single import mark
 
-    loaded, word = given.recipe(recipe), None if verdict == "clear" else verdict
+    loaded, word = shared.recipe(recipe), None if verdict == "clear" else verdict
     with watching() as progress:
-        commit = mark(loaded, revision, word, given.options, progress)
+        commit = mark(loaded, revision, word, shared.options, progress)
     print(f"{commit} is {f'marked {word}' if word else 'not marked'}")

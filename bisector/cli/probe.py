@@ -11,7 +11,7 @@ from bisector.report import watching
 
 @flags.taking(f"{flags.JUDGING} repeat as_json")
 def probe_command(
-    given: flags.Given,
+    shared: flags.SharedFlags,
     icd: Annotated[
         str, typer.Option(metavar="FILE|LIBRARY", help="The driver's .icd file or its library.")
     ],
@@ -27,9 +27,9 @@ def probe_command(
     Example: bisect-driver probe fails.cl --icd /etc/OpenCL/vendors/pocl.icd --against
     -cl-opt-disable
     """
-    probe, repeat = given.lone_probe(name), given.options.repeat
+    probe, repeat = shared.lone_probe(name), shared.options.repeat
     with watching() as progress:
         outcome = bisector.probe(
             probe, icd, against=against, device=device, repeat=repeat, progress=progress
         )
-    flags.finish(outcome, as_json=given.as_json)
+    flags.finish(outcome, as_json=shared.as_json)

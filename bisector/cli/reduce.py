@@ -11,7 +11,7 @@ from bisector.text import counted, duration, plain
 
 @flags.taking(flags.EVERYTHING)
 def reduce_command(
-    given: flags.Given,
+    shared: flags.SharedFlags,
     subject: Subject = None,
     output: Annotated[Path | None, flags.text("DIR", "For the kernel and its probe file.")] = None,
     icd: flags.Icd = None,
@@ -24,7 +24,7 @@ def reduce_command(
     """
     from bisector.evidence.reduce import reduce
 
-    with opened(given, subject, icd, against, device) as (case, _):
+    with opened(shared, subject, icd, against, device) as (case, _):
         record = reduce(case, output)
     kernel = Path(record["directory"], "kernel.cl")
     lines = [
@@ -36,4 +36,4 @@ def reduce_command(
         f"The kernel is {kernel}, and its probe {record['probe']}",
     ]
     record = {"format": RESULT_FORMAT, "kernel": str(kernel), **record}
-    flags.leave(record, plain("\n".join(lines)), success=True, as_json=given.as_json)
+    flags.leave(record, plain("\n".join(lines)), success=True, as_json=shared.as_json)

@@ -9,7 +9,7 @@ from bisector.cli.subject import Subject, opened
 
 @flags.taking(flags.EVERYTHING)
 def report_command(
-    given: flags.Given,
+    shared: flags.SharedFlags,
     subject: Subject = None,
     html: Annotated[Path | None, flags.text("FILE", "Write one self-contained page.")] = None,
     markdown: Annotated[Path | None, flags.text("FILE", "Write text for a bug tracker.")] = None,
@@ -25,7 +25,7 @@ def report_command(
     from bisector.evidence.report import Report
     from bisector.storage import write_whole
 
-    with opened(given, subject, icd, against, device, running=False) as (case, progress):
+    with opened(shared, subject, icd, against, device, running=False) as (case, progress):
         explain_quickly(case, progress)
         report = Report(case)
         if html:
@@ -34,4 +34,4 @@ def report_command(
             write_whole(markdown, report.markdown())
     written = " and ".join(str(path) for path in (markdown, html) if path)
     text = f"Wrote {written}" if written else report.markdown()
-    flags.leave(report.record, text, success=True, as_json=given.as_json)
+    flags.leave(report.record, text, success=True, as_json=shared.as_json)

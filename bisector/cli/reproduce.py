@@ -11,7 +11,7 @@ from bisector.report import watching
 
 @flags.taking(flags.EVERYTHING, but="find")
 def reproduce_command(
-    given: flags.Given,
+    shared: flags.SharedFlags,
     recipe: flags.RecipeName,
     commit: Annotated[str | None, flags.text("REV", "The commit that is said to be bad.")] = None,
     report: Annotated[
@@ -25,11 +25,11 @@ def reproduce_command(
     """
     from bisector.reproducing.claim import read_report
 
-    loaded = given.recipe_alone(recipe) if dry_run else given.recipe(recipe)
+    loaded = shared.recipe_alone(recipe) if dry_run else shared.recipe(recipe)
     text = None if report is None else read_report(report)
     with watching() as progress:
         ending = bisector.reproduce(
-            loaded, commit, given.options, progress, report=text, dry_run=dry_run
+            loaded, commit, shared.options, progress, report=text, dry_run=dry_run
         )
     success = ending.claimed is not None if dry_run else ending.status == "confirmed"
-    flags.leave(ending.to_json(), str(ending), success=success, as_json=given.as_json)
+    flags.leave(ending.to_json(), str(ending), success=success, as_json=shared.as_json)

@@ -7,13 +7,15 @@ from bisector.report import watching
 
 
 @flags.taking(f"{flags.SOURCE} jobs")
-def shell_command(given: flags.Given, recipe: flags.RecipeName, revision: flags.Revision) -> None:
+def shell_command(
+    shared: flags.SharedFlags, recipe: flags.RecipeName, revision: flags.Revision
+) -> None:
     """Open a shell in which that commit's build is the only OpenCL driver.
 
     Example: bisect-driver shell pocl v6.0 --repo ~/src/pocl
     """
     from bisector.session.shell import shell
 
-    loaded = given.recipe_alone(recipe)
+    loaded = shared.recipe_alone(recipe)
     with watching(live=False) as progress:
-        raise typer.Exit(shell(loaded, revision, given.options, progress))
+        raise typer.Exit(shell(loaded, revision, shared.options, progress))

@@ -22,7 +22,7 @@ Subject = Annotated[
 
 @contextmanager
 def opened(
-    given: flags.Given,
+    shared: flags.SharedFlags,
     name: str | None,
     icd: str | None,
     against: str | None,
@@ -36,10 +36,10 @@ def opened(
         raise InputError("name a recipe; or a probe, with --icd and perhaps --against")
     with watching() as progress:
         if icd is not None:
-            probe = given.lone_probe(name or given.values["probe"])
-            case = installed(probe, icd, against, device, given.options, progress)
+            probe = shared.lone_probe(name or shared.values["probe"])
+            case = installed(probe, icd, against, device, shared.options, progress)
         else:
-            recipe, options = recalled(name or "", given.overrides, given.options)
+            recipe, options = recalled(name or "", shared.overrides, shared.options)
             case = bisected(recipe, options, progress, running=running)
         with case as subject:
             yield subject, progress

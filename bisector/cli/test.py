@@ -11,7 +11,7 @@ from bisector.report.terminal import describe_patch
 
 @flags.taking(flags.EVERYTHING, but="find strategy confidence budget")
 def test_command(
-    given: flags.Given,
+    shared: flags.SharedFlags,
     recipe: flags.RecipeName,
     revision: flags.Revision,
     patch: Annotated[Path | None, flags.text("FILE", "Probe with and without this patch.")] = None,
@@ -20,15 +20,15 @@ def test_command(
 
     Example: bisect-driver test pocl v6.0 --repo ~/src/pocl --probe barriers
     """
-    options, loaded = given.options, given.recipe(recipe)
+    options, loaded = shared.options, shared.recipe(recipe)
     if patch is None:
         with watching() as progress:
             outcome = bisector.test(loaded, revision, options, progress)
-        flags.finish(outcome, as_json=given.as_json)
+        flags.finish(outcome, as_json=shared.as_json)
     from bisector.evidence.patch import test_patch
 
     with watching() as progress:
         plain, patched = test_patch(loaded, revision, patch, options, progress)
     record = patched.to_json() | {"with_patch": patched.to_json(), "without_patch": plain.to_json()}
     success = patched.example.symptom.passed
-    flags.leave(record, describe_patch(plain, patched), success=success, as_json=given.as_json)
+    flags.leave(record, describe_patch(plain, patched), success=success, as_json=shared.as_json)

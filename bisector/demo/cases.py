@@ -17,7 +17,7 @@ class Edit:
 
 
 @dataclass(frozen=True)
-class Case:
+class DemoCase:
     story: str
     probe: str
     """As the recipe has it."""
@@ -43,7 +43,7 @@ _HALF = Edit(
 )
 
 CASES = {
-    "vector-add": Case(
+    "vector-add": DemoCase(
         "A vector add has started to leave elements out, and some commits do not build.",
         "vector-add",
         {
@@ -57,12 +57,12 @@ CASES = {
             ),
         },
     ),
-    "allocation": Case(
+    "allocation": DemoCase(
         "Large buffers used to be refused. Now they are accepted, and the kernel never runs.",
         "max-alloc",
         {11: Edit("Raise the allocation limit", "driver.h", "(16 * MIB)", "(64 * MIB)")},
     ),
-    "compile-hang": Case(
+    "compile-hang": DemoCase(
         "The compiler spins on chains of mad, and for a while a compile error hides that.",
         "{use: compile-time, timeout: 8s}",
         {
@@ -76,7 +76,7 @@ CASES = {
             22: _HALF.undone("Drop the half overloads of mad"),
         },
     ),
-    "precision": Case(
+    "precision": DemoCase(
         "Results have drifted in their last bits, which the specification allows.",
         "fp-contract",
         {
@@ -88,7 +88,7 @@ CASES = {
             )
         },
     ),
-    "miscompile": Case(
+    "miscompile": DemoCase(
         "With inline helpers the work-item id turns to 0, on some runs only.",
         "inline-call",
         {
@@ -109,7 +109,7 @@ CASES = {
             ),
         },
     ),
-    "never-worked": Case(
+    "never-worked": DemoCase(
         "Host pointers that are aligned to only 4 bytes give wrong results. When did they work?",
         "host-ptr",
         {
@@ -121,7 +121,7 @@ CASES = {
             )
         },
     ),
-    "slowdown": Case(
+    "slowdown": DemoCase(
         "Memory bandwidth has dropped.",
         "bandwidth",
         {

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from bisector.demo.cases import CASES, Case
+from bisector.demo.cases import CASES, DemoCase
 from bisector.errors import InputError
 from bisector.history.git import Git
 from bisector.storage import empty
@@ -42,7 +42,7 @@ def write_demo(name: str, directory: Path) -> Path:
     return recipe
 
 
-def write_history(case: Case, repository: Path) -> None:
+def write_history(case: DemoCase, repository: Path) -> None:
     files = {f"src/{path.name}": path.read_text() for path in sorted(_DRIVER.glob("*.[ch]"))}
     files["NEWS"] = ""
     stream = []
@@ -60,7 +60,7 @@ def write_history(case: Case, repository: Path) -> None:
     git("reset", "--quiet", "--hard")
 
 
-def _change(case: Case, number: int, files: dict[str, str]) -> str:
+def _change(case: DemoCase, number: int, files: dict[str, str]) -> str:
     """Make one commit's change to `files`, and return its subject."""
     if edit := case.edits.get(number):
         path = f"src/{edit.file}"

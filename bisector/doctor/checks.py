@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from platformdirs import user_cache_path
 
 from bisector.building.objects import Objects
-from bisector.doctor.finding import Finding, Level
+from bisector.doctor.check_result import CheckResult, Level
 from bisector.doctor.needs import examine_recipe
 from bisector.errors import BisectError
 from bisector.probing.device import gpu_files
@@ -27,7 +27,7 @@ _ROOM = 5 << 30
 _OPTIONAL = {"ccache": "clean builds will be slow", "gdb": "hangs will have no backtrace"}
 
 
-def examine(recipe: Recipe | None, options: Options) -> list[Finding]:
+def examine(recipe: Recipe | None, options: Options) -> list[CheckResult]:
     """Changes nothing here, and contacts no repository."""
     work = options.work_dir or user_cache_path("bisect-driver")
     findings = [*_tools(), *_opencl(), _disk(work)]
@@ -42,48 +42,52 @@ def examine(recipe: Recipe | None, options: Options) -> list[Finding]:
     return findings + (list(examine_recipe(recipe, work)) if recipe else [])
 
 
-def _tools() -> Iterator[Finding]:
+def _tools() -> Iterator[CheckResult]:
     for tool, loss in ({"git": ""} | _OPTIONAL).items():
         if shutil.which(tool):
-            yield Finding("ok", f"{tool} is installed")
+            yield CheckResult("ok", f"{tool} is installed")
         elif loss:
-            yield Finding("warning", f"{tool} is missing, so {loss}", tool)
+            yield CheckResult("warning", f"{tool} is missing, so {loss}", tool)
         else:
-            yield Finding("problem", f"{tool} is missing", tool)
+            yield CheckResult("problem", f"{tool} is missing", tool)
     if bubblewrap():
-        yield Finding("ok", "bubblewrap works, so builds are confined")
+        yield CheckResult("ok", "bubblewrap works, so builds are confined")
     elif shutil.which("bwrap"):
-        yield Finding("warning", "bubblewrap may not make namespaces, so builds are not confined")
+        yield CheckResult(
+            "warning", "bubblewrap may not make namespaces, so builds are not confined"
+        )
     else:
-        yield Finding("warning", "bubblewrap is missing, so builds are not confined", "bwrap")
+        yield CheckResult("warning", "bubblewrap is missing, so builds are not confined", "bwrap")
 
 
-def _opencl() -> Iterator[Finding]:
+def _opencl() -> Iterator[CheckResult]:
     command = [sys.executable, "-Pc", "import pyopencl"]
     run = subprocess.run(command, capture_output=True, errors="replace")
     if run.returncode:
-        yield Finding("problem", f"pyopencl cannot be imported: {run.stderr.strip()[-200:]}")
+        yield CheckResult("problem", f"pyopencl cannot be imported: {run.stderr.strip()[-200:]}")
     else:
-        yield Finding("ok", "pyopencl and its loader can be imported")
+        yield CheckResult("ok", "pyopencl and its loader can be imported")
     if ctypes.util.find_library("OpenCL"):
-        yield Finding("ok", "the system has an OpenCL loader")
+        yield CheckResult("ok", "the system has an OpenCL loader")
     else:
         text = "the system has no OpenCL loader, which applications need as probes"
-        yield Finding("warning", text, "libOpenCL")
+        yield CheckResult("warning", text, "libOpenCL")
 
 
-def _devices(nodes: dict[str, bool], where: str = "") -> Iterator[Finding]:
+def _devices(nodes: dict[str, bool], where: str = "") -> Iterator[CheckResult]:
     for node, opens in nodes.items():
         if opens:
-            yield Finding("ok", f"{where}{node} can be opened")
+            yield CheckResult("ok", f"{where}{node} can be opened")
         else:
             text = f"{where}{node} cannot be opened; join its group, usually `render`"
-            yield Finding("warning", text)
+            yield CheckResult("warning", text)
     if not nodes:
-        yield Finding("warning", f"{where}there is no GPU device file, so only CPU drivers can run")
+        yield CheckResult(
+            "warning", f"{where}there is no GPU device file, so only CPU drivers can run"
+        )
 
 
-def _host(target: str, work: Path) -> Iterator[Finding]:
+def _host(target: str, work: Path) -> Iterator[CheckResult]:
     """Sets the host up as a run would, since that is the test."""
     try:
         with TemporaryDirectory() as scratch:
@@ -93,22 +97,24 @@ def _host(target: str, work: Path) -> Iterator[Finding]:
             with closing(host):
                 found = host.ask("examine")[0]
     except BisectError as error:
-        yield Finding("problem", str(error))
+        yield CheckResult("problem", str(error))
         return
     where = f"on {target}, "
-    yield Finding("ok", f"{where}Python {'.'.join(map(str, host.hello['python']))} runs the agent")
+    yield CheckResult(
+        "ok", f"{where}Python {'.'.join(map(str, host.hello['python']))} runs the agent"
+    )
     if found["problem"]:
-        yield Finding("problem", f"{where}{found['problem']}")
+        yield CheckResult("problem", f"{where}{found['problem']}")
     if not found["gdb"]:
-        yield Finding("warning", f"{where}gdb is missing, so {_OPTIONAL['gdb']}")
+        yield CheckResult("warning", f"{where}gdb is missing, so {_OPTIONAL['gdb']}")
     level: Level = "ok" if found["free"] > _ROOM else "warning"
-    yield Finding(level, f"{where}{host.home} has {found['free'] >> 30} GiB free")
+    yield CheckResult(level, f"{where}{host.home} has {found['free'] >> 30} GiB free")
     yield from _devices(found["nodes"], where)
 
 
-def _disk(work: Path) -> Finding:
+def _disk(work: Path) -> CheckResult:
     place = next(path for path in (work.absolute(), *work.absolute().parents) if path.exists())
     if not os.access(place, os.W_OK):
-        return Finding("problem", f"{place} cannot be written to; give another --work-dir")
+        return CheckResult("problem", f"{place} cannot be written to; give another --work-dir")
     free = shutil.disk_usage(place).free
-    return Finding("ok" if free > _ROOM else "warning", f"{place} has {free >> 30} GiB free")
+    return CheckResult("ok" if free > _ROOM else "warning", f"{place} has {free >> 30} GiB free")

@@ -16,7 +16,7 @@ from bisector.evidence.pair import CannotError, Pair
 from bisector.evidence.sides import Builds, Installed
 from bisector.model import Commit, Kind, Progress, Status, Verdict
 from bisector.probing.keys import machine, probe_key
-from bisector.probing.referee import installed_driver
+from bisector.probing.reference_runner import installed_driver
 from bisector.recipe import Overrides, Probe, Recipe, load_recipe
 from bisector.result import Outcome, Result, Step
 from bisector.session import Options

@@ -9,7 +9,7 @@ from pathlib import Path
 from bisector.evidence.pair import CannotError
 from bisector.model import Kind
 from bisector.probing.prober import Attempt, Prober
-from bisector.probing.referee import installed_driver
+from bisector.probing.reference_runner import installed_driver
 from bisector.process import Limits
 from bisector.recipe import Probe
 from bisector.storage import remove

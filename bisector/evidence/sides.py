@@ -8,7 +8,7 @@ from bisector.errors import InputError
 from bisector.evidence.pair import AS_WRITTEN, CannotError, Pair, Variation
 from bisector.model import Event, Observation, Progress
 from bisector.probing.prober import Attempt, Prober, Runner
-from bisector.probing.referee import Referee, installed_driver
+from bisector.probing.reference_runner import ReferenceRunner, installed_driver
 from bisector.process import OWNER
 from bisector.recipe import LimitsSpec, Probe
 from bisector.recipe.schema import DriverSpec
@@ -82,7 +82,7 @@ class Installed(Pair):
         self._drivers = {icd: installed_driver(icd, env, device)}
         if against is not None and not against.startswith("-"):
             self._drivers[against] = installed_driver(against, env, None)
-        self._referee = Referee(
+        self._reference_runner = ReferenceRunner(
             self.runner(probe), scratch / "references", LimitsSpec().first_timeout, against
         )
         self._slowest: float | None = None
@@ -117,7 +117,7 @@ class Installed(Pair):
         return Prober(probe, self.scratch / "run", {OWNER: str(self.scratch)})
 
     def judged(self, attempt: Attempt) -> Observation:
-        run = self._referee.run(attempt)
+        run = self._reference_runner.run(attempt)
         if run.symptom.passed:
             self._slowest = max(run.seconds, self._slowest or 0.0)
         return run

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from bisector.probing.referee import installed_driver
+from bisector.probing.reference_runner import installed_driver
 from bisector.recipe import Probe
 from bisector.recipe.named import digests, files_in, variables_in
 from bisector.text import fingerprint
@@ -59,7 +59,7 @@ def probe_key(
 ) -> str:
     """`env` is what the recipe gives the driver. Files under `ignored` belong to the build."""
     spec, files = probe.spec, named_files(probe, env, ignored)
-    if other := probe.plan.get("driver"):
+    if other := probe.reference_driver:
         files += filter(None, [installed_driver(other, {}, None).library])
     return fingerprint(
         spec.model_dump(exclude_defaults=True, exclude={"about", "version"}),

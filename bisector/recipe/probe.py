@@ -43,6 +43,19 @@ class Probe:
         return self.spec.kind != "command"
 
     @property
+    def reference_driver(self) -> str | None:
+        """The other driver whose outputs are the reference, if the probe names one."""
+        return self.plan.get("driver")
+
+    @property
+    def made_up_work_size(self) -> list[int] | None:
+        """The kernel's global size, if the probe leaves that size or the inputs to be made up."""
+        cases = self.plan.get("cases")
+        if not cases or (self.spec.global_ and self.spec.args):
+            return None
+        return list(cases[0]["global"])
+
+    @property
     def expect(self) -> ExpectSpec:
         if self.spec.expect:
             return self.spec.expect

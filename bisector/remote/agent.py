@@ -18,7 +18,7 @@ from bisector.errors import BisectError, SetupError
 from bisector.probing.device import boot, gpu_files, lock_file
 from bisector.probing.keys import DRIVER_VARIABLE, machine
 from bisector.probing.prober import Prober
-from bisector.probing.referee import installed_driver
+from bisector.probing.reference_runner import installed_driver
 from bisector.process import OWNER, bubblewrap, reap_strays
 from bisector.process.sandbox import seen_at
 from bisector.remote import wire

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from bisector.model import BAD_IF, Evidence, Kind, Signature, Status, Symptom
-from bisector.search.plan import Conclusion, Costs, Settings, Test
+from bisector.model import BAD_IF, BuildRuns, Kind, Signature, Status, Symptom
+from bisector.search.decisions import Conclusion, Costs, Settings, Test
 from bisector.search.tally import PASS, Counts, Fault, by_chance
 from bisector.text import counted
 
@@ -13,7 +13,7 @@ _VARIED = 3
 """With this many messages for one kind of failure, the message is taken to be noise."""
 
 
-def _measured(end: Evidence) -> bool:
+def _measured(end: BuildRuns) -> bool:
     return any(run.symptom.passed and run.metric is not None for run in end.observations)
 
 
@@ -21,8 +21,8 @@ def _measured(end: Evidence) -> bool:
 class Ends:
     """The two ends, each with at least one observation."""
 
-    good: Evidence
-    bad: Evidence
+    good: BuildRuns
+    bad: BuildRuns
     counts: Counts
     settings: Settings
     costs: Costs
@@ -53,7 +53,7 @@ class Ends:
             return self._again(self.good)
         return replace(fault, accepted=frozenset(at_good))
 
-    def surprise(self, *ends: Evidence) -> Test | None:
+    def surprise(self, *ends: BuildRuns) -> Test | None:
         """An end that is not as the user said is believed only of a clean build."""
         for end in ends or (self.bad, self.good):
             if not end.clean:
@@ -170,5 +170,5 @@ class Ends:
         return self.surprise() or self.no_good(fault)
 
     @staticmethod
-    def _again(end: Evidence, runs: int = 1) -> Test:
+    def _again(end: BuildRuns, runs: int = 1) -> Test:
         return Test((end.commit,) * min(runs, 10), WHY, until_failure=True)

@@ -4,11 +4,11 @@ from math import ceil
 
 from bisector.model import Status
 from bisector.search.belief import information_of_a_run
+from bisector.search.decisions import Conclusion, Test
 from bisector.search.graph import OLD, Floats, Mask
 from bisector.search.narrowing import Narrowing
-from bisector.search.plan import Conclusion, Test
 from bisector.search.rates import Rates
-from bisector.search.situation import Situation, Suspects
+from bisector.search.state import SearchState, Suspects
 from bisector.search.tally import Tally, by_chance
 
 _SURE = 1e-4
@@ -24,7 +24,7 @@ def _more_often(first: Tally, second: Tally) -> float:
     return by_chance(first.failures, first.runs, second.failures, second.runs)
 
 
-def _reversals(at: Situation) -> list[tuple[int, int]]:
+def _reversals(at: SearchState) -> list[tuple[int, int]]:
     """Pairs of a failing and a passing commit, in the order that one change cannot explain."""
     inside = {n: t for n, t in at.tallies.items() if n >= at.graph.first}
     inside = {n: t for n, t in inside.items() if t.evidence.clean or not at.distrust}
@@ -39,7 +39,7 @@ def _reversals(at: Situation) -> list[tuple[int, int]]:
     ]
 
 
-def _without_earlier_spells(at: Situation) -> Situation:
+def _without_earlier_spells(at: SearchState) -> SearchState:
     """Where the fault went and came back, set the earlier spell aside."""
     fix = at.ends.settings.find_fix
     pairs = [(f, p) if fix else (p, f) for f, p in _reversals(at)]
@@ -58,7 +58,7 @@ def _without_earlier_spells(at: Situation) -> Situation:
     return at
 
 
-def _from_the_onset(at: Situation) -> Situation:
+def _from_the_onset(at: SearchState) -> SearchState:
     """Where the fault starts rare and gets worse, the onset is the culprit, not the worsening."""
     good = at.tallies[at.graph.index[at.ends.good.commit]]
     if good.failures:
@@ -81,7 +81,7 @@ def _from_the_onset(at: Situation) -> Situation:
 class FailureSearch(Narrowing):
     """Runs pass or fail, at rates that are learnt on the way."""
 
-    def __init__(self, situation: Situation) -> None:
+    def __init__(self, situation: SearchState) -> None:
         super().__init__(_without_earlier_spells(_from_the_onset(situation)))
 
     def weigh(self, bad: Mask) -> Floats:

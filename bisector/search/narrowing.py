@@ -9,11 +9,11 @@ import numpy as np
 
 from bisector.model import Status, Verdict
 from bisector.search.belief import Belief, information, splitters
+from bisector.search.decisions import Conclusion, Test
 from bisector.search.graph import OLD, Floats, Ints, Mask
 from bisector.search.hidden import chance_stray, chance_visible
-from bisector.search.plan import Conclusion, Test
 from bisector.search.qualify import Qualifier
-from bisector.search.situation import Situation, Suspects
+from bisector.search.state import SearchState, Suspects
 
 _CONFIRM_FROM = 0.97
 """Clean builds start at this chance, so that the last runs are spent on them."""
@@ -27,7 +27,7 @@ _CHANCES = np.linspace(0, 1, 65)
 class Narrowing(ABC):
     """One decision. A subclass supplies the likelihood and says how a build is run."""
 
-    def __init__(self, situation: Situation) -> None:
+    def __init__(self, situation: SearchState) -> None:
         self.at, self.graph = situation, situation.graph
         self.settings, self.costs = situation.ends.settings, situation.ends.costs
         self.tallies = situation.tallies

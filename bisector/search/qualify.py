@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bisector.model import Kind, Status
+from bisector.search.decisions import Conclusion
 from bisector.search.graph import OLD
-from bisector.search.plan import Conclusion
-from bisector.search.situation import Situation, Suspects
+from bisector.search.state import SearchState, Suspects
 from bisector.search.tally import PASS, Tally
 from bisector.text import counted
 
@@ -15,7 +15,7 @@ from bisector.text import counted
 class Qualifier:
     """Looks at the tests themselves, and not at the model."""
 
-    at: Situation
+    at: SearchState
     tested: dict[int, Tally]
     usable: dict[int, Tally]
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from bisector.model import Evidence, Kind, Status
+from bisector.model import BuildRuns, Kind, Status
 from bisector.search.belief import Belief
+from bisector.search.decisions import Conclusion, Costs, Picker, Settings, Test
 from bisector.search.ends import WHY, Ends
 from bisector.search.failure import FailureSearch
+from bisector.search.forecast import Forecast
 from bisector.search.graph import OLD, Floats, Graph, Partition
 from bisector.search.hidden import chance_visible
 from bisector.search.narrowing import Narrowing
-from bisector.search.outlook import Outlook
-from bisector.search.plan import Conclusion, Costs, Picker, Settings, Test
-from bisector.search.situation import Situation
+from bisector.search.state import SearchState
 from bisector.search.tally import PASS, Counts, Fault, Tally, distinct
 
 _NO_CULPRIT = 0.01
@@ -43,7 +43,7 @@ class Search:
         """Say how likely commits are beforehand, against 1 for the rest. This only steers."""
         self._weights = self._prior(weights)
 
-    def next(self, evidence: Sequence[Evidence], costs: Costs) -> Test | Conclusion:
+    def next(self, evidence: Sequence[BuildRuns], costs: Costs) -> Test | Conclusion:
         """`evidence` is of the graph's commits: at most one clean and one other build of each."""
         state = self._assess(evidence, costs)
         step = state.step() if isinstance(state, Narrowing) else state
@@ -53,7 +53,7 @@ class Search:
             return replace(step, look_further=self.settings.guess)
         return step
 
-    def stop(self, evidence: Sequence[Evidence], costs: Costs, reason: str) -> Conclusion:
+    def stop(self, evidence: Sequence[BuildRuns], costs: Costs, reason: str) -> Conclusion:
         """The best that can be said without another test."""
         state = self._assess(evidence, costs, stopping=True)
         if isinstance(state, Conclusion) and not state.look_further:
@@ -65,7 +65,7 @@ class Search:
         everything = tuple(self.graph.names[self.graph.first :])
         return Conclusion(Status.INCONCLUSIVE, candidates=everything, reason=reason)
 
-    def outlook(self, evidence: Sequence[Evidence], costs: Costs) -> Outlook:
+    def forecast(self, evidence: Sequence[BuildRuns], costs: Costs) -> Forecast:
         """For choosing several builds at once."""
         graph, state = self.graph, self._assess(evidence, costs, stopping=True)
         built = {graph.index[b.commit]: b.clean for b in sorted(evidence, key=lambda b: b.clean)}
@@ -77,9 +77,9 @@ class Search:
             belief = Belief(Partition(graph, ()), self._weights, np.array([0.0, 1.0]))
             distrust, visible = False, np.ones(len(graph))
         known, behind = isinstance(state, Narrowing), belief.chance_behind(graph)
-        return Outlook(graph, belief.commits, behind, visible, built, known, distrust, ahead)
+        return Forecast(graph, belief.commits, behind, visible, built, known, distrust, ahead)
 
-    def _is_futile(self, test: Test, evidence: Sequence[Evidence]) -> bool:
+    def _is_futile(self, test: Test, evidence: Sequence[BuildRuns]) -> bool:
         """Whatever the runs say, the search must end."""
         builds = [b for b in evidence if b.commit == test.commits[0] and b.clean >= test.clean]
         build = max(builds, key=lambda b: b.clean, default=None)
@@ -96,7 +96,7 @@ class Search:
         return prior
 
     def _assess(
-        self, evidence: Sequence[Evidence], costs: Costs, *, stopping: bool = False
+        self, evidence: Sequence[BuildRuns], costs: Costs, *, stopping: bool = False
     ) -> Narrowing | Test | Conclusion:
         graph, settings = self.graph, self.settings
         best = {graph.index[b.commit]: b for b in sorted(evidence, key=lambda build: build.clean)}
@@ -120,8 +120,8 @@ class Search:
     def _narrow(
         self,
         ends: Ends,
-        best: dict[int, Evidence],
-        evidence: Sequence[Evidence],
+        best: dict[int, BuildRuns],
+        evidence: Sequence[BuildRuns],
         *,
         use_metric: bool,
     ) -> Narrowing | Test | Conclusion:
@@ -151,8 +151,8 @@ class Search:
 
     def _situation(
         self, ends: Ends, fault: Fault, tallies: dict[int, Tally], *, distrust: bool
-    ) -> Situation:
-        return Situation(
+    ) -> SearchState:
+        return SearchState(
             self.graph,
             self._partition,
             ends,
@@ -166,7 +166,7 @@ class Search:
         )
 
     def _caught_stale(
-        self, replaced: list[Evidence], fault: Fault, tallies: dict[int, Tally]
+        self, replaced: list[BuildRuns], fault: Fault, tallies: dict[int, Tally]
     ) -> bool | Test:
         """Whether an incremental build behaved unlike its clean twin, or the run that tells."""
         failing = distinct(tally for tally in tallies.values() if tally.failures)

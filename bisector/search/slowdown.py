@@ -6,13 +6,13 @@ from math import expm1, sqrt
 
 import numpy as np
 
-from bisector.model import Change, Evidence, Kind, Status, Symptom
+from bisector.model import BuildRuns, Change, Kind, Status, Symptom
 from bisector.search.belief import information
+from bisector.search.decisions import Conclusion, Settings, Test
 from bisector.search.graph import OLD, Floats, Mask
 from bisector.search.levels import Estimate, Levels, gaussian_channel
 from bisector.search.narrowing import Narrowing
-from bisector.search.plan import Conclusion, Settings, Test
-from bisector.search.situation import Situation, Suspects
+from bisector.search.state import SearchState, Suspects
 
 _REAL = 3.3
 """Deviations at which a difference between two builds is believed."""
@@ -26,7 +26,7 @@ _SLOPE = 0.2
 class Scale:
     """The levels of a situation's builds, signed so that the change sought is above zero."""
 
-    def __init__(self, at: Situation) -> None:
+    def __init__(self, at: SearchState) -> None:
         self._better = at.ends.settings.better or "higher"
         self._fix = at.ends.settings.find_fix
         shown = {
@@ -62,7 +62,7 @@ def _symptom(change: Change) -> Symptom:
 
 
 def caught_stale(
-    twins: Sequence[tuple[Evidence, Evidence]], evidence: Sequence[Evidence], settings: Settings
+    twins: Sequence[tuple[BuildRuns, BuildRuns]], evidence: Sequence[BuildRuns], settings: Settings
 ) -> bool:
     """Whether an incremental build has another level than the clean build of its commit."""
     if not twins:
@@ -73,7 +73,7 @@ def caught_stale(
     return any(abs(levels.difference(*pair).z) > _REAL for pair in pairs)
 
 
-def slowdown(at: Situation) -> "SlowdownSearch | Test | Conclusion":
+def slowdown(at: SearchState) -> "SlowdownSearch | Test | Conclusion":
     """Show that the ends differ, then choose the part of the range that has the step."""
     scale, graph, ends = Scale(at), at.graph, at.ends
     low, high = OLD, graph.new
@@ -109,7 +109,7 @@ def slowdown(at: Situation) -> "SlowdownSearch | Test | Conclusion":
     return SlowdownSearch(at, scale, (low, high))
 
 
-def _between_levels(at: Situation, scale: Scale, low: int, high: int) -> int | None:
+def _between_levels(at: SearchState, scale: Scale, low: int, high: int) -> int | None:
     """A build in the range that is clearly at neither end's level."""
     ancestors = at.graph.ancestors
     clearness = {
@@ -124,7 +124,7 @@ def _between_levels(at: Situation, scale: Scale, low: int, high: int) -> int | N
 class SlowdownSearch(Narrowing):
     """Runs give a number. Every look at a build has a run of a known build in its midst."""
 
-    def __init__(self, situation: Situation, scale: Scale, span: tuple[int, int]) -> None:
+    def __init__(self, situation: SearchState, scale: Scale, span: tuple[int, int]) -> None:
         self._all, self._span = scale, span
         self._whole = scale.between(OLD, situation.graph.new)
         self._scale = scale if span == (OLD, situation.graph.new) else Scale(situation)

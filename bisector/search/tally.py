@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from math import ceil, comb, log
 
-from bisector.model import Evidence, Kind, Signature, Symptom
+from bisector.model import BuildRuns, Kind, Signature, Symptom
 
 PASS = Signature(Kind.PASS)
 
@@ -35,7 +35,7 @@ class Fault:
 class Tally:
     """One build's runs, seen with one fault in mind."""
 
-    evidence: Evidence
+    evidence: BuildRuns
     failures: int
     passes: int
     masked: int
@@ -62,12 +62,12 @@ class Counts:
     def __init__(self) -> None:
         self._counts: dict[str, Counter[Signature]] = {}
 
-    def of(self, evidence: Evidence) -> Counter[Signature]:
+    def of(self, evidence: BuildRuns) -> Counter[Signature]:
         counts = self._counts.setdefault(evidence.key, Counter())
         counts.update(run.symptom.signature for run in evidence.observations[counts.total() :])
         return counts
 
-    def tally(self, evidence: Evidence, fault: Fault) -> Tally:
+    def tally(self, evidence: BuildRuns, fault: Fault) -> Tally:
         if mark := evidence.mark:
             return Tally(evidence, mark == "bad", mark == "good", mark == "skip", certain=True)
         failures = passes = masked = 0

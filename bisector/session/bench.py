@@ -7,7 +7,7 @@ from statistics import mean, median
 
 from bisector.building.store import Build
 from bisector.errors import SetupError
-from bisector.model import Evidence, Kind, Observation, Status, Symptom
+from bisector.model import BuildRuns, Kind, Observation, Status, Symptom
 from bisector.probing.reference import Reference
 from bisector.recipe import Recipe
 from bisector.search import Conclusion, Costs, Graph
@@ -100,7 +100,7 @@ class Bench:
     def reference(self) -> Reference | None:
         return self.baseline.reference if self.baseline else None
 
-    def evidence_for(self, graph: Graph) -> list[Evidence]:
+    def evidence_for(self, graph: Graph) -> list[BuildRuns]:
         """With the marks in place of their commits' builds. The ends are always tested."""
         marks = self._journal.marks(marks_key(self.recipe))
         marks = {c: marks[c] for c in marks.keys() - {graph.names[0], graph.names[-1]}}
@@ -109,9 +109,9 @@ class Bench:
             for commit, build in self._builder.stored()
             if commit in graph.index and commit not in marks
         ]
-        return known + [Evidence.marked(c, marks[c]) for c in sorted(marks) if c in graph.index]
+        return known + [BuildRuns.marked(c, marks[c]) for c in sorted(marks) if c in graph.index]
 
-    def costs(self, evidence: list[Evidence]) -> Costs:
+    def costs(self, evidence: list[BuildRuns]) -> Costs:
         """A new build is an incremental one, and most repeated runs are of builds that pass."""
         builds = [build for _, build in self._builder.stored() if not build.failure]
         quick = [build for build in builds if not build.clean] or builds
@@ -219,18 +219,18 @@ class Bench:
             self.rig.key(commit, build) + (self.baseline.key if self.baseline else "") + self.epoch
         )
 
-    def _evidence(self, commit: str, build: Build) -> Evidence:
+    def _evidence(self, commit: str, build: Build) -> BuildRuns:
         if build.failure:
             key = f"{build.key} {build.clean}"
             runs: tuple[Observation, ...] = (
                 Observation(build.failure, build.seconds, log=build.log),
             )
-            return Evidence(commit, build.clean, key, runs)
+            return BuildRuns(commit, build.clean, key, runs)
         key = self._key(commit, build)
         runs = self._note_times(key)
         runs = tuple(map(self.lens, runs)) if self.lens else runs
         # The search counts on a key's runs only ever being added to.
-        return Evidence(commit, build.clean, f"{key} {self._journal.drops}", runs)
+        return BuildRuns(commit, build.clean, f"{key} {self._journal.drops}", runs)
 
     def _note_times(self, key: str) -> tuple[Observation, ...]:
         """The key's runs. The passes of earlier sittings count towards the timeout too."""

@@ -9,7 +9,7 @@ from bisector.model import Event, Kind, Observation
 from bisector.probing.isolation import Driver
 from bisector.probing.keys import machine, probe_key
 from bisector.probing.prober import Attempt, Prober, Runner
-from bisector.probing.referee import Referee, installed_driver
+from bisector.probing.reference_runner import ReferenceRunner, installed_driver
 from bisector.process import OWNER
 from bisector.recipe import Probe, Recipe
 from bisector.remote.host import HostProber
@@ -32,7 +32,9 @@ class Rig:
         driver = spec.driver.model_dump(include={"library", "env", "device"})
         self._common = fingerprint(common, driver, recipe.limits_key)
         runner = self.runner(recipe.probe)
-        self._referee = Referee(runner, space.work / "references", spec.limits.first_timeout)
+        self._reference_runner = ReferenceRunner(
+            runner, space.work / "references", spec.limits.first_timeout
+        )
         self._keys: dict[str, str] = {}
         self._traced: set[str] = set()
         self.slowest_pass: float | None = None
@@ -89,7 +91,7 @@ class Rig:
         return Attempt(self.driver(commit, build), limits, log, unattended=self._unattended)
 
     def run(self, attempt: Attempt) -> Observation:
-        observation = self._referee.run(attempt)
+        observation = self._reference_runner.run(attempt)
         if observation.symptom.kind is Kind.HANG:
             self._traced.add(attempt.driver.identity)
         if observation.symptom.passed:

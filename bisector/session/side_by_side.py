@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bisector.model import Evidence
+from bisector.model import BuildRuns
 from bisector.search import Costs, Search, Test
 from bisector.session.bench import Bench
 
@@ -16,7 +16,7 @@ class SideBySide:
         self._timed = bench.recipe.probe.spec.metric is not None
         self._used = False
 
-    def instead_of(self, test: Test, evidence: Sequence[Evidence], costs: Costs) -> Test | None:
+    def instead_of(self, test: Test, evidence: Sequence[BuildRuns], costs: Costs) -> Test | None:
         """A test that needs no build, or None once a build has ended or a while has passed."""
         space, wanted = self._space, (test.commits[0], test.clean)
         ready = space.builder.find(wanted[0], clean=wanted[1]) is not None
@@ -30,19 +30,19 @@ class SideBySide:
                     self._bench.observe(commit)  # stops the run if the set-up is at fault
             self._arrived += [(commit, build.clean) for commit, build in ended if not build.failure]
             return None
-        outlook = self._search.outlook(evidence, costs)
-        self._arrived = [build for build in self._arrived if outlook.matters(*build)]
-        if ready and not outlook.ends_known:
+        forecast = self._search.forecast(evidence, costs)
+        self._arrived = [build for build in self._arrived if forecast.matters(*build)]
+        if ready and not forecast.ends_known:
             return test
-        if self._arrived and outlook.ends_known:
-            commit, clean = self._arrived.pop(outlook.most_telling([c for c, _ in self._arrived]))
+        if self._arrived and forecast.ends_known:
+            commit, clean = self._arrived.pop(forecast.most_telling([c for c, _ in self._arrived]))
             return Test((commit,), "narrowing the range", clean=clean)
         for job in farm.busy:
-            if job != wanted and not outlook.matters(*job):
+            if job != wanted and not forecast.matters(*job):
                 farm.cancel(*job)
         # A metric's runs wait for every build, so none is started while there are runs to make.
         if not (ready and self._timed):
-            fresh = outlook.best_set(farm.busy, farm.free, None if ready else wanted, farm.size)
+            fresh = forecast.best_set(farm.busy, farm.free, None if ready else wanted, farm.size)
             for commit, clean in fresh:
                 farm.start(commit, clean=clean)
         if ready or not farm.busy:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bisector.building.stack import Focus
 from bisector.building.target import OWN
-from bisector.model import Commit, Evidence, Kind, Signature, Status, median_metric
+from bisector.model import BuildRuns, Commit, Kind, Signature, Status, median_metric
 from bisector.result import OtherFailure, Result, Step
 from bisector.search import Conclusion, Graph
 from bisector.session.bench import Bench
@@ -53,21 +53,17 @@ def _hints(result: Result, bench: Bench) -> list[str]:
     probe, symptom = bench.recipe.probe, result.symptom
     if result.status is Status.NO_GOOD and symptom and symptom.kind is Kind.BUILD_FAILED:
         return ["Neither end builds, so look at `build.steps` and at the log first."]
-    cases = probe.plan.get("cases")
-    if (
-        result.status is Status.NOT_REPRODUCED
-        and cases
-        and not (probe.spec.global_ and probe.spec.args)
-    ):
+    size = probe.made_up_work_size
+    if result.status is Status.NOT_REPRODUCED and size:
         return [
-            f"The kernel ran on {' x '.join(map(str, cases[0]['global']))} work-items, with "
+            f"The kernel ran on {' x '.join(map(str, size))} work-items, with "
             "made-up inputs. If the fault needs others, give `global` and `args`, as in "
             f"`probes: {{mine: {{kernel: {probe.spec.kernel}, global: 1000}}}}`."
         ]
     return []
 
 
-def _step(commit: Commit, evidence: Evidence, conclusion: Conclusion) -> Step:
+def _step(commit: Commit, evidence: BuildRuns, conclusion: Conclusion) -> Step:
     runs = evidence.observations
     failing = [run for run in runs if conclusion.shows(run.symptom)]
     passing = [run for run in runs if run.symptom.passed]
@@ -87,7 +83,7 @@ def _step(commit: Commit, evidence: Evidence, conclusion: Conclusion) -> Step:
     )
 
 
-def _other_failures(tested: list[Evidence], conclusion: Conclusion) -> tuple[OtherFailure, ...]:
+def _other_failures(tested: list[BuildRuns], conclusion: Conclusion) -> tuple[OtherFailure, ...]:
     found: dict[Signature, OtherFailure] = {}
     for evidence in tested:
         for run in () if evidence.mark else evidence.observations:

@@ -7,7 +7,7 @@ Level = Literal["ok", "warning", "problem"]
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     """A `problem` stops a bisection. A `warning` makes it slower or tells less."""
 
     level: Level

@@ -45,7 +45,7 @@ def _on_the_system(name: str) -> Path | None:
     return next(filter(Path.is_file, paths), None)
 
 
-class Referee:
+class ReferenceRunner:
     """Runs the reference once for each driver, and the probe against it."""
 
     def __init__(
@@ -59,7 +59,7 @@ class Referee:
         self.prober, self._directory = prober, directory
         expect = prober.probe.expect
         self._options, self._device = expect.options, expect.device
-        self._icd: str | None = prober.probe.plan.get("driver")
+        self._icd = prober.probe.reference_driver
         if against is not None:
             self._options = against if against.startswith("-") else None
             self._icd = None if against.startswith("-") else against

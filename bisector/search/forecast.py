@@ -15,7 +15,7 @@ _SETTLED = 0.02
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Forecast:
     """The belief at one moment."""
 
     graph: Graph

@@ -3,14 +3,14 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
+from bisector.search.decisions import Picker
 from bisector.search.ends import Ends
 from bisector.search.graph import Floats, Graph, Ints, Mask, Partition
-from bisector.search.plan import Picker
 from bisector.search.tally import Fault, Tally
 
 
 @dataclass(frozen=True)
-class Situation:
+class SearchState:
     """Everything that one decision is made from."""
 
     graph: Graph
@@ -28,7 +28,7 @@ class Situation:
     aside: dict[int, Tally] = field(default_factory=dict)
     """Tested commits that belong to another change, and would only confuse the model."""
 
-    def without(self, nodes: Collection[int], note: str) -> "Situation":
+    def without(self, nodes: Collection[int], note: str) -> "SearchState":
         return replace(
             self,
             tallies={n: tally for n, tally in self.tallies.items() if n not in nodes},
@@ -36,7 +36,7 @@ class Situation:
             notes=(*self.notes, note),
         )
 
-    def within(self, window: Mask, keep: int, note: str) -> "Situation":
+    def within(self, window: Mask, keep: int, note: str) -> "SearchState":
         """Search only `window`, with the runs that were made in it and at `keep`."""
         rest = self.without([n for n in self.tallies if not window[n] and n != keep], note)
         return replace(rest, weights=self.weights * window, flat=self.flat * window)
