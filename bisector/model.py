@@ -1,13 +1,16 @@
-"""The words that every part of the harness shares."""
+"""The types that every part of the harness shares.
+
+The keys in each `to_json` are stored in journals and printed by `--json`, so they never change.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from enum import StrEnum
 from statistics import median
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, assert_never
 
 Verdict = Literal["good", "bad", "skip"]
 
@@ -48,9 +51,31 @@ class Status(StrEnum):
     NO_GOOD = "no-good"
     INCONCLUSIVE = "inconclusive"
 
+    @property
+    def names_commits(self) -> bool:
+        """Whether the change was traced to one commit, or to a range that cannot be split."""
+        match self:
+            case Status.FOUND | Status.RANGE:
+                return True
+            case Status.NOT_REPRODUCED | Status.NO_GOOD | Status.INCONCLUSIVE:
+                return False
+            case _:
+                assert_never(self)
+
+    @property
+    def ends_agree(self) -> bool:
+        """Whether both ends behaved alike, so that there was no change to search for."""
+        match self:
+            case Status.NOT_REPRODUCED | Status.NO_GOOD:
+                return True
+            case Status.FOUND | Status.RANGE | Status.INCONCLUSIVE:
+                return False
+            case _:
+                assert_never(self)
+
 
 class Signature(NamedTuple):
-    """What two runs must share to count as the same failure."""
+    """The parts of a symptom that `search.matching` compares."""
 
     kind: Kind
     phase: str | None = None
@@ -67,12 +92,12 @@ class Symptom:
 
     kind: Kind
     detail: str = ""
-    """For people."""
+    """What happened, in words for people."""
     phase: str | None = None
     code: str | None = None
     """A signal's or an OpenCL error's name, or the exit status of a command that cannot start."""
     message: str = ""
-    """For matching: free of the numbers and paths that vary between runs."""
+    """The text that failures are matched by. It has no numbers or paths, since those vary."""
     hang_class: HangClass | None = None
     declared: bool = False
     """The probe's `bad-if` matched, so this is the symptom whatever else it looks like."""
@@ -90,20 +115,38 @@ class Symptom:
         return Signature(self.kind, self.phase, self.code, self.message)
 
     def __str__(self) -> str:
-        traits = [self.hang_class, self.code, self.phase and f"in the {self.phase} phase"]
-        known = ", ".join(filter(None, traits))
-        return self.kind + (f" ({known})" if known else "") + (self.detail and f": {self.detail}")
+        traits = [trait for trait in (self.hang_class, self.code) if trait]
+        if self.phase:
+            traits.append(f"in the {self.phase} phase")
+        text = str(self.kind)
+        if traits:
+            text += f" ({', '.join(traits)})"
+        if self.detail:
+            text += f": {self.detail}"
+        return text
 
     def to_json(self) -> dict[str, Any]:
-        fields = asdict(self)
-        fields["class"] = fields.pop("hang_class")
-        return fields
+        return {
+            "kind": self.kind,
+            "detail": self.detail,
+            "phase": self.phase,
+            "code": self.code,
+            "message": self.message,
+            "declared": self.declared,
+            "class": self.hang_class,
+        }
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Symptom:
-        rest = {name: value for name, value in fields.items() if name not in ("kind", "class")}
-        hang_class = HangClass(fields["class"]) if fields.get("class") else None
-        return cls(Kind(fields["kind"]), hang_class=hang_class, **rest)
+        return cls(
+            kind=Kind(fields["kind"]),
+            detail=fields.get("detail", ""),
+            phase=fields.get("phase"),
+            code=fields.get("code"),
+            message=fields.get("message", ""),
+            hang_class=HangClass(fields["class"]) if fields.get("class") else None,
+            declared=fields.get("declared", False),
+        )
 
 
 @dataclass(frozen=True)
@@ -134,23 +177,53 @@ class Observation:
     facts: dict[str, Any] = field(default_factory=dict)
     """What the probe noted about the device, to be compared between builds."""
     host: str | None = None
-    """None for this machine."""
+    """The test host that made the run, or None for this machine."""
     kernel_log: str | None = None
     """What the kernel said of a GPU during the run."""
     tests: dict[str, str] = field(default_factory=dict)
     """For a suite: `pass`, `fail`, `crash` or `skip` for each test."""
     wrong: dict[str, Any] | None = None
-    """The output's `name` and `size`, and for equal stretches of it the `shares` that are wrong."""
+    """A wrong output's `name` and `size`. `shares` says how much of each equal part is wrong."""
     loaded: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
     """The size and time of each of the system's libraries that was loaded. It is not stored."""
 
     def to_json(self) -> dict[str, Any]:
-        fields = {name: value for name, value in vars(self).items() if name != "loaded"}
-        return deepcopy(fields | {"symptom": self.symptom.to_json()})
+        return {
+            "symptom": self.symptom.to_json(),
+            "seconds": self.seconds,
+            "metric": self.metric,
+            "time": self.time,
+            "sitting": self.sitting,
+            "log": self.log,
+            "library": self.library,
+            "device": self.device,
+            "backtrace": self.backtrace,
+            "facts": deepcopy(self.facts),
+            "host": self.host,
+            "kernel_log": self.kernel_log,
+            "tests": dict(self.tests),
+            "wrong": deepcopy(self.wrong),
+        }
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Observation:
-        return cls(**{**fields, "symptom": Symptom.from_json(fields["symptom"])})
+        """Read a stored run. Older journals lack some of the keys."""
+        return cls(
+            symptom=Symptom.from_json(fields["symptom"]),
+            seconds=fields.get("seconds", 0.0),
+            metric=fields.get("metric"),
+            time=fields.get("time", 0.0),
+            sitting=fields.get("sitting", ""),
+            log=fields.get("log"),
+            library=fields.get("library"),
+            device=fields.get("device"),
+            backtrace=fields.get("backtrace"),
+            facts=fields.get("facts", {}),
+            host=fields.get("host"),
+            kernel_log=fields.get("kernel_log"),
+            tests=fields.get("tests", {}),
+            wrong=fields.get("wrong"),
+        )
 
 
 @dataclass(frozen=True)
@@ -169,8 +242,8 @@ class BuildRuns:
     @classmethod
     def marked(cls, commit: str, mark: Verdict) -> BuildRuns:
         kind = {"good": Kind.PASS, "bad": Kind.FAILED, "skip": Kind.CANNOT_TELL}[mark]
-        word = Observation(Symptom(kind, f"marked {mark} by hand", message="marked"))
-        return cls(commit, True, f"mark {commit} {mark}", (word,), mark)
+        run = Observation(Symptom(kind, f"marked {mark} by hand", message="marked"))
+        return cls(commit, True, f"mark {commit} {mark}", (run,), mark)
 
     @property
     def built(self) -> bool:
@@ -205,6 +278,9 @@ Progress = Callable[[Event], None]
 
 
 def median_metric(runs: Sequence[Observation]) -> float | None:
-    """Of the latest sitting that has any."""
-    values = [(run.sitting, run.metric) for run in runs if run.metric is not None]
-    return median(v for sitting, v in values if sitting == values[-1][0]) if values else None
+    """Return the median metric of the latest sitting that measured any."""
+    measured = [(run.sitting, run.metric) for run in runs if run.metric is not None]
+    if not measured:
+        return None
+    latest, _ = measured[-1]
+    return median(metric for sitting, metric in measured if sitting == latest)

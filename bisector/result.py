@@ -1,9 +1,12 @@
-"""How a bisection or a test ended, and its JSON."""
+"""How a bisection or a test ended, and its JSON.
+
+The keys are stored in work directories and printed by `--json`, so they never change.
+"""
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, assert_never
 
 from bisector.model import (
     Change,
@@ -38,7 +41,10 @@ class Step:
     def to_json(self) -> dict[str, Any]:
         return {
             **self.example.to_json(),
-            **{name: getattr(self, name) for name in ("verdict", "clean", "runs", "failures")},
+            "verdict": self.verdict,
+            "clean": self.clean,
+            "runs": self.runs,
+            "failures": self.failures,
             "commit": self.commit.hash,
             "subject": self.commit.subject,
             "metric": self.metric,
@@ -47,10 +53,16 @@ class Step:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any], commit: Commit) -> Step:
-        run = {name: fields[name] for name in fields.keys() & Observation.__dataclass_fields__}
-        own = {name: fields[name] for name in fields.keys() & cls.__dataclass_fields__}
-        own.update(commit=commit, example=Observation.from_json(run))
-        return cls(**own)
+        return cls(
+            commit=commit,
+            verdict=fields["verdict"],
+            clean=fields["clean"],
+            runs=fields["runs"],
+            failures=fields["failures"],
+            example=Observation.from_json(fields),
+            metric=fields["metric"],
+            marked=fields["marked"],
+        )
 
 
 @dataclass(frozen=True)
@@ -60,6 +72,13 @@ class OtherFailure:
     symptom: Symptom
     commits: tuple[str, ...]
     log: str | None
+
+    def to_json(self) -> dict[str, Any]:
+        return {"symptom": self.symptom.to_json(), "commits": list(self.commits), "log": self.log}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> OtherFailure:
+        return cls(Symptom.from_json(fields["symptom"]), tuple(fields["commits"]), fields["log"])
 
 
 @dataclass(frozen=True)
@@ -92,44 +111,83 @@ class Result:
 
     @property
     def culprit(self) -> str | None:
-        return self.candidates[0].hash if self.status is Status.FOUND else None
+        match self.status:
+            case Status.FOUND:
+                return self.candidates[0].hash
+            case Status.RANGE | Status.NOT_REPRODUCED | Status.NO_GOOD | Status.INCONCLUSIVE:
+                return None
+            case _:
+                assert_never(self.status)
 
     def to_json(self) -> dict[str, Any]:
+        change = None
+        if self.change:
+            change = {"size": self.change.size, "low": self.change.low, "high": self.change.high}
         return {
             "format": RESULT_FORMAT,
             "culprit": self.culprit,
-            **vars(self),
+            "status": self.status,
+            "good": self.good,
+            "bad": self.bad,
+            "find": self.find,
             "candidates": [commit.hash for commit in self.candidates],
-            "symptom": self.symptom and self.symptom.to_json(),
-            "change": self.change and asdict(self.change),
+            "confidence": self.confidence,
+            "symptom": self.symptom.to_json() if self.symptom else None,
+            "reason": self.reason,
+            "change": change,
+            "notes": list(self.notes),
             "steps": [step.to_json() for step in self.steps],
-            "other_failures": [
-                {**vars(other), "symptom": other.symptom.to_json()} for other in self.other_failures
-            ],
+            "bounds": list(self.bounds),
+            "other_failures": [other.to_json() for other in self.other_failures],
+            "builds": self.builds,
+            "runs": self.runs,
+            "seconds": self.seconds,
+            "bisect_log": self.bisect_log,
+            "repeat_command": self.repeat_command,
+            "project": self.project,
+            "pins": dict(self.pins),
             "commits": {
-                commit.hash: {name: getattr(commit, name) for name in ("subject", "author", "date")}
+                commit.hash: {
+                    "subject": commit.subject,
+                    "author": commit.author,
+                    "date": commit.date,
+                }
                 for commit in (*self.candidates, *(step.commit for step in self.steps))
             },
         }
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Result:
-        commits = {name: Commit(name, **rest) for name, rest in fields["commits"].items()}
-        own = {name: fields[name] for name in fields.keys() & cls.__dataclass_fields__}
-        own |= {name: tuple(fields[name]) for name in ("notes", "bounds")}
-        own["status"] = Status(fields["status"])
-        own["candidates"] = tuple(commits[name] for name in fields["candidates"])
-        own["symptom"] = fields["symptom"] and Symptom.from_json(fields["symptom"])
-        own["change"] = fields["change"] and Change(**fields["change"])
-        own["steps"] = tuple(Step.from_json(s, commits[s["commit"]]) for s in fields["steps"])
-        own["other_failures"] = tuple(
-            OtherFailure(Symptom.from_json(other["symptom"]), tuple(other["commits"]), other["log"])
-            for other in fields["other_failures"]
+        commits = {
+            name: Commit(name, about["subject"], about["author"], about["date"])
+            for name, about in fields["commits"].items()
+        }
+        change = fields["change"]
+        return cls(
+            status=Status(fields["status"]),
+            good=fields["good"],
+            bad=fields["bad"],
+            find=fields["find"],
+            candidates=tuple(commits[name] for name in fields["candidates"]),
+            confidence=fields["confidence"],
+            symptom=Symptom.from_json(fields["symptom"]) if fields["symptom"] else None,
+            reason=fields["reason"],
+            change=Change(change["size"], change["low"], change["high"]) if change else None,
+            notes=tuple(fields["notes"]),
+            steps=tuple(Step.from_json(step, commits[step["commit"]]) for step in fields["steps"]),
+            bounds=tuple(fields["bounds"]),
+            other_failures=tuple(map(OtherFailure.from_json, fields["other_failures"])),
+            builds=fields["builds"],
+            runs=fields["runs"],
+            seconds=fields["seconds"],
+            bisect_log=fields["bisect_log"],
+            repeat_command=fields["repeat_command"],
+            project=fields["project"],
+            pins=fields["pins"],
         )
-        return cls(**own)
 
     def edge(self, verdict: Verdict) -> Step | None:
-        """The tested commit on that side of the ending."""
+        """Return the tested commit that is next to the ending, on its good or its bad side."""
         found = [s for s in self.steps if s.verdict == verdict and s.commit.hash in self.bounds]
         return min(found, key=lambda step: self.bounds.index(step.commit.hash), default=None)
 
@@ -157,7 +215,7 @@ class Outcome:
             "format": RESULT_FORMAT,
             **self.example.to_json(),
             "metric": median_metric(self.runs),
-            "commit": self.commit and self.commit.hash,
+            "commit": self.commit.hash if self.commit else None,
             "runs": len(self.runs),
             "failures": self.failures,
             "observations": [run.to_json() for run in self.runs],

@@ -87,11 +87,23 @@ class Night:
             {"culprit": group[0]["culprit"], "probes": [name_of(record) for record in group]}
             for group in grouped(self.regressions)
         ]
-        fields = {k: list(v) if isinstance(v, tuple) else v for k, v in vars(self).items()}
         return {
             "format": RESULT_FORMAT,
             "status": self.status,
-            **fields,
+            "number": self.number,
+            "tip": self.tip,
+            "regressions": list(self.regressions),
+            "fixes": list(self.fixes),
+            "machine_changes": list(self.machine_changes),
+            "broken": self.broken,
+            "problems": list(self.problems),
+            "outcomes": list(self.outcomes),
+            "metrics": self.metrics,
+            "notes": list(self.notes),
+            "builds": self.builds,
+            "runs": self.runs,
+            "seconds": self.seconds,
+            "dashboard": self.dashboard,
             "groups": groups,
             "failing": self.failing,
         }

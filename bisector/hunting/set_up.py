@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from bisector.building.toolchain import toolchain
+from bisector.hunting.recipe_fingerprint import recipe_fingerprint
 from bisector.model import Observation
 from bisector.probing.keys import inherited, machine, named_files
 from bisector.recipe.named import digests
@@ -15,11 +16,13 @@ RECIPE = "the recipe or the probe"
 
 def set_up(bench: Bench, tip: str, runs: Sequence[Observation]) -> dict[str, str]:
     space, recipe, host = bench.space, bench.recipe, bench.space.host
-    spec, target = recipe.spec, space.builder.own_target(tip)
-    own: list[object] = [spec.build.model_dump(), spec.driver.model_dump(), recipe.variables]
-    own += [recipe.probe.spec.model_dump(), digests(recipe.probe.files)]
+    target = space.builder.own_target(tip)
     kernel, _, *devices = host.machine[1:] if host else machine()
-    found = {RECIPE: fingerprint(own), "the kernel": kernel, "the devices": fingerprint(devices)}
+    found = {
+        RECIPE: recipe_fingerprint(recipe.spec, recipe.probe, recipe.variables),
+        "the kernel": kernel,
+        "the devices": fingerprint(devices),
+    }
     found["the root"] = target.system.identity
     found["the driver's variables"] = fingerprint(inherited(recipe.probe))
     libraries = space.built(tip, clean=True).libraries

@@ -5,13 +5,13 @@ from typing import Any, Literal
 
 from bisector.model import Commit, Status
 from bisector.report.terminal import describe_evidence, describe_result
-from bisector.result import RESULT_FORMAT, Outcome, Result
+from bisector.result import Outcome, Result
 from bisector.text import counted, duration, plain, short
 
 
 @dataclass(frozen=True)
 class Reproduction:
-    """`status` is `inconclusive` for a dry run, which only reads the report."""
+    """The result of testing a claim. A dry run only reads the report, and is `inconclusive`."""
 
     status: Literal["confirmed", "refuted", "not-reproduced", "inconclusive"]
     reason: str
@@ -43,42 +43,74 @@ class Reproduction:
         return self.claimed if self.status == "confirmed" else found
 
     def to_json(self) -> dict[str, Any]:
-        """A bisection's fields, with those of the claim."""
-        last = self.search or self.check
-        empty = Result(Status.INCONCLUSIVE, "", "", "regression", self.candidates)
-        record = (last or empty).to_json()
-        record["steps"] = [s.to_json() for r in (self.check, self.search) if r for s in r.steps]
-        if self.status != "confirmed" and not self.search:
-            record["candidates"] = [c.hash for c in self.candidates] if not self.check else []
-        own = {name: value for name, value in vars(self).items() if name != "candidates"}
-        own |= {
-            name: part and part.to_json()
-            for name in ("check", "search", "tip")
-            for part in [own[name]]
+        """Return the fields of the last bisection, with those of the claim laid over them."""
+        results = [result for result in (self.check, self.search) if result]
+        if results:
+            record = results[-1].to_json()
+        else:
+            record = Result(Status.INCONCLUSIVE, "", "", "regression", self.candidates).to_json()
+        if self.check and not self.search and self.status != "confirmed":
+            record["candidates"] = []
+        return record | {
+            "culprit": self.culprit,
+            "steps": [step.to_json() for result in results for step in result.steps],
+            "status": self.status,
+            "reason": self.reason,
+            "claimed": self.claimed,
+            "good": self.good,
+            "bad": self.bad,
+            "fixes": list(self.fixes),
+            "check": self.check.to_json() if self.check else None,
+            "search": self.search.to_json() if self.search else None,
+            "tip": self.tip.to_json() if self.tip else None,
+            "tip_fails": self.tip_fails,
+            "wrong_steps": [{"commit": commit, "said": said} for commit, said in self.wrong_steps],
+            "notes": list(self.notes),
+            "builds": self.builds,
+            "runs": self.runs,
+            "seconds": self.seconds,
+            "dry_run": self.dry_run,
         }
-        own["wrong_steps"] = [{"commit": c, "said": said} for c, said in self.wrong_steps]
-        return {**record, **own, "format": RESULT_FORMAT, "culprit": self.culprit}
 
     def __str__(self) -> str:
         headline = "Read" if self.dry_run else self.status.replace("-", " ").capitalize()
-        lines = [f"{headline}: {self.reason}."]
-        subjects = {commit.hash: commit.subject for commit in self.candidates}
-        roles = [("claimed", self.claimed), ("good", self.good), ("bad", self.bad)]
-        roles += [("fix", commit) for commit in self.fixes]
-        roles += [("perhaps", commit) for commit in subjects if not self.claimed]
-        lines += [f"  {role:8}{c} {subjects.get(c, '')}".rstrip() for role, c in roles if c]
-        lines += describe_evidence(self.check) if self.check else []
-        lines += ["", describe_result(self.search)] if self.search else []
-        notes = [
-            f"The log calls {short(c)} {said}, and that is wrong." for c, said in self.wrong_steps
-        ]
-        if self.tip and self.tip.commit:
-            state = {True: "still has the fault", False: "does not have the fault"}
-            said = state[self.tip_fails] if self.tip_fails is not None else "gives no verdict"
-            seen = f"{self.tip.example.symptom}, in {counted(len(self.tip.runs), 'run')}"
-            notes.append(f"The tip, {short(self.tip.commit.hash)}, {said}: {seen}.")
-        lines += ["", *notes, *self.notes] if notes or self.notes else []
+        lines = [f"{headline}: {self.reason}.", *self._commit_lines()]
+        if self.check:
+            lines += describe_evidence(self.check)
+        if self.search:
+            lines += ["", describe_result(self.search)]
+        if notes := self._all_notes():
+            lines += ["", *notes]
         if self.check:
             cost = f"{counted(self.builds, 'build')} and {counted(self.runs, 'probe run')}"
             lines += ["", f"In all, {cost} in {duration(self.seconds)}."]
         return plain("\n".join(lines))
+
+    def _commit_lines(self) -> list[str]:
+        """List the commits that the claim names, each with its role."""
+        subjects = {commit.hash: commit.subject for commit in self.candidates}
+        roles = [("claimed", self.claimed), ("good", self.good), ("bad", self.bad)]
+        roles += [("fix", commit) for commit in self.fixes]
+        if not self.claimed:
+            roles += [("perhaps", commit) for commit in subjects]
+        return [
+            f"  {role:8}{commit} {subjects.get(commit, '')}".rstrip()
+            for role, commit in roles
+            if commit
+        ]
+
+    def _all_notes(self) -> list[str]:
+        notes = [
+            f"The log calls {short(commit)} {said}, and that is wrong."
+            for commit, said in self.wrong_steps
+        ]
+        if self.tip and self.tip.commit:
+            if self.tip_fails is None:
+                verdict = "gives no verdict"
+            elif self.tip_fails:
+                verdict = "still has the fault"
+            else:
+                verdict = "does not have the fault"
+            seen = f"{self.tip.example.symptom}, in {counted(len(self.tip.runs), 'run')}"
+            notes.append(f"The tip, {short(self.tip.commit.hash)}, {verdict}: {seen}.")
+        return [*notes, *self.notes]
