@@ -127,13 +127,13 @@ class Symptom:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "kind": self.kind,
+            "kind": str(self.kind),
             "detail": self.detail,
             "phase": self.phase,
             "code": self.code,
             "message": self.message,
             "declared": self.declared,
-            "class": self.hang_class,
+            "class": str(self.hang_class) if self.hang_class else None,
         }
 
     @classmethod

@@ -126,7 +126,7 @@ class Result:
         return {
             "format": RESULT_FORMAT,
             "culprit": self.culprit,
-            "status": self.status,
+            "status": str(self.status),
             "good": self.good,
             "bad": self.bad,
             "find": self.find,

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from bisector.model import Kind, Observation, Progress, Symptom
@@ -10,11 +10,20 @@ from bisector.probing.prober import Attempt, Runner
 from bisector.probing.reference import Reference
 from bisector.recipe import Probe
 from bisector.recipe.schema import DriverSpec, IrSpec
+from bisector.search.matching import FailurePattern, learn_pattern, similar
+from bisector.search.metrics import place_between
 from bisector.search.tally import runs_to_rule_out
 from bisector.session.options import Clock
 from bisector.storage import empty
 
-_CALIBRATION, _CALIBRATION_SECONDS = 12, 20.0
+_STEADY_SAMPLE = 6
+"""A bad side that fails this many times in a row is taken to fail always."""
+_USUAL_SAMPLE = 12
+"""The runs that give a rough rate for a fault that comes and goes."""
+_LARGEST_SAMPLE = 60
+"""The runs that are spent waiting for a rare fault to come twice."""
+_SAMPLE_SECONDS = 20.0
+"""After this long, a smaller sample will do."""
 
 
 class CannotError(Exception):
@@ -35,10 +44,11 @@ AS_WRITTEN = Variation()
 
 
 class Pair(ABC):
-    """`good` is None where nothing is known to work. Nothing that it runs is written down."""
+    """Two sides to run a probe on. The runs are not written to the journal."""
 
     probe: Probe
     good: str | None
+    """None where nothing is known to work."""
     bad: str
     symptom: Symptom
     driver: DriverSpec
@@ -56,7 +66,7 @@ class Pair(ABC):
 
     @abstractmethod
     def judged(self, attempt: Attempt) -> Observation:
-        """A run of the probe itself, against whatever it is usually compared with."""
+        """Run the probe itself, against whatever it is usually compared with."""
 
     def check_time(self) -> None:
         if self.clock.out_of_time:
@@ -71,8 +81,14 @@ class Pair(ABC):
         driver = replace(attempt.driver, env={**attempt.driver.env, **variation.env})
         options = f"{attempt.options or ''} {variation.options}".strip() or None
         limits = replace(attempt.limits, backtrace=False)
-        fields = {"prelude": variation.prelude, "dump": variation.dump}
-        return replace(attempt, driver=driver, options=options, limits=limits, **fields)  # type: ignore[arg-type]
+        return replace(
+            attempt,
+            driver=driver,
+            options=options,
+            limits=limits,
+            prelude=variation.prelude,
+            dump=variation.dump,
+        )
 
     def outputs(self, probe: Probe) -> tuple[Observation, Reference]:
         """Run another probe on the good side, and keep its outputs."""
@@ -81,32 +97,35 @@ class Pair(ABC):
         return self.runner(probe).run(replace(self.attempt(self.good), record=reference)), reference
 
     def shows(self, run: Observation) -> bool:
-        """Where the message differs from run to run, it is no part of the match."""
-        ours, theirs = run.symptom.signature, self.symptom.signature
-        return ours == theirs or (self._varies and ours[:3] == theirs[:3])
+        """Return whether the run shows the symptom."""
+        # Learning the pattern takes runs, which an exact match does not need.
+        if FailurePattern(self.symptom.signature).matches(run.symptom.signature):
+            return True
+        return self._pattern.matches(run.symptom.signature)
+
+    @cached_property
+    def _pattern(self) -> FailurePattern:
+        at_bad = [run.symptom.signature for run in self._sample]
+        return learn_pattern(self.symptom.signature, at_bad)
 
     @cached_property
     def _sample(self) -> list[Observation]:
-        """Runs of the bad side, for how often and how alike it fails."""
-        runs: list[Observation] = []
-        while len(runs) < 5 * _CALIBRATION:
+        """Runs of the bad side, which show how often it fails and whether its message varies."""
+        runs = [self.run(self.bad)]
+        while not self._is_a_full_sample(runs):
             runs.append(self.run(self.bad))
-            failures = sum(run.symptom.signature[:3] == self.symptom.signature[:3] for run in runs)
-            slow = sum(run.seconds for run in runs) > _CALIBRATION_SECONDS
-            if failures == len(runs) >= _CALIBRATION // 2 or (
-                failures >= 2 and (slow or len(runs) >= _CALIBRATION)
-            ):
-                break
-            if slow and not failures and len(runs) >= _CALIBRATION:
-                break
         return runs
 
-    @cached_property
-    def _varies(self) -> bool:
-        kind = self.symptom.signature[:3]
-        return (
-            len({r.symptom.signature for r in self._sample if r.symptom.signature[:3] == kind}) > 2
-        )
+    def _is_a_full_sample(self, runs: list[Observation]) -> bool:
+        failures = sum(similar(self.symptom.signature, run.symptom.signature) for run in runs)
+        took_long = sum(run.seconds for run in runs) > _SAMPLE_SECONDS
+        if len(runs) >= _LARGEST_SAMPLE:
+            return True
+        if failures == len(runs) and len(runs) >= _STEADY_SAMPLE:
+            return True
+        if failures >= 2:
+            return took_long or len(runs) >= _USUAL_SAMPLE
+        return failures == 0 and took_long and len(runs) >= _USUAL_SAMPLE
 
     @cached_property
     def enough(self) -> int:
@@ -123,7 +142,10 @@ class Pair(ABC):
     def verdict(
         self, side: str, variation: Variation = AS_WRITTEN
     ) -> tuple[bool | None, Observation]:
-        """Whether it has the fault, or None if something else happens; and the run that says so."""
+        """Return whether the side has the fault, and the run that says so.
+
+        The answer is None if something else goes wrong.
+        """
         if self.symptom.kind is Kind.SLOW:
             return self._slow(side, variation)
         passes: list[Observation] = []
@@ -139,21 +161,18 @@ class Pair(ABC):
         return False, passes[0]
 
     def _slow(self, side: str, variation: Variation) -> tuple[bool | None, Observation]:
-        """It takes turns with both sides, until it is clearly at the level of one."""
-        from bisector.search.levels import Levels
-
+        """Run the side in turns with the good and the bad one, to see whose level it has."""
         assert self.good and self.probe.spec.metric
-        runs: list[list[Observation]] = [[], [], []]
-        for turn in range(1, 31):
-            for n, (who, how) in enumerate(
-                [(self.good, AS_WRITTEN), (side, variation), (self.bad, AS_WRITTEN)]
-            ):
-                runs[n].append(run := self.run(who, how))
-                if run.metric is None or not run.symptom.passed:
-                    return None, run
-            if turn >= 4:
-                levels = Levels(runs, self.probe.spec.metric.better)
-                lost, spared = levels.difference(0, 1), levels.difference(1, 2)
-                if abs(lost.value - spared.value) > 2 * lost.margin:
-                    return lost.value > spared.value, runs[1][-1]
-        return None, replace(run, symptom=Symptom(Kind.CANNOT_TELL, "its level is between the two"))
+        placement = place_between(
+            partial(self.run, self.good),
+            partial(self.run, side, variation),
+            partial(self.run, self.bad),
+            self.probe.spec.metric.better,
+        )
+        if placement.unmeasured:
+            return None, placement.unmeasured
+        run = placement.runs[-1]
+        if placement.slow is None:
+            between = Symptom(Kind.CANNOT_TELL, "its level is between the two")
+            return None, replace(run, symptom=between)
+        return placement.slow, run

@@ -2,16 +2,19 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from typing import assert_never
 
 from bisector.errors import InputError
 from bisector.history import Clone
-from bisector.model import Kind, Observation, Progress, Status, median_metric
+from bisector.model import Kind, Observation, Progress, Status
 from bisector.recipe import Recipe
 from bisector.reproducing.claim import Claim, read_claim
+from bisector.reproducing.retest import Retest
 from bisector.reproducing.verdict import Reproduction
 from bisector.result import Outcome, Result
 from bisector.search import Graph
-from bisector.search.tally import runs_to_rule_out
+from bisector.search.matching import FailurePattern
 from bisector.session import Options
 from bisector.session.bench import Bench, looks_like_set_up
 from bisector.session.bisection import past_the_followers
@@ -20,6 +23,9 @@ from bisector.session.loop import Loop
 from bisector.session.span import resolve, tip_of
 from bisector.session.workspace import Workspace, open_workspace
 from bisector.text import short
+
+_MOST_STEPS_RETESTED = 3
+"""Each doubtful step of a pasted log costs a build, and the first wrong one explains the rest."""
 
 
 def reproduce(
@@ -38,11 +44,11 @@ def reproduce(
     if commit is None and report is None:
         raise InputError("give the claim, with --commit REV or --report FILE")
     with open_workspace(recipe, options, progress) as space:
-        claim = _claim(space, commit, report)
+        claim = _gather_claim(space, commit, report)
         described = space.history.describe(claim.candidates)
         ending = Reproduction(
             "inconclusive",
-            _reading(claim),
+            _describe(claim),
             claim.claimed,
             claim.good,
             claim.bad,
@@ -51,16 +57,18 @@ def reproduce(
             notes=claim.notes,
             dry_run=dry_run,
         )
-        if not dry_run and (claim.claimed or (claim.log and claim.good and claim.bad)):
-            ending = _Check(space, claim).run(ending)
+        testable = claim.claimed or (claim.log and claim.good and claim.bad)
+        if testable and not dry_run:
+            ending = _ClaimCheck(space, claim).run(ending)
         return replace(
             ending, builds=space.builder.made, runs=space.runs, seconds=space.clock.seconds
         )
 
 
-def _claim(space: Workspace, commit: str | None, report: str | None) -> Claim:
-    """A flag outweighs the report, and the report the recipe."""
-    recipe, history, claim = space.recipe, space.history, Claim()
+def _gather_claim(space: Workspace, commit: str | None, report: str | None) -> Claim:
+    """Put the claim together. A flag outweighs the report, and the report outweighs the recipe."""
+    recipe, history = space.recipe, space.history
+    claim = Claim()
     if report is not None:
         if not isinstance(history, Clone):
             raise InputError("--report reads commits, and this recipe has releases; use --commit")
@@ -68,15 +76,14 @@ def _claim(space: Workspace, commit: str | None, report: str | None) -> Claim:
     if commit is not None:
         claimed = history.resolve(commit, "--commit")
         claim = replace(claim, claimed=claimed, candidates=(claimed,))
-    for end in ("good", "bad"):
-        if getattr(recipe.overrides, end) is not None or (
-            report is None and not getattr(claim, end)
-        ):
-            claim = replace(claim, **{end: resolve(recipe, history, end)})  # type: ignore[arg-type]
+    if report is None or recipe.overrides.good is not None:
+        claim = replace(claim, good=resolve(recipe, history, "good"))
+    if report is None or recipe.overrides.bad is not None:
+        claim = replace(claim, bad=resolve(recipe, history, "bad"))
     return claim
 
 
-def _reading(claim: Claim) -> str:
+def _describe(claim: Claim) -> str:
     if claim.claimed:
         return f"{short(claim.claimed)} is said to be the first bad commit"
     if claim.candidates:
@@ -84,9 +91,13 @@ def _reading(claim: Claim) -> str:
     return "the report blames no commit of this repository; name one with --commit"
 
 
-class _Check:
+class _ClaimCheck:
+    """The builds and runs that test one claim. Each step returns the ending with more filled in."""
+
     def __init__(self, space: Workspace, claim: Claim) -> None:
-        self._space, self._claim, self._history = space, claim, space.history
+        self._space = space
+        self._claim = claim
+        self._history = space.history
         self._bench = Bench(space, space.recipe)
         self._tip = tip_of(space.recipe, space.history)
         goods = [claim.good, *claim.goods]
@@ -108,141 +119,148 @@ class _Check:
         last = ending.search or ending.check
         assert last
         keep_ending(self._space, last)
-        if ending.culprit and not last.project:
-            wrong = [
-                (commit, said)
-                for commit, said in claim.log
-                if said != "skip"
-                and self._history.contains(commit, ending.culprit) != (said == "bad")
-            ]
-            ending = replace(
-                ending, wrong_steps=tuple(s for s in wrong[:3] if self._is_wrong(*s, last))
-            )
-        faulty = last.symptom and (ending.culprit or last.symptom.kind is not Kind.BUILD_FAILED)
-        if faulty and not last.project and last.edge("bad"):
-            tip, fails = self._shows(self._tip, last)
-            ending = replace(ending, tip=tip, tip_fails=fails)
-        return ending
+        if last.project or not last.symptom or not last.edge("bad"):
+            return ending
+        if not ending.culprit and last.symptom.kind is Kind.BUILD_FAILED:
+            return ending
+        return self._retest_others(ending, last)
+
+    def _retest_others(self, ending: Reproduction, result: Result) -> Reproduction:
+        """Look for the fault at the tip, and at the steps of a pasted log that seem wrong."""
+        metric = self._space.recipe.probe.spec.metric
+        retest = Retest(
+            result,
+            partial(self._bench.observe, clean=True),
+            confidence=self._space.options.confidence,
+            better=metric.better if metric else None,
+        )
+        wrong_steps = []
+        for commit, said_bad in self._doubtful_steps(ending.culprit):
+            fails, _ = retest.has_fault(commit)
+            if fails != said_bad:
+                wrong_steps.append((commit, "bad" if said_bad else "good"))
+        tip_fails, runs = retest.has_fault(self._tip)
+        tip = Outcome(runs, self._history.describe([self._tip])[self._tip])
+        return replace(ending, wrong_steps=tuple(wrong_steps), tip=tip, tip_fails=tip_fails)
+
+    def _doubtful_steps(self, culprit: str | None) -> list[tuple[str, bool]]:
+        """List the logged commits that do not fit the culprit, and whether each was called bad."""
+        if culprit is None:
+            return []
+        steps = [(commit, said == "bad") for commit, said in self._claim.log if said != "skip"]
+        doubtful = [
+            (commit, said_bad)
+            for commit, said_bad in steps
+            if self._history.contains(commit, culprit) != said_bad
+        ]
+        return doubtful[:_MOST_STEPS_RETESTED]
 
     def _judge(self, ending: Reproduction, claimed: str) -> Reproduction:
-        bench, parents = self._bench, self._history.parents(claimed)
+        """Compare the claimed commit with its parents, and follow up on what that shows."""
+        parents = self._history.parents(claimed)
         if not parents:
             raise InputError(f"{short(claimed)} has no parent here, so there is nothing to compare")
+        check = self._compare_with_parents(claimed, parents)
+        ending = replace(ending, check=check)
+        symptom = check.symptom
+        if symptom and symptom.kind is Kind.BUILD_FAILED and not self._claims_a_broken_build(check):
+            return replace(ending, reason=f"the claim cannot be tested: {symptom}")
+        failing_parents = [
+            step.commit.hash
+            for step in check.steps
+            if step.verdict == "bad" and step.commit.hash in parents
+        ]
+        match check.status:
+            case Status.FOUND:
+                return self._only_it_fails(ending, check, claimed)
+            case _ if failing_parents:
+                return self._a_parent_fails(ending, failing_parents[0])
+            case Status.NOT_REPRODUCED:
+                return self._it_passes(ending, check, claimed)
+            case Status.RANGE | Status.NO_GOOD | Status.INCONCLUSIVE:
+                return replace(ending, reason=check.reason or "the runs do not settle it")
+            case _:
+                assert_never(check.status)
+
+    def _compare_with_parents(self, claimed: str, parents: list[str]) -> Result:
+        bench = self._bench
         bench.compare_with(self._good or parents[0])
         if farm := self._space.farm:
             for commit in (claimed, *parents, self._tip):
                 farm.start(commit, clean=True)
         for commit in (*parents, claimed):
             self._space.built(commit, clean=True)
-        graph = Graph(parents[0], [[claimed, *parents]])
-        check = Loop(bench).over(graph)
-        ending = replace(ending, check=check)
-        symptom, bad = check.symptom, self._claim.bad
-        if symptom and looks_like_set_up(symptom) and check.status is Status.NO_GOOD:
-            raise bench.set_up_fault(Observation(symptom))
-        if symptom and symptom.kind is Kind.BUILD_FAILED and not self._unbuildable(bad, check):
-            return replace(ending, reason=f"the claim cannot be tested: {symptom}")
-        if check.status is Status.FOUND:
-            if (guilty := past_the_followers(self._bench, check)).project or not guilty.culprit:
-                reason = "another project of the stack moved together with the claimed commit"
-                return replace(
-                    ending,
-                    status="refuted" if guilty.culprit else "inconclusive",
-                    reason=reason,
-                    search=guilty,
-                )
-            if bad and bad != claimed and not self._history.contains(bad, claimed):
-                ending = replace(
-                    ending, notes=(*ending.notes, f"{short(bad)} is called bad, but lacks it.")
-                )
-            return replace(ending, status="confirmed", reason="it fails, and its parents pass")
-        failing = [
-            s.commit.hash for s in check.steps if s.verdict == "bad" and s.commit.hash in parents
-        ]
-        if failing:
-            ending = replace(
-                ending,
-                status="refuted",
-                reason=f"its parent {short(failing[0])} fails in the same way",
-            )
-            older = [good for good in self._goods if not self._history.contains(good, failing[0])]
-            if not older:
-                hint = "With --good, the true culprit would be searched for."
-                return replace(ending, notes=(*ending.notes, hint))
-            return replace(ending, search=self._bisect(older[0], failing[0]))
-        if check.status is Status.NOT_REPRODUCED:
-            return self._passes(ending, claimed, bad or self._tip)
-        return replace(ending, reason=check.reason or "the runs do not settle it")
+        check = Loop(bench).over(Graph(parents[0], [[claimed, *parents]]))
+        if check.symptom and looks_like_set_up(check.symptom) and check.status is Status.NO_GOOD:
+            raise bench.set_up_fault(Observation(check.symptom))
+        return check
 
-    def _passes(self, ending: Reproduction, claimed: str, bad: str) -> Reproduction:
-        """The claimed commit is good. Whether that refutes the claim is for the bad end to say."""
-        assert ending.check
-        reason = (ending.check.reason or "").replace("the bad end", "it", 1)
-        nothing = replace(ending, status="not-reproduced", reason=reason)
-        good = claimed if not self._history.contains(claimed, bad) else self._good
+    def _only_it_fails(self, ending: Reproduction, check: Result, claimed: str) -> Reproduction:
+        """Confirm the claim, unless another project of the stack is to blame."""
+        search = past_the_followers(self._bench, check)
+        if search.project or not search.culprit:
+            return replace(
+                ending,
+                status="refuted" if search.culprit else "inconclusive",
+                reason="another project of the stack moved together with the claimed commit",
+                search=search,
+            )
+        bad = self._claim.bad
+        if bad and bad != claimed and not self._history.contains(bad, claimed):
+            ending = _with_note(ending, f"{short(bad)} is called bad, but lacks it.")
+        return replace(ending, status="confirmed", reason="it fails, and its parents pass")
+
+    def _a_parent_fails(self, ending: Reproduction, parent: str) -> Reproduction:
+        """Refute the claim, and search for the true culprit among the older commits."""
+        reason = f"its parent {short(parent)} fails in the same way"
+        ending = replace(ending, status="refuted", reason=reason)
+        older = [good for good in self._goods if not self._history.contains(good, parent)]
+        if not older:
+            return _with_note(ending, "With --good, the true culprit would be searched for.")
+        return replace(ending, search=self._bisect(older[0], parent))
+
+    def _it_passes(self, ending: Reproduction, check: Result, claimed: str) -> Reproduction:
+        """Search up to the bad end. The claim is refuted only if the fault shows there."""
+        bad = self._claim.bad or self._tip
+        good = self._good if self._history.contains(claimed, bad) else claimed
         if bad == claimed or good is None or self._history.contains(good, bad):
-            return nothing
+            reason = (check.reason or "").replace("the bad end", "it", 1)
+            return replace(ending, status="not-reproduced", reason=reason)
         search = self._bisect(good, bad)
-        if search.status is Status.NOT_REPRODUCED:
-            return replace(nothing, reason=f"it passes, and so does {short(bad)}", search=search)
-        edge, symptom = search.edge("bad"), search.symptom
-        if symptom is None or not (edge or search.candidates) or symptom.kind is Kind.BUILD_FAILED:
-            return replace(
-                ending, reason=f"it passes, and {short(bad)} gives no verdict", search=search
-            )
-        if search.culprit == claimed:  # a rare fault, which the first runs missed
-            return replace(
-                ending, status="confirmed", reason="it fails, though rarely", search=search
-            )
-        return replace(
-            ending, status="refuted", reason=f"it passes, and {short(bad)} fails", search=search
-        )
+        ending = replace(ending, search=search)
+        match search.status:
+            case Status.NOT_REPRODUCED:
+                reason = f"it passes, and so does {short(bad)}"
+                return replace(ending, status="not-reproduced", reason=reason)
+            case Status.FOUND | Status.RANGE | Status.NO_GOOD | Status.INCONCLUSIVE:
+                return _after_the_search(ending, search, bad)
+            case _:
+                assert_never(search.status)
 
     def _bisect(self, good: str, bad: str) -> Result:
         self._bench.trust(good)
         return past_the_followers(self._bench, Loop(self._bench).between(good, bad))
 
-    def _unbuildable(self, bad: str | None, check: Result) -> bool:
-        """A failed build is the fault that was claimed only if the bad end has it too."""
-        failure = self._space.built(bad, clean=True).failure if bad and bad != check.bad else None
-        return bool(
-            check.culprit
-            and failure
-            and check.symptom
-            and failure.signature == check.symptom.signature
-        )
+    def _claims_a_broken_build(self, check: Result) -> bool:
+        """Return whether the failed build is the claimed fault. It is if the bad end has it too."""
+        bad = self._claim.bad
+        if not bad or bad == check.bad:
+            return False
+        failure = self._space.built(bad, clean=True).failure
+        if not (failure and check.culprit and check.symptom):
+            return False
+        return FailurePattern(check.symptom.signature).matches(failure.signature)
 
-    def _is_wrong(self, commit: str, said: str, result: Result) -> bool:
-        return self._shows(commit, result)[1] is not (said == "bad")
 
-    def _shows(self, commit: str, result: Result) -> tuple[Outcome, bool | None]:
-        """Enough runs to tell whether it has the result's symptom. None if something hides that."""
-        bad, good, symptom = result.edge("bad"), result.edge("good"), result.symptom
-        assert bad and symptom
-        described = self._history.describe([commit])[commit]
-        if result.change and good:
-            return self._as_slow(commit, good.commit.hash, bad.commit.hash)
-        runs = []
-        for _ in range(runs_to_rule_out(bad.failures, bad.runs, self._space.options.confidence)):
-            runs.append(self._bench.observe(commit, clean=True))
-            if (
-                runs[-1].symptom.signature == symptom.signature
-                or runs[-1].symptom.kind is Kind.BUILD_FAILED
-            ):
-                break
-        shows = any(run.symptom.signature == symptom.signature for run in runs)
-        passes = any(run.symptom.passed for run in runs)
-        return Outcome(tuple(runs), described), shows if shows or passes else None
+def _after_the_search(ending: Reproduction, search: Result, bad: str) -> Reproduction:
+    """Judge a claimed commit that passed, given a search in which the bad end did not."""
+    saw_a_failure = search.edge("bad") or search.candidates
+    if not saw_a_failure or search.symptom is None or search.symptom.kind is Kind.BUILD_FAILED:
+        return replace(ending, reason=f"it passes, and {short(bad)} gives no verdict")
+    if search.culprit == ending.claimed:  # a rare fault, which the first runs missed
+        return replace(ending, status="confirmed", reason="it fails, though rarely")
+    return replace(ending, status="refuted", reason=f"it passes, and {short(bad)} fails")
 
-    def _as_slow(self, commit: str, good: str, bad: str) -> tuple[Outcome, bool | None]:
-        """Which side of the step it is nearer to, in runs that take turns."""
-        rounds = [
-            [self._bench.observe(c, clean=True) for c in (good, commit, bad)] for _ in range(7)
-        ]
-        fast, own, slow = (median_metric(runs) for runs in zip(*rounds, strict=True))
-        outcome = Outcome(
-            tuple(runs[1] for runs in rounds), self._history.describe([commit])[commit]
-        )
-        if fast is None or own is None or slow is None:
-            return outcome, None
-        return outcome, abs(own - slow) < abs(own - fast)
+
+def _with_note(ending: Reproduction, note: str) -> Reproduction:
+    return replace(ending, notes=(*ending.notes, note))

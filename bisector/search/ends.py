@@ -3,18 +3,45 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from bisector.model import BAD_IF, BuildRuns, Kind, Signature, Status, Symptom
+from bisector.model import BAD_IF, BuildRuns, Kind, Signature, Status, Symptom, Verdict
 from bisector.search.decisions import Conclusion, Costs, Settings, Test
-from bisector.search.tally import PASS, Counts, Fault, by_chance
+from bisector.search.matching import learn_pattern
+from bisector.search.metrics import has_metric
+from bisector.search.tally import PASS, Counts, Fault, Tally, by_chance
 from bisector.text import counted
 
 WHY = "checking the ends"
-_VARIED = 3
-"""With this many messages for one kind of failure, the message is taken to be noise."""
+
+_NOT_CHANCE = 0.01
+"""The ends fail at different rates once luck would explain the counts less often than this."""
+_LARGEST_BATCH = 10
+"""The most runs of one end that are asked for at once, so that the budget is checked in between."""
+_BATCH_GROWTH = 8
+"""A comparison of rates asks for one more run at once after every so many, to take fewer steps."""
+_RUNS_FOR_A_STEADY_END = 3
+"""An end that fails in the same way this many times is taken to do so always."""
+
+# Each of these is the fewest and the most runs to spend. What runs cost decides between the two.
+_WAIT_FOR_A_PASS = (2, 6)
+"""At a good end that fails in some other way."""
+_WAIT_FOR_A_METRIC = (3, 10)
+"""At a good end that has given no metric."""
+_WAIT_FOR_A_FAILURE = (8, 150)
+"""At a bad end that passes, or whose outcome varies. The fault may be rare."""
+_COMPARE_STEADY_ENDS = (3, 12)
+"""Where both ends have failed on every run."""
+_COMPARE_FLAKY_ENDS = (10, 250)
+"""Where both ends fail now and then. Telling two rates apart takes many runs."""
 
 
 def _measured(end: BuildRuns) -> bool:
-    return any(run.symptom.passed and run.metric is not None for run in end.observations)
+    return any(map(has_metric, end.observations))
+
+
+def _verdict(tally: Tally) -> Verdict:
+    if tally.failures:
+        return "bad"
+    return "good" if tally.passes else "skip"
 
 
 @dataclass(frozen=True)
@@ -28,7 +55,7 @@ class Ends:
     costs: Costs
 
     def learn(self, *, use_metric: bool) -> Fault | Test | Conclusion:
-        """The fault to search for, or the run that is needed to know it."""
+        """Return the fault to search for, the run that is needed to know it, or an ending."""
         at_good, at_bad = self.counts.of(self.good), self.counts.of(self.bad)
         fault = self._likeliest(at_good, at_bad)
         if use_metric and _measured(self.bad) and not self._outweighs_metric(fault):
@@ -49,12 +76,12 @@ class Ends:
             return fault
         if step := self.surprise(self.good):
             return step
-        if self.good.built and at_good.total() < self.costs.patience(2, 6):
+        if self.good.built and at_good.total() < self.costs.patience(*_WAIT_FOR_A_PASS):
             return self._again(self.good)
         return replace(fault, accepted=frozenset(at_good))
 
     def surprise(self, *ends: BuildRuns) -> Test | None:
-        """An end that is not as the user said is believed only of a clean build."""
+        """Ask for a clean build of an end that is not as the user said, unless it has one."""
         for end in ends or (self.bad, self.good):
             if not end.clean:
                 return Test((end.commit,), "checking an end with a clean build", clean=True)
@@ -87,15 +114,12 @@ class Ends:
             reason=reason,
             notes=tuple(notes),
             bounds=tuple(end.commit for end in ends),
-            verdicts={
-                t.evidence.commit: "bad" if t.failures else "good" if t.passes else "skip"
-                for t in tallies
-            },
+            verdicts={tally.evidence.commit: _verdict(tally) for tally in tallies},
             shows=fault.shows,
         )
 
     def _likeliest(self, at_good: Counter[Signature], at_bad: Counter[Signature]) -> Fault | None:
-        """The failure that the bad end shows most often beyond the good end."""
+        """Pick the failure whose rate at the bad end most exceeds its rate at the good end."""
         failures = [s for s in at_bad if s.kind not in (Kind.PASS, Kind.CANNOT_TELL)]
         if self.settings.declared:
             failures = [s for s in failures if s == BAD_IF]
@@ -105,15 +129,13 @@ class Ends:
             failures, key=lambda s: at_bad[s] / at_bad.total() - at_good[s] / at_good.total()
         )
         example = next(r.symptom for r in self.bad.observations if r.symptom.signature == best)
-        bare = best._replace(message="")
-        alike = sum(s._replace(message="") == bare for s in failures)
-        if alike >= _VARIED and not any(s._replace(message="") == bare for s in at_good):
-            return Fault(example, frozenset([bare]), any_message=True)
-        return Fault(example, frozenset([best]))
+        return Fault(example, learn_pattern(best, failures, unrelated=at_good))
 
     def _unmeasured(self) -> Test | Conclusion:
-        """The bad end gives a metric, and the good end has given none to compare it with."""
-        if self.good.built and len(self.good.observations) < self.costs.patience(3, 10):
+        """Handle a bad end that gives a metric, and a good end that has given none."""
+        if self.good.built and len(self.good.observations) < self.costs.patience(
+            *_WAIT_FOR_A_METRIC
+        ):
             return self._again(self.good)
         symptom = self.good.observations[-1].symptom
         reason = f"the good end gives no metric: it ends in {symptom}"
@@ -121,15 +143,17 @@ class Ends:
         return self.surprise(self.good) or replace(ending, look_further=self.settings.guess)
 
     def _outweighs_metric(self, fault: Fault | None) -> bool:
-        if fault is None:
-            return False
+        return fault is not None and self._fails_more_at_bad(fault)
+
+    def _fails_more_at_bad(self, fault: Fault) -> bool:
         good, bad = self.counts.tally(self.good, fault), self.counts.tally(self.bad, fault)
-        return by_chance(bad.failures, bad.runs, good.failures, good.runs) < 0.01
+        return by_chance(bad.failures, bad.runs, good.failures, good.runs) < _NOT_CHANCE
 
     def _enough(self, at_bad: Counter[Signature]) -> int:
-        """The number of runs after which the bad end has shown what it has to show."""
+        """Return the number of runs after which the bad end has shown what it has to show."""
         varied = (len(at_bad) > 1 or PASS in at_bad) and self.good.key != self.bad.key
-        return max(self.costs.patience(8, 150) if varied else 3, self.settings.repeat)
+        runs = self.costs.patience(*_WAIT_FOR_A_FAILURE) if varied else _RUNS_FOR_A_STEADY_END
+        return max(runs, self.settings.repeat)
 
     def _nothing_at_bad(self, at_bad: Counter[Signature]) -> Test | Conclusion:
         swapped = PASS not in self.counts.of(self.good) and PASS in at_bad
@@ -155,20 +179,23 @@ class Ends:
     def _shared(
         self, fault: Fault, at_good: Counter[Signature], at_bad: Counter[Signature]
     ) -> Fault | Test | Conclusion:
-        """Both ends show the failure, so it is the symptom only if their rates differ."""
-        good, bad = self.counts.tally(self.good, fault), self.counts.tally(self.bad, fault)
-        if by_chance(bad.failures, bad.runs, good.failures, good.runs) < 0.01:
+        """Handle a failure that both ends show. It is the symptom only if their rates differ."""
+        if self._fails_more_at_bad(fault):
             return fault
         if not self.good.built or not self.bad.built:
-            return self.surprise() or (fault if good.passes else self.no_good(fault))
-        always = len(at_good) == len(at_bad) == 1
-        limit = self.costs.patience(3, 12) if always else self.costs.patience(10, 250)
+            if clean_build := self.surprise():
+                return clean_build
+            return fault if self.counts.tally(self.good, fault).passes else self.no_good(fault)
+        if len(at_good) == len(at_bad) == 1:
+            limit = self.costs.patience(*_COMPARE_STEADY_ENDS)
+        else:
+            limit = self.costs.patience(*_COMPARE_FLAKY_ENDS)
         lagging = min(self.good, self.bad, key=lambda end: len(end.observations))
         done = len(lagging.observations)
         if done < max(limit, self.settings.repeat):
-            return Test((lagging.commit,) * (1 + done // 8), WHY)
+            return Test((lagging.commit,) * (1 + done // _BATCH_GROWTH), WHY)
         return self.surprise() or self.no_good(fault)
 
     @staticmethod
     def _again(end: BuildRuns, runs: int = 1) -> Test:
-        return Test((end.commit,) * min(runs, 10), WHY, until_failure=True)
+        return Test((end.commit,) * min(runs, _LARGEST_BATCH), WHY, until_failure=True)

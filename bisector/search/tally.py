@@ -6,8 +6,16 @@ from dataclasses import dataclass
 from math import ceil, comb, log
 
 from bisector.model import BuildRuns, Kind, Signature, Symptom
+from bisector.search.matching import FailurePattern
 
 PASS = Signature(Kind.PASS)
+
+_PASSES_FOR_A_STEADY_FAULT = 3
+"""A fault that came on every run is gone after this many passes. One alone might be luck."""
+_RATE_DISCOUNT = 0.7
+"""A fault's true rate may be lower than it looked, so we plan for this share of it."""
+_MOST_PASSES = 300
+"""The limit on what a very rare fault may cost."""
 
 
 @dataclass(frozen=True)
@@ -15,17 +23,18 @@ class Fault:
     """What is being searched for."""
 
     example: Symptom
-    signatures: frozenset[Signature] = frozenset()
-    """Empty for a slowdown."""
-    any_message: bool = False
-    """The message differs from run to run, so it is no part of the match."""
+    pattern: FailurePattern | None = None
+    """Which runs show it. No single run shows a slowdown, so that has none."""
     accepted: frozenset[Signature] = frozenset()
     """The good end's own failures, counted as passes for want of a real one."""
 
+    @property
+    def signatures(self) -> frozenset[Signature]:
+        """The failure's signature. The set is empty for a slowdown."""
+        return frozenset([self.pattern.signature] if self.pattern else [])
+
     def matches(self, signature: Signature) -> bool:
-        if self.any_message:
-            signature = signature._replace(message="")
-        return signature in self.signatures
+        return self.pattern is not None and self.pattern.matches(signature)
 
     def shows(self, symptom: Symptom) -> bool:
         return self.matches(symptom.signature)
@@ -44,7 +53,7 @@ class Tally:
 
     @property
     def runs(self) -> int:
-        """Those that say something about the fault."""
+        """The number of runs that say something about the fault."""
         return self.failures + self.passes
 
     @property
@@ -57,7 +66,7 @@ class Tally:
 
 
 class Counts:
-    """Remembers how often each build gave each outcome, so a step counts only what is new."""
+    """A cache of how often each build gave each outcome, so a step counts only what is new."""
 
     def __init__(self) -> None:
         self._counts: dict[str, Counter[Signature]] = {}
@@ -68,8 +77,9 @@ class Counts:
         return counts
 
     def tally(self, evidence: BuildRuns, fault: Fault) -> Tally:
-        if mark := evidence.mark:
-            return Tally(evidence, mark == "bad", mark == "good", mark == "skip", certain=True)
+        if evidence.mark:
+            marks = Counter([evidence.mark])
+            return Tally(evidence, marks["bad"], marks["good"], marks["skip"], certain=True)
         failures = passes = masked = 0
         for signature, count in self.of(evidence).items():
             if fault.matches(signature):
@@ -84,20 +94,20 @@ class Counts:
 
 
 def distinct(tallies: Iterable[Tally]) -> list[Tally]:
-    """One tally for each set of installed files, so that every run counts once."""
+    """Keep one tally for each set of installed files, so that every run counts once."""
     return list({tally.evidence.key: tally for tally in tallies}.values())
 
 
 def runs_to_rule_out(failures: int, runs: int, confidence: float) -> int:
-    """How many passes show that a fault is gone which came so often in so many runs."""
+    """Return how many passes show that a fault is gone, given how often it came before."""
     if failures == runs:
-        return 3
-    rate = 0.7 * max(failures, 1) / runs  # the true rate may be lower than it looked
-    return min(ceil(log(1 - confidence) / log(1 - rate)), 300)
+        return _PASSES_FOR_A_STEADY_FAULT
+    rate = _RATE_DISCOUNT * max(failures, 1) / runs
+    return min(ceil(log(1 - confidence) / log(1 - rate)), _MOST_PASSES)
 
 
 def by_chance(failures: int, runs: int, other_failures: int, other_runs: int) -> float:
-    """Fisher's exact test: the chance that the first fails this much more, at equal rates."""
+    """Return the chance that the first fails this much more at equal rates, by Fisher's test."""
     total = failures + other_failures
     ways = sum(
         comb(runs, k) * comb(other_runs, total - k) for k in range(failures, min(runs, total) + 1)

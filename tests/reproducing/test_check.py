@@ -83,3 +83,25 @@ def test_a_report_whose_good_commit_fails_too_falls_back_on_the_recipes(project)
     p = project()
     ending = reproduce(p, report=f"Good: {p.commits[5]}\n{p.commits[6]} is the first bad commit")
     assert (ending.status, ending.culprit) == ("refuted", p.commits[5])
+
+
+NOISE = "$(head -c9 /dev/urandom | md5sum | tr 0-9 g-p)"
+
+
+@pytest.mark.parametrize(
+    ("message", "tip_fails"), [(NOISE, True), ('$(cat "$PREFIX/state")', None)]
+)
+def test_another_message_at_the_tip_is_the_fault_only_if_messages_vary(project, message, tip_fails):
+    p = project("ok bad different")
+    p.probe["command"] = f'grep -q ok "$PREFIX/state" || {{ echo "error: {message}"; exit 1; }}'
+    ending = reproduce(p, p.commits[1])
+    assert (ending.status, ending.tip_fails) == ("confirmed", tip_fails)
+
+
+@pytest.mark.parametrize(("tip", "tip_fails"), [(51, True), (99, False)])
+def test_the_tip_has_a_slowdown_if_it_is_at_the_culprits_level(project, tip, tip_fails):
+    p = project(f"100 50 {tip}")
+    p.probe["command"] = 'echo speed $(cat "$PREFIX/state")'
+    p.probe["metric"] = {"pattern": r"speed (\d+)", "better": "higher"}
+    ending = reproduce(p, p.commits[1])
+    assert (ending.status, ending.tip_fails) == ("confirmed", tip_fails)
