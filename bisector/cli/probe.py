@@ -27,7 +27,8 @@ def probe_command(
     Example: bisect-driver probe fails.cl --icd /etc/OpenCL/vendors/pocl.icd --against
     -cl-opt-disable
     """
-    probe, repeat = shared.lone_probe(name), shared.options.repeat
+    probe = shared.lone_probe(name)
+    repeat = shared.options.repeat
     with watching() as progress:
         outcome = bisector.probe(
             probe, icd, against=against, device=device, repeat=repeat, progress=progress

@@ -30,6 +30,7 @@ def opened(
     *,
     running: bool = True,
 ) -> Iterator[tuple["Case", Progress]]:
+    """Open the installed driver that `icd` names, or else the recipe's last bisection."""
     from bisector.evidence.case import bisected, installed, recalled
 
     if icd is None and (name is None or against or device):
@@ -37,9 +38,9 @@ def opened(
     with watching() as progress:
         if icd is not None:
             probe = shared.lone_probe(name or shared.values["probe"])
-            case = installed(probe, icd, against, device, shared.options, progress)
+            opening = installed(probe, icd, against, device, shared.options, progress)
         else:
             recipe, options = recalled(name or "", shared.overrides, shared.options)
-            case = bisected(recipe, options, progress, running=running)
-        with case as subject:
-            yield subject, progress
+            opening = bisected(recipe, options, progress, running=running)
+        with opening as case:
+            yield case, progress

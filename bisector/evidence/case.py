@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, assert_never
 
 from platformdirs import user_cache_path
 
@@ -14,7 +14,8 @@ from bisector.building.target import OWN
 from bisector.errors import InputError
 from bisector.evidence.pair import CannotError, Pair
 from bisector.evidence.sides import Builds, Installed
-from bisector.model import Commit, Kind, Progress, Status, Verdict
+from bisector.model import Commit, Kind, Progress, Status, Symptom, Verdict
+from bisector.probing.against import Against, BuildOptions, OtherDriver, parse_against
 from bisector.probing.keys import machine, probe_key
 from bisector.probing.reference_runner import installed_driver
 from bisector.recipe import Overrides, Probe, Recipe, load_recipe
@@ -32,52 +33,55 @@ from bisector.storage import empty, read_versioned, stamps, write_whole
 from bisector.text import fingerprint
 
 FORMAT = 1
-_PROBE = ("probe", "run")
+"""The version of explanation.json."""
+_NO_VERDICT = (Kind.CANNOT_TELL, Kind.NO_DEVICE)
 
 
 @dataclass(frozen=True)
 class Case:
-    """Without a `space` there is no history, and the result's two steps are the two drivers."""
+    """What `explain`, `reduce`, `report` and `bundle` work on: a result, and its two sides."""
 
     result: Result
     probe: Probe
     directory: Path
     key: str
-    """Changes with the result, so that older evidence is not shown beside it."""
+    """A hash of the result, so that evidence about an earlier result is not shown with this one."""
     space: Workspace | None
+    """None for installed drivers. They have no history, and the result's steps are the drivers."""
     _pair: Pair | CannotError
 
     @property
     def pair(self) -> Pair:
+        """The good and the bad side. Raises CannotError if there is no failing side to run."""
         if isinstance(self._pair, CannotError):
             raise self._pair
         return self._pair
 
     def kept(self) -> dict[str, Any]:
-        """What `explain` and `reduce` have found."""
+        """Read what `explain` and `reduce` have stored about this result."""
         record = read_versioned(self.directory / "explanation.json", FORMAT) or {}
         return dict(record["parts"]) if record.get("key") == self.key else {}
 
     def keep(self, parts: dict[str, Any]) -> None:
+        """Store these parts, beside those that are stored already."""
         record = {"format": FORMAT, "key": self.key, "parts": self.kept() | parts}
         write_whole(self.directory / "explanation.json", json.dumps(record))
 
 
 def recalled(name: str, given: Overrides, options: Options) -> tuple[Recipe, Options]:
-    """The recipe with the flags of its last bisection, so that they need not be typed again."""
+    """Load the recipe with the flags of its last bisection, so that they need not be retyped."""
     bare = load_recipe(name, replace(given, run="true", probe=None))
     ending = read_ending(options.work_dir or default_work_dir(bare))
     if ending is None or ending.recipe != str(bare.path):
         return load_recipe(name, given), options
-    typed = {f.name: getattr(given, f.name) for f in fields(given) if getattr(given, f.name)}
     before = ending.overrides
+    names_a_probe = bool(given.probe or given.run)
+    if names_a_probe and (given.probe, given.run) != (before.probe, before.run):
+        return load_recipe(name, given), options
+    typed = {f.name: getattr(given, f.name) for f in fields(given) if getattr(given, f.name)}
     typed["variables"] = {**before.variables, **given.variables}
-    if given.repo or before.repo:
-        typed["repo"] = str(bare.origin) if given.repo else before.repo
-    if any(key in typed for key in _PROBE):
-        same = all(getattr(given, key) == getattr(before, key) for key in _PROBE)
-        if not same:
-            return load_recipe(name, given), options
+    if given.repo:
+        typed["repo"] = str(bare.origin)
     find: Any = ending.find
     options = replace(options, find=find, host=options.host or ending.host)
     return load_recipe(name, replace(before, **typed)), options
@@ -87,7 +91,10 @@ def recalled(name: str, given: Overrides, options: Options) -> tuple[Recipe, Opt
 def bisected(
     recipe: Recipe, options: Options, progress: Progress, *, running: bool = True
 ) -> Iterator[Case]:
-    """Without `running`, the host is not contacted for a bisection that is finished."""
+    """Open the work directory's last bisection, whether or not it is finished.
+
+    `running` is False if no probe will be run. A finished bisection's host is then not contacted.
+    """
     work = options.work_dir or default_work_dir(recipe)
     if not (work.expanduser() / "journal.sqlite").exists():
         raise InputError(
@@ -95,26 +102,34 @@ def bisected(
         )
     ending = read_ending(work)
     result = ending.result if ending and ending.question == question(recipe) else None
-    options = options if running or not result else replace(options, host=None)
+    if result and not running:
+        options = replace(options, host=None)
     with open_workspace(recipe, options, progress) as space:
         bench = Bench(space, recipe)
-        result = result or _so_far(bench)
+        if result is None:
+            result = _unfinished_result(bench)
         pins = {OWN if name == "self" else name: commit for name, commit in result.pins.items()}
         if pins:
             space.builder.turn_to(Focus(result.project or OWN, pins))
-        pair: Pair | CannotError
-        try:
-            if START in (result.good, result.bad):
-                raise CannotError("the search ended before it knew which project is guilty")
-            pair = Builds(bench, result)
-        except CannotError as error:
-            pair = error
+        pair = _pair_of_builds(bench, result)
         key = fingerprint(result.status, result.bounds, question(recipe))
         yield Case(result, recipe.probe, space.work, key, space, pair)
 
 
-def _so_far(bench: Bench) -> Result:
-    space, find_fix = bench.space, bench.space.options.find == "fix"
+def _pair_of_builds(bench: Bench, result: Result) -> Pair | CannotError:
+    """Give the result's two sides, or the error for any part that needs them."""
+    if START in (result.good, result.bad):
+        return CannotError("the search ended before it knew which project is guilty")
+    try:
+        return Builds(bench, result)
+    except CannotError as error:
+        return error
+
+
+def _unfinished_result(bench: Bench) -> Result:
+    """Sum up the journal of a bisection that was cut off."""
+    space = bench.space
+    find_fix = space.options.find == "fix"
     old, new = resolve_ends(space.recipe, space.history, find_fix=find_fix)
     reason = "the bisection is not finished; run its command again to go on"
     if old is None or space.builder.stack.moved:
@@ -130,65 +145,76 @@ def _so_far(bench: Bench) -> Result:
 def installed(
     probe: Probe,
     icd: str,
-    against: str | None,
+    against_flag: str | None,
     device: str | None,
     options: Options,
     progress: Progress,
 ) -> Iterator[Case]:
-    """What is found is kept for the next command on the same probe and drivers."""
-    libraries = [
-        installed_driver(each, {}, None).library
-        for each in (icd, against)
-        if each and each[0] != "-"
-    ]
-    key = fingerprint(
-        probe_key(probe, {}, [], machine()), stamps(map(str, libraries)), against, device
-    )
-    with claimed(
-        options.work_dir or user_cache_path("bisect-driver") / f"installed-{key[:8]}"
-    ) as work:
-        pair = Installed(
-            probe, icd, against, device, empty(work / "evidence"), Clock(options.budget), progress
-        )
+    """Run a probe on an installed driver and on what it is compared with, and open that as a case.
+
+    What is found is stored for the next command on the same probe and drivers.
+    """
+    against = parse_against(against_flag, probe)
+    drivers = [icd]
+    if isinstance(against, OtherDriver):
+        drivers.append(against.text)
+    libraries = [str(installed_driver(driver, {}, None).library) for driver in drivers]
+    key = fingerprint(probe_key(probe, {}, [], machine()), stamps(libraries), against_flag, device)
+    directory = options.work_dir or user_cache_path("bisect-driver") / f"installed-{key[:8]}"
+    with claimed(directory) as work:
+        scratch = empty(work / "evidence")
+        pair = Installed(probe, icd, against, device, scratch, Clock(options.budget), progress)
         pair.observe(options.repeat)
-        steps = [_step(side, Outcome(tuple(runs))) for side, runs in pair.runs.items()]
-        works = against is not None and steps[0].verdict == "good"
-        status, reason = Status.INCONCLUSIVE, f"it fails on {icd}, and no history is searched"
-        if pair.symptom.passed:
-            status, reason = Status.NOT_REPRODUCED, f"it passes on {icd}"
-        elif pair.symptom.kind in (Kind.CANNOT_TELL, Kind.NO_DEVICE):
-            reason = f"it gives no verdict on {icd}: {pair.symptom}"
-        elif works:
-            how = "with" if str(against).startswith("-") else "on"
-            reason = f"it fails on {icd}, and passes {how} {against}"
-        pair.good = against if works else None
-        bounds = tuple(pair.runs)
+        steps = {side: _step(side, Outcome(tuple(runs))) for side, runs in pair.runs.items()}
+        working = against if against and steps[against.text].verdict == "good" else None
+        pair.good = working.text if working else None
+        reason = _describe_installed(pair.symptom, icd, working)
         result = Result(
-            status,
-            against or "",
-            icd,
-            "regression",
+            Status.NOT_REPRODUCED if pair.symptom.passed else Status.INCONCLUSIVE,
+            good=against.text if against else "",
+            bad=icd,
+            find="regression",
             symptom=pair.symptom,
             reason=reason,
-            steps=tuple(steps),
-            bounds=bounds,
+            steps=tuple(steps.values()),
+            bounds=tuple(steps),
         )
-        usable = (
-            pair
-            if pair.symptom.kind not in (Kind.PASS, Kind.CANNOT_TELL, Kind.NO_DEVICE)
-            else CannotError(reason)
-        )
-        yield Case(result, probe, work, key, None, usable)
+        fails = not pair.symptom.passed and pair.symptom.kind not in _NO_VERDICT
+        yield Case(result, probe, work, key, None, pair if fails else CannotError(reason))
+
+
+def _describe_installed(symptom: Symptom, icd: str, working: Against | None) -> str:
+    """Say how the probe did on the driver, and on the other side if that works."""
+    if symptom.passed:
+        return f"it passes on {icd}"
+    if symptom.kind in _NO_VERDICT:
+        return f"it gives no verdict on {icd}: {symptom}"
+    match working:
+        case None:
+            return f"it fails on {icd}, and no history is searched"
+        case OtherDriver(other):
+            return f"it fails on {icd}, and passes on {other}"
+        case BuildOptions(build_options):
+            return f"it fails on {icd}, and passes with {build_options}"
+        case _:
+            assert_never(working)
 
 
 def _step(side: str, outcome: Outcome) -> Step:
-    example, failures = outcome.example, outcome.failures
-    verdict: Verdict = "bad" if failures else "good" if example.symptom.passed else "skip"
+    """Present one side's runs as a step of a bisection, so that reports need no second form."""
+    example = outcome.example
+    verdict: Verdict
+    if outcome.failures:
+        verdict = "bad"
+    elif example.symptom.passed:
+        verdict = "good"
+    else:
+        verdict = "skip"
     return Step(
-        Commit(side, example.device or "", "", ""),
+        Commit(side, subject=example.device or "", author="", date=""),
         verdict,
-        True,
-        len(outcome.runs),
-        failures,
-        example,
+        clean=True,
+        runs=len(outcome.runs),
+        failures=outcome.failures,
+        example=example,
     )

@@ -1,12 +1,12 @@
-"""Where a pair's two sides come from: stored builds, or drivers that are installed."""
+"""The two kinds of `Pair`: builds from a bisection, and drivers that are installed."""
 
 import os
 from dataclasses import replace
 from pathlib import Path
 
-from bisector.errors import InputError
 from bisector.evidence.pair import AS_WRITTEN, CannotError, Pair, Variation
 from bisector.model import Event, Observation, Progress
+from bisector.probing.against import Against, BuildOptions, OtherDriver
 from bisector.probing.prober import Attempt, Prober, Runner
 from bisector.probing.reference_runner import ReferenceRunner, installed_driver
 from bisector.process import OWNER
@@ -17,36 +17,46 @@ from bisector.session.bench import Bench
 from bisector.session.limits import limits_for
 from bisector.session.options import Clock
 
+# An installed driver that passes is run again up to these limits, so that a flaky fault can show
+# itself and a driver with no fault does not keep the user waiting.
+_MOST_RUNS_FOR_A_FAILURE = 10
+_MOST_SECONDS_FOR_A_FAILURE = 20
+
 
 class Builds(Pair):
-    """The two edges of a bisection. Any other commit can be a side too."""
+    """The good and the bad commit that a bisection ended on. It can run any other commit too."""
 
     def __init__(self, bench: Bench, result: Result) -> None:
-        good, bad, space = result.edge("good"), result.edge("bad"), bench.space
+        good, bad = result.edge("good"), result.edge("bad")
         if bad is None or result.symptom is None or result.symptom.passed:
             raise CannotError(f"the bisection ended {result.status}, with no commit that fails")
-        self.bench, self.probe, self.driver = bench, bench.recipe.probe, bench.recipe.spec.driver
-        self.good, self.bad = good.commit.hash if good else None, bad.commit.hash
-        self.symptom, self.scratch, self.clock = (
-            result.symptom,
-            space.work / "evidence",
-            space.clock,
-        )
-        self.confidence, self.progress = space.options.confidence, space.progress
+        space = bench.space
+        self.bench = bench
+        self.probe = bench.recipe.probe
+        self.driver = bench.recipe.spec.driver
+        self.good = good.commit.hash if good else None
+        self.bad = bad.commit.hash
+        self.symptom = result.symptom
+        self.scratch = space.work / "evidence"
+        self.clock = space.clock
+        self.confidence = space.options.confidence
+        self.progress = space.progress
         self.clean = True
-        """Whether builds have to be."""
-        self._reference = result.good if good else None
+        """Whether builds have to be clean ones. The hunk search turns this off for a time."""
+        self._pending_reference = result.good if good else None
+        """The good end, until the first run has made its outputs the reference."""
 
     def run(self, side: str, variation: Variation = AS_WRITTEN) -> Observation:
         self.check_time()
-        if failure := (build := self.bench.space.built(side, clean=self.clean)).failure:
-            return Observation(failure, log=build.log)
+        build = self.bench.space.built(side, clean=self.clean)
+        if build.failure:
+            return Observation(build.failure, log=build.log)
         return super().run(side, variation)
 
     def attempt(self, side: str) -> Attempt:
-        if self._reference:
-            self.bench.compare_with(self._reference)
-            self._reference = None
+        if self._pending_reference:
+            self.bench.compare_with(self._pending_reference)
+            self._pending_reference = None
         build = self.bench.rig.placed(side, clean=self.clean)
         if build.failure:
             raise CannotError(f"{side[:12]} does not build: {build.failure.detail}")
@@ -60,58 +70,58 @@ class Builds(Pair):
 
 
 class Installed(Pair):
-    """A driver that is there already, against another one or against other build options."""
+    """An installed driver, compared with another driver or with other build options."""
 
     def __init__(
         self,
         probe: Probe,
         icd: str,
-        against: str | None,
+        against: Against | None,
         device: str | None,
         scratch: Path,
         clock: Clock,
         progress: Progress,
     ) -> None:
-        self.probe, self.scratch, self.clock, self.progress = probe, scratch, clock, progress
-        self.bad, self.good, self.driver = icd, against, DriverSpec()
-        if against is not None and against.startswith("-") and not probe.in_worker:
-            raise InputError(
-                "--against: build options need a kernel or a Python probe; name a driver"
-            )
+        self.probe = probe
+        self.scratch = scratch
+        self.clock = clock
+        self.progress = progress
+        self.bad = icd
+        self.good = against.text if against else None
+        self.driver = DriverSpec()
         env = {"RECIPE_DIR": str(probe.directory)}
         self._drivers = {icd: installed_driver(icd, env, device)}
-        if against is not None and not against.startswith("-"):
-            self._drivers[against] = installed_driver(against, env, None)
+        self._build_options: dict[str, str] = {}
+        match against:
+            case OtherDriver(side):
+                self._drivers[side] = installed_driver(side, env, None)
+            case BuildOptions(side):
+                self._drivers[side] = self._drivers[icd]
+                self._build_options[side] = side
         self._reference_runner = ReferenceRunner(
             self.runner(probe), scratch / "references", LimitsSpec().first_timeout, against
         )
-        self._slowest: float | None = None
+        self._slowest_pass: float | None = None
         self.runs: dict[str, list[Observation]] = {}
+        """The runs that `observe` made of each side."""
 
     def observe(self, repeat: int) -> None:
-        """Find the symptom. A flaky fault gets some runs to show itself."""
-        for side in filter(None, (self.good, self.bad)):
-            runs = self.runs[side] = []
-            while len(runs) < repeat or (
-                side == self.bad
-                and runs[-1].symptom.passed
-                and len(runs) < 10
-                and sum(r.seconds for r in runs) < 20
-            ):
+        """Run each side `repeat` times, and take the symptom from the bad side's runs."""
+        sides = [self.good, self.bad] if self.good else [self.bad]
+        for side in sides:
+            runs: list[Observation] = []
+            self.runs[side] = runs
+            while len(runs) < repeat or (side == self.bad and _may_yet_fail(runs)):
                 runs.append(self.judged(self.attempt(side)))
         self.symptom = Outcome(tuple(self.runs[self.bad])).example.symptom
 
     def attempt(self, side: str) -> Attempt:
         self.progress(Event("doing", f"probing {side}"))
-        limits = limits_for(
-            self.probe, LimitsSpec(), self._slowest, backtrace=not self.runs.get(side)
-        )
+        first_run = not self.runs.get(side)
+        limits = limits_for(self.probe, LimitsSpec(), self._slowest_pass, backtrace=first_run)
         (self.scratch / "logs").mkdir(parents=True, exist_ok=True)
         log = self.scratch / "logs" / f"{os.urandom(4).hex()}.log"
-        options = None if side in self._drivers else side
-        return Attempt(
-            self._drivers.get(side, self._drivers[self.bad]), limits, log, options=options
-        )
+        return Attempt(self._drivers[side], limits, log, options=self._build_options.get(side))
 
     def runner(self, probe: Probe) -> Runner:
         return Prober(probe, self.scratch / "run", {OWNER: str(self.scratch)})
@@ -119,5 +129,14 @@ class Installed(Pair):
     def judged(self, attempt: Attempt) -> Observation:
         run = self._reference_runner.run(attempt)
         if run.symptom.passed:
-            self._slowest = max(run.seconds, self._slowest or 0.0)
+            self._slowest_pass = max(run.seconds, self._slowest_pass or 0.0)
         return run
+
+
+def _may_yet_fail(runs: list[Observation]) -> bool:
+    """Say whether a driver that has just passed deserves another run."""
+    return (
+        runs[-1].symptom.passed
+        and len(runs) < _MOST_RUNS_FOR_A_FAILURE
+        and sum(run.seconds for run in runs) < _MOST_SECONDS_FOR_A_FAILURE
+    )

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bisector.errors import InputError
 from bisector.model import Kind, Observation, Symptom
+from bisector.probing.against import Against, BuildOptions, OtherDriver, parse_against
 from bisector.probing.isolation import Driver
 from bisector.probing.prober import Attempt, Runner
 from bisector.probing.reference import Reference
@@ -17,7 +18,7 @@ from bisector.storage import empty
 
 
 def installed_driver(icd: str | Path, env: Mapping[str, str], device: str | None) -> Driver:
-    """A driver from its `.icd` file, its library, or a name that the dynamic linker knows."""
+    """Find a driver by its `.icd` file, its library, or a name that the dynamic linker knows."""
     path = Path(icd).expanduser()
     name = str(icd)
     if path.suffix == ".icd" or path.is_dir():
@@ -26,16 +27,18 @@ def installed_driver(icd: str | Path, env: Mapping[str, str], device: str | None
         except OSError as error:
             raise InputError(f"{icd}: {error.strerror}; name an .icd file or a library") from None
         path = Path(name)
-    if "/" not in name and (name != str(icd) or not path.exists()):
+    from_icd_file = name != str(icd)
+    if "/" not in name and (from_icd_file or not path.exists()):
         path = _on_the_system(name) or path
     if not path.is_file():
-        if name == str(icd):
+        if not from_icd_file:
             raise InputError(f"{icd}: no such file; name an .icd file or a driver's library")
         return Driver(name, missing=f"{icd} names {name or 'nothing'}, which does not exist")
     return Driver(str(path), path.absolute(), env=env, device=device)
 
 
 def _on_the_system(name: str) -> Path | None:
+    """Look for a library where the dynamic linker would."""
     folders = os.environ.get("LD_LIBRARY_PATH", "").split(":")
     ldconfig = shutil.which("ldconfig", path=f"{os.defpath}:/sbin:/usr/sbin")
     if ldconfig:
@@ -46,47 +49,77 @@ def _on_the_system(name: str) -> Path | None:
 
 
 class ReferenceRunner:
-    """Runs the reference once for each driver, and the probe against it."""
+    """A runner that records the reference once for each driver, and compares every run with it."""
 
     def __init__(
-        self, prober: Runner, directory: Path, patience: float, against: str | None = None
+        self, prober: Runner, directory: Path, patience: float, against: Against | str | None = None
     ) -> None:
-        """`against`, build options or another driver, replaces the probe's own choice.
+        """Choose the reference: `against` if it is given, and otherwise the probe's own choice.
 
         A reference may be far slower, so it gets `patience` seconds in place of a derived timeout.
         """
+        if isinstance(against, str):
+            against = parse_against(against, prober.probe)
+        self.prober = prober
+        self._directory = directory
         self._patience = patience
-        self.prober, self._directory = prober, directory
         expect = prober.probe.expect
-        self._options, self._device = expect.options, expect.device
-        self._icd = prober.probe.reference_driver
-        if against is not None:
-            self._options = against if against.startswith("-") else None
-            self._icd = None if against.startswith("-") else against
         self._needed = against is not None or expect.another_run
-        self._other = installed_driver(self._icd, {}, self._device) if self._icd else None
+        self._device = expect.device
+        self._options: str | None = None
+        icd = None
+        match against:
+            case None:
+                self._options = expect.options
+                icd = prober.probe.reference_driver
+            case BuildOptions():
+                self._options = against.text
+            case OtherDriver():
+                icd = against.text
+        self._other_driver = installed_driver(icd, {}, self._device) if icd else None
         self._references: dict[str, Reference] = {}
         self.last: Observation | None = None
         """The latest reference run."""
 
     def run(self, attempt: Attempt) -> Observation:
+        """Run the probe, after its reference if that has not been recorded yet."""
         if not self._needed:
             return self.prober.run(attempt)
-        driver = self._other or replace(
-            attempt.driver, device=self._device or attempt.driver.device
-        )
+        driver = self._reference_driver(attempt)
         if driver.identity not in self._references:
             reference = Reference(empty(self._directory / str(len(self._references))))
-            other = replace(attempt, driver=driver, options=self._options, against=None)
-            other = replace(other, prelude="", dump=None)
-            limits = attempt.limits
-            if limits.extendable:
-                limits = replace(limits, seconds=max(limits.seconds, self._patience))
-            self.last = self.prober.run(replace(other, limits=limits, record=reference))
+            self.last = self._record(attempt, driver, reference)
             if not self.last.symptom.passed:
-                own = self.prober.run(attempt)
-                detail = f"the reference run ended in {self.last.symptom}"
-                unknown = Symptom(Kind.CANNOT_TELL, detail, message="no reference")
-                return replace(own, symptom=unknown) if own.symptom.passed else own
+                return self._run_without_reference(attempt, self.last.symptom)
             self._references[driver.identity] = reference
         return self.prober.run(replace(attempt, against=self._references[driver.identity]))
+
+    def _reference_driver(self, attempt: Attempt) -> Driver:
+        if self._other_driver:
+            return self._other_driver
+        return replace(attempt.driver, device=self._device or attempt.driver.device)
+
+    def _record(self, attempt: Attempt, driver: Driver, reference: Reference) -> Observation:
+        """Run the probe as it is written on `driver`, and store its outputs in `reference`."""
+        limits = attempt.limits
+        if limits.extendable:
+            limits = replace(limits, seconds=max(limits.seconds, self._patience))
+        recording = replace(
+            attempt,
+            driver=driver,
+            limits=limits,
+            options=self._options,
+            prelude="",
+            dump=None,
+            against=None,
+            record=reference,
+        )
+        return self.prober.run(recording)
+
+    def _run_without_reference(self, attempt: Attempt, reference_failure: Symptom) -> Observation:
+        """Run the probe alone. A failure still counts, but a pass cannot be trusted."""
+        run = self.prober.run(attempt)
+        if not run.symptom.passed:
+            return run
+        detail = f"the reference run ended in {reference_failure}"
+        return replace(run, symptom=Symptom(Kind.CANNOT_TELL, detail, message="no reference"))

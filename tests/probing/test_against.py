@@ -1,0 +1,24 @@
+import pytest
+
+import bisector
+from bisector.probing.against import BuildOptions, OtherDriver, parse_against
+
+
+@pytest.mark.parametrize(
+    ("text", "parsed"),
+    [
+        (None, None),
+        ("-cl-opt-disable -DN=1", BuildOptions("-cl-opt-disable -DN=1")),
+        ("pocl.icd", OtherDriver("pocl.icd")),
+        ("./-odd/libpocl.so", OtherDriver("./-odd/libpocl.so")),
+    ],
+)
+def test_a_leading_dash_means_build_options(text, parsed):
+    assert parse_against(text, bisector.load_probe("vector-add")) == parsed
+
+
+def test_a_command_takes_a_driver_and_no_build_options():
+    command = bisector.typed_probe("true")
+    assert parse_against("pocl.icd", command) == OtherDriver("pocl.icd")
+    with pytest.raises(bisector.InputError, match="build options need a kernel"):
+        parse_against("-cl-opt-disable", command)
