@@ -29,6 +29,5 @@ def bundle_command(
         explain_quickly(case, progress)
         notes = bundle(case, output)
     record = {"format": RESULT_FORMAT, "bundle": str(output), "notes": notes}
-    flags.leave(
-        record, plain("\n".join([f"Wrote {output}", *notes])), success=True, as_json=shared.as_json
-    )
+    text = plain("\n".join([f"Wrote {output}", *notes]))
+    flags.leave(record, text, success=True, as_json=shared.as_json)

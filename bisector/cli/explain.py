@@ -22,12 +22,14 @@ def explain_command(
 
     Example: bisect-driver explain pocl --repo ~/src/pocl --budget 30m
     """
-    from bisector.evidence.explain import PARTS, describe_explanation, explain, explanation
+    from bisector.evidence.explain import describe_explanation, explain, explanation_json
+    from bisector.evidence.parts import Part
 
     names = (only or _PARTS).replace(",", " ").split()
-    if unknown := sorted({*names} - PARTS.keys()):
+    if unknown := sorted(set(names) - set(Part)):
         raise InputError(f"--only: there is no part {unknown[0]!r}; choose from: {_PARTS}")
     with opened(shared, subject, icd, against, device) as (case, progress):
-        explain(case, names, progress)
-        record, text = explanation(case), describe_explanation(case)
+        explain(case, [Part(name) for name in names], progress)
+        record = explanation_json(case)
+        text = describe_explanation(case)
     flags.leave(record, text, success=True, as_json=shared.as_json)

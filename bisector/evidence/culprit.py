@@ -1,132 +1,153 @@
-"""Take the culprit apart: revert it, and find the fewest of its hunks that make the change."""
+"""Test the culprit itself: revert it, and find the fewest of its hunks that make the change."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from itertools import pairwise
-from typing import Any, TypeVar
+from dataclasses import dataclass
 
 from bisector.errors import InputError
 from bisector.evidence.case import Case
+from bisector.evidence.delta_debugging import smallest
 from bisector.evidence.pair import CannotError
+from bisector.evidence.parts import GuiltyHunk, HunkSearch, Revert, RevertOutcome
 from bisector.evidence.sides import Builds
 from bisector.history import Clone
 from bisector.history.variants import ConflictError, Hunk, hunks_of, reverted, with_hunks
 from bisector.session.span import tip_of
 from bisector.text import counted, plain, short
 
-T = TypeVar("T")
+_HUNK_CHARACTERS = 4000
+"""A hunk can be a whole new file, of which a report needs only the start."""
 
 
-def _parts(case: Case) -> tuple[Builds, Clone, str]:
-    if case.space is None or not isinstance(history := case.space.history, Clone):
+@dataclass(frozen=True)
+class _Culprit:
+    """The commit that a bisection found, and the means to build and probe variants of it."""
+
+    commit: str
+    is_fix: bool
+    """It removed the fault, and did not bring it in."""
+    history: Clone
+    pair: Builds
+
+
+def _culprit_of(case: Case) -> _Culprit:
+    if case.space is None or not isinstance(case.space.history, Clone):
         raise CannotError("there is no source history")
-    if (culprit := case.result.culprit) is None:
+    if case.result.culprit is None:
         raise CannotError(f"the bisection ended {case.result.status}, with no culprit")
     pair = case.pair
     assert isinstance(pair, Builds)
-    return pair, history, culprit
+    return _Culprit(case.result.culprit, case.result.find == "fix", case.space.history, pair)
 
 
-def reverts(case: Case) -> list[dict[str, Any]]:
-    """For a fix, the revert is to bring the fault back."""
-    pair, history, culprit = _parts(case)
-    result, fix = case.result, case.result.find == "fix"
-    ends = {"good end" if fix else "bad end": result.good if fix else result.bad}
-    with suppress(InputError):  # the recipe's branch is not in this clone
-        if not result.project:
-            ends["tip"] = tip_of(pair.bench.recipe, history)
-    found: list[dict[str, Any]] = []
-    for name, commit in ends.items():
-        same = [entry for entry in found if entry["commit"] == commit]
-        entry = same[0] if same else _revert(pair, history, culprit, commit, fix=fix)
-        found.append({**entry, "on": name, "commit": commit})
+def reverts(case: Case) -> list[Revert]:
+    """Revert the culprit on the newer end and on the branch's tip, and probe both.
+
+    Reverting a regression should cure the fault. Reverting a fix should bring it back.
+    """
+    culprit = _culprit_of(case)
+    result = case.result
+    commits = {"good end": result.good} if culprit.is_fix else {"bad end": result.bad}
+    if not result.project:
+        with suppress(InputError):  # The recipe's branch may not be in this clone.
+            commits["tip"] = tip_of(culprit.pair.bench.recipe, culprit.history)
+    effects: dict[str, tuple[RevertOutcome, str]] = {}
+    found = []
+    for name, commit in commits.items():
+        if commit not in effects:  # The end is often the tip too.
+            effects[commit] = _try_revert(culprit, commit)
+        outcome, detail = effects[commit]
+        found.append(Revert(outcome=outcome, detail=detail, on=name, commit=commit))
     return found
 
 
-def _revert(pair: Builds, history: Clone, culprit: str, on: str, *, fix: bool) -> dict[str, str]:
-    if not history.contains(on, culprit):
-        return {"outcome": "absent", "detail": "it does not contain the commit"}
+def _try_revert(culprit: _Culprit, commit: str) -> tuple[RevertOutcome, str]:
+    """Revert the culprit on `commit`, and give the outcome with its wording for people."""
+    if not culprit.history.contains(commit, culprit.commit):
+        return "absent", "it does not contain the commit"
     try:
-        variant = reverted(history, on, culprit)
+        variant = reverted(culprit.history, commit, culprit.commit)
     except ConflictError as error:
-        return {"outcome": "conflict", "detail": f"the revert has a conflict ({error})"}
+        return "conflict", f"the revert has a conflict ({error})"
     try:
-        before, run = pair.verdict(on)
-        if before is None or before == fix:
-            return {"outcome": "moot", "detail": f"without the revert it ends in {run.symptom}"}
-        after, run = pair.verdict(variant)
+        fails_before, run = culprit.pair.verdict(commit)
+        should_fail_before = not culprit.is_fix
+        if fails_before != should_fail_before:
+            return "moot", f"without the revert it ends in {run.symptom}"
+        fails_after, run = culprit.pair.verdict(variant)
     except (CannotError, InputError) as error:
-        return {"outcome": "not-run", "detail": str(error)}
-    if after is None:
-        return {"outcome": "cannot-tell", "detail": f"with the revert it ends in {run.symptom}"}
-    if after == before:
-        return {"outcome": "no-effect", "detail": "the revert changes nothing"}
-    if fix:
-        return {"outcome": "breaks", "detail": "the revert brings the fault back"}
-    return {"outcome": "cures", "detail": "the revert cures it"}
+        return "not-run", str(error)
+    if fails_after is None:
+        return "cannot-tell", f"with the revert it ends in {run.symptom}"
+    if fails_after == fails_before:
+        return "no-effect", "the revert changes nothing"
+    if culprit.is_fix:
+        return "breaks", "the revert brings the fault back"
+    return "cures", "the revert cures it"
 
 
-def guilty_hunks(case: Case) -> dict[str, Any]:
-    """Subsets are built incrementally, and the answer is confirmed with a clean build."""
-    pair, history, culprit = _parts(case)
-    hunks, fix, builder = (
-        hunks_of(history, culprit),
-        case.result.find == "fix",
-        pair.bench.space.builder,
-    )
+def guilty_hunks(case: Case) -> HunkSearch:
+    """Find the fewest of the culprit's hunks that change the behaviour as the whole commit does."""
+    culprit = _culprit_of(case)
+    hunks = hunks_of(culprit.history, culprit.commit)
     if not hunks:
         raise CannotError("the commit changes no file")
-    made, best, note = builder.made, hunks, None
+    builder = culprit.pair.bench.space.builder
+    builds_before = builder.made
+    reducer = _HunkReducer(culprit, hunks)
+    note = None
+    try:
+        reducer.run()
+    except CannotError as error:
+        if reducer.best == hunks:
+            raise
+        note = f"{error}, so fewer of them may be enough"
+    return HunkSearch(
+        guilty=[_describe_hunk(hunk) for hunk in reducer.best],
+        summary=f"{len(reducer.best)} of the {counted(len(hunks), 'hunk')} of "
+        f"{short(culprit.commit)}",
+        builds=builder.made - builds_before,
+        note=note,
+    )
 
-    def makes_the_change(subset: Sequence[Hunk]) -> bool:
-        nonlocal best
+
+class _HunkReducer:
+    """A search among the culprit's hunks. `best` holds its answer so far, even if it is cut off."""
+
+    def __init__(self, culprit: _Culprit, hunks: list[Hunk]) -> None:
+        self._culprit = culprit
+        self._hunks = hunks
+        self.best = hunks
+
+    def run(self) -> None:
+        """Search with incremental builds, and again with clean ones if a clean build disagrees."""
+        for clean in (False, True):
+            self._search(clean=clean)
+            if self.best == self._hunks or self._makes_the_change(self.best):
+                return
+
+    def _search(self, *, clean: bool) -> None:
+        pair = self._culprit.pair
+        self.best = self._hunks
+        pair.clean = clean
         try:
-            shows = pair.verdict(with_hunks(history, culprit, subset))[0]
+            smallest(self._hunks, self._makes_the_change)
+        finally:
+            pair.clean = True
+
+    def _makes_the_change(self, subset: Sequence[Hunk]) -> bool:
+        culprit = self._culprit
+        try:
+            fails, _ = culprit.pair.verdict(with_hunks(culprit.history, culprit.commit, subset))
         except ConflictError:
             return False
-        best = list(subset) if shows is (not fix) else best
-        return shows is (not fix)
-
-    try:
-        for pair.clean in (False, True):
-            best = hunks
-            smallest(hunks, makes_the_change)
-            pair.clean = True
-            if best == hunks or makes_the_change(best):
-                break
-    except CannotError as error:
-        note = f"{error}, so fewer of them may be enough"
-        if best == hunks:
-            raise
-    finally:
-        pair.clean = True
-    listed = [
-        {
-            "file": plain(hunk.file),
-            "lines": hunk.lines,
-            "text": plain(hunk.body.decode(errors="replace"))[:4000],
-        }
-        for hunk in best
-    ]
-    summary = f"{len(best)} of the {counted(len(hunks), 'hunk')} of {short(culprit)}"
-    return {"guilty": listed, "summary": summary, "builds": builder.made - made, "note": note}
+        should_fail = not culprit.is_fix
+        if fails != should_fail:
+            return False
+        self.best = list(subset)
+        return True
 
 
-def smallest(items: Sequence[T], holds: Callable[[Sequence[T]], bool]) -> list[T]:
-    """Delta debugging: a subset that `holds`, and from which no single item can be left out."""
-    kept, parts = list(range(len(items))), 2
-    tried: set[tuple[int, ...]] = set()
-    while len(kept) > 1:
-        cuts = [len(kept) * n // parts for n in range(parts + 1)]
-        chunks = [kept[start:end] for start, end in pairwise(cuts)]
-        rests = [[n for n in kept if n not in chunk] for chunk in chunks]
-        for number, subset in enumerate([*chunks, *rests]):
-            if tuple(subset) not in tried and holds([items[n] for n in subset]):
-                kept, parts = subset, 2 if number < parts else max(parts - 1, 2)
-                break
-            tried.add(tuple(subset))
-        else:
-            if parts >= len(kept):
-                break
-            parts = min(2 * parts, len(kept))
-    return [items[n] for n in kept]
+def _describe_hunk(hunk: Hunk) -> GuiltyHunk:
+    text = plain(hunk.body.decode(errors="replace"))
+    return GuiltyHunk(file=plain(hunk.file), lines=hunk.lines, text=text[:_HUNK_CHARACTERS])

@@ -1,98 +1,148 @@
-"""What differs between the two sides: the kernel's IR, and what the device says of itself."""
+"""Compare the two sides: the kernel's IR, and the device info."""
 
 import difflib
 import re
-from typing import Any
 
 from bisector.evidence.pair import CannotError, Pair, Variation
+from bisector.evidence.parts import DeviceDifference, IrDiff
+from bisector.probing.prober import Runner
 from bisector.recipe import load_probe
 from bisector.recipe.schema import IrSpec
 from bisector.recipe.shipped import shipped_probes
 from bisector.text import plain
 
-_MOST_LINES, _EXTENSIONS = 400, "CL_DEVICE_EXTENSIONS"
+_MOST_DIFF_LINES = 400
+"""Nobody reads a longer diff in a report."""
+_MOST_COMPARED_LINES = 30_000
+"""The time that difflib takes can grow with the square of the length."""
+_EXTENSIONS = "CL_DEVICE_EXTENSIONS"
+
+# What differs between two dumps of the same code, and what is put in its place.
 _NOISE = [
-    (
-        r"(?m)^\s*(?:; ModuleID|source_filename|; Bound:|!\d+ = |\.(?:file|ident|loc)\b).*\n",
-        "",
-    ),
+    # Lines that name the module or its source, and lines of metadata.
+    (r"(?m)^\s*(?:; ModuleID|source_filename|; Bound:|!\d+ = |\.(?:file|ident|loc)\b).*\n", ""),
+    # Metadata on an instruction, and the list of a block's predecessors.
     (r"(?m),? ![\w.]+ !\d+|\s+; preds = .*", ""),
     (r"(?<![\w.])(?:/[\w.+@-]+){2,}", "PATH"),
-    # Addresses are 12 digits long. Constants, which may be the very change, are 8 or 16.
+    # Addresses are about 12 digits long. Constants have 8 or 16, and may be what changed.
     (r"\b0x[0-9a-f]{9,13}\b", "ADDRESS"),
+    # The numbers of attribute groups and of metadata.
     (r"(?m)(?<=\) #)\d+\b|(?<=^attributes #)\d+|(?<=!)\d+\b|(?<=unnamed_addr #)\d+", "N"),
+    # Trailing space, and the indentation of an assignment.
     (r"(?m)[ \t]+$|^[ \t]+(?=%[\w.]+ = )", ""),
 ]
 # Values and labels that the compiler numbered, but not registers such as %xmm0 and %r8.
 _TEMPORARY = re.compile(
-    r"(?m)%(?![xyz]mm\d|r\d+[dwb]?\b)[A-Za-z_.]*\d[\w.]*|\bssa_\d+|\.L[A-Z]*\d\w*|^[A-Za-z_.]*\d[\w.]*(?=:)"
+    r"(?m)%(?![xyz]mm\d|r\d+[dwb]?\b)[A-Za-z_.]*\d[\w.]*"
+    r"|\bssa_\d+"
+    r"|\.L[A-Z]*\d\w*"
+    r"|^[A-Za-z_.]*\d[\w.]*(?=:)"
 )
 
 
-def _both(pair: Pair) -> tuple[str, str]:
+def _good_side(pair: Pair) -> str:
     if pair.good is None:
         raise CannotError("there is no good side to compare with")
-    return pair.good, pair.bad
+    return pair.good
 
 
 def without_noise(text: str, *, operands: bool = False) -> list[str]:
-    """With `operands`, temporaries are numbered anew as they come, and otherwise made all alike."""
-    text, numbers = plain(text), dict[str, int]()
+    """Give the lines of an IR dump, without what differs between two dumps of the same code.
+
+    Every temporary gets the same name. With `operands`, they are numbered in order of appearance.
+    """
+    text = plain(text)
     for pattern, replacement in _NOISE:
         text = re.sub(pattern, replacement, text)
+    numbers: dict[str, int] = {}
 
     def renamed(match: re.Match[str]) -> str:
         number = numbers.setdefault(match[0].lstrip("%"), len(numbers))
-        return re.sub(r"\d.*", "", match[0]) + (str(number) if operands else "N")
+        stem = re.sub(r"\d.*", "", match[0])
+        return f"{stem}{number}" if operands else f"{stem}N"
 
     return [line for line in _TEMPORARY.sub(renamed, text).splitlines() if line]
 
 
 def ir_diff(good: str, bad: str) -> str:
-    """One new value renumbers all that follow, so operands count only if nothing else differs."""
-    for operands in (False, True):
-        sides = [without_noise(text, operands=operands)[:30_000] for text in (good, bad)]
-        if lines := list(difflib.unified_diff(sides[0], sides[1], "good", "bad", lineterm="")):
-            break
-    more = [f"[{len(lines) - _MOST_LINES} more lines]"] * (len(lines) > _MOST_LINES)
-    return "\n".join(lines[:_MOST_LINES] + more)
+    """Give a unified diff of two IR dumps.
+
+    One new value renumbers all that follow it, so operands are compared only if nothing else
+    differs.
+    """
+    lines = _diff_lines(good, bad, operands=False)
+    if not lines:
+        lines = _diff_lines(good, bad, operands=True)
+    shown = lines[:_MOST_DIFF_LINES]
+    if len(lines) > _MOST_DIFF_LINES:
+        shown.append(f"[{len(lines) - _MOST_DIFF_LINES} more lines]")
+    return "\n".join(shown)
 
 
-def ir_diffs(pair: Pair) -> list[dict[str, str]]:
-    """For each stage that the driver dumped. An empty diff means that the stage is the same."""
-    sides, found = _both(pair), []
+def _diff_lines(good: str, bad: str, *, operands: bool) -> list[str]:
+    good_lines = without_noise(good, operands=operands)[:_MOST_COMPARED_LINES]
+    bad_lines = without_noise(bad, operands=operands)[:_MOST_COMPARED_LINES]
+    return list(difflib.unified_diff(good_lines, bad_lines, "good", "bad", lineterm=""))
+
+
+def ir_diffs(pair: Pair) -> list[IrDiff]:
+    """Compare the two sides' IR, at each stage that the driver dumps."""
+    good_side = _good_side(pair)
     if not pair.driver.ir:
         raise CannotError("no recipe says how this driver dumps its IR; see `driver.ir`")
-    usual = pair.run(sides[0], Variation(dump=IrSpec())).facts.get("ir", "")
+    usual_output = _dump(pair, good_side, IrSpec())
+    found = []
     for stage in pair.driver.ir:
-        good = pair.run(sides[0], Variation(dump=stage)).facts.get("ir", "")
-        if not good or (stage.files is None and good.count("\n") <= usual.count("\n")):
+        good = _dump(pair, good_side, stage)
+        # A stage with no files is printed, so it has to add lines to what the probe prints anyway.
+        nothing_printed = stage.files is None and good.count("\n") <= usual_output.count("\n")
+        if not good or nothing_printed:
             continue
-        for _ in range(pair.enough):  # a flaky fault may be in the IR of its failing runs alone
-            if not (run := pair.run(sides[1], Variation(dump=stage))).symptom.passed:
-                break
-        found.append({"stage": stage.stage, "diff": ir_diff(good, run.facts.get("ir", ""))})
+        bad = _dump_of_a_failure(pair, stage)
+        found.append(IrDiff(stage=stage.stage, diff=ir_diff(good, bad)))
     if not found:
         stages = "; ".join(stage.stage for stage in pair.driver.ir)
         raise CannotError(f"the driver dumped nothing for: {stages}")
     return found
 
 
-def device_diff(pair: Pair) -> list[dict[str, Any]]:
-    runner, facts = pair.runner(load_probe(shipped_probes()["device-info"])), []
-    for side in _both(pair):
-        pair.check_time()
-        if (attempt := pair.attempt(side)).driver.library is None:
-            raise CannotError("the recipe has no driver")
-        if not (run := runner.run(attempt)).facts:
-            raise CannotError(f"the device does not answer: {run.symptom}")
-        facts.append(run.facts)
-    good, bad = facts
-    ours, theirs = (set(str(side.pop(_EXTENSIONS, "")).split()) for side in facts)
-    good[f"{_EXTENSIONS}, on one side only"] = " ".join(sorted(ours - theirs)) or None
-    bad[f"{_EXTENSIONS}, on one side only"] = " ".join(sorted(theirs - ours)) or None
+def _dump(pair: Pair, side: str, stage: IrSpec) -> str:
+    return str(pair.run(side, Variation(dump=stage)).facts.get("ir", ""))
+
+
+def _dump_of_a_failure(pair: Pair, stage: IrSpec) -> str:
+    """Run the bad side until it fails, since a flaky fault may be only in a failing run's IR."""
+    for _ in range(pair.enough):
+        run = pair.run(pair.bad, Variation(dump=stage))
+        if not run.symptom.passed:
+            break
+    return str(run.facts.get("ir", ""))
+
+
+def device_diff(pair: Pair) -> list[DeviceDifference]:
+    """List the fields of the device info that differ between the two sides."""
+    runner = pair.runner(load_probe(shipped_probes()["device-info"]))
+    good = _device_info(pair, runner, _good_side(pair))
+    bad = _device_info(pair, runner, pair.bad)
+    # The list of extensions is long, so only those that one side lacks are shown.
+    good_extensions = set(str(good.pop(_EXTENSIONS, "")).split())
+    bad_extensions = set(str(bad.pop(_EXTENSIONS, "")).split())
+    one_sided = f"{_EXTENSIONS}, on one side only"
+    good[one_sided] = " ".join(sorted(good_extensions - bad_extensions)) or None
+    bad[one_sided] = " ".join(sorted(bad_extensions - good_extensions)) or None
     return [
-        {"name": name, "good": good.get(name), "bad": bad.get(name)}
+        DeviceDifference(name=name, good=good.get(name), bad=bad.get(name))
         for name in sorted(good.keys() | bad.keys())
         if good.get(name) != bad.get(name)
     ]
+
+
+def _device_info(pair: Pair, runner: Runner, side: str) -> dict[str, object]:
+    pair.check_time()
+    attempt = pair.attempt(side)
+    if attempt.driver.library is None:
+        raise CannotError("the recipe has no driver")
+    run = runner.run(attempt)
+    if not run.facts:
+        raise CannotError(f"the device does not answer: {run.symptom}")
+    return dict(run.facts)

@@ -1,7 +1,7 @@
-"""Gather each part of the explanation, or the reason why it cannot be had."""
+"""Find each part of the explanation, or the reason why it cannot be found."""
 
-from collections.abc import Callable, Collection
-from typing import Any
+from collections.abc import Collection
+from typing import Any, assert_never
 
 from bisector.errors import InputError
 from bisector.evidence.case import Case
@@ -9,65 +9,82 @@ from bisector.evidence.culprit import guilty_hunks, reverts
 from bisector.evidence.differences import device_diff, ir_diffs
 from bisector.evidence.oclgrind import own_faults
 from bisector.evidence.pair import CannotError
+from bisector.evidence.parts import Explanation, OclgrindCheck, Part, PartContent, StoredPart
 from bisector.evidence.workarounds import workarounds
 from bisector.model import Event, Progress
 from bisector.report.pages import render
 from bisector.report.terminal import headline
 
-
-def _whose_fault(case: Case) -> dict[str, str]:
-    pair = case.pair
-    pair.check_time()
-    return {"reports": own_faults(case.probe, pair.scratch, min(pair.clock.left, 300))}
+_OCLGRIND_SECONDS = 300
+"""Oclgrind interprets the kernel, so a large one could otherwise use up the whole budget."""
+_NEED_NO_HISTORY = (Part.OCLGRIND, Part.DEVICE, Part.WORKAROUNDS)
 
 
-# Those that need no build go first, so that a small budget still buys them.
-PARTS: dict[str, Callable[[Case], Any]] = {
-    "oclgrind": _whose_fault,
-    "device": lambda case: device_diff(case.pair),
-    "workarounds": lambda case: workarounds(case.pair),
-    "ir": lambda case: ir_diffs(case.pair),
-    "revert": reverts,
-    "hunks": guilty_hunks,
-}
+def explain(case: Case, wanted: Collection[Part], progress: Progress) -> None:
+    """Find the wanted parts, and store each one as soon as it is found.
 
-
-def explain(case: Case, names: Collection[str], progress: Progress) -> None:
-    """Each part is kept as soon as it is there. One that cannot be had keeps what it had before."""
-    for name in filter(names.__contains__, PARTS):
-        progress(Event("doing", f"explaining: {name}"))
+    A part that cannot run this time keeps its earlier result, if it has one.
+    """
+    for part in Part:
+        if part not in wanted:
+            continue
+        progress(Event("doing", f"explaining: {part}"))
         try:
-            case.keep({name: {"found": PARTS[name](case), "why_not": None}})
+            case.keep({part: StoredPart(found=_find(case, part), why_not=None)})
         except (CannotError, InputError) as error:
-            if not (case.kept().get(name) or {}).get("found"):
-                case.keep({name: {"found": None, "why_not": str(error)}})
+            earlier: StoredPart | None = case.kept().get(part)
+            if not earlier or not earlier["found"]:
+                case.keep({part: StoredPart(found=None, why_not=str(error))})
 
 
 def explain_quickly(case: Case, progress: Progress) -> None:
-    """With no history nothing has to be built, so a report need not wait for `explain`."""
+    """Find the missing parts for installed drivers, where nothing has to be built.
+
+    A report on installed drivers is then complete without a run of `explain`.
+    """
     if case.space is None:
-        explain(case, {"oclgrind", "device", "workarounds"} - case.kept().keys(), progress)
+        stored = case.kept()
+        explain(case, [part for part in _NEED_NO_HISTORY if part not in stored], progress)
 
 
-def explanation(case: Case) -> dict[str, Any]:
-    """The result's JSON, with every part that has been looked for."""
-    kept = case.kept()
-    found = {name: kept.get(name, {}).get("found") for name in PARTS}
-    hunks, tried = found["hunks"], found["workarounds"] or []
-    record = case.result.to_json() | found
-    record["hunks"] = (
-        [{"file": h["file"], "lines": h["lines"]} for h in hunks["guilty"]] if hunks else []
-    )
-    record |= {"hunk_search": hunks, "workarounds_tried": tried, "reduced": kept.get("reduced")}
-    record["workarounds"] = [each["name"] for each in tried if each["cures"]]
-    record["not_run"] = {k: kept[k]["why_not"] for k in PARTS if kept.get(k, {}).get("why_not")}
-    return record
+def _find(case: Case, part: Part) -> PartContent:
+    match part:
+        case Part.OCLGRIND:
+            return _check_with_oclgrind(case)
+        case Part.DEVICE:
+            return device_diff(case.pair)
+        case Part.WORKAROUNDS:
+            return workarounds(case.pair)
+        case Part.IR:
+            return ir_diffs(case.pair)
+        case Part.REVERT:
+            return reverts(case)
+        case Part.HUNKS:
+            return guilty_hunks(case)
+        case _:
+            assert_never(part)
+
+
+def _check_with_oclgrind(case: Case) -> OclgrindCheck:
+    pair = case.pair
+    pair.check_time()
+    seconds = min(pair.clock.left, _OCLGRIND_SECONDS)
+    return OclgrindCheck(reports=own_faults(case.probe, pair.scratch, seconds))
+
+
+def explanation_json(case: Case) -> dict[str, Any]:
+    """Give the result's JSON, together with every part that has been looked for."""
+    return case.result.to_json() | Explanation.from_stored(case.kept()).to_json()
 
 
 def describe_explanation(case: Case) -> str:
-    return render("explanation.txt", headline=title(case), **explanation(case)).strip()
+    """Give the explanation as text for the terminal."""
+    return render("explanation.txt", headline=title(case), **explanation_json(case)).strip()
 
 
 def title(case: Case) -> list[str]:
+    """Give the lines that open an explanation or a report."""
+    if case.space:
+        return headline(case.result)
     reason = case.result.reason or ""
-    return headline(case.result) if case.space else [f"{reason[:1].upper()}{reason[1:]}."]
+    return [f"{reason[:1].upper()}{reason[1:]}."]

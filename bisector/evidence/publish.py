@@ -1,8 +1,8 @@
-"""Take out of a report what is the user's own: their home, their variables, their passwords."""
+"""Remove what is private from a report: the user's home directory, variables and passwords."""
 
 import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,50 +10,82 @@ from bisector.probing.keys import DRIVER_VARIABLE
 from bisector.text import plain, without_credentials
 
 SECRET = re.compile(r"TOKEN|SECRET|PASSW|_PASS$|CREDENTIAL|AUTH|(?:^|_)KEY|COOKIE", re.IGNORECASE)
-_SHORTEST = 12
+"""Matches the name of a variable or a file that probably holds a secret."""
+
+# A short value, such as `1` or `xterm`, turns up in text by chance, so it is left alone.
+_SHORTEST_HIDDEN_VALUE = 12
+_SHORTEST_HIDDEN_SECRET = 4
+
+_ASSIGNMENT = re.compile(r"(?m)^(?:export |declare -x )?(\w+)=.*$")
+_ENVIRONMENT_DUMP = re.compile(r"(?m)^(?:export |declare -x )?PATH=")
+"""A log that sets PATH probably holds the output of `env`."""
 
 
-def scrubber(
-    own: Collection[str], facts: Collection[str], *, logs: bool = True
-) -> Callable[[Any], Any]:
-    """A function that cleans all the text in plain data.
+class Scrubber:
+    """A filter that makes text safe to publish."""
 
-    `own` are the variables that the recipe sets. `facts` is text that the report is about, such as
-    a hash, which stays even if some variable holds it too.
-    """
-    others = {
-        name: value
-        for name, value in os.environ.items()
-        if value and (SECRET.search(name) or not (name in own or DRIVER_VARIABLE.fullmatch(name)))
-    }
-    hidden = {
-        value: f"${name}"
-        for name, value in others.items()
-        if len(value) >= (4 if SECRET.search(name) else _SHORTEST) and not os.path.exists(value)
-        if not any(value in fact for fact in facts)
-    }
-    values = re.compile("|".join(map(re.escape, sorted(hidden, key=len, reverse=True))) or "(?!)")
-    # A log may hold the output of `env`.
-    listed = re.compile(r"(?m)^(?:export |declare -x )?(\w+)=.*$")
-    homes = {str(home) for home in (Path.home(), Path.home().resolve()) if home != Path("/")}
-    home = re.compile(rf"(?:{'|'.join(map(re.escape, homes)) or '(?!)'})(?![\w.-])")
+    def __init__(
+        self, public: Collection[str], facts: Collection[str], *, logs: bool = True
+    ) -> None:
+        """Look up what has to be hidden in the environment.
 
-    def clean(value: Any) -> Any:
-        if isinstance(value, str):
-            text = values.sub(lambda m: hidden[m[0]], plain(value))
-            dump = re.search(r"(?m)^(?:export |declare -x )?PATH=", text) and logs
+        `public` names the variables that may be shown, unless they look like secrets. `facts` is
+        text that the report is about, such as a hash, which stays even if a variable holds it too.
+        `logs` is False for recipes and scripts, where an assignment is code and not output.
+        """
+        self._public = public
+        self._logs = logs
+        self._private = {
+            name: value
+            for name, value in os.environ.items()
+            if value and (SECRET.search(name) or not self._is_public(name))
+        }
+        self._placeholders = {
+            value: f"${name}"
+            for name, value in self._private.items()
+            if _should_hide(name, value, facts)
+        }
+        self._values = re.compile(_any_of(sorted(self._placeholders, key=len, reverse=True)))
+        homes = {str(home) for home in (Path.home(), Path.home().resolve()) if home != Path("/")}
+        self._home = re.compile(rf"(?:{_any_of(homes)})(?![\w.-])")
 
-            def line(match: re.Match[str]) -> str:
-                name = match[1]
-                known = name in own or DRIVER_VARIABLE.fullmatch(name)
-                private = (name.isupper() and SECRET.search(name)) or (
-                    not known and (dump or name in others)
-                )
-                return "(a variable)" if private and (logs or "$" not in match[0]) else match[0]
+    def clean(self, data: Any) -> Any:
+        """Clean all the text in JSON-like data."""
+        if isinstance(data, str):
+            return self.clean_text(data)
+        if isinstance(data, dict):
+            return {self.clean(key): self.clean(item) for key, item in data.items()}
+        if isinstance(data, list | tuple):
+            return [self.clean(item) for item in data]
+        return data
 
-            return home.sub("~", without_credentials(listed.sub(line, text)))
-        if isinstance(value, dict):
-            return {clean(key): clean(item) for key, item in value.items()}
-        return [clean(item) for item in value] if isinstance(value, list | tuple) else value
+    def clean_text(self, text: str) -> str:
+        """Replace private values, assignments of them, passwords in URLs and the home path."""
+        text = self._values.sub(lambda match: self._placeholders[match[0]], plain(text))
+        in_dump = self._logs and _ENVIRONMENT_DUMP.search(text) is not None
+        text = _ASSIGNMENT.sub(lambda match: self._clean_assignment(match, in_dump=in_dump), text)
+        return self._home.sub("~", without_credentials(text))
 
-    return clean
+    def _clean_assignment(self, match: re.Match[str], *, in_dump: bool) -> str:
+        line, name = match[0], match[1]
+        if not self._logs and "$" in line:
+            return line  # The script takes the value from elsewhere, so this line gives none away.
+        is_secret = name.isupper() and SECRET.search(name) is not None
+        is_private = not self._is_public(name) and (in_dump or name in self._private)
+        return "(a variable)" if is_secret or is_private else line
+
+    def _is_public(self, name: str) -> bool:
+        return name in self._public or DRIVER_VARIABLE.fullmatch(name) is not None
+
+
+def _should_hide(name: str, value: str, facts: Collection[str]) -> bool:
+    """Say whether a private variable's value is to be replaced wherever it appears."""
+    shortest = _SHORTEST_HIDDEN_SECRET if SECRET.search(name) else _SHORTEST_HIDDEN_VALUE
+    if len(value) < shortest or os.path.exists(value):
+        return False
+    return not any(value in fact for fact in facts)
+
+
+def _any_of(texts: Iterable[str]) -> str:
+    """Make a pattern that matches any of the texts, and never matches if there are none."""
+    return "|".join(map(re.escape, texts)) or "(?!)"

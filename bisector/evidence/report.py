@@ -1,132 +1,138 @@
-"""A case as Markdown for a bug tracker, and as one self-contained page."""
+"""Write a case as Markdown for a bug tracker, and as one self-contained page."""
 
 import os
 import platform
-from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, assert_never
 
 from bisector.errors import BisectError
 from bisector.evidence.case import Case
-from bisector.evidence.explain import explanation, title
-from bisector.evidence.publish import scrubber
-from bisector.model import Symptom
+from bisector.evidence.drawings import drawings
+from bisector.evidence.explain import explanation_json, title
+from bisector.evidence.publish import Scrubber
+from bisector.model import Status, Symptom
 from bisector.probing.keys import DRIVER_VARIABLE, inherited
 from bisector.report.pages import render
-from bisector.report.plot import LEFT, MARGIN, WIDTH, plot
 from bisector.text import plain
 
-_LOG_BYTES, _MOST_CANDIDATES = 6000, 30
+# These keep a report short enough to paste into a bug tracker.
+_LOG_BYTES = 6000
+_MOST_LISTED = 30
 
 
 class Report:
-    """All of its text has been through the scrubber."""
+    """A case, ready to publish: all of its text has been through the scrubber."""
 
     def __init__(self, case: Case) -> None:
-        self._case, record = case, explanation(case)
-        variables = _variables(case)
-        facts = [text for c, about in record["commits"].items() for text in (c, *about.values())]
-        self.clean: Callable[[Any], Any] = scrubber(
-            variables, [*facts, record["good"], record["bad"]]
-        )
-        self._clean_source = scrubber(os.environ, facts, logs=False)
-        for step in record["steps"]:
-            step["said"], step["log_text"] = str(Symptom.from_json(step["symptom"])), None
-            if step["commit"] in record["bounds"]:
-                step["log_text"] = read_log(step["log"])
-        for other in record["other_failures"]:
-            other["said"] = str(Symptom.from_json(other["symptom"]))
-        record |= {
-            "said": case.result.symptom and str(case.result.symptom),
-            "headline": title(case),
-        }
-        record |= {
-            "environment": _environment(case),
-            "variables": variables,
-            "history": bool(case.space),
-        }
-        if reduced := record["reduced"]:
-            record["reduced"] = {k: v for k, v in reduced.items() if k != "plan"}
+        self._case = case
+        record = _record(case)
+        commit_facts = [
+            text
+            for commit, about in record["commits"].items()
+            for text in (commit, *about.values())
+        ]
+        facts = [*commit_facts, record["good"], record["bad"]]
+        self.clean = Scrubber(record["variables"], facts).clean
+        self._source_scrubber = Scrubber(os.environ, commit_facts, logs=False)
         self.record: dict[str, Any] = self.clean(record)
+        """What `report --json` prints, and what the templates are filled with."""
 
     def clean_file(self, content: bytes) -> bytes:
-        """A recipe or a script keeps its bytes unless it holds a password or the home path."""
+        """Clean a recipe or a script. One that holds nothing private keeps its exact bytes."""
         text = os.fsdecode(content)
-        cleaned = self._clean_source(text)
+        cleaned = self._source_scrubber.clean_text(text)
         return content if cleaned == plain(text) else cleaned.encode()
 
     def markdown(self) -> str:
-        return render("report.md", most=_MOST_CANDIDATES, **self.record, **self._edges())
+        return render("report.md", heading=_heading(self._case), **self._template_values())
 
     def html(self) -> str:
-        return render(
-            "report.html", most=_MOST_CANDIDATES, **self.record, **self._edges(), **self._drawings()
+        result = self._case.result
+        if result.find == "fix":
+            old, new = result.bad, result.good
+        else:
+            old, new = result.good, result.bad
+        drawn = drawings(
+            self.record["steps"],
+            self._commits_in_order(old, new),
+            self.record["candidates"],
+            chart=self._case.space is not None,
         )
+        ends = (self.clean(old), self.clean(new))
+        return render("report.html", ends=ends, **drawn, **self._template_values())
 
-    def _edges(self) -> dict[str, Any]:
-        steps = self.record["steps"]
-        edges = sorted(
-            (s for s in steps if s["commit"] in self.record["bounds"]), key=lambda s: s["verdict"]
-        )
-        return {"edges": edges, "wrong": next((s["wrong"] for s in edges if s["wrong"]), None)}
+    def _template_values(self) -> dict[str, Any]:
+        """Add to the record the steps that the ending rests on, and where their output is wrong."""
+        edges = [step for step in self.record["steps"] if step["commit"] in self.record["bounds"]]
+        edges.sort(key=lambda step: step["verdict"])
+        wrong = next((step["wrong"] for step in edges if step["wrong"]), None)
+        return self.record | {"most": _MOST_LISTED, "edges": edges, "wrong": wrong}
 
-    def _drawings(self) -> dict[str, Any]:
-        result, steps = self._case.result, self.record["steps"]
-        old, new = (result.bad, result.good) if result.find == "fix" else (result.good, result.bad)
-        order = [step["commit"] for step in steps]
+    def _commits_in_order(self, old: str, new: str) -> list[str]:
+        """List the whole range, or only what was tested if the history cannot give the range."""
         if self._case.space:
             with suppress(BisectError, ValueError):
-                order = [old, *(line[0] for line in self._case.space.history.between(old, new))]
-        place = {commit: n for n, commit in enumerate(order)}
-        last = max(len(order) - 1, 1)
+                return [old, *(line[0] for line in self._case.space.history.between(old, new))]
+        return [step["commit"] for step in self.record["steps"]]
 
-        def across(commit: str) -> float:
-            return round(LEFT + (WIDTH - LEFT - MARGIN) * place.get(commit, 0) / last, 1)
 
-        timed = [step for step in steps if step["metric"] is not None]
-        marks = [
-            (
-                place.get(s["commit"], 0),
-                s["metric"] if timed else 100 * s["failures"] / s["runs"],
-                s["verdict"],
-                f"{s['commit'][:12]}: {s['metric'] if timed else s['failures']} ({s['runs']} runs)",
-            )
-            for s in timed or steps
-            if s["verdict"] != "skip"
-        ]
-        spots = [across(commit) for commit in self.record["candidates"]]
-        return {
-            "size": len(order) - 1,
-            "placed": [
-                (across(s["commit"]), s)
-                for s in sorted(steps, key=lambda s: place.get(s["commit"], 0))
-            ],
-            "span": (min(spots), max(spots)) if spots else None,
-            "ends": (self.clean(old), self.clean(new)),
-            "plotted": "The metric" if timed else "Runs that showed the symptom, in per cent",
-            "plot": plot(marks, 0, last) if marks and self._case.space else None,
-        }
+def _heading(case: Case) -> str:
+    """Give the Markdown report's heading, for an ending that names no single commit."""
+    match case.result.status:
+        case Status.FOUND:
+            return "Bisected"
+        case Status.RANGE:
+            return "Bisected to a range"
+        case Status.NO_GOOD:
+            return "No good commit"
+        case Status.NOT_REPRODUCED:
+            return "Not reproduced"
+        case Status.INCONCLUSIVE:
+            return "Inconclusive" if case.space else "A fault in an installed driver"
+        case _:
+            assert_never(case.result.status)
+
+
+def _record(case: Case) -> dict[str, Any]:
+    """Add what only a report shows to the explanation's JSON."""
+    record = explanation_json(case)
+    for step in record["steps"]:
+        step["said"] = str(Symptom.from_json(step["symptom"]))
+        step["log_text"] = read_log(step["log"]) if step["commit"] in record["bounds"] else None
+    for other in record["other_failures"]:
+        other["said"] = str(Symptom.from_json(other["symptom"]))
+    if reduced := record["reduced"]:
+        record["reduced"] = {key: value for key, value in reduced.items() if key != "plan"}
+    symptom = case.result.symptom
+    return record | {
+        "said": str(symptom) if symptom else None,
+        "headline": title(case),
+        "environment": _environment(case),
+        "variables": _variables(case),
+        "history": case.space is not None,
+    }
 
 
 def read_log(path: str | None, most: int = _LOG_BYTES) -> str | None:
-    """Its head and its tail."""
+    """Read a log. If it is over `most` bytes, keep whole lines from its start and its end."""
+    if not path:
+        return None
     try:
-        content = Path(path or "").read_bytes()
+        content = Path(path).read_bytes()
     except OSError:
         return None
     if len(content) > most:
-        head, tail = (
-            content[: most // 3].rpartition(b"\n")[0],
-            content[-2 * most // 3 :].partition(b"\n")[2],
-        )
+        # The end gets two thirds of the room, since a failure is usually there.
+        head = content[: most // 3].rpartition(b"\n")[0]
+        tail = content[-2 * most // 3 :].partition(b"\n")[2]
         content = head + b"\n[...]\n" + tail
     return content.decode(errors="replace").strip() or None
 
 
 def _variables(case: Case) -> dict[str, str]:
-    """Those that the recipe sets, and those of the user's that drivers read."""
+    """List the variables that the recipe sets, and those of the user's that drivers read."""
     found = {k: v for k, v in inherited(case.probe).items() if DRIVER_VARIABLE.fullmatch(k)}
     if case.space:
         recipe = case.space.recipe
@@ -135,6 +141,7 @@ def _variables(case: Case) -> dict[str, str]:
 
 
 def _environment(case: Case) -> dict[str, str]:
+    """Describe the device, the machine, the recipe and the probe."""
     runs = [step.example for step in case.result.steps]
     found = {"Device": ", ".join(dict.fromkeys(run.device for run in runs if run.device))}
     if hosts := {run.host for run in runs if run.host}:

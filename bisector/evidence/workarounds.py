@@ -1,11 +1,10 @@
-"""Try what users try: less optimisation, and the driver's own switches."""
-
-from typing import Any
+"""Try the workarounds that users try: less optimisation, and the driver's own switches."""
 
 from bisector.evidence.pair import CannotError, Pair, Variation
+from bisector.evidence.parts import Workaround
 
 _NO_INLINING = "#define always_inline noinline\n#define inline __attribute__((noinline))\n"
-# The narrowest comes first, since it costs least and says most about the fault.
+# The narrowest comes first, since it costs the user least and says most about the fault.
 _FOR_KERNELS = {
     "contraction off": Variation(prelude="#pragma OPENCL FP_CONTRACT OFF\n"),
     "no inlining": Variation(prelude=_NO_INLINING),
@@ -13,24 +12,34 @@ _FOR_KERNELS = {
 }
 
 
-def workarounds(pair: Pair) -> list[dict[str, Any]]:
-    """Each that was tried, and whether it cures the fault."""
-    tries = dict(_FOR_KERNELS) if pair.probe.in_worker else {}
-    tries |= {name: Variation(env=env) for name, env in pair.driver.workarounds.items()}
-    if not tries:
+def workarounds(pair: Pair) -> list[Workaround]:
+    """Try each workaround on the bad side, and say whether it cures the fault."""
+    variations = dict(_FOR_KERNELS) if pair.probe.in_worker else {}
+    for name, env in pair.driver.workarounds.items():
+        variations[name] = Variation(env=env)
+    if not variations:
         raise CannotError(
             "a command's kernels cannot be changed, and `driver.workarounds` is empty"
         )
-    found: list[dict[str, Any]] = []
-    for name, variation in tries.items():
-        switches = " ".join(f"{variable}={value}" for variable, value in variation.env.items())
-        how = switches or variation.prelude.strip() or variation.options
+    tried: list[Workaround] = []
+    for name, variation in variations.items():
+        how = _describe(variation)
         try:
-            shows, run = pair.verdict(pair.bad, variation)
-            detail = None if shows is not None else f"it ends in {run.symptom}"
+            fails, run = pair.verdict(pair.bad, variation)
         except CannotError as error:
-            if not found:
+            if not tried:
                 raise
-            shows, detail = None, str(error)
-        found.append({"name": name, "how": how, "cures": shows is False, "detail": detail})
-    return found
+            tried.append(Workaround(name=name, how=how, cures=False, detail=str(error)))
+            continue
+        detail = f"it ends in {run.symptom}" if fails is None else None
+        tried.append(Workaround(name=name, how=how, cures=fails is False, detail=detail))
+    return tried
+
+
+def _describe(variation: Variation) -> str:
+    """Give what a user has to add: variables, lines of source, or build options."""
+    if variation.env:
+        return " ".join(f"{name}={value}" for name, value in variation.env.items())
+    if variation.prelude:
+        return variation.prelude.strip()
+    return variation.options

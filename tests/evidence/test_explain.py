@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bisector.demo.cases import CASES
-from bisector.evidence.culprit import smallest
+from bisector.evidence.delta_debugging import smallest
 from bisector.evidence.differences import ir_diff
 from bisector.history import Clone
 from bisector.history.variants import hunks_of, reverted, with_hunks
