@@ -4,66 +4,82 @@ import re
 from collections.abc import Sequence
 from typing import BinaryIO
 
-_OVERLAP = 4096
-_SCAN = 1 << 20
+_BATCH_BYTES = 1 << 20
+"""The tail grows by this much before it is cut, so that patterns are not tried on every read."""
+_OVERLAP_BYTES = 4096
+"""Patterns are tried this far beyond the dropped part, to find a match that straddles a cut."""
+_CONTEXT_CHARACTERS = 200
+"""This much of a matching line is kept on each side of the match, since a line can be endless."""
 
 
-class Clip:
-    """One stream in memory. Patterns are also looked for in the part that is dropped."""
+class BoundedOutput:
+    """The head and the tail of one stream, in about `limit` bytes of memory.
+
+    The first line that matches each pattern is kept even if it is in the part that is dropped.
+    """
 
     def __init__(self, limit: int, patterns: Sequence[re.Pattern[str]] = ()) -> None:
-        self._half, self._patterns = limit // 2, patterns
-        self.head, self._tail = bytearray(), bytearray()
+        self._half = limit // 2
+        self._patterns = patterns
+        self.head = bytearray()
+        self._tail = bytearray()
         self._dropped = 0
-        self._found: dict[re.Pattern[str], str] = {}
+        self._matches: dict[re.Pattern[str], str] = {}
 
     def add(self, data: bytes) -> None:
         room = self._half - len(self.head)
         self.head += data[:room]
         self._tail += data[room:]
-        if len(self._tail) > self._half + _SCAN:
-            self._drop()
+        if len(self._tail) > self._half + _BATCH_BYTES:
+            self._cut_tail()
 
-    def _drop(self) -> None:
+    def _cut_tail(self) -> None:
         excess = len(self._tail) - self._half
         if excess <= 0:
             return
-        if missing := [pattern for pattern in self._patterns if pattern not in self._found]:
-            before = b"" if self._dropped else self.head[-_OVERLAP:]
-            text = (before + self._tail[: excess + _OVERLAP]).decode(errors="replace")
-            for pattern in missing:
+        if unmatched := [pattern for pattern in self._patterns if pattern not in self._matches]:
+            before = b"" if self._dropped else self.head[-_OVERLAP_BYTES:]
+            text = (before + self._tail[: excess + _OVERLAP_BYTES]).decode(errors="replace")
+            for pattern in unmatched:
                 if match := pattern.search(text):
-                    start = text.rfind("\n", 0, match.start()) + 1
-                    rest = text[match.end() :][:200].partition("\n")[0]
-                    self._found[pattern] = (
-                        text[max(start, match.start() - 200) : match.end()] + rest
-                    )
+                    self._matches[pattern] = _line_around(match)
         del self._tail[:excess]
         self._dropped += excess
 
     def rest(self) -> bytes:
-        """What follows the head."""
-        self._drop()
+        """Give what follows the head: a note of what was dropped, its matches, and the tail."""
+        self._cut_tail()
         if not self._dropped:
             return bytes(self._tail)
-        kept = "".join(f"{line}\n" for line in self._found.values())
-        return f"\n[... {self._dropped} bytes left out ...]\n{kept}".encode() + self._tail
+        matches = "".join(f"{line}\n" for line in self._matches.values())
+        return f"\n[... {self._dropped} bytes left out ...]\n{matches}".encode() + self._tail
 
     def text(self) -> str:
         return (self.head + self.rest()).decode(errors="replace")
 
 
+def _line_around(match: re.Match[str]) -> str:
+    text = match.string
+    line_start = text.rfind("\n", 0, match.start()) + 1
+    start = max(line_start, match.start() - _CONTEXT_CHARACTERS)
+    after = text[match.end() : match.end() + _CONTEXT_CHARACTERS].partition("\n")[0]
+    return text[start : match.end()] + after
+
+
 class Capture:
-    """Both streams, apart and merged. The merged head goes to the log as it arrives."""
+    """Standard output and error, both apart and merged. The merged head is logged as it arrives."""
 
     def __init__(self, log: BinaryIO, limit: int, patterns: Sequence[re.Pattern[str]]) -> None:
         self._log = log
-        self.merged, self.out, self.err = Clip(limit, patterns), Clip(limit), Clip(limit)
+        self.merged = BoundedOutput(limit, patterns)
+        self.out = BoundedOutput(limit)
+        self.err = BoundedOutput(limit)
 
     def add(self, data: bytes, *, error: bool) -> None:
         written = len(self.merged.head)
         self.merged.add(data)
-        (self.err if error else self.out).add(data)
+        stream = self.err if error else self.out
+        stream.add(data)
         self._log.write(self.merged.head[written:])
         self._log.flush()
 

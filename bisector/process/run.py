@@ -15,8 +15,8 @@ import psutil
 from bisector.errors import SetupError
 from bisector.model import HangClass
 from bisector.process.capture import Capture
+from bisector.process.command import RunningCommand
 from bisector.process.hang import Hang, Sampler
-from bisector.process.kept import Kept
 from bisector.process.strays import RUN, reap_strays
 from bisector.text import duration
 
@@ -54,8 +54,8 @@ class Finished:
 class _Watch:
     """Holds a running tree to its limits."""
 
-    def __init__(self, keeper: int, limits: Limits, progress: Path | None) -> None:
-        self._keeper, self._limits, self._progress = keeper, limits, progress
+    def __init__(self, reaper: int, limits: Limits, progress: Path | None) -> None:
+        self._reaper, self._limits, self._progress = reaper, limits, progress
         self._start, self._deadline = time.monotonic(), limits.seconds
         self._next_look, self._progress_size = _TICK, 0
         self._activity: deque[float] = deque(maxlen=3)
@@ -83,7 +83,7 @@ class _Watch:
             self.note_activity()
         if not (sampling or self._limits.memory_bytes):
             return False
-        tree = psutil.Process(self._keeper).children(recursive=True)
+        tree = psutil.Process(self._reaper).children(recursive=True)
         if sampling:
             self._sampler.sample(tree, now)
         return self._over_memory(tree) or (now >= self._deadline and self._out_of_time(now))
@@ -134,21 +134,23 @@ def run_process(
     """
     token = os.urandom(8).hex()
     with log.open("ab") as file, ExitStack() as pipes:
-        kept = Kept(argv, {**env, RUN: token}, cwd)
-        streams = {kept.out: False, kept.err: True}
+        command = RunningCommand(argv, {**env, RUN: token}, cwd)
+        streams = {command.out: False, command.err: True}
         for stream in streams:
             pipes.callback(os.close, stream)
         capture = Capture(file, limits.log_bytes, patterns)
-        watch = _Watch(kept.parent, limits, progress)
+        watch = _Watch(command.reaper_pid, limits, progress)
         try:
-            while kept.report not in (ready := select([kept.report, *streams], [], [], _TICK)[0]):
+            while command.report not in (
+                ready := select([command.report, *streams], [], [], _TICK)[0]
+            ):
                 if _read(ready, streams, capture):
                     watch.note_activity()
                 if watch.exceeded():
                     break
             seconds = watch.elapsed
         finally:
-            status = kept.end()
+            status = command.end()
         stopped = watch.hang is not None or watch.memory_used is not None
         if status is None and not stopped:
             reap_strays(token, RUN)

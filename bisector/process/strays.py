@@ -1,4 +1,4 @@
-"""Find and kill processes that outlived their keeper, by a mark in their environment."""
+"""Find and kill processes that outlived their reaper, by a mark in their environment."""
 
 import os
 import time
@@ -13,13 +13,16 @@ OWNER = "BISECT_DRIVER_OWNER"
 RUN = "BISECT_DRIVER_RUN"
 """Holds a token, in every process of one run."""
 
-_PATIENCE = 10
+_PATIENCE_SECONDS = 10
+"""A process that outlives SIGKILL for this long is stuck in the kernel."""
+_PAUSE_SECONDS = 0.02
+"""Killed processes get this long to die before they are looked for again."""
 
 
 def reap_strays(mark: str, variable: str = OWNER) -> None:
-    """Kill all that carry the mark, so that they cannot write into a new run's directories."""
+    """Kill every process with the mark, so that none can write into a new run's directories."""
     family = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _PATIENCE_SECONDS
     while strays := [p for p in _marked(variable, mark) if p.pid not in family]:
         if time.monotonic() > deadline:
             raise SetupError(
@@ -30,7 +33,7 @@ def reap_strays(mark: str, variable: str = OWNER) -> None:
             with suppress(psutil.Error):
                 for process in [*stray.children(recursive=True), stray]:
                     process.kill()
-        time.sleep(0.02)
+        time.sleep(_PAUSE_SECONDS)
 
 
 def _marked(variable: str, mark: str) -> list[psutil.Process]:
