@@ -4,29 +4,35 @@ from functools import cached_property
 
 import numpy as np
 
-from bisector.search.graph import Floats, Graph, Ints, Mask, Partition
+from bisector.search.graph import TINY, Floats, Graph, Ints, Mask, Partition
 
 _MARKS = 1024
-"""The belief is spread over this many marks, which the graph can count behind every commit."""
+"""Chances are rounded to this many equal marks, since the graph can count marks quickly."""
+_NEVER_CERTAIN = 1e-15
+"""A chance is kept this far from 0 and 1, where its entropy would need the logarithm of zero."""
 
 
 class Belief:
-    """Prior times likelihood. The likelihood is the same throughout a class of the partition."""
+    """The chance of being the culprit, for each class of the partition and for each commit.
+
+    It is the prior times the likelihood, which is the same throughout a class.
+    """
 
     def __init__(self, partition: Partition, prior: Floats, likelihood: Floats) -> None:
-        self._label, self._prior = partition.label, prior
+        self._label = partition.label
+        self._prior = prior
         self.class_prior: Floats = np.bincount(self._label, prior, partition.size).astype(float)
-        mass = self.class_prior * (likelihood + 1e-300)
+        mass = self.class_prior * (likelihood + TINY)
         self.classes: Floats = mass / mass.sum()
 
     @cached_property
     def commits(self) -> Floats:
-        density = self.classes / np.maximum(self.class_prior, 1e-300)
+        density = self.classes / np.maximum(self.class_prior, TINY)
         chances: Floats = density[self._label] * self._prior
         return chances
 
     def plausible(self, level: float) -> Mask:
-        """The commits of the likeliest classes that together reach `level`."""
+        """Mark the commits of the likeliest classes that together reach `level`."""
         order = np.argsort(-self.classes, kind="stable")
         chosen = np.zeros(len(order), dtype=bool)
         chosen[order[: np.searchsorted(np.cumsum(self.classes[order]), level) + 1]] = True
@@ -34,30 +40,36 @@ class Belief:
         return mask
 
     def chance_behind(self, graph: Graph) -> Floats:
-        """For each commit, the chance that it contains the culprit."""
+        """Give each commit's chance that it contains the culprit."""
         total = np.cumsum(self.commits)
         marks = np.searchsorted(total, (np.arange(_MARKS) + 0.5) / _MARKS * total[-1])
         return graph.count_behind(marks) / _MARKS
 
 
 def splitters(graph: Graph, members: Ints) -> Mask:
-    """The commits that contain some of `members` and not all, and so could tell them apart."""
+    """Mark the commits that contain only some of `members`, and so could tell them apart."""
     marks = members[np.linspace(0, len(members) - 1, min(len(members), _MARKS)).astype(int)]
     counts = graph.count_behind(marks)
     return (counts > 0) & (counts < len(marks))
 
 
 def information(chance_bad: Floats, channel: Floats) -> Floats:
-    """The bits that a test yields about a build, given its outcomes' chances if good and if bad."""
+    """Give the bits that a test yields about a build, for each chance that the build is bad.
+
+    `channel` has the chance of each outcome of the test: one row if good, and one if bad.
+    """
     weights = np.stack((1 - chance_bad, chance_bad), axis=1)
     return np.maximum(_entropy(weights @ channel) - weights @ _entropy(channel), 0.0)
 
 
 def information_of_a_run(classes: Floats, failing: Floats) -> Floats:
-    """The bits about the class in one run of each build, given each class's chance of failure."""
+    """Give the bits that one run of each build yields about the culprit's class.
+
+    `failing` is a table of classes by builds, with the chance that the run fails.
+    """
 
     def entropy(chance: Floats) -> Floats:
-        chance = np.clip(chance, 1e-15, 1 - 1e-15)
+        chance = np.clip(chance, _NEVER_CERTAIN, 1 - _NEVER_CERTAIN)
         bits: Floats = -chance * np.log2(chance) - (1 - chance) * np.log2(1 - chance)
         return bits
 
@@ -65,5 +77,5 @@ def information_of_a_run(classes: Floats, failing: Floats) -> Floats:
 
 
 def _entropy(rows: Floats) -> Floats:
-    bits: Floats = -(rows * np.log2(np.maximum(rows, 1e-300))).sum(axis=1)
+    bits: Floats = -(rows * np.log2(np.maximum(rows, TINY))).sum(axis=1)
     return bits

@@ -8,6 +8,11 @@ from bisector.model import Change, Status, Symptom, Verdict
 Picker = Callable[[Mapping[str, Verdict]], str | None]
 """Given the settled verdicts, names the next commit to build, or None when it has no more."""
 
+# Looking for something that may never show is worth a few builds' time, and a user will wait a
+# minute however quick the builds are.
+_PATIENCE_BUILDS = 3
+_PATIENCE_SECONDS = 60.0
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -32,15 +37,16 @@ class Costs:
     run: float
 
     def patience(self, least: int, most: int) -> int:
-        """How many runs to spend on something that may never show: a minute, or three builds."""
-        return int(min(max(max(60.0, 3 * self.build) / self.run, least), most))
+        """Give the number of runs to spend on something that may never show."""
+        runs = max(_PATIENCE_SECONDS, _PATIENCE_BUILDS * self.build) / self.run
+        return int(min(max(runs, least), most))
 
 
 @dataclass(frozen=True)
 class Test:
-    """Probe these commits in this order, building those that are not in the store."""
+    """A request to probe these commits in this order, after building any that are not stored."""
 
-    __test__ = False
+    __test__ = False  # pytest would otherwise collect this class by its name.
 
     commits: tuple[str, ...]
     why: str

@@ -1,6 +1,7 @@
 """Narrow down a failure that may show on only some runs."""
 
 from math import ceil
+from typing import NamedTuple, assert_never
 
 from bisector.model import Status
 from bisector.search.belief import information_of_a_run
@@ -11,12 +12,41 @@ from bisector.search.rates import Rates
 from bisector.search.state import SearchState, Suspects
 from bisector.search.tally import Tally, by_chance
 
-_SURE = 1e-4
-_MOST_FOR_A_DOUBT = 80
+# Two builds fail at different rates if luck would explain their runs less often than this.
+# Many pairs of builds are compared at every step, so both limits are strict.
+_LUCK_FOR_A_REVERSAL = 1e-4
+_LUCK_FOR_A_WORSENING = 0.002
+
+_UNSURPRISING = 0.3
+"""A bad build's passes that are at least this likely are luck, and not worth more runs."""
+_MOST_RUNS_TO_CHECK = 80
+"""A last check stops at this many runs of a build, so that it cannot outlast the search."""
+
+# One test of a build is enough runs to expect this many failures, if the build is bad. Those runs
+# may take no more than this share of a build's time, since a new build may then tell more.
+_FAILURES_PER_TEST = 0.5
+_BUILD_SHARE_PER_TEST = 0.25
+
+# The good side of the answer is run for this share of a build's time, or for these seconds if
+# builds are quick, but never more than this often. That keeps the check a small part of the cost.
+_GOOD_SIDE_BUILD_SHARE = 0.5
+_GOOD_SIDE_LEAST_SECONDS = 2.0
+_GOOD_SIDE_MOST_RUNS = 12
 
 
-def _more_often(first: Tally, second: Tally) -> float:
-    """The chance of seeing the first fail this much more than the second, at equal rates."""
+class _Reversal(NamedTuple):
+    """A failing and a passing commit, in an order that a single change cannot explain."""
+
+    failing: int
+    passing: int
+
+    def later_first(self, *, find_fix: bool) -> tuple[int, int]:
+        """Give the descendant, and then the ancestor."""
+        return (self.failing, self.passing) if find_fix else (self.passing, self.failing)
+
+
+def _chance_of_luck(first: Tally, second: Tally) -> float:
+    """Give the chance that the first fails this much more than the second, at equal rates."""
     if first.rate <= second.rate:
         return 1.0
     if first.certain and second.certain:
@@ -24,69 +54,72 @@ def _more_often(first: Tally, second: Tally) -> float:
     return by_chance(first.failures, first.runs, second.failures, second.runs)
 
 
-def _reversals(at: SearchState) -> list[tuple[int, int]]:
-    """Pairs of a failing and a passing commit, in the order that one change cannot explain."""
-    inside = {n: t for n, t in at.tallies.items() if n >= at.graph.first}
-    inside = {n: t for n, t in inside.items() if t.evidence.clean or not at.distrust}
-    fix = at.ends.settings.find_fix
-    return [
-        (failing, passing)
-        for failing, first in inside.items()
-        if first.failures
-        for passing, second in inside.items()
-        if second.passes and not second.failures
-        if (at.graph.ancestors(failing)[passing] if fix else at.graph.ancestors(passing)[failing])
-    ]
+def _reversals(state: SearchState) -> list[_Reversal]:
+    trusted = {
+        n: tally
+        for n, tally in state.tallies.items()
+        if n >= state.graph.first and (tally.evidence.clean or not state.distrust)
+    }
+    failing = [n for n, tally in trusted.items() if tally.failures]
+    passing = [n for n, tally in trusted.items() if tally.passes and not tally.failures]
+    found = []
+    for pair in (_Reversal(f, p) for f in failing for p in passing):
+        later, earlier = pair.later_first(find_fix=state.ends.settings.find_fix)
+        if state.graph.ancestors(later)[earlier]:
+            found.append(pair)
+    return found
 
 
-def _without_earlier_spells(at: SearchState) -> SearchState:
-    """Where the fault went and came back, set the earlier spell aside."""
-    fix = at.ends.settings.find_fix
-    pairs = [(f, p) if fix else (p, f) for f, p in _reversals(at)]
-    for later, earlier in sorted(pairs, reverse=True):
-        failing, passing = (later, earlier) if fix else (earlier, later)
-        both = at.tallies[failing], at.tallies[passing]
-        if all(t.evidence.clean for t in both) and _more_often(*both) < _SURE:
-            spell = {first for second, first in pairs if second == later}
-            names = at.graph.names
+def _without_earlier_fault(state: SearchState) -> SearchState:
+    """If the fault was fixed and came back, set aside the commits of its earlier appearance."""
+    fix = state.ends.settings.find_fix
+    by_order = {pair.later_first(find_fix=fix): pair for pair in _reversals(state)}
+    for (later, _), pair in sorted(by_order.items(), reverse=True):
+        failing, passing = state.tallies[pair.failing], state.tallies[pair.passing]
+        both_clean = failing.evidence.clean and passing.evidence.clean
+        if both_clean and _chance_of_luck(failing, passing) < _LUCK_FOR_A_REVERSAL:
+            earlier = {ancestor for descendant, ancestor in by_order if descendant == later}
+            names = state.graph.names
             note = (
-                f"The fault was fixed and came back: {names[failing]} shows it, and "
-                f"{names[passing]}, {'an ancestor' if fix else 'a descendant'}, does not. "
+                f"The fault was fixed and came back: {names[pair.failing]} shows it, and "
+                f"{names[pair.passing]}, {'an ancestor' if fix else 'a descendant'}, does not. "
                 "This result is about the later change."
             )
-            return at.without(spell, note)
-    return at
+            return state.without(earlier, note)
+    return state
 
 
-def _from_the_onset(at: SearchState) -> SearchState:
-    """Where the fault starts rare and gets worse, the onset is the culprit, not the worsening."""
-    good = at.tallies[at.graph.index[at.ends.good.commit]]
+def _from_the_onset(state: SearchState) -> SearchState:
+    """If the fault starts rare and gets worse later, search only for where it starts."""
+    good = state.tallies[state.graph.index[state.ends.good.commit]]
     if good.failures:
-        return at
-    fix = at.ends.settings.find_fix
-    for n in sorted(at.tallies, reverse=fix):
-        tally = at.tallies[n]
-        if not (tally.passes and tally.failures) or _more_often(tally, good) > 0.002:
+        return state
+    fix = state.ends.settings.find_fix
+    for n in sorted(state.tallies, reverse=fix):
+        tally = state.tallies[n]
+        is_flaky = tally.passes > 0 and tally.failures > 0
+        if not is_flaky or _chance_of_luck(tally, good) > _LUCK_FOR_A_WORSENING:
             continue
-        if any(_more_often(other, tally) < 0.002 for other in at.tallies.values()):
-            window = ~at.graph.ancestors(n) if fix else at.graph.ancestors(n)
+        others = state.tallies.values()
+        if any(_chance_of_luck(other, tally) < _LUCK_FOR_A_WORSENING for other in others):
+            window = ~state.graph.ancestors(n) if fix else state.graph.ancestors(n)
             note = (
-                f"The fault's rate changes more than once: at {at.graph.names[n]} it shows in "
+                f"The fault's rate changes more than once: at {state.graph.names[n]} it shows in "
                 f"{tally.failures} of {tally.runs} runs, and more often elsewhere."
             )
-            return at.within(window, n, note)
-    return at
+            return state.within(window, n, note)
+    return state
 
 
 class FailureSearch(Narrowing):
-    """Runs pass or fail, at rates that are learnt on the way."""
+    """The search for a fault whose runs pass or fail, at rates that are learnt on the way."""
 
-    def __init__(self, situation: SearchState) -> None:
-        super().__init__(_without_earlier_spells(_from_the_onset(situation)))
+    def __init__(self, state: SearchState) -> None:
+        super().__init__(_without_earlier_fault(_from_the_onset(state)))
 
     def weigh(self, bad: Mask) -> Floats:
         tallies = [self.tallies[n] for n in self.visible]
-        self._rates = Rates(tallies, bad, distrust=self.at.distrust)
+        self._rates = Rates(tallies, bad, distrust=self.state.distrust)
         return self._rates.likelihood
 
     def channel(self, runs: int) -> Floats:
@@ -96,52 +129,65 @@ class FailureSearch(Narrowing):
         return information_of_a_run(self.belief.classes, self._rates.chance_of_failure(bad))
 
     def run(self, node: int, why: str) -> Test:
-        # Where runs are cheap, a look is as many of them as it takes to expect half a failure.
-        expected = ceil(0.5 / self._rates.bad_rate(self.belief.class_prior))
-        runs = max(min(expected, int(self.costs.build / self.costs.run / 4)), 1)
+        wanted = ceil(_FAILURES_PER_TEST / self._rates.bad_rate(self.belief.class_prior))
+        affordable = int(self.costs.build / self.costs.run * _BUILD_SHARE_PER_TEST)
+        runs = max(min(wanted, affordable), 1)
         return Test((self.name(node),) * runs, why, until_failure=True)
 
     def settle(self, suspects: Suspects, conclusion: Conclusion) -> Test | Conclusion:
-        if conclusion.status is Status.NO_GOOD:
-            return conclusion
-        return self._doubt_order() or self._doubt_good_side(suspects) or conclusion
+        match conclusion.status:
+            case Status.NO_GOOD:
+                return conclusion
+            case Status.FOUND | Status.RANGE | Status.INCONCLUSIVE | Status.NOT_REPRODUCED:
+                return self._check_reversals() or self._check_good_side(suspects) or conclusion
+            case _:
+                assert_never(conclusion.status)
 
-    def _open(self, node: int) -> bool:
+    def _can_check(self, node: int) -> bool:
         tally = self.tested[node]
-        return not tally.certain and len(tally.evidence.observations) < _MOST_FOR_A_DOUBT
+        return not tally.certain and len(tally.evidence.observations) < _MOST_RUNS_TO_CHECK
 
-    def _doubt_order(self) -> Test | None:
-        """A pass where a failure was due is luck, a stale build, or a fault that came back."""
+    def _check_reversals(self) -> Test | None:
+        """Test a pass that is out of order: it is luck, a stale build, or a fault that returned."""
         rate = self._rates.bad_rate(self.belief.class_prior)
         why = "checking two results that disagree"
-        for pair in _reversals(self.at):
-            failing, passing = (self.tallies[n] for n in pair)
-            if (1 - rate) ** passing.runs > 0.3 or failing.rate < rate / 2:
+        for pair in _reversals(self.state):
+            failing, passing = self.tallies[pair.failing], self.tallies[pair.passing]
+            passes_may_be_luck = (1 - rate) ** passing.runs > _UNSURPRISING
+            failure_may_be_stray = failing.rate < rate / 2
+            if passes_may_be_luck or failure_may_be_stray:
                 continue
-            if _more_often(failing, passing) < _SURE:
-                stale = [n for n in pair if not self.tallies[n].evidence.clean]
-                if stale:
-                    return Test((self.name(stale[0]),), why, clean=True)
-            elif open_ := [n for n in pair if self._open(n)]:
-                return self.run(min(open_, key=lambda n: self.tallies[n].runs), why)
+            if _chance_of_luck(failing, passing) < _LUCK_FOR_A_REVERSAL:
+                incremental = [n for n in pair if not self.tallies[n].evidence.clean]
+                if incremental:
+                    return Test((self.name(incremental[0]),), why, clean=True)
+            elif checkable := [n for n in pair if self._can_check(n)]:
+                return self.run(min(checkable, key=lambda n: self.tallies[n].runs), why)
         return None
 
-    def _doubt_good_side(self, suspects: Suspects) -> Test | None:
-        """The fault may be rarer where it starts, which the model's one rate does not allow for."""
-        fix = self.settings.find_fix
-        good_end = self.graph.new if fix else OLD
-        floor = min(int(max(self.costs.build / 2, 2.0) / self.costs.run), 12)
-        good_side, bad_side = (suspects.before, suspects.after)[:: -1 if fix else 1]
+    def _check_good_side(self, suspects: Suspects) -> Test | None:
+        """Run the good side some more, in case the fault is rarer where it starts.
+
+        The model has one rate for all bad builds, so it does not allow for that.
+        """
+        if self.settings.find_fix:
+            good_end = self.graph.new
+            good_side, bad_side = suspects.after, suspects.before
+        else:
+            good_end = OLD
+            good_side, bad_side = suspects.before, suspects.after
+        seconds = max(self.costs.build * _GOOD_SIDE_BUILD_SHARE, _GOOD_SIDE_LEAST_SECONDS)
+        least_runs = min(int(seconds / self.costs.run), _GOOD_SIDE_MOST_RUNS)
         for n in good_side:
             tally = self.tested[n]
-            if tally.hidden or not self._open(n):
+            if tally.hidden or not self._can_check(n):
                 continue
-            if tally.runs < floor:
-                runs = (self.name(n),) * (floor - tally.runs)
+            if tally.runs < least_runs:
+                runs = (self.name(n),) * (least_runs - tally.runs)
                 return Test(runs, "confirming the good side", until_failure=True)
             end = self.tallies.get(good_end)
             if tally.failures and end and end.passes and not end.failures:
-                open_ = [m for m in (n, good_end, *bad_side) if self._open(m)]
-                fewest = min(open_, key=lambda m: self.tested[m].runs)
-                return self.run(fewest, "checking a failure on the good side")
+                checkable = [m for m in (n, good_end, *bad_side) if self._can_check(m)]
+                least_run = min(checkable, key=lambda m: self.tested[m].runs)
+                return self.run(least_run, "checking a failure on the good side")
         return None

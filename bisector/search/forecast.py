@@ -1,6 +1,6 @@
-"""Which commits to build at once, and which of those under way can still matter."""
+"""Choose several commits to build at once, and say which builds under way can still matter."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,92 +10,128 @@ from bisector.search.graph import OLD, Floats, Graph
 Job = tuple[str, bool]
 """A commit, and whether its build is clean."""
 
-_SETTLED = 0.02
-"""A commit that is this sure to be on one side is not worth a worker."""
+_SETTLED = 0.005
+"""A commit whose chance of being on the other side is below this is not worth a worker."""
+_LIKELY_CULPRIT = 0.02
+"""A commit with more than this chance of being the culprit is worth a clean build."""
+_ENOUGH_COVER = 0.9
+"""The likely culprits are built together only if this often one of them is the answer."""
+_LIKELY_NEXT_ROUND = 0.2
+"""Two rounds tell about workers² commits apart. One counts with this much of an even share."""
+_HIDDEN_PENALTY = 0.5
+"""A commit that will give no verdict is as useless as one that is half the range off target."""
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """The belief at one moment."""
+    """What the search believes at one moment. The arrays have a chance for each commit."""
 
     graph: Graph
     chances: Floats
-    """Of being the culprit."""
+    """The chance that it is the culprit."""
     behind: Floats
-    """Of containing it."""
+    """The chance that it contains the culprit."""
     visible: Floats
-    """Of giving a verdict."""
+    """The chance that it gives a verdict."""
     built: dict[int, bool]
     """Whether each commit that has a build has a clean one."""
     ends_known: bool
     distrust: bool = False
+    """An incremental build has disagreed with a clean one."""
     ahead: bool = True
     """Whether anything is to be built that the search has not asked for."""
 
     def matters(self, commit: str, clean: bool) -> bool:
+        """Say whether this build can still narrow the range or confirm the answer."""
         node = self.graph.index.get(commit)
-        if node is None or not self.ends_known:
-            return node is not None
-        unsettled = _SETTLED / 4 < self.behind[node] < 1 - _SETTLED / 4
-        return bool(unsettled) or (clean and node in self._bounds(1 << 30, _SETTLED))
+        if node is None:
+            return False
+        if not self.ends_known or _SETTLED < self.behind[node] < 1 - _SETTLED:
+            return True
+        likely = np.flatnonzero(self.chances > _LIKELY_CULPRIT).tolist()
+        return clean and node in self._needing_clean_builds(likely)
 
     def most_telling(self, commits: Sequence[str]) -> int:
-        """Its place in the list."""
+        """Give the index of the commit that comes nearest to halving the chances."""
         return int(np.argmin([abs(self.behind[self.graph.index[c]] - 0.5) for c in commits]))
 
     def best_set(self, busy: Sequence[Job], free: int, wanted: Job | None, size: int) -> list[Job]:
-        """Jobs for the free workers, of `size` in all. `wanted` is the search's own next build."""
-        index, taken = self.graph.index, dict(self.built)
-        taken |= {index[commit]: True for commit, clean in busy if clean}
-        taken = {index[commit]: False for commit, _ in busy} | taken
-        jobs: list[tuple[int, bool]] = []
+        """Choose jobs for the `free` workers, out of `size` in all.
 
-        def take(node: int, clean: bool) -> None:
-            if len(jobs) < free and (node not in taken or (clean and not taken[node])):
-                jobs.append((node, clean))
+        `wanted` is the build that the search itself would make next.
+        """
+        index = self.graph.index
+        # For each commit that is built or being built, whether that build is clean.
+        taken = dict(self.built)
+        for commit, clean in busy:
+            taken[index[commit]] = clean or taken.get(index[commit], False)
+        jobs: list[Job] = []
+
+        def take(node: int, *, clean: bool) -> None:
+            is_new = node not in taken or (clean and not taken[node])
+            if is_new and len(jobs) < free:
+                jobs.append((self.graph.names[node], clean))
                 taken[node] = clean
 
-        if wanted and (wanted[1] or not self.ends_known or not self.ahead):
-            take(index[wanted[0]], wanted[1])
+        if wanted:
+            commit, clean = wanted
+            # An ordinary narrowing build is left to the even spread below, which does better.
+            if clean or not self.ends_known or not self.ahead:
+                take(index[commit], clean=clean)
         if self.ahead:
-            for node in () if self.ends_known else (OLD, self.graph.new):
-                take(node, False)
-            # Once all that could bound the answer fits, it is built clean, and in one round.
-            bounds = self._bounds(size, _SETTLED) if self.ends_known else []
-            for node in bounds:
-                take(node, True)
-            near = self.distrust or bool(self._bounds(size * size // 2, 0.2 / size**2))
-            for node in (
-                () if bounds else self._spread([index[c] for c, _ in busy], free - len(jobs), taken)
-            ):
-                take(node, near and self.ends_known)
+            if not self.ends_known:
+                take(OLD, clean=False)
+                take(self.graph.new, clean=False)
+            if self.ends_known and (last_round := self._last_round(size, _LIKELY_CULPRIT)):
+                for node in last_round:
+                    take(node, clean=True)
+            else:
+                clean = self.ends_known and (self.distrust or self._ends_next_round(size))
+                busy_nodes = [index[commit] for commit, _ in busy]
+                for node in self._spread(busy_nodes, free - len(jobs), list(taken)):
+                    take(node, clean=clean)
         if wanted and not busy and not jobs:
-            jobs.append((index[wanted[0]], wanted[1]))
-        return [(self.graph.names[node], clean) for node, clean in jobs]
+            jobs.append(wanted)
+        return jobs
 
-    def _bounds(self, most: int, least: float) -> list[int]:
-        """The likely culprits and their parents, if those are few and cover nearly every chance."""
-        likely = np.flatnonzero(self.chances > least)
-        if most < 1 << 30 and (len(likely) > most or self.chances[likely].sum() < 0.9):
+    def _needing_clean_builds(self, culprits: Sequence[int]) -> list[int]:
+        """List those of the culprits and their parents that have no clean build yet."""
+        nodes = [n for culprit in culprits for n in (culprit, *self.graph.parents(culprit))]
+        return [node for node in dict.fromkeys(nodes) if not self.built.get(node)]
+
+    def _last_round(self, most: int, least_chance: float) -> list[int]:
+        """List the clean builds that would very likely end the search, if `most` are enough."""
+        likely = np.flatnonzero(self.chances > least_chance)
+        if len(likely) > most or self.chances[likely].sum() < _ENOUGH_COVER:
             return []
-        nodes = [n for node in likely.tolist() for n in (node, *self.graph.parents(node))]
-        needed = [node for node in dict.fromkeys(nodes) if not self.built.get(node)]
+        needed = self._needing_clean_builds(likely.tolist())
         return needed if len(needed) <= most else []
 
-    def _spread(self, busy: list[int], free: int, taken: dict[int, bool]) -> list[int]:
-        """Commits that, with the busy ones, cut the chances into parts as even as can be."""
-        cuts = np.array([0.0, *sorted(self.behind[busy].tolist()), 1.0])
-        gaps, shares = np.diff(cuts), np.ones(len(cuts) - 1)
-        for _ in range(free):
-            shares[(gaps / shares).argmax()] += 1
-        penalty = 0.5 * (1 - self.visible)
-        penalty[list(taken)] = np.inf
-        penalty[(self.behind < _SETTLED / 4) | (self.behind > 1 - _SETTLED / 4)] = np.inf
+    def _ends_next_round(self, size: int) -> bool:
+        """Say whether the range is so small that this round's builds may bound the answer."""
+        return bool(self._last_round(size * size // 2, _LIKELY_NEXT_ROUND / size**2))
+
+    def _spread(self, busy: list[int], free: int, taken: list[int]) -> list[int]:
+        """Choose commits that, with the busy ones, cut the chances into even parts."""
+        penalty = _HIDDEN_PENALTY * (1 - self.visible)
+        penalty[taken] = np.inf
+        penalty[(self.behind < _SETTLED) | (self.behind > 1 - _SETTLED)] = np.inf
         found = []
-        for start, gap, parts in zip(cuts, gaps, shares.astype(int), strict=False):
-            for aim in start + gap * np.arange(1, parts) / parts:
-                distance = abs(self.behind - aim) + penalty
-                if np.isfinite(distance[node := int(distance.argmin())]):
-                    found.append(node)
-                    penalty[node] = np.inf
+        for target in _even_cuts(self.behind[busy].tolist(), free):
+            distance = abs(self.behind - target) + penalty
+            node = int(distance.argmin())
+            if np.isfinite(distance[node]):
+                found.append(node)
+                penalty[node] = np.inf
         return found
+
+
+def _even_cuts(existing: list[float], count: int) -> Iterator[float]:
+    """Give `count` more cuts between 0 and 1 that leave the largest part as small as can be."""
+    cuts = np.array([0.0, *sorted(existing), 1.0])
+    gaps = np.diff(cuts)
+    parts_per_gap = np.ones(len(gaps), dtype=int)
+    for _ in range(count):
+        parts_per_gap[(gaps / parts_per_gap).argmax()] += 1
+    for start, gap, parts in zip(cuts[:-1], gaps, parts_per_gap, strict=True):
+        yield from start + gap * np.arange(1, parts) / parts

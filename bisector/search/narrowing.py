@@ -18,64 +18,93 @@ from bisector.search.state import SearchState, Suspects
 _CONFIRM_FROM = 0.97
 """Clean builds start at this chance, so that the last runs are spent on them."""
 _MOST_RUNS = 600
-"""Of one build. Past this the runs contradict the model, and more of them would not help."""
-_WALK, _REST = 16, 8
-"""A hidden stretch is walked for this many builds, and then only if this few are left."""
+"""Past this many runs of one build, the runs contradict the model and more would not help."""
+_LEAST_BITS = 1e-7
+"""A run that yields less information than this cannot change the answer."""
+
+# Building every commit of a long hidden stretch would cost more than the rest of the search. So
+# the search gives up after this many hidden builds, unless only a few commits are left, or one of
+# them has a fair chance of giving a verdict.
+_MOST_HIDDEN_BUILDS = 16
+_FEW_LEFT = 8
+_FAIR_CHANCE_VISIBLE = 0.2
+_LEAST_CHANCE_STRAY = 0.001
+"""A hidden build is run again until bad luck is this unlikely, since a verdict would be lost."""
+
+# A commit that will probably bound the answer is built clean at once, which saves building it
+# twice. That is so for a likely culprit or its parent, and for a commit that is probably hidden.
+_CLEAN_IF_BOUND_ABOVE = 0.6
+_CLEAN_IF_VISIBLE_BELOW = 0.25
+_BOUND_BONUS = 0.5
+"""A commit that has to be built in the end anyway is worth this much more as a test now."""
+
+# The worth of a new build is tabulated at these chances of its being bad, for the best of these
+# numbers of runs. They span a fault that always shows to one that seldom does.
 _CHANCES = np.linspace(0, 1, 65)
+_RUNS_PER_BUILD = (1, 3, 8, 24)
 
 
 class Narrowing(ABC):
-    """One decision. A subclass supplies the likelihood and says how a build is run."""
+    """One decision of the search. A subclass supplies the likelihood, and says how to run a build.
 
-    def __init__(self, situation: SearchState) -> None:
-        self.at, self.graph = situation, situation.graph
-        self.settings, self.costs = situation.ends.settings, situation.ends.costs
-        self.tallies = situation.tallies
-        # Once incremental builds are distrusted they are hints, to be built again if they matter.
+    A *class* is a set of commits that the tests so far cannot tell apart as the culprit.
+    """
+
+    def __init__(self, state: SearchState) -> None:
+        self.state = state
+        self.graph = state.graph
+        self.settings = state.ends.settings
+        self.costs = state.ends.costs
+        self.tallies = state.tallies
         self.usable = {
             n: tally
             for n, tally in self.tallies.items()
-            if tally.evidence.clean or not situation.distrust
+            if tally.evidence.clean or not state.distrust
         }
-        self.tested = situation.aside | self.usable
+        """The builds that are believed. Any other is a hint, and is built again if it matters."""
+        self.tested = state.aside | self.usable
         self.visible = [n for n, tally in self.tallies.items() if tally.runs]
-        situation.partition.refine(self.tallies)
+        """The commits with runs that say something about the fault."""
+        state.partition.refine(self.tallies)
         self.nodes = list(self.tallies)
-        self._behind = situation.partition.behind(self.nodes)
-        self.bad = self._behind ^ self.settings.find_fix
-        self.bad[situation.partition.label[OLD]] = True  # no commit did it: it was always so
-        self._likelihood = self.weigh(self.bad[:, [self.nodes.index(n) for n in self.visible]])
-        self.belief = Belief(situation.partition, situation.weights, self._likelihood)
+        self._behind = state.partition.behind(self.nodes)
+        self.bad = ~self._behind if self.settings.find_fix else self._behind.copy()
+        """A table of classes by `nodes`, true where that culprit makes the build bad."""
+        # The older end's class stands for no culprit at all: every build has the fault.
+        self.bad[state.partition.label[OLD]] = True
+        self._likelihood = self.weigh(self.bad[:, self._columns(self.visible)])
+        self.belief = Belief(state.partition, state.weights, self._likelihood)
 
     @abstractmethod
     def weigh(self, bad: Mask) -> Floats:
-        """Each class's likelihood, given which of the visible builds it would make bad."""
+        """Give each class's likelihood, given which of the visible builds it would make bad."""
 
     @abstractmethod
     def channel(self, runs: int) -> Floats:
-        """The chance of each outcome of so many runs: one row if good, one if bad."""
+        """Give the chance of each outcome of so many runs: one row if good, and one if bad."""
 
     @abstractmethod
     def gain(self, bad: Mask) -> Floats:
-        """The bits in one more run of each build, given which classes would make it bad."""
+        """Give the bits in one more run of each build, given which classes would make it bad."""
 
     @abstractmethod
     def run(self, node: int, why: str) -> Test:
-        """The runs that make up one look at a build."""
+        """Choose the runs that make up one test of a build."""
 
     @abstractmethod
     def settle(self, suspects: Suspects, conclusion: Conclusion) -> Test | Conclusion:
-        """The last checks, which do not lean on the model."""
+        """Make the last checks, which do not depend on the model."""
 
     def step(self) -> Test | Conclusion:
+        """Choose the next test, or conclude."""
         step = self._ask_picker() or self._decide()
         if isinstance(step, Test):
             return replace(step, remaining=len(self._best_group(self._likelihood, max).members))
         return step
 
     def unfinished(self, reason: str) -> Conclusion:
-        """The best range so far."""
-        flat = Belief(self.at.partition, self.at.flat, self._likelihood)
+        """Conclude with the best range so far."""
+        flat = Belief(self.state.partition, self.state.flat, self._likelihood)
         members = flat.plausible(self.settings.confidence)
         members[: self.graph.first] = False
         confidence = float(flat.commits[members].sum())
@@ -87,54 +116,67 @@ class Narrowing(ABC):
     def name(self, node: int) -> str:
         return self.graph.names[node]
 
+    def _columns(self, nodes: Sequence[int]) -> list[int]:
+        """Give these commits' columns in the table `bad`."""
+        return [self.nodes.index(n) for n in nodes]
+
     def _chance_bad(self) -> dict[int, float]:
         chances = np.clip(self.belief.classes @ self.bad, 0, 1)
         return dict(zip(self.nodes, chances.tolist(), strict=True))
 
     def _verdicts(self) -> dict[str, Verdict]:
         chances = self._chance_bad()
-        return {
-            self.name(n): "skip" if tally.hidden else "bad" if chances[n] > 0.5 else "good"
-            for n, tally in self.usable.items()
-            if tally.runs or tally.masked
-        }
+        verdicts: dict[str, Verdict] = {}
+        for n, tally in self.usable.items():
+            if tally.hidden:
+                verdicts[self.name(n)] = "skip"
+            elif tally.runs:
+                verdicts[self.name(n)] = "bad" if chances[n] > 0.5 else "good"
+        return verdicts
 
     def _ask_picker(self) -> Test | None:
-        if self.at.picker is None:
+        """Let git choose, if it is to. It cannot take a verdict back, so each is settled first."""
+        if self.state.picker is None:
             return None
         for n, chance in self._chance_bad().items():
             unsettled = min(chance, 1 - chance) > 1 - self.settings.confidence
             if unsettled and n in self.usable and self._can_run(n) and self.tallies[n].runs:
                 return self.run(n, "settling a verdict for git")
         verdicts = self._verdicts()
-        ends = self.at.ends
+        ends = self.state.ends
         verdicts |= {ends.good.commit: "good", ends.bad.commit: "bad"}
-        pick = self.at.picker(verdicts)
-        if pick is None or pick not in self.graph.index or self.graph.index[pick] in self.at.aside:
+        pick = self.state.picker(verdicts)
+        if (
+            pick is None
+            or pick not in self.graph.index
+            or self.graph.index[pick] in self.state.aside
+        ):
             return None
-        return replace(self.run(self.graph.index[pick], "git's choice"), clean=self.at.distrust)
+        return replace(self.run(self.graph.index[pick], "git's choice"), clean=self.state.distrust)
 
     def _decide(self) -> Test | Conclusion:
+        """Narrow the range, then confirm its bounds with clean builds, and then conclude."""
         suspects = self._best_group(self.belief.classes, sum)
         if self._chance(suspects) < min(_CONFIRM_FROM, self.settings.confidence):
             return self._most_informative()
         if step := self._split(suspects):
             return step
-        suspects = self._fence(suspects)
+        suspects = self._with_bounds(suspects)
         bounds = (*suspects.after, *suspects.before)
-        edges = [n for n in suspects.members.tolist() if self._is_hidden(n)]
-        for n in (*bounds, *edges[:1], *edges[-1:]):
+        hidden = [n for n in suspects.members.tolist() if self._is_hidden(n)]
+        hidden_edges = (hidden[0], hidden[-1]) if hidden else ()
+        for n in (*bounds, *hidden_edges):
             tally = self.tested.get(n)
             if tally is None or not tally.evidence.clean or not tally.evidence.observations:
                 return replace(self.run(n, "confirming with a clean build"), clean=True)
-        self.belief = Belief(self.at.partition, self.at.flat, self._likelihood)
+        # The weights only steer: the answer has to hold with every commit equally likely.
+        self.belief = Belief(self.state.partition, self.state.flat, self._likelihood)
         if (confidence := self._chance(suspects)) < self.settings.confidence:
             return self._most_informative()
         status = Status.FOUND if len(suspects.members) == 1 else Status.RANGE
         conclusion = self._conclusion(status, suspects.members, confidence, bounds)
-        return self.settle(
-            suspects, Qualifier(self.at, self.tested, self.usable).qualify(conclusion, suspects)
-        )
+        qualifier = Qualifier(self.state, self.tested, self.usable)
+        return self.settle(suspects, qualifier.qualify(conclusion, suspects))
 
     def _is_hidden(self, node: int) -> bool:
         return node in self.tested and self.tested[node].hidden
@@ -148,105 +190,124 @@ class Narrowing(ABC):
 
     @cached_property
     def _groups(self) -> list[list[int]]:
-        """Classes that differ only at hidden or distrusted builds are one group."""
-        shown = [self.nodes.index(n) for n in self.visible if n in self.usable]
+        """The classes in groups, each of which differs only at hidden or distrusted builds."""
+        shown = self._columns([n for n in self.visible if n in self.usable])
         groups: dict[bytes, list[int]] = {}
         for label, row in enumerate(np.hstack((self._behind[:, shown], self.bad[:, shown]))):
             groups.setdefault(row.tobytes(), []).append(label)
         return list(groups.values())
 
     def _best_group(self, scores: Floats, combine: Callable[[Iterable[float]], float]) -> Suspects:
-        values = (scores * (self.belief.class_prior > 0)).tolist()
+        """Find the group whose classes score best, among those that the prior allows."""
+        values = np.where(self.belief.class_prior > 0, scores, 0.0).tolist()
+        best = max(self._groups, key=lambda group: combine(values[n] for n in group))
         classes = np.zeros(len(values), dtype=bool)
-        classes[max(self._groups, key=lambda group: combine(values[n] for n in group))] = True
-        members = np.flatnonzero(classes[self.at.partition.label] & (self.at.flat > 0))
+        classes[best] = True
+        members = np.flatnonzero(classes[self.state.partition.label] & (self.state.flat > 0))
         return Suspects(members, classes)
 
     def _split(self, suspects: Suspects) -> Test | None:
-        """A test that could still tell the suspects apart."""
+        """Find a test that could still tell the suspects apart."""
         if len(suspects.members) == 1:
             return None
-        open_ = splitters(self.graph, suspects.members)
-        hidden = [n for n in self.usable if open_[n] and self._is_hidden(n)]
-        open_[[*hidden, *self.at.aside]] = False
-        if open_.any():
-            visible = chance_visible(len(self.graph), self.usable)
-            walked = len(hidden) >= _WALK and open_.sum() > _REST and visible[open_].max() < 0.2
-            if not walked:
-                # Information picks the test; should it see none, any splitter will do.
-                step = self._most_informative(open_)
-                spare = int(np.flatnonzero(open_)[open_.sum() // 2])
-                step = step if isinstance(step, Test) else self._build(spare, visible)
-                # Around a short hidden stretch, most builds turn out to be one of its edges.
-                fresh = self.graph.index[step.commits[0]] not in self.usable
-                edge = fresh and bool(hidden) and len(suspects.members) <= _WALK
-                return replace(step, clean=step.clean or edge)
+        choices = splitters(self.graph, suspects.members)
+        hidden = [n for n in self.usable if choices[n] and self._is_hidden(n)]
+        choices[[*hidden, *self.state.aside]] = False
+        if choices.any() and (test := self._test_among(choices, suspects, len(hidden))):
+            return test
         stray = chance_stray(self.usable)
-        doubtful = [n for n in hidden if stray[n] > 0.001 and self._can_run(n)]
-        return self.run(doubtful[0], "looking behind another failure") if doubtful else None
+        for n in hidden:
+            if stray[n] > _LEAST_CHANCE_STRAY and self._can_run(n):
+                return self.run(n, "looking behind another failure")
+        return None
 
-    def _fence(self, suspects: Suspects) -> Suspects:
+    def _test_among(self, choices: Mask, suspects: Suspects, hidden_builds: int) -> Test | None:
+        """Choose a test that splits the suspects, unless they are in a long hidden stretch."""
+        visible = chance_visible(len(self.graph), self.usable)
+        if (
+            hidden_builds >= _MOST_HIDDEN_BUILDS
+            and choices.sum() > _FEW_LEFT
+            and visible[choices].max() < _FAIR_CHANCE_VISIBLE
+        ):
+            return None
+        step = self._most_informative(choices)
+        if not isinstance(step, Test):  # The model expects nothing of any, so take the middle one.
+            step = self._build(int(np.flatnonzero(choices)[choices.sum() // 2]), visible)
+        # Around a short hidden stretch, most builds turn out to be one of its edges.
+        is_new = self.graph.index[step.commits[0]] not in self.usable
+        if is_new and hidden_builds and len(suspects.members) <= _MOST_HIDDEN_BUILDS:
+            return replace(step, clean=True)
+        return step
+
+    def _with_bounds(self, suspects: Suspects) -> Suspects:
+        """Add the commits just before and just after the suspects, on which the answer rests."""
         members = suspects.members.tolist()
-        shown = [n for n in self.visible if n in self.usable]
         if members == [OLD]:
             return replace(suspects, after=(OLD, self.graph.new))
+        ancestors = self.graph.ancestors
+        shown = [n for n in self.visible if n in self.usable]
         if len(members) == 1 and not self._is_hidden(members[0]):
             after = members
         else:
-            after = self._lowest([n for n in shown if self.graph.ancestors(n)[members[-1]]])
-            after = after or [self.graph.new]
+            containing = [n for n in shown if ancestors(n)[members[-1]]]
+            after = self._oldest(containing) or [self.graph.new]
         before = []
         for parent in sorted({p for n in members for p in self.graph.parents(n)} - set(members)):
             if not self._is_hidden(parent):
                 before.append(parent)
                 continue
             # A hidden parent is cleared by a good commit that contains it.
-            masks = {n: self.graph.ancestors(n) for n in shown}
-            cover = [n for n, mask in masks.items() if mask[parent] and not mask[members[0]]]
-            before += self._lowest(cover)[:1] or [OLD]
+            clearing = [n for n in shown if ancestors(n)[parent] and not ancestors(n)[members[0]]]
+            before.append(min(self._oldest(clearing), default=OLD))
         return replace(suspects, before=tuple(dict.fromkeys(before)), after=tuple(after))
 
-    def _lowest(self, nodes: Sequence[int]) -> list[int]:
+    def _oldest(self, nodes: Sequence[int]) -> list[int]:
+        """Keep the commits that contain none of the others."""
         return sorted(n for n in nodes if self.graph.ancestors(n)[list(nodes)].sum() == 1)
 
     def _most_informative(self, among: Mask | None = None) -> Test | Conclusion:
-        """The run of a stored build, or the new build, with the most bits for its seconds."""
+        """Choose the run of a stored build, or the new build, with the most bits per second."""
         stray = chance_stray(self.usable)
         stored = [n for n in self.usable if self._can_run(n)]
-        per_run = self.gain(self.bad[:, [self.nodes.index(n) for n in stored]])
+        per_run = self.gain(self.bad[:, self._columns(stored)])
         per_run *= np.array([stray.get(n, 1.0) for n in stored]) / self.costs.run
         best_run = float(per_run.max(initial=0.0))
         # A build yields one bit at most, so often the graph need not be walked.
         if best_run * self.costs.build < 1:
-            curve = np.max(
-                [
-                    information(_CHANCES, self.channel(runs))
-                    / (self.costs.build + runs * self.costs.run)
-                    for runs in (1, 3, 8, 24)
-                ],
-                axis=0,
-            )
-            behind = self.belief.chance_behind(self.graph)
             visible = chance_visible(len(self.graph), self.usable)
-            per_build = np.interp(1 - behind if self.settings.find_fix else behind, _CHANCES, curve)
-            per_build *= visible * (1 + 0.5 * self._chance_bound())
-            per_build[list(self.tested)] = 0
+            per_build = self._worth_of_builds(visible)
             if among is not None:
-                per_build *= among
+                per_build[~among] = 0
             if per_build.max() > best_run:
                 return self._build(int(per_build.argmax()), visible)
-        if best_run * self.costs.run > 1e-7:
+        if best_run * self.costs.run > _LEAST_BITS:
             return self.run(stored[int(per_run.argmax())], "running a stored build again")
         return self.unfinished("the runs contradict each other, and more of them would not help")
 
+    def _worth_of_builds(self, visible: Floats) -> Floats:
+        """Give the bits per second that building and running each commit would yield."""
+        curves = [
+            information(_CHANCES, self.channel(runs)) / (self.costs.build + runs * self.costs.run)
+            for runs in _RUNS_PER_BUILD
+        ]
+        behind = self.belief.chance_behind(self.graph)
+        chance_bad = 1 - behind if self.settings.find_fix else behind
+        worth: Floats = np.interp(chance_bad, _CHANCES, np.max(curves, axis=0))
+        worth *= visible * (1 + _BOUND_BONUS * self._chance_bound())
+        worth[list(self.tested)] = 0
+        return worth
+
     def _chance_bound(self) -> Floats:
-        """Roughly, the chance that a commit must be built anyway, as the culprit or its parent."""
+        """Estimate each commit's chance of being the culprit, or the commit just before it."""
         chances: Floats = self.belief.commits + np.append(self.belief.commits[1:], 0.0)
         return chances
 
     def _build(self, node: int, visible: Floats) -> Test:
-        # What will probably bound the ending is built clean at once, and not twice.
-        clean = self.at.distrust or self._chance_bound()[node] > 0.6 or visible[node] < 0.25
+        clean = (
+            self.state.distrust
+            or self._chance_bound()[node] > _CLEAN_IF_BOUND_ABOVE
+            or visible[node] < _CLEAN_IF_VISIBLE_BELOW
+        )
         return replace(self.run(node, "narrowing the range"), clean=bool(clean))
 
     def _conclusion(
@@ -254,11 +315,11 @@ class Narrowing(ABC):
     ) -> Conclusion:
         return Conclusion(
             status,
-            self.at.fault.example,
+            self.state.fault.example,
             candidates=tuple(self.name(n) for n in members.tolist()),
             confidence=confidence,
-            notes=self.at.notes,
+            notes=self.state.notes,
             bounds=tuple(self.name(n) for n in bounds),
             verdicts=self._verdicts(),
-            shows=self.at.fault.shows,
+            shows=self.state.fault.shows,
         )

@@ -6,76 +6,109 @@ from math import comb
 
 import numpy as np
 
-from bisector.search.graph import Floats, Mask
+from bisector.search.graph import TINY, Floats, Mask
 from bisector.search.tally import Tally
 
-# Wrong answers come from taking a rare fault for a frequent one, after a few early failures.
-# So the prior leans towards rare faults; a frequent one outweighs that in a few runs.
-_BAD = {1.0: 0.2, 0.9: 0.02, 0.75: 0.02, 0.6: 0.03, 0.45: 0.04, 0.33: 0.06, 0.24: 0.08}
-_BAD |= {0.17: 0.12, 0.12: 0.15, 0.085: 0.14, 0.055: 0.09, 0.03: 0.05}
-_GOOD = {0.0: 0.9} | dict.fromkeys((0.005, 0.015, 0.04, 0.08, 0.15, 0.3, 0.5), 0.1 / 7)
-_GRID = np.array(
-    [(p, q, wp * wq) for p, wp in _BAD.items() for q, wq in _GOOD.items() if p >= 1.8 * q]
-)
-_RATES = np.clip(_GRID[:, 1::-1].T, 1e-12, 1 - 1e-12)  # row 0: good side; row 1: bad side
-_LOG_FAIL, _LOG_PASS, _LOG_PRIOR = np.log(_RATES), np.log1p(-_RATES), np.log(_GRID[:, 2])
+# The rates at which a bad build may fail, each with its prior chance. Wrong answers come from
+# taking a rare fault for a frequent one, after a few early failures. So the prior leans towards
+# rare faults; a frequent one outweighs that in a few runs.
+_BAD_RATES = {
+    1.0: 0.2,
+    0.9: 0.02,
+    0.75: 0.02,
+    0.6: 0.03,
+    0.45: 0.04,
+    0.33: 0.06,
+    0.24: 0.08,
+    0.17: 0.12,
+    0.12: 0.15,
+    0.085: 0.14,
+    0.055: 0.09,
+    0.03: 0.05,
+}
+# The same for a good build, which most likely never fails.
+_GOOD_RATES = {0.0: 0.9} | dict.fromkeys((0.005, 0.015, 0.04, 0.08, 0.15, 0.3, 0.5), 0.1 / 7)
+_LEAST_RATIO = 1.8
+"""A bad build fails at least this many times as often. Closer rates take too many runs to tell."""
+_NEVER_CERTAIN = 1e-12
+"""Rates are kept this far from 0 and 1, so that their logarithms are finite."""
+
+_PAIRS = [(good, bad) for bad in _BAD_RATES for good in _GOOD_RATES if bad >= _LEAST_RATIO * good]
+_GOOD, _BAD = 0, 1
+_RATES = np.clip(np.array(_PAIRS).T, _NEVER_CERTAIN, 1 - _NEVER_CERTAIN)
+"""A column for each pair of rates, and the rows `_GOOD` and `_BAD`."""
+_LOG_FAIL = np.log(_RATES)
+_LOG_PASS = np.log1p(-_RATES)
+_LOG_PRIOR = np.log([_BAD_RATES[bad] * _GOOD_RATES[good] for good, bad in _PAIRS])
 
 _SAME_FILES_DIFFER = np.log(1e-6)
-"""For a culprit that would make one of two identical installs good and the other bad."""
-_CERTAIN = 30
-"""How many runs a verdict is worth that does not vary, such as a failed build."""
+"""The penalty for a culprit that makes one of two identical installs good, and the other bad."""
+_RUNS_IF_CERTAIN = 30
+"""A verdict that cannot vary, such as a failed build, counts as enough runs to outweigh luck."""
 _STALE = 0.2
-"""The chance that an incremental build lies, once one has been caught lying."""
+"""The chance that an incremental build is stale, once one has been found to be."""
 
 
 @cache
 def _binomials(runs: int) -> Floats:
+    """Give the chance of each number of failures, by side and by pair of rates."""
     k = np.arange(runs + 1)
     ways = np.array([float(comb(runs, n)) for n in range(runs + 1)])
     table: Floats = ways * np.exp(_LOG_FAIL[..., None] * k + _LOG_PASS[..., None] * (runs - k))
     return table
 
 
+def _failures_and_passes(tally: Tally) -> tuple[int, int]:
+    weight = _RUNS_IF_CERTAIN if tally.certain else 1
+    return weight * tally.failures, weight * tally.passes
+
+
 class Rates:
-    """Weighs every class of culprit against every pair of failure rates."""
+    """The likelihood of the runs, for every class of culprit and every pair of failure rates."""
 
     def __init__(self, tallies: Sequence[Tally], bad: Mask, *, distrust: bool) -> None:
-        """`bad` is a table of classes by tallies: would the build be bad under that culprit?"""
+        """`bad` is a table of classes by tallies, true where that culprit makes the build bad."""
         keys = [tally.evidence.key for tally in tallies]
-        first = list({key: n for n, key in enumerate(keys)}.values())
-        member = np.array([[key == keys[n] for n in first] for key in keys], dtype=float)
-        share = bad @ member / member.sum(axis=0)
-        counts = np.array([(tallies[n].failures, tallies[n].passes) for n in first])
-        counts *= np.array([[_CERTAIN if tallies[n].certain else 1] for n in first])
-        good, failing = (counts @ np.stack((_LOG_FAIL[s], _LOG_PASS[s])) for s in (0, 1))
-        split = np.maximum(good, failing) + _SAME_FILES_DIFFER
+        # Commits that install the same files share their runs, so each install counts once.
+        installs = {tally.evidence.key: tally for tally in tallies}
+        member = np.array([[key == install for install in installs] for key in keys], dtype=float)
+        share_bad = bad @ member / member.sum(axis=0)
+        counts = np.array([_failures_and_passes(tally) for tally in installs.values()])
+        # These are log likelihoods, in tables of installs by pairs of rates.
+        if_good = counts @ np.stack((_LOG_FAIL[_GOOD], _LOG_PASS[_GOOD]))
+        if_bad = counts @ np.stack((_LOG_FAIL[_BAD], _LOG_PASS[_BAD]))
+        if_both = np.maximum(if_good, if_bad) + _SAME_FILES_DIFFER
         if distrust:
-            trusted = {tally.evidence.key for tally in tallies if tally.evidence.clean}
-            hint = np.array([[keys[n] not in trusted] for n in first])
-            stale = np.logaddexp(good, failing) + np.log(_STALE)
-            good = np.where(hint, np.logaddexp(good, stale), good)
-            failing = np.where(hint, np.logaddexp(failing, stale), failing)
-            split = stale
-        mixed = (share > 0) & (share < 1)
-        joint = (share == 0) @ good + (share == 1) @ failing + mixed @ split + _LOG_PRIOR
+            clean = {tally.evidence.key for tally in tallies if tally.evidence.clean}
+            incremental = np.array([[install not in clean] for install in installs])
+            if_stale = np.logaddexp(if_good, if_bad) + np.log(_STALE)
+            if_good = np.where(incremental, np.logaddexp(if_good, if_stale), if_good)
+            if_bad = np.where(incremental, np.logaddexp(if_bad, if_stale), if_bad)
+            if_both = if_stale
+        is_good = share_bad == 0
+        is_bad = share_bad == 1
+        is_both = ~is_good & ~is_bad
+        joint = is_good @ if_good + is_bad @ if_bad + is_both @ if_both + _LOG_PRIOR
         self._joint = np.exp(joint - joint.max())
         self.likelihood: Floats = self._joint.sum(axis=1)
 
     def _rates(self, prior: Floats) -> Floats:
+        """Give the chance of each pair of rates."""
         weights: Floats = prior @ self._joint
         return weights / float(weights.sum())
 
     def channel(self, prior: Floats, runs: int) -> Floats:
-        """The chance of each outcome of so many runs: one row if good, one if bad."""
+        """Give the chance of each outcome of so many runs: one row if good, and one if bad."""
         table: Floats = self._rates(prior) @ _binomials(runs)
         return table
 
     def chance_of_failure(self, bad: Mask) -> Floats:
-        """For a table of classes by builds: the chance that the next run fails, in that class."""
-        joint = self._joint + 1e-300
+        """Give the chance that the next run fails, in a table of classes by builds like `bad`."""
+        joint = self._joint + TINY
         means = joint @ _RATES.T / joint.sum(axis=1, keepdims=True)
-        chances: Floats = np.where(bad, means[:, 1:], means[:, :1])
+        chances: Floats = np.where(bad, means[:, [_BAD]], means[:, [_GOOD]])
         return chances
 
     def bad_rate(self, prior: Floats) -> float:
-        return float(self._rates(prior) @ _RATES[1])
+        """Estimate how often a bad build fails."""
+        return float(self._rates(prior) @ _RATES[_BAD])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import assert_never
 
 import numpy as np
 
@@ -21,7 +22,16 @@ _NO_CULPRIT = 0.01
 """The prior chance that the ends differ only by luck."""
 _MERGE_BASE = 0.02
 """The prior chance that the change is older than the range, when the ends have diverged."""
-_FUTILE = 2000
+_MOST_RUNS = 2000
+"""No check needs this many runs of one build. The limit ensures that every search ends."""
+
+# An incremental build that only passed, where its clean twin fails, is taken to be stale if luck
+# is less likely than this. The fault's rate has to be known from several builds for that.
+_LUCK_OF_AN_INCREMENTAL_BUILD = 0.1
+_LEAST_FAILING_BUILDS = 3
+_LUCK_OF_A_CLEAN_BUILD = 0.01
+"""The limit the other way round. It is stricter, since the clean build can be run again."""
+
 _STALE_NOTE = (
     "An incremental build disagreed with a clean build of the same commit, so the search went "
     "on with clean builds. The build system misses a dependency."
@@ -29,62 +39,91 @@ _STALE_NOTE = (
 
 
 class Search:
-    """Decides afresh from the evidence at every step, so it can resume and can change its mind.
+    """The search for the culprit in one graph of commits.
 
+    It decides afresh from the evidence at every step, so it can resume and can change its mind.
     Between calls it keeps only what it could work out again.
     """
 
     def __init__(self, graph: Graph, settings: Settings, picker: Picker | None = None) -> None:
-        self.graph, self.settings, self._picker = graph, settings, picker
-        self._partition, self._counts = Partition(graph, ()), Counts()
-        self._flat = self._weights = self._prior({})
+        self.graph = graph
+        self.settings = settings
+        self._picker = picker
+        self._partition = Partition(graph, ())
+        self._counts = Counts()
+        self._flat = self._prior({})
+        self._weights = self._flat
 
     def weigh(self, weights: Mapping[str, float]) -> None:
         """Say how likely commits are beforehand, against 1 for the rest. This only steers."""
         self._weights = self._prior(weights)
 
     def next(self, evidence: Sequence[BuildRuns], costs: Costs) -> Test | Conclusion:
-        """`evidence` is of the graph's commits: at most one clean and one other build of each."""
-        state = self._assess(evidence, costs)
-        step = state.step() if isinstance(state, Narrowing) else state
-        if isinstance(step, Test) and self._is_futile(step, evidence):
-            return self.stop(evidence, costs, f"more runs of {step.commits[0]} would not help")
-        if isinstance(step, Conclusion) and step.status is Status.NO_GOOD:
-            return replace(step, look_further=self.settings.guess)
-        return step
+        """Choose the next test, or conclude.
+
+        `evidence` has at most one clean and one incremental build of each of the graph's commits.
+        """
+        decision = self._assess(evidence, costs)
+        step = decision.step() if isinstance(decision, Narrowing) else decision
+        if isinstance(step, Test):
+            if self._is_futile(step, evidence):
+                return self.stop(evidence, costs, f"more runs of {step.commits[0]} would not help")
+            return step
+        match step.status:
+            case Status.NO_GOOD:
+                return replace(step, look_further=self.settings.guess)
+            case Status.FOUND | Status.RANGE | Status.NOT_REPRODUCED | Status.INCONCLUSIVE:
+                return step
+            case _:
+                assert_never(step.status)
 
     def stop(self, evidence: Sequence[BuildRuns], costs: Costs, reason: str) -> Conclusion:
-        """The best that can be said without another test."""
-        state = self._assess(evidence, costs, stopping=True)
-        if isinstance(state, Conclusion) and not state.look_further:
-            return state
-        if isinstance(state, Narrowing):
-            return state.unfinished(reason)
+        """Conclude as well as can be done without another test."""
+        decision = self._assess(evidence, costs, stopping=True)
+        if isinstance(decision, Conclusion) and not decision.look_further:
+            return decision
+        if isinstance(decision, Narrowing):
+            return decision.unfinished(reason)
         if self.settings.guess:  # the culprit may well be older than the guess
             return Conclusion(Status.INCONCLUSIVE, reason=reason)
         everything = tuple(self.graph.names[self.graph.first :])
         return Conclusion(Status.INCONCLUSIVE, candidates=everything, reason=reason)
 
     def forecast(self, evidence: Sequence[BuildRuns], costs: Costs) -> Forecast:
-        """For choosing several builds at once."""
-        graph, state = self.graph, self._assess(evidence, costs, stopping=True)
-        built = {graph.index[b.commit]: b.clean for b in sorted(evidence, key=lambda b: b.clean)}
-        ahead = self._picker is None and not self.settings.guess
-        if isinstance(state, Narrowing):
-            belief, distrust = state.belief, state.at.distrust
-            visible = chance_visible(len(graph), state.usable)
+        """Sum up the present belief, for choosing several builds at once."""
+        graph = self.graph
+        decision = self._assess(evidence, costs, stopping=True)
+        if isinstance(decision, Narrowing):
+            belief = decision.belief
+            distrust = decision.state.distrust
+            visible = chance_visible(len(graph), decision.usable)
         else:
+            # Until the ends are known, assume that there is a culprit and go by the prior.
             belief = Belief(Partition(graph, ()), self._weights, np.array([0.0, 1.0]))
-            distrust, visible = False, np.ones(len(graph))
-        known, behind = isinstance(state, Narrowing), belief.chance_behind(graph)
-        return Forecast(graph, belief.commits, behind, visible, built, known, distrust, ahead)
+            distrust = False
+            visible = np.ones(len(graph))
+        return Forecast(
+            graph,
+            chances=belief.commits,
+            behind=belief.chance_behind(graph),
+            visible=visible,
+            built={n: build.clean for n, build in self._best_builds(evidence).items()},
+            ends_known=isinstance(decision, Narrowing),
+            distrust=distrust,
+            ahead=self._picker is None and not self.settings.guess,
+        )
+
+    def _best_builds(self, evidence: Sequence[BuildRuns]) -> dict[int, BuildRuns]:
+        """Pick one build of each commit: the clean one, if it has one."""
+        clean_last = sorted(evidence, key=lambda build: build.clean)
+        return {self.graph.index[build.commit]: build for build in clean_last}
 
     def _is_futile(self, test: Test, evidence: Sequence[BuildRuns]) -> bool:
-        """Whatever the runs say, the search must end."""
-        builds = [b for b in evidence if b.commit == test.commits[0] and b.clean >= test.clean]
-        build = max(builds, key=lambda b: b.clean, default=None)
-        most = max(_FUTILE, self.settings.repeat)
-        return build is not None and (not build.built or len(build.observations) > most)
+        """Say whether the test asks for a build that cannot run, or has been run far too often."""
+        build = self._best_builds(evidence).get(self.graph.index[test.commits[0]])
+        if build is None or (test.clean and not build.clean):
+            return False
+        return not build.built or len(build.observations) > max(_MOST_RUNS, self.settings.repeat)
 
     def _prior(self, weights: Mapping[str, float]) -> Floats:
         graph = self.graph
@@ -98,24 +137,28 @@ class Search:
     def _assess(
         self, evidence: Sequence[BuildRuns], costs: Costs, *, stopping: bool = False
     ) -> Narrowing | Test | Conclusion:
+        """Check the ends. Give the test or the conclusion that they call for, or else narrow."""
         graph, settings = self.graph, self.settings
-        best = {graph.index[b.commit]: b for b in sorted(evidence, key=lambda build: build.clean)}
-        # The good end goes first: its time sets the timeout that a hang at the bad end needs.
+        best = self._best_builds(evidence)
         good, bad = (graph.new, OLD) if settings.find_fix else (OLD, graph.new)
-        # A guess is not worth a build until the bad end has been seen.
-        for end in (bad, good) if settings.guess else (good, bad):
+        # The good end goes first: its time sets the timeout that a hang at the bad end needs.
+        # But a guessed good end is not worth a build until the bad end has been seen.
+        order = (bad, good) if settings.guess else (good, bad)
+        for end in order:
             if end not in best or not best[end].observations:
                 return Test((graph.names[end],), WHY)
-        for build in () if stopping else best.values():
-            if build.built and 0 < (runs := len(build.observations)) < settings.repeat:
-                return Test((build.commit,) * (settings.repeat - runs), "repeating as asked")
+        if not stopping:
+            for build in best.values():
+                runs = len(build.observations)
+                if build.built and 0 < runs < settings.repeat:
+                    return Test((build.commit,) * (settings.repeat - runs), "repeating as asked")
         ends = Ends(best[good], best[bad], self._counts, settings, costs)
-        state = self._narrow(ends, best, evidence, use_metric=settings.better is not None)
-        level = isinstance(state, Conclusion) and state.change is not None
-        if level and any(not run.symptom.passed for run in ends.bad.observations):
+        decision = self._narrow(ends, best, evidence, use_metric=settings.better is not None)
+        metric_is_level = isinstance(decision, Conclusion) and decision.change is not None
+        if metric_is_level and any(not run.symptom.passed for run in ends.bad.observations):
             # The metric has not moved, so the bad end's occasional failure is all there is.
             return self._narrow(ends, best, evidence, use_metric=False)
-        return state
+        return decision
 
     def _narrow(
         self,
@@ -131,8 +174,9 @@ class Search:
         if fault.accepted and any(PASS in self._counts.of(build) for build in best.values()):
             fault = replace(fault, accepted=frozenset())
         tallies = {n: self._counts.tally(build, fault) for n, build in sorted(best.items())}
-        twins = [(build, best[self.graph.index[build.commit]]) for build in evidence]
-        twins = [(quick, clean) for quick, clean in twins if quick.key != clean.key]
+        # Twins are an incremental and a clean build of one commit that installed different files.
+        pairs = [(build, best[self.graph.index[build.commit]]) for build in evidence]
+        twins = [(build, clean) for build, clean in pairs if build.key != clean.key]
         if fault.example.kind is Kind.SLOW:
             from bisector.search import slowdown  # SciPy is slow to import
 
@@ -140,16 +184,16 @@ class Search:
             if distrust and (step := ends.surprise()):
                 return step
             tallies = {n: t for n, t in tallies.items() if t.evidence.clean or not distrust}
-            return slowdown.slowdown(self._situation(ends, fault, tallies, distrust=distrust))
-        caught = self._caught_stale([quick for quick, _ in twins], fault, tallies)
+            return slowdown.slowdown(self._state(ends, fault, tallies, distrust=distrust))
+        caught = self._caught_stale([incremental for incremental, _ in twins], fault, tallies)
         if isinstance(caught, Test):
             return caught
         # The symptom itself may have been learnt from a stale build.
         if caught and (step := ends.surprise()):
             return step
-        return FailureSearch(self._situation(ends, fault, tallies, distrust=caught))
+        return FailureSearch(self._state(ends, fault, tallies, distrust=caught))
 
-    def _situation(
+    def _state(
         self, ends: Ends, fault: Fault, tallies: dict[int, Tally], *, distrust: bool
     ) -> SearchState:
         return SearchState(
@@ -168,26 +212,34 @@ class Search:
     def _caught_stale(
         self, replaced: list[BuildRuns], fault: Fault, tallies: dict[int, Tally]
     ) -> bool | Test:
-        """Whether an incremental build behaved unlike its clean twin, or the run that tells."""
+        """Say whether an incremental build behaved unlike its clean twin.
+
+        If it is too early to say, return the test that will tell.
+        """
         failing = distinct(tally for tally in tallies.values() if tally.failures)
+        # The chance that a bad build passes a run. The extra half run keeps it above zero.
         miss = 1 - sum(t.failures for t in failing) / (sum(t.runs for t in failing) + 0.5)
         for build in replaced:
-            quick = self._counts.tally(build, fault)
+            incremental = self._counts.tally(build, fault)
             clean = tallies[self.graph.index[build.commit]]
             if build.built and not clean.evidence.built:
                 return True
-            for one, other in ((quick, clean), (clean, quick)):
-                if one.hidden and one.masked > 1 and other.runs and not other.masked:
-                    return True
+            if _hidden_alone(incremental, clean) or _hidden_alone(clean, incremental):
+                return True
             if (
                 clean.failures
-                and not quick.failures
-                and miss**quick.passes < 0.1
-                and len(failing) > 2
+                and not incremental.failures
+                and miss**incremental.passes < _LUCK_OF_AN_INCREMENTAL_BUILD
+                and len(failing) >= _LEAST_FAILING_BUILDS
             ):
                 return True
-            if quick.failures and clean.passes and not clean.failures:
-                if miss**clean.passes < 0.01 or clean.certain:
+            if incremental.failures and clean.passes and not clean.failures:
+                if miss**clean.passes < _LUCK_OF_A_CLEAN_BUILD or clean.certain:
                     return True
                 return Test((build.commit,), "comparing a clean build with an incremental one")
         return False
+
+
+def _hidden_alone(tally: Tally, twin: Tally) -> bool:
+    """Say whether another failure hid a build repeatedly, and never hid its twin."""
+    return tally.hidden and tally.masked > 1 and twin.runs > 0 and not twin.masked

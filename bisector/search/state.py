@@ -21,14 +21,16 @@ class SearchState:
     weights: Floats
     """The prior, with what is known about the files that each commit touches."""
     flat: Floats
-    """The prior without it. The answer must hold under this one."""
+    """The prior in which all commits are equally likely. The answer must hold under this one."""
     distrust: bool
+    """An incremental build has disagreed with a clean one, so only clean builds are believed."""
     picker: Picker | None
     notes: tuple[str, ...] = ()
     aside: dict[int, Tally] = field(default_factory=dict)
     """Tested commits that belong to another change, and would only confuse the model."""
 
     def without(self, nodes: Collection[int], note: str) -> "SearchState":
+        """Set these tested commits aside, with a note for the result."""
         return replace(
             self,
             tallies={n: tally for n, tally in self.tallies.items() if n not in nodes},
@@ -44,9 +46,11 @@ class SearchState:
 
 @dataclass(frozen=True)
 class Suspects:
-    """Commits that no visible test tells apart, and the tests that fence them in."""
+    """Commits that no verdict tells apart as the culprit, and the commits on either side."""
 
     members: Ints
     classes: Mask
     before: tuple[int, ...] = ()
+    """The commits that have to lack the change for the answer to hold."""
     after: tuple[int, ...] = ()
+    """The commits that have to show it."""
