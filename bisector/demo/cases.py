@@ -13,16 +13,19 @@ class Edit:
     new: str
 
     def undone(self, subject: str) -> "Edit":
+        """Make the commit that reverts this one."""
         return Edit(subject, self.file, self.new, self.old)
 
 
 @dataclass(frozen=True)
 class DemoCase:
+    """One regression: its story for the user, the probe that shows it, and its commits."""
+
     story: str
     probe: str
-    """As the recipe has it."""
+    """The probe's entry in the recipe, as YAML."""
     edits: dict[int, Edit]
-    """By the number of the commit. The other commits are harmless."""
+    """The commits that matter, by their number in the history. All others are harmless."""
 
 
 _CALL = "kernel->entry(arguments, id, size);"

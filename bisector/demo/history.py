@@ -9,6 +9,12 @@ from bisector.history.git import Git
 from bisector.storage import empty
 
 COMMITS = 32
+"""This many take five halvings, which shows a search at work and is over in seconds."""
+# The dates are fixed, a day apart, so that the hashes are the same on every machine.
+_FIRST_DATE = 1_700_000_000
+_DAY = 86_400
+_NEWS_EVERY = 3
+"""Every third harmless commit touches no source, to show that the search tries those last."""
 _DRIVER = Path(__file__).with_name("driver")
 _RECIPE = """\
 version: 1
@@ -32,7 +38,7 @@ probes:
 
 
 def write_demo(name: str, directory: Path) -> Path:
-    """The recipe's path. The history is the same every time, so a second call keeps the first's."""
+    """Write the repository and the recipe, unless they are there, and return the recipe's path."""
     if name not in CASES:
         raise InputError(f"there is no demo {name!r}; choose from: {', '.join(CASES)}")
     recipe = directory / "recipe.yaml"
@@ -43,13 +49,14 @@ def write_demo(name: str, directory: Path) -> Path:
 
 
 def write_history(case: DemoCase, repository: Path) -> None:
+    """Create the repository with `git fast-import`, and tag its ends v1.0 and v1.1."""
     files = {f"src/{path.name}": path.read_text() for path in sorted(_DRIVER.glob("*.[ch]"))}
     files["NEWS"] = ""
     stream = []
     for number in range(COMMITS + 1):
         subject = _change(case, number, files)
         stream += ["commit refs/heads/main", f"mark :{number + 1}"]
-        stream += [f"committer Demo <demo@example.org> {1_700_000_000 + 86_400 * number} +0000"]
+        stream += [f"committer Demo <demo@example.org> {_FIRST_DATE + _DAY * number} +0000"]
         stream += [f"data {len(subject)}", subject]
         for path, text in files.items():
             stream += [f"M 100644 inline {path}", f"data {len(text)}", text]
@@ -70,7 +77,7 @@ def _change(case: DemoCase, number: int, files: dict[str, str]) -> str:
         return "Start a teaching driver"
     if edit:
         return edit.subject
-    if number % 3 == 0:
+    if number % _NEWS_EVERY == 0:
         files["NEWS"] += f"Revision {number} changes nothing that users see.\n"
         return f"Add news for revision {number}"
     header = files["src/driver.h"]

@@ -1,4 +1,4 @@
-"""The device as the machine sees it: who may use it now, and what the kernel said about it."""
+"""Take turns on the machine's device, and read what the kernel logs about it."""
 
 import fcntl
 import os
@@ -16,19 +16,26 @@ _RESET = re.compile(
     r"|(?:amdgpu|radeon|i915|xe|nouveau|panfrost|msm)\b.*(?:reset|timeout|fault|hang)",
     re.IGNORECASE,
 )
+_RECORD_BYTES = 8192
+"""A read of /dev/kmsg gives one record, and fails if the buffer is too small for it."""
+# A wedged GPU can log without end, and the first lines say what happened.
+_MOST_RECORDS = 10_000
+_MOST_LINES = 40
 
 
 def gpu_files() -> list[Path]:
+    """List the device files of the machine's GPUs."""
     patterns = ("dri/renderD*", "kfd", "nvidia[0-9]*")
     return [path for pattern in patterns for path in sorted(Path("/dev").glob(pattern))]
 
 
 def boot() -> str:
-    """Changes when the machine starts anew."""
+    """Give an id that changes whenever the machine boots."""
     return Path("/proc/sys/kernel/random/boot_id").read_text()
 
 
 def lock_file() -> Path:
+    """Give the device's lock file, and create it for all users if it is missing."""
     path = Path(os.environ.get(LOCK, "/tmp/bisect-driver-device.lock"))
     with suppress(FileExistsError):
         path.touch(exist_ok=False)
@@ -39,10 +46,10 @@ def lock_file() -> Path:
 @contextmanager
 def turn(*, alone: bool) -> Iterator[None]:
     """Wait for the device, across work directories and users. Runs on a CPU may share it."""
-    if RUN in os.environ:  # started by a probe, which has the turn already
+    if RUN in os.environ:  # A probe started this process, and holds the lock already.
         yield
         return
-    file = os.open(lock_file(), os.O_RDONLY)  # which is enough to lock it
+    file = os.open(lock_file(), os.O_RDONLY)  # Another user's file can be locked this way too.
     try:
         fcntl.flock(file, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
         yield
@@ -52,7 +59,10 @@ def turn(*, alone: bool) -> Iterator[None]:
 
 @contextmanager
 def kernel_log() -> Iterator[Callable[[], str | None]]:
-    """A function that gives the lines about a GPU that have come since, where they can be read."""
+    """Watch the kernel's log, and yield a function that gives its new lines about a GPU.
+
+    The function gives None if there are none, or if this user may not read the log.
+    """
     try:
         file = os.open("/dev/kmsg", os.O_RDONLY | os.O_NONBLOCK)
     except OSError:
@@ -61,10 +71,13 @@ def kernel_log() -> Iterator[Callable[[], str | None]]:
 
     def resets() -> str | None:
         records: list[str] = []
-        with suppress(OSError):  # there are no more
-            while len(records) < 10_000 and (record := os.read(file, 8192)):
-                records.append(record.decode(errors="replace").partition(";")[2].split("\n")[0])
-        return plain("\n".join(list(filter(_RESET.search, records))[:40])) or None
+        with suppress(OSError):  # A read fails when there are no more records.
+            while len(records) < _MOST_RECORDS and (record := os.read(file, _RECORD_BYTES)):
+                # A record is `fields;message`, and may have more lines with details.
+                message = record.decode(errors="replace").partition(";")[2]
+                records.append(message.partition("\n")[0])
+        about_a_gpu = [line for line in records if _RESET.search(line)]
+        return plain("\n".join(about_a_gpu[:_MOST_LINES])) or None
 
     try:
         with suppress(OSError):

@@ -12,11 +12,19 @@ import yaml
 
 from bisector.errors import InputError
 
-MOST_BYTES, MOST_DEPTH, MOST_VALUES = 256 * 1024, 30, 50_000
+# No real recipe comes near these limits. They turn a wrong file, or aliases that expand without
+# end, into a clear error before memory or the stack runs out.
+MOST_BYTES = 256 * 1024
+MOST_DEPTH = 30
+MOST_VALUES = 50_000
+_CHARACTERS_PER_VALUE = 100
+"""A long text counts as several values, since an alias repeats all of it."""
 
 Location = tuple[str | int, ...]
 
-_INVISIBLE = "\u00a0\u200b\u2060\ufeff\u3000\u202f"
+_PASTED_SPACES = "\u00a0\u200b\u2060"
+"""The no-break and zero-width spaces that come with text from a web page."""
+_INVISIBLE = _PASTED_SPACES + "\ufeff\u3000\u202f"
 _CURLY = "\u2018\u2019\u201c\u201d\u201e"
 _QUOTE = "put the whole value in single quotes"
 
@@ -36,19 +44,23 @@ class Document:
         return self.lines.get(location, (self.name, 1))
 
     def where(self, *location: str | int) -> str:
-        """`file:line` of a value, or of the nearest thing that holds it."""
-        return "{}:{}".format(*self._place(location)) if self.lines else self.name
+        """Give `file:line` of a value, or of the nearest list or mapping that holds it."""
+        if not self.lines:
+            return self.name
+        file, line = self._place(location)
+        return f"{file}:{line}"
 
     def home(self, *location: str | int) -> Path:
-        """The directory of the file that gave a value."""
-        return Path(self._place(location)[0]).resolve().parent
+        """Give the directory of the file that a value came from."""
+        file, _ = self._place(location)
+        return Path(file).resolve().parent
 
     def fail(self, location: Location, problem: str) -> NoReturn:
         raise InputError(f"{self.where(*location)}: {problem}")
 
 
 def read_document(path: Path) -> Document:
-    """Raises InputError for anything but one mapping of a sane size."""
+    """Read a YAML file. Raises InputError for anything but one mapping of a sane size."""
     try:
         with path.open("rb") as file:
             content = file.read(MOST_BYTES + 1)
@@ -74,14 +86,17 @@ def read_document(path: Path) -> Document:
 
 
 def _syntax_error(path: Path, content: bytes, error: yaml.MarkedYAMLError) -> str:
-    mark, problem = error.problem_mark, error.problem or "invalid YAML"
-    line = mark.line if mark else 0
+    """Word the parser's error with its file, its line and the likeliest cure."""
+    problem = error.problem or "invalid YAML"
+    line = error.problem_mark.line if error.problem_mark else 0
     rows = content.decode(errors="replace").splitlines()
+    # The parser often notices a bad character only on the next line.
+    nearby = "".join(rows[: line + 1][-2:])
     if "'\\t'" in problem:
         return f"{path}:{line + 1}: a tab, which YAML does not allow here; use spaces"
-    if any(character in row for row in rows[: line + 1][-2:] for character in _INVISIBLE[:3]):
+    if any(character in nearby for character in _PASTED_SPACES):
         cure = "there is a no-break or zero-width space here; retype it as a plain space"
-    elif "".join(rows[line : line + 1]).startswith("```"):
+    elif line < len(rows) and rows[line].startswith("```"):
         cure = "remove the Markdown fence around the file"
     elif "escape" in problem:
         cure = "use single quotes, in which a backslash is only a backslash"
@@ -93,12 +108,13 @@ def _syntax_error(path: Path, content: bytes, error: yaml.MarkedYAMLError) -> st
 
 
 class _Reader:
-    """Builds values from the parser's events, which lets it stop at a limit straight away."""
+    """A builder of values from the parser's events, which can stop as soon as a limit is hit."""
 
     def __init__(self, name: str, content: bytes) -> None:
         self._name = name
         self._loader = yaml.BaseLoader(content)
         self._anchors: dict[str, tuple[Any, int]] = {}
+        """Each anchor's value, and how many values that counts as."""
         self._values = 0
         self.lines: dict[Location, int] = {}
 
@@ -107,9 +123,11 @@ class _Reader:
         while event := self._next():
             if isinstance(event, yaml.DocumentStartEvent):
                 value = self._value(self._next(), ())
-                if data is not None and value is not None:
+                if value is None:
+                    continue
+                if data is not None:
                     self._fail(event, "a second YAML document starts here; remove the `---`")
-                data = data if value is None else value
+                data = value
         return data
 
     def _next(self) -> Any:
@@ -140,7 +158,7 @@ class _Reader:
         before = self._values
         self._count(event, 1)
         if isinstance(event, yaml.ScalarEvent):
-            self._count(event, len(event.value) // 100)
+            self._count(event, len(event.value) // _CHARACTERS_PER_VALUE)
             value = self._scalar(event)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = []
@@ -156,7 +174,7 @@ class _Reader:
         text: str = event.value
         if "\0" in text or re.search("[\ud800-\udfff]", text):
             self._fail(event, "an escape here gives a character that no command can take")
-        if event.style:
+        if event.style:  # It is quoted, or a block, so it is meant as it stands.
             return text
         if text in ("", "~", "null"):
             return None
@@ -183,7 +201,8 @@ class _Reader:
             if key != "<<":
                 mapping[key] = value
                 continue
-            for base in value if isinstance(value, list) else [value]:
+            bases = value if isinstance(value, list) else [value]
+            for base in bases:
                 if not isinstance(base, dict):
                     self._fail(event, "`<<` takes an alias of a mapping")
                 inherited = base | inherited

@@ -4,32 +4,42 @@ import json
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from bisector.errors import InputError
 
+
+class _BuildSystem(NamedTuple):
+    """The programs that a build system needs, and the steps that build and install with it."""
+
+    requires: str
+    steps: list[str]
+
+
 _NINJA = 'ninja -C "$BUILD_DIR" -j "$JOBS" install'
-_CONFIGURE = (
+_MESON = (
+    'test -f "$BUILD_DIR/build.ninja" || meson setup "$BUILD_DIR" --prefix "$PREFIX" --libdir lib'
+)
+_CMAKE = (
+    'cmake -S . -B "$BUILD_DIR" -G Ninja -DCMAKE_INSTALL_PREFIX="$PREFIX" '
+    "-DCMAKE_INSTALL_LIBDIR=lib"
+)
+_CONFIGURE = [
     'cd "$BUILD_DIR" && "$SOURCE_DIR/configure" --prefix="$PREFIX"',
     'make -C "$BUILD_DIR" -j "$JOBS" install',
-)
+]
+_MAKE = ['make -j "$JOBS"', 'make install PREFIX="$PREFIX" prefix="$PREFIX"']
+# The first of these files that a checkout has decides its build system.
 _SYSTEMS = {
-    "meson.build": (
-        "meson, ninja",
-        'test -f "$BUILD_DIR/build.ninja" || meson setup "$BUILD_DIR" --prefix "$PREFIX" '
-        "--libdir lib",
-        _NINJA,
-    ),
-    "CMakeLists.txt": (
-        "cmake, ninja",
-        'cmake -S . -B "$BUILD_DIR" -G Ninja -DCMAKE_INSTALL_PREFIX="$PREFIX" '
-        "-DCMAKE_INSTALL_LIBDIR=lib",
-        _NINJA,
-    ),
-    "configure.ac": ("autoreconf, make", "autoreconf --install", *_CONFIGURE),
-    "configure": ("make", *_CONFIGURE),
-    "Makefile": ("make", 'make -j "$JOBS"', 'make install PREFIX="$PREFIX" prefix="$PREFIX"'),
+    "meson.build": _BuildSystem("meson, ninja", [_MESON, _NINJA]),
+    "CMakeLists.txt": _BuildSystem("cmake, ninja", [_CMAKE, _NINJA]),
+    "configure.ac": _BuildSystem("autoreconf, make", ["autoreconf --install", *_CONFIGURE]),
+    "configure": _BuildSystem("make", _CONFIGURE),
+    "Makefile": _BuildSystem("make", _MAKE),
 }
-_BLANK = ("cc", 'echo "the recipe has no steps yet" >&2; exit 127    # build, and install')
+_NO_SYSTEM = _BuildSystem(
+    "cc", ['echo "the recipe has no steps yet" >&2; exit 127    # build, and install']
+)
 _TEMPLATE = """\
 version: 1
 source:
@@ -43,13 +53,13 @@ build:
   steps:
 {steps}
 {driver}"""
-_KNOWN = """\
+_DRIVER_GUESSED = """\
 driver:
   library: {library}    # under $PREFIX; guessed from {source}
 probes:
   check: vector-add    # a shipped probe, a probe file, a .cl file, or {{command: ...}}
 """
-_UNKNOWN = """\
+_DRIVER_UNKNOWN = """\
 # Name the OpenCL library, and a shipped probe such as vector-add or a .cl file can be the probe.
 # driver:
 #   library: lib/libdriver.so*
@@ -60,16 +70,15 @@ probes:
 
 
 def write_draft(checkout: Path, output: Path) -> None:
-    """Never replaces a file."""
-    system = next((name for name in _SYSTEMS if (checkout / name).is_file()), None)
-    if system is None and not (checkout / ".git").exists():
+    """Write a recipe for the checkout to `output`, which must not exist yet."""
+    system = next((_SYSTEMS[name] for name in _SYSTEMS if (checkout / name).is_file()), _NO_SYSTEM)
+    if system is _NO_SYSTEM and not (checkout / ".git").exists():
         raise InputError(f"{checkout} has none of {', '.join(_SYSTEMS)}; name a checkout's top")
-    requires, *steps = _SYSTEMS[system] if system else _BLANK
     repo = os.path.relpath(checkout.resolve(), output.resolve().parent)
     text = _TEMPLATE.format(
         repo=json.dumps(repo, ensure_ascii=False),
-        requires=requires,
-        steps="\n".join(f"    - {step}" for step in steps),
+        requires=system.requires,
+        steps="\n".join(f"    - {step}" for step in system.steps),
         driver=_driver(checkout),
     )
     try:
@@ -80,8 +89,9 @@ def write_draft(checkout: Path, output: Path) -> None:
 
 
 def _driver(checkout: Path) -> str:
+    """Draft the driver and the probe, from the library that an .icd file names."""
     for icd in sorted(filter(Path.is_file, checkout.rglob("*.icd*"))):
         name = re.search(r"\blib[\w-]+(?=\.so)", icd.read_text(errors="replace"))
         if name and icd.name.isprintable():
-            return _KNOWN.format(library=f"lib/**/{name[0]}.so*", source=icd.name)
-    return _UNKNOWN
+            return _DRIVER_GUESSED.format(library=f"lib/**/{name[0]}.so*", source=icd.name)
+    return _DRIVER_UNKNOWN

@@ -1,4 +1,4 @@
-"""Fill the templates. Whatever comes from commits, logs and drivers stays text in them."""
+"""Fill the templates. Text from commits, logs and drivers is never taken for markup."""
 
 import re
 from functools import cache
@@ -15,21 +15,29 @@ def render(template: str, **values: Any) -> str:
 
 
 def code(text: object) -> str:
-    """Markdown for one line, in which nothing is markup, a mention or a link."""
+    """Quote one line as Markdown code, in which nothing is markup, a mention or a link."""
     line = " ".join(plain(str(text)).split())
-    ticks = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
-    pad = " " * ("`" in line)
-    return f"{ticks}{pad}{line}{pad}{ticks}" if line else ""
+    if not line:
+        return ""
+    ticks = "`" * (_longest_backticks(line) + 1)
+    if "`" in line:  # Markdown drops these spaces, which keep it apart from the quotes.
+        line = f" {line} "
+    return f"{ticks}{line}{ticks}"
 
 
 def block(text: object, language: str = "") -> str:
-    """The same for many lines."""
+    """Quote many lines as a fenced Markdown block that the text cannot close."""
     body = plain(str(text)).rstrip("\n")
-    fence = "`" * max(3, max(map(len, re.findall("`+", body)), default=0) + 1)
+    fence = "`" * max(3, _longest_backticks(body) + 1)
     return f"{fence}{language}\n{body}\n{fence}"
 
 
+def _longest_backticks(text: str) -> int:
+    return max((len(run) for run in re.findall("`+", text)), default=0)
+
+
 def _finalised(value: object) -> object:
+    """Remove terminal escapes and control characters from every value that a template prints."""
     return value if isinstance(value, Markup) else plain(str(value))
 
 

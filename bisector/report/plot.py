@@ -1,35 +1,59 @@
-"""Lay points out for the pages' one kind of chart."""
+"""Lay out the points of a chart, for the HTML pages."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-WIDTH, HEIGHT, LEFT, MARGIN = 900, 150, 64, 14
+# In the units of the SVG. The templates use the same numbers.
+WIDTH = 900
+HEIGHT = 150
+LEFT = 64
+"""The room for the labels, left of the chart."""
+MARGIN = 14
+_LABEL_HEIGHT = 12
+"""A label that is closer than this to another would overlap it."""
+
+_PADDING = 0.08
+"""This share of the values' range is left free above and below, so that no point is cut off."""
+_PADDING_IF_FLAT = 0.05
+"""If all values are equal they have no range, so this share of the value is used."""
 
 Mark = tuple[float, float, str, str]
-"""Across, up, a class of the style sheet, and a tooltip."""
+"""A point: its x, its y, a class of the style sheet, and a tooltip."""
 
 
 @dataclass(frozen=True)
 class Plot:
+    """A chart in the coordinates of the SVG."""
+
     marks: list[Mark]
     ticks: list[tuple[float, str]]
-    """The height and the label of each line across."""
+    """The height and the label of each horizontal line."""
 
 
 def plot(marks: Sequence[Mark], first: float, last: float, reference: float | None = None) -> Plot:
-    """`reference` is a value that is to be in sight."""
-    values = [mark[1] for mark in marks] + ([] if reference is None else [reference])
+    """Scale the marks to the chart, whose x runs from `first` to `last`.
+
+    `reference` is a value that gets a line of its own, even if no mark is near it.
+    """
+    references = [] if reference is None else [reference]
+    values = [y for _, y, _, _ in marks] + references
     low, high = min(values), max(values)
-    spare = (high - low) * 0.08 or abs(high) * 0.05 or 1.0
+    if high > low:
+        padding = (high - low) * _PADDING
+    elif high != 0:
+        padding = abs(high) * _PADDING_IF_FLAT
+    else:
+        padding = 1.0
+    x_range = last - first if last != first else 1
 
-    def across(value: float) -> float:
-        return round(LEFT + (WIDTH - LEFT - MARGIN) * (value - first) / (last - first or 1), 1)
+    def x_of(value: float) -> float:
+        return round(LEFT + (WIDTH - LEFT - MARGIN) * (value - first) / x_range, 1)
 
-    def up(value: float) -> float:
-        return round(HEIGHT * (high + spare - value) / (high - low + 2 * spare), 1)
+    def y_of(value: float) -> float:
+        return round(HEIGHT * (high + padding - value) / (high - low + 2 * padding), 1)
 
-    levels = dict.fromkeys([*values[len(marks) :], low, high])
     ticks: list[tuple[float, str]] = []
-    for value in levels:
-        ticks += [(up(value), f"{value:.4g}")] * all(abs(up(value) - y) > 12 for y, _ in ticks)
-    return Plot([(across(x), up(y), kind, tip) for x, y, kind, tip in marks], ticks)
+    for value in (*references, low, high):
+        if all(abs(y_of(value) - y) > _LABEL_HEIGHT for y, _ in ticks):
+            ticks.append((y_of(value), f"{value:.4g}"))
+    return Plot([(x_of(x), y_of(y), kind, tip) for x, y, kind, tip in marks], ticks)

@@ -1,17 +1,17 @@
-"""The final report, as plain text that can be pasted anywhere."""
+"""Describe results and runs as plain text that can be pasted anywhere."""
 
 from math import floor
+from typing import assert_never
 
 from bisector.model import Commit, Kind, Observation, Status, median_metric
 from bisector.result import Outcome, Result, Step
 from bisector.text import counted, duration, plain, short
 
-_MOST_LISTED, _MOST_FRAMES = 30, 14
-_HEADLINES = {
-    Status.NOT_REPRODUCED: "Not reproduced",
-    Status.NO_GOOD: "No good commit, so nobody is to blame",
-    Status.INCONCLUSIVE: "Inconclusive",
-}
+# These keep a result to about one screen. `--json` has everything.
+_MOST_LISTED = 30
+_MOST_FRAMES = 14
+
+_LABEL_WIDTH = len("without the patch: ")
 
 
 def describe_result(result: Result) -> str:
@@ -20,22 +20,28 @@ def describe_result(result: Result) -> str:
         lines += ["", "Other failures, which are not the symptom:"]
         for other in result.other_failures[:_MOST_LISTED]:
             lines += [f"  {other.symptom}", f"    at {' '.join(short(c) for c in other.commits)}"]
-            lines += [f"    log: {other.log}"] if other.log else []
-    lines += ["", *result.notes] if result.notes else []
+            if other.log:
+                lines.append(f"    log: {other.log}")
+    if result.notes:
+        lines += ["", *result.notes]
     if result.repeat_command:
         lines += ["", "Repeat the failure with:", f"  {result.repeat_command}"]
     cost = f"{counted(result.builds, 'build')} and {counted(result.runs, 'probe run')}"
     lines += ["", f"{cost} in {duration(result.seconds)}."]
-    lines += [f"For `git bisect replay`: {result.bisect_log}"] if result.bisect_log else []
+    if result.bisect_log:
+        lines.append(f"For `git bisect replay`: {result.bisect_log}")
     return plain("\n".join(lines))
 
 
 def describe_evidence(result: Result) -> list[str]:
+    """Give the symptom, the confidence, and the tested commits that the ending rests on."""
     lines = []
     if result.symptom and not result.symptom.passed:
         lines += ["", f"Symptom: {result.symptom}"]
     if result.confidence is not None and result.candidates:
-        lines.append(f"Confidence: {min(floor(result.confidence * 1000), 999) / 10}%")
+        # It is rounded down, and never shown as 100%, so that it promises no more than is known.
+        per_mille = min(floor(result.confidence * 1000), 999)
+        lines.append(f"Confidence: {per_mille / 10}%")
     bounds = [step for step in result.steps if step.commit.hash in result.bounds]
     if bounds:
         lines += ["", "Evidence:"]
@@ -55,20 +61,23 @@ def describe_outcome(outcome: Outcome) -> str:
     return plain("\n".join([*lines, *_circumstances(example), *outcome.notes]))
 
 
-def describe_patch(plain_run: Outcome, patched: Outcome) -> str:
-    lines = [_one_line(plain_run.commit)] if plain_run.commit else []
-    for name, outcome in (("without the patch", plain_run), ("with the patch", patched)):
-        counts = f" ({outcome.failures} of {len(outcome.runs)} runs failed)" * (
-            len(outcome.runs) > 1
-        )
-        metric = median_metric(outcome.runs)
-        measured = "" if metric is None else f", metric {metric:.6g}"
-        lines += [f"{name + ':':19}{outcome.example.symptom}{counts}{measured}"]
-        lines += [f"{'':19}log: {outcome.example.log}"]
-    before, after = plain_run.example.symptom.passed, patched.example.symptom.passed
-    if before != after:
-        lines.append("The patch cures it." if after else "The patch breaks it.")
+def describe_patch(unpatched: Outcome, patched: Outcome) -> str:
+    lines = [_one_line(unpatched.commit)] if unpatched.commit else []
+    lines += _labelled("without the patch:", unpatched)
+    lines += _labelled("with the patch:", patched)
+    passes = patched.example.symptom.passed
+    if passes != unpatched.example.symptom.passed:
+        lines.append("The patch cures it." if passes else "The patch breaks it.")
     return plain("\n".join([*lines, *patched.notes]))
+
+
+def _labelled(label: str, outcome: Outcome) -> list[str]:
+    summary = str(outcome.example.symptom)
+    if len(outcome.runs) > 1:
+        summary += f" ({outcome.failures} of {len(outcome.runs)} runs failed)"
+    if (metric := median_metric(outcome.runs)) is not None:
+        summary += f", metric {metric:.6g}"
+    return [label.ljust(_LABEL_WIDTH) + summary, " " * _LABEL_WIDTH + f"log: {outcome.example.log}"]
 
 
 def _one_line(commit: Commit) -> str:
@@ -76,25 +85,36 @@ def _one_line(commit: Commit) -> str:
 
 
 def headline(result: Result) -> list[str]:
-    what = "fixed" if result.find == "fix" else "bad"
-    if result.status is Status.FOUND:
-        commit = result.candidates[0]
-        return (
-            [
-                f"{commit.hash} is the first {what} commit",
-                f"  {commit.subject}",
-                f"  {commit.author}, {commit.date}",
-            ]
-            if commit.date
-            else [f"{commit.hash} is the first {what} release"]
-        )
-    count = len(result.candidates)
-    words = _HEADLINES.get(result.status, f"The first {what} commit is one of {count}")
-    lines = [f"{words}: {result.reason}."]
+    """Say how the bisection ended, and name the culprit or the candidates."""
+    first = "first fixed" if result.find == "fix" else "first bad"
+    match result.status:
+        case Status.FOUND:
+            return _culprit(result.candidates[0], first)
+        case Status.RANGE:
+            ending = f"The {first} commit is one of {len(result.candidates)}"
+        case Status.NOT_REPRODUCED:
+            ending = "Not reproduced"
+        case Status.NO_GOOD:
+            ending = "No good commit, so nobody is to blame"
+        case Status.INCONCLUSIVE:
+            ending = "Inconclusive"
+        case _:
+            assert_never(result.status)
+    lines = [f"{ending}: {result.reason}."]
     lines += [f"  {_one_line(commit)}" for commit in result.candidates[:_MOST_LISTED]]
-    if count > _MOST_LISTED:
-        lines.append(f"  and {count - _MOST_LISTED} more, which --json lists")
+    if len(result.candidates) > _MOST_LISTED:
+        lines.append(f"  and {len(result.candidates) - _MOST_LISTED} more, which --json lists")
     return lines
+
+
+def _culprit(commit: Commit, first: str) -> list[str]:
+    if not commit.date:  # An entry in a list of releases has no date or author.
+        return [f"{commit.hash} is the {first} release"]
+    return [
+        f"{commit.hash} is the {first} commit",
+        f"  {commit.subject}",
+        f"  {commit.author}, {commit.date}",
+    ]
 
 
 def _evidence(step: Step) -> list[str]:
@@ -105,7 +125,8 @@ def _evidence(step: Step) -> list[str]:
     if symptom.kind is Kind.BUILD_FAILED:
         seen = "it failed"
     details = [f"{'clean' if step.clean else 'incremental'} build; {seen}"]
-    details += [str(symptom)] if not symptom.passed or symptom.detail else []
+    if not symptom.passed or symptom.detail:
+        details.append(str(symptom))
     if step.marked:
         details = [f"{symptom.detail}, and not tested"]
     return [
