@@ -11,12 +11,12 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
-from bisector.hunting.state import State, Track
+from bisector.hunting.database import HuntDatabase
 from tests.helpers import Project, commit, in_a_browser
 
 
 def measured(*args: object) -> str:
-    """The processor's time is given too, since it holds on a busy machine."""
+    """Run the command, and describe its cost. CPU time is the figure to trust on a busy machine."""
     started = time.monotonic()
     process = subprocess.Popen(
         ["bisect-driver", *map(str, args)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
@@ -39,13 +39,13 @@ def journal(p: Project, size: int) -> str:
 
 
 def prefix(p: Project, size: int) -> str:
-    """A whole bisection, with this many files in every install."""
+    """Time a whole bisection, with this many files in every install."""
     p.recipe["build"]["steps"].append(f'cd "$PREFIX" && seq {size} | split -l 1 -a 5')
     return measured(*p.arguments())
 
 
 def nights(p: Project, size: int) -> str:
-    """One more night, after this many with a suite of 1,000 tests; and its page in a browser."""
+    """Time a night and its page, after this many nights with a suite of 1,000 tests."""
     cases = "".join(f'<testcase name="test-{n}"/>' for n in range(1000))
     (p.root / "results.xml").write_text(f"<testsuite>{cases}</testsuite>")
     p.recipe["probes"] = {
@@ -53,15 +53,16 @@ def nights(p: Project, size: int) -> str:
     }
     measured("hunt", *p.arguments())
     rng = Random(0)
-    with closing(State(p.work / "hunt.sqlite")) as state, state.together():
-        tracks: list[Track] = list(state.tracks("suite").values())
+    with closing(HuntDatabase(p.work / "hunt.sqlite")) as database, database.transaction():
+        tracks = list(database.tracks("suite").values())
         for _ in range(size - 1):
-            state.begin(p.commits[-1])
-            state.end("quiet")
+            database.begin_night(p.commits[-1])
+            database.end_night("quiet")
             for n, track in enumerate(tracks):  # one test in ten is flaky
-                state.cell(track, rng.choice(["pass", "fail"]) if n % 10 == 0 else "pass")
+                database.set_cell(track, rng.choice(["pass", "fail"]) if n % 10 == 0 else "pass")
     commit(p.repo, "One more", number="0")
-    night, page = measured("hunt", *p.arguments()), p.work / "dashboard.html"
+    night = measured("hunt", *p.arguments())
+    page = p.work / "dashboard.html"
     with in_a_browser(page) as browser:
         started = time.monotonic()
         browser.reload()
@@ -79,18 +80,23 @@ def report(p: Project, size: int) -> str:
 
 
 def main() -> None:
-    usual = {journal: 2000, prefix: 1000, nights: 36, report: 1_000_000}
+    sizes = {
+        journal: (2000, 20_000),
+        prefix: (1000, 10_000),
+        nights: (36, 365),
+        report: (1_000_000, 10_000_000),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=[case.__name__ for case in usual])
+    parser.add_argument("--only", choices=[case.__name__ for case in sizes])
     only = parser.parse_args().only
     assert shutil.which("bisect-driver"), "install the package first"
-    for case, size in usual.items():
-        for each in (
-            (size, 365 if case is nights else 10 * size) if only in (None, case.__name__) else ()
-        ):
+    for case, usual_and_large in sizes.items():
+        if only not in (None, case.__name__):
+            continue
+        for size in usual_and_large:
             with TemporaryDirectory() as scratch:
                 p = Project(Path(scratch), "ok ok ok ok ok bad bad bad")
-                print(f"{case.__name__} of {each}: {case(p, each)}", flush=True)
+                print(f"{case.__name__} of {size}: {case(p, size)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,8 @@ probes:
   bandwidth: bandwidth
   flaky: {command: 'test $(od -An -N1 -tu1 /dev/urandom) -ge 64'}
 """
-BATCHES, TYPO = CASES["vector-add"].edits[23], CASES["vector-add"].edits[14]
+BATCHES = CASES["vector-add"].edits[23]
+TYPO = CASES["vector-add"].edits[14]
 POINTERS = replace(CASES["never-worked"].edits[0], subject="Align host pointers")
 # For each day: its commits, with the probes that each is to be reported for.
 DAYS = {
@@ -37,7 +38,9 @@ DAYS = {
     19: [(TYPO.undone("Fix the build"), "")],
     26: [(POINTERS, "host-ptr")],
 }
-FORCE_PUSH, KILL, QUIET = 22, 26, (7, 15, 29)
+FORCE_PUSH_DAY = 22
+KILL_DAY = 26
+DAYS_WITHOUT_COMMITS = (7, 15, 29)
 
 
 def main() -> None:
@@ -52,7 +55,7 @@ def main() -> None:
         identity = ["-c", "user.name=Demo", "-c", "user.email=demo@example.org"]
         return subprocess.check_output(["git", "-C", repo, *identity, *args], text=True).strip()
 
-    def harmless(day: int) -> None:
+    def commit_something_harmless(day: int) -> None:
         with (repo / "src/icd.c").open("a") as file:
             print(f"int mark_{day}_{time.monotonic_ns()};", file=file)
         git("commit", "-qam", f"Add a mark on day {day}")
@@ -60,17 +63,17 @@ def main() -> None:
     planted, reported = [], []
     hunt = ["bisect-driver", "hunt", "recipe.yaml", "--work-dir", "work", "--json"]
     for day in range(1, 31):
-        if day == FORCE_PUSH:
+        if day == FORCE_PUSH_DAY:
             git("reset", "-q", "--hard", "HEAD~2")
         for edit, probes in DAYS.get(day, ()):
-            harmless(day)
+            commit_something_harmless(day)
             file = repo / "src" / edit.file
             file.write_text(file.read_text().replace(edit.old, edit.new))
             git("commit", "-qam", edit.subject)
             planted += [(probe, git("rev-parse", "HEAD")) for probe in probes.split(", ") if probe]
-        if day not in QUIET:
-            harmless(day)
-        if day == KILL:
+        if day not in DAYS_WITHOUT_COMMITS:
+            commit_something_harmless(day)
+        if day == KILL_DAY:
             with subprocess.Popen(hunt, cwd=folder, stderr=subprocess.PIPE, text=True) as killed:
                 next(line for line in killed.stderr if "to search" in line)
                 killed.kill()
@@ -81,7 +84,8 @@ def main() -> None:
         news = [(r["probe"], r["culprit"]) for r in night["regressions"]]
         news += [(f"fix of {r['probe']}", r["culprit"]) for r in night["fixes"]]
         news += [(f"machine: {r['probe']}", None) for r in night["machine_changes"]]
-        news += [("broken", night["broken"]["culprit"])] if night["broken"] else []
+        if night["broken"]:
+            news.append(("broken", night["broken"]["culprit"]))
         reported += news
         cost = f"{night['builds']} builds, {night['runs']} runs"
         print(
@@ -90,7 +94,8 @@ def main() -> None:
     right = sum(reported.count(each) == 1 for each in planted)
     false = [each for each in reported if each not in planted]
     print(f"{right} of {len(planted)} reported once with the right commit; other reports: {false}")
-    raise SystemExit(right < len(planted) or bool(false))
+    if right < len(planted) or false:
+        raise SystemExit(1)
 
 
 if __name__ == "__main__":

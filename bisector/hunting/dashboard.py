@@ -2,78 +2,113 @@
 
 import time
 from collections.abc import Sequence
-from itertools import groupby
-from typing import Any
+from dataclasses import dataclass
+from itertools import pairwise
 
-from bisector.hunting.news import grouped, name_of
-from bisector.hunting.state import Finding, State
-from bisector.model import Symptom
+from bisector.hunting.database import Cell, HuntDatabase
+from bisector.hunting.outcome import Summary
+from bisector.hunting.records import CodeChange, MachineChange, NewsItem, by_culprit
 from bisector.report.pages import render
 from bisector.report.plot import Plot, plot
+from bisector.result import Result
 
-_NIGHTS, _MOST_CLOSED, _MOST_PLOTS = 730, 200, 100
-_ORDER = ["fail", "slow", "missing", "flaky", "skip", "pass"]
+# These limits keep the page small enough to open at once, however long the hunt has run.
+_MOST_NIGHTS = 730
+_MOST_LISTED = 200
+_MOST_PLOTS = 100
+
+_WORST_FIRST: list[Summary] = ["fail", "slow", "missing", "flaky", "skip", "pass"]
 
 
-def dashboard(state: State, name: str) -> str:
-    """Rows that need a look come first. Each is one path for each outcome, so the page is light."""
-    nights = state.nights(_NIGHTS)
-    first = nights[0][0]
-    dates = {n: time.strftime("%Y-%m-%d", time.localtime(when)) for n, when, _, _ in nights}
-    rows: list[dict[str, Any]] = []
+@dataclass(frozen=True)
+class _GridRow:
+    """One probe or test through the nights."""
+
+    name: str
+    latest: Summary
+    paths: dict[Summary, str]
+    """An SVG path for each outcome, which is much lighter than an element for each night."""
+
+
+@dataclass(frozen=True)
+class _CulpritRow:
+    """The changes that have one culprit. The other fields are those of the latest one."""
+
+    changes: list[CodeChange]
+    night: int
+    closed: int | None
+    fix: Result | None
+
+
+def dashboard(database: HuntDatabase, name: str) -> str:
+    """Render the page. The rows that need a look come first."""
+    nights = database.latest_nights(_MOST_NIGHTS)
+    first, last = nights[0].number, nights[-1].number
+    rows = []
     plots: list[tuple[str, Plot]] = []
-    for probe, test, cells in state.rows(first):
-        label = name_of({"probe": probe, "test": test})
-        rows.append({"name": label, "latest": cells[-1][1], "paths": _paths(cells, first)})
-        points = [(night, ratio) for night, _, ratio in cells if ratio is not None]
+    for label, cells in database.grid(first):
+        rows.append(_GridRow(label, cells[-1].summary, _paths(cells, first)))
+        points = [
+            (cell.night, cell.ratio, "line", f"night {cell.night}: {cell.ratio:.3f}")
+            for cell in cells
+            if cell.ratio is not None
+        ]
         if points and len(plots) < _MOST_PLOTS:
-            marks = [(n, ratio, "line", f"night {n}: {ratio:.3f}") for n, ratio in points]
-            plots.append((label, plot(marks, first, nights[-1][0], reference=1.0)))
-    rows.sort(key=lambda row: (_ORDER.index(row["latest"]), len(row["paths"]) == 1))
-    findings = state.findings()
-    faults = [f for f in findings if f.kind in ("regression", "slowdown", "broken")]
+            plots.append((label, plot(points, first, last, reference=1.0)))
+    rows.sort(key=lambda row: (_WORST_FIRST.index(row.latest), len(row.paths) == 1))
+
+    news = database.news()
+    faults = [item for item in news if item.kind in ("regression", "slowdown", "broken")]
+    still_open = [item for item in faults if item.closed is None]
+    fixed = [item for item in faults if item.closed is not None]
+    machine = [
+        item for item in news if isinstance(item.change, MachineChange) and item.closed is None
+    ]
     return render(
         "dashboard.html",
         name=name,
-        nights=[(n, dates[n], tip, status) for n, _, tip, status in nights],
+        nights=[(night.number, _date(night.time), night.tip, night.status) for night in nights],
         rows=rows,
         plots=plots,
-        outcomes=_ORDER,
-        open=_entries([f for f in faults if f.closed is None], findings),
-        fixed=_entries([f for f in faults if f.closed is not None][-_MOST_CLOSED:], findings),
-        machine=[
-            (
-                f.night,
-                name_of(f.record),
-                Symptom.from_json(f.record["symptom"]),
-                f.record["changed"],
-            )
-            for f in findings
-            if f.kind == "machine" and f.closed is None
-        ][-_MOST_CLOSED:],
+        outcomes=_WORST_FIRST,
+        open=_culprit_rows(still_open, news),
+        fixed=_culprit_rows(fixed[-_MOST_LISTED:], news),
+        machine=machine[-_MOST_LISTED:],
     )
 
 
-def _paths(cells: Sequence[tuple[int, str, float | None]], first: int) -> dict[str, str]:
-    paths: dict[str, str] = {}
-    for (outcome, _), run in groupby(
-        enumerate(cells), lambda item: (item[1][1], item[1][0] - item[0])
-    ):
-        nights = [cell[0] for _, cell in run]
-        paths[outcome] = paths.get(outcome, "") + f"M{nights[0] - first} 0h{len(nights)}"
+def _date(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d", time.localtime(seconds))
+
+
+def _paths(cells: Sequence[Cell], first_night: int) -> dict[Summary, str]:
+    """Draw one line for each stretch of consecutive nights with the same outcome."""
+    stretches = [[cells[0]]]
+    for previous, cell in pairwise(cells):
+        if cell.summary == previous.summary and cell.night == previous.night + 1:
+            stretches[-1].append(cell)
+        else:
+            stretches.append([cell])
+    paths: dict[Summary, str] = {}
+    for stretch in stretches:
+        start = stretch[0]
+        line = f"M{start.night - first_night} 0h{len(stretch)}"
+        paths[start.summary] = paths.get(start.summary, "") + line
     return paths
 
 
-def _entries(faults: Sequence[Finding], findings: Sequence[Finding]) -> list[dict[str, Any]]:
-    fixes = {(name_of(f.record), f.night): f.record for f in findings if f.kind == "fix"}
-    records = [f.record | {"night": f.night, "closed": f.closed} for f in reversed(faults)]
-    return [
-        {
-            **group[0],
-            "probes": [
-                (name_of(r), r["symptom"] and Symptom.from_json(r["symptom"])) for r in group
-            ],
-            "fix": fixes.get((name_of(group[0]), group[0]["closed"])),
-        }
-        for group in grouped(records)
-    ]
+def _culprit_rows(faults: Sequence[NewsItem], news: Sequence[NewsItem]) -> list[_CulpritRow]:
+    """Group the faults by culprit, latest first, each with the fix that closed it."""
+    fixes: dict[tuple[str, int | None], Result] = {
+        (item.change.name, item.night): item.change.result
+        for item in news
+        if item.kind == "fix" and isinstance(item.change, CodeChange)
+    }
+    items = list(reversed(faults))
+    changes = [item.change for item in items if isinstance(item.change, CodeChange)]
+    rows = []
+    for group in by_culprit(changes):
+        latest = next(item for item in items if item.change is group[0])
+        fix = fixes.get((latest.change.name, latest.closed))
+        rows.append(_CulpritRow(group, latest.night, latest.closed, fix))
+    return rows

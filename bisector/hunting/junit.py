@@ -3,39 +3,44 @@
 import re
 from xml.etree import ElementTree
 
-from bisector.hunting.news import Night, Record
-from bisector.model import Symptom
+from bisector.hunting.news import Night
+from bisector.hunting.records import CodeChange, MachineChange, TipOutcome
 from bisector.report.terminal import describe_result
-from bisector.result import Result
 from bisector.text import plain
 
 
 def junit_xml(night: Night, name: str) -> str:
-    suite = ElementTree.Element("testsuite", name=_text(name), time=f"{night.seconds:.3f}")
+    suite = ElementTree.Element("testsuite", name=_xml_text(name), time=f"{night.seconds:.3f}")
     cases: dict[tuple[str, str | None], ElementTree.Element] = {}
 
-    def add(record: Record, tag: str | None, message: str = "", text: str = "") -> None:
-        probe, test = key = record["probe"], record["test"]
-        if key not in cases:
-            names = {"classname": _text(probe if test else name), "name": _text(test or probe)}
-            cases[key] = ElementTree.SubElement(suite, "testcase", names)
-            cases[key].set("time", f"{record.get('seconds', 0) * ('outcome' in record):.3f}")
-        if tag:
-            ElementTree.SubElement(cases[key], tag, message=_text(message)).text = _text(text)
+    def case_for(probe: str, test: str | None, seconds: float = 0.0) -> ElementTree.Element:
+        if (probe, test) not in cases:
+            attributes = {
+                "classname": _xml_text(probe if test else name),
+                "name": _xml_text(test or probe),
+                "time": f"{seconds:.3f}",
+            }
+            cases[probe, test] = ElementTree.SubElement(suite, "testcase", attributes)
+        return cases[probe, test]
 
-    for record in night.regressions:
-        result = Result.from_json(record)
-        add(record, "failure", str(result.symptom), describe_result(result))
-    for record in night.machine_changes:
-        symptom = Symptom.from_json(record["symptom"])
-        message = f"the machine changed: {symptom}"
-        add(record, None if symptom.passed else "error", message, "\n".join(record["changed"]))
-    for record in night.outcomes:
-        if (record["probe"], record["test"]) not in cases:
-            known = f"known ({record['outcome']}): {Symptom.from_json(record['symptom'])}"
-            add(record, None if record["outcome"] == "pass" else "skipped", known)
-    for n, problem in enumerate(night.problems, 1):
-        add({"probe": "(night)", "test": f"problem {n}"}, "error", problem)
+    for regression in map(CodeChange.from_json, night.regressions):
+        case = case_for(regression.probe, regression.test)
+        _mark(case, "failure", str(regression.result.symptom), describe_result(regression.result))
+    for change in map(MachineChange.from_json, night.machine_changes):
+        case = case_for(change.probe, change.test)
+        if not change.symptom.passed:
+            _mark(
+                case, "error", f"the machine changed: {change.symptom}", "\n".join(change.changed)
+            )
+    for outcome in map(TipOutcome.from_json, night.outcomes):
+        if (outcome.probe, outcome.test) in cases:
+            continue
+        case = case_for(outcome.probe, outcome.test, outcome.seconds)
+        if outcome.summary != "pass":
+            _mark(case, "skipped", f"known ({outcome.summary}): {outcome.symptom}")
+    for number, problem in enumerate(night.problems, 1):
+        _mark(case_for("(night)", f"problem {number}"), "error", problem)
+
     suite.set("tests", str(len(cases)))
     for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(attribute, str(len(suite.findall(f"testcase[{tag}]"))))
@@ -45,5 +50,10 @@ def junit_xml(night: Night, name: str) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
-def _text(text: str) -> str:
+def _mark(case: ElementTree.Element, tag: str, message: str, text: str = "") -> None:
+    ElementTree.SubElement(case, tag, message=_xml_text(message)).text = _xml_text(text)
+
+
+def _xml_text(text: str) -> str:
+    """Remove the characters that XML does not allow."""
     return re.sub("[\ufffe\uffff]", "", plain(text))

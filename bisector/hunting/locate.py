@@ -13,8 +13,6 @@ from bisector.session.bisection import past_the_followers
 from bisector.session.loop import Loop
 from bisector.text import short
 
-NO_CHANGE = (Status.NO_GOOD, Status.NOT_REPRODUCED)
-
 
 def locate(
     bench: Bench, old: str, new: str, lens: Lens | None, *, fix: bool, likely: list[str]

@@ -1,49 +1,35 @@
 """What one night found, as data and as text."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from bisector.hunting.outcome import PASS, brief, outcome, symptom_of
-from bisector.hunting.state import Finding, Track
-from bisector.model import Observation, Symptom
+from bisector.hunting.records import (
+    CodeChange,
+    MachineChange,
+    NewsItem,
+    NewsKind,
+    TipOutcome,
+    by_culprit,
+)
+from bisector.model import Symptom
 from bisector.report.terminal import headline
-from bisector.result import RESULT_FORMAT, Result
+from bisector.result import RESULT_FORMAT
 from bisector.text import counted, duration, plain, short
 
+# One commit can break thousands of tests. The text is cut short, and the JSON has everything.
 _MOST_LISTED = 30
+_LONGEST_SYMPTOM = 300
+
+_HEADLINES = {"new": "news", "incomplete": "not tested in full", "quiet": "nothing new"}
+
 Record = dict[str, Any]
-
-
-@dataclass
-class Tonight:
-    """Gathered while the night goes on."""
-
-    tip: str
-    outcomes: list[Record] = field(default_factory=list)
-    metrics: dict[str, float] = field(default_factory=dict)
-    problems: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    culprits: list[str] = field(default_factory=list)
-
-    def saw(self, track: Track, counts: Counter[str], runs: Sequence[Observation]) -> None:
-        run = min(runs, key=lambda each: outcome(each, track.test) in (PASS, None))
-        word = brief(counts) if len(track.seen) < 2 else "flaky"
-        symptom = run.symptom if word == "skip" and not track.test else symptom_of(run, track.test)
-        self.outcomes.append(
-            {"probe": track.probe, "test": track.test or None, "outcome": word}
-            | {"symptom": symptom.to_json(), "seconds": 0.0 if track.test else run.seconds}
-        )
-
-
-def name_of(record: Record) -> str:
-    return ": ".join(filter(None, (record["probe"], record["test"])))
+"""The JSON of one of the classes in `records`. The public API gives these as mappings."""
 
 
 @dataclass(frozen=True)
 class Night:
-    """Each regression and fix is a bisection's JSON, with its `probe` and `test`."""
+    """A night's result. A regression or a fix is a bisection's JSON, with `probe` and `test`."""
 
     number: int
     tip: str
@@ -63,14 +49,19 @@ class Night:
     dashboard: str | None = None
 
     @staticmethod
-    def news(findings: Sequence[Finding]) -> Record:
-        """The fields that hold these findings."""
+    def news(findings: Sequence[NewsItem]) -> Record:
+        """Sort the items into the four fields of a Night that hold news."""
 
-        def of(*kinds: str) -> tuple[Record, ...]:
-            return tuple(finding.record for finding in findings if finding.kind in kinds)
+        def records(*kinds: NewsKind) -> tuple[Record, ...]:
+            return tuple(item.change.to_json() for item in findings if item.kind in kinds)
 
-        fields: Record = {"regressions": of("regression", "slowdown"), "fixes": of("fix")}
-        return fields | {"machine_changes": of("machine"), "broken": [None, *of("broken")][-1]}
+        broken = records("broken")
+        return {
+            "regressions": records("regression", "slowdown"),
+            "fixes": records("fix"),
+            "machine_changes": records("machine"),
+            "broken": broken[-1] if broken else None,
+        }
 
     @property
     def status(self) -> Literal["new", "incomplete", "quiet"]:
@@ -84,8 +75,8 @@ class Night:
 
     def to_json(self) -> Record:
         groups = [
-            {"culprit": group[0]["culprit"], "probes": [name_of(record) for record in group]}
-            for group in grouped(self.regressions)
+            {"culprit": group[0].result.culprit, "probes": [change.name for change in group]}
+            for group in by_culprit([CodeChange.from_json(each) for each in self.regressions])
         ]
         return {
             "format": RESULT_FORMAT,
@@ -109,43 +100,57 @@ class Night:
         }
 
     def __str__(self) -> str:
-        words = {"new": "news", "incomplete": "not tested in full", "quiet": "nothing new"}
-        lines = [f"Night {self.number}, at {short(self.tip)}: {words[self.status]}."]
+        lines = [f"Night {self.number}, at {short(self.tip)}: {_HEADLINES[self.status]}."]
         lines += [f"  {problem}" for problem in self.problems]
-        titled = [("Regression", self.regressions), ("Fix", self.fixes)]
-        for title, records in (*titled, ("Broken build", [self.broken] if self.broken else [])):
-            for group in grouped(records):
-                first, *rest = headline(Result.from_json(group[0]))
-                lines += ["", f"{title}: {first}", *rest]
-                lines += _listed([f"{name_of(r)}: {_symptom(r)}" for r in group], "  * ")
-                lines += [f"  {command}" for command in [group[0]["repeat_command"]] if command]
+        lines += _describe_code_changes("Regression", self.regressions)
+        lines += _describe_code_changes("Fix", self.fixes)
+        if self.broken:
+            lines += _describe_code_changes("Broken build", [self.broken])
         for record in self.machine_changes[:_MOST_LISTED]:
-            lines += ["", f"The machine changed, and not the code: {name_of(record)}"]
-            lines += [f"  {short(record['commit'])} too now ends in {_symptom(record)}"]
-            nothing = "nothing that can be seen; the device may be wedged"
-            lines += _listed(record["changed"] or [nothing], "  changed: ")
-        known = [f"{name_of(record)}: {_symptom(record)}" for record in self.failing]
-        flaky = [name_of(record) for record in self.outcomes if record["outcome"] == "flaky"]
+            lines += _describe_machine_change(MachineChange.from_json(record))
+
+        outcomes = [TipOutcome.from_json(record) for record in self.outcomes]
+        failing = [f"{o.name}: {_brief(o.symptom)}" for o in outcomes if o.summary == "fail"]
+        flaky = [outcome.name for outcome in outcomes if outcome.summary == "flaky"]
         ratios = [f"{name}: {ratio:.3f} of the baseline" for name, ratio in self.metrics.items()]
-        for title, items in (("Failing", known), ("Flaky", flaky), ("Metrics", ratios)):
-            lines += ["", f"{title}:", *_listed(items, "  ")] if items else []
+        for title, items in (("Failing", failing), ("Flaky", flaky), ("Metrics", ratios)):
+            if items:
+                lines += ["", f"{title}:", *_listed(items, "  ")]
+
         cost = f"{counted(self.builds, 'build')} and {counted(self.runs, 'probe run')}"
         lines += ["", *self.notes, f"{cost} in {duration(self.seconds)}."]
         return plain("\n".join([*lines, f"Dashboard: {self.dashboard}"]))
 
 
-def grouped(records: Sequence[Record]) -> list[list[Record]]:
-    """Those with the same culprit, or the same candidates, together."""
-    groups: dict[object, list[Record]] = {}
-    for n, record in enumerate(records):
-        groups.setdefault(tuple(record["candidates"]) or n, []).append(record)
-    return list(groups.values())
+def _describe_code_changes(title: str, records: Sequence[Record]) -> list[str]:
+    lines = []
+    for group in by_culprit([CodeChange.from_json(record) for record in records]):
+        result = group[0].result
+        first, *rest = headline(result)
+        lines += ["", f"{title}: {first}", *rest]
+        symptoms = [f"{change.name}: {_brief(change.result.symptom)}" for change in group]
+        lines += _listed(symptoms, "  * ")
+        if result.repeat_command:
+            lines.append(f"  {result.repeat_command}")
+    return lines
 
 
-def _symptom(record: Record) -> str:
-    return str(Symptom.from_json(record["symptom"]))[:300] if record["symptom"] else "no symptom"
+def _describe_machine_change(change: MachineChange) -> list[str]:
+    changed = change.changed or ["nothing that can be seen; the device may be wedged"]
+    return [
+        "",
+        f"The machine changed, and not the code: {change.name}",
+        f"  {short(change.commit)} too now ends in {_brief(change.symptom)}",
+        *_listed(changed, "  changed: "),
+    ]
+
+
+def _brief(symptom: Symptom | None) -> str:
+    return str(symptom)[:_LONGEST_SYMPTOM] if symptom else "no symptom"
 
 
 def _listed(items: Sequence[str], lead: str) -> list[str]:
-    more = [f"and {len(items) - _MOST_LISTED} more"] * (len(items) > _MOST_LISTED)
-    return [f"{lead}{item}" for item in (*items[:_MOST_LISTED], *more)]
+    shown = list(items[:_MOST_LISTED])
+    if len(items) > _MOST_LISTED:
+        shown.append(f"and {len(items) - _MOST_LISTED} more")
+    return [f"{lead}{item}" for item in shown]

@@ -10,13 +10,15 @@ from pathlib import Path
 from bisector.errors import SetupError
 from bisector.history import Clone
 from bisector.hunting.dashboard import dashboard
-from bisector.hunting.follow import Follower
+from bisector.hunting.database import HuntDatabase
 from bisector.hunting.junit import junit_xml
-from bisector.hunting.lists import read_lists
+from bisector.hunting.lists import Lists, read_lists
 from bisector.hunting.locate import locate
-from bisector.hunting.news import Night, Tonight
+from bisector.hunting.news import Night
+from bisector.hunting.night_log import NightLog
+from bisector.hunting.probe_night import ProbeNight
 from bisector.hunting.runs import OutOfTime
-from bisector.hunting.state import State, Track
+from bisector.hunting.track import Track
 from bisector.model import Progress
 from bisector.process import OWNER, Limits, run_process
 from bisector.recipe import Recipe, typed_probe
@@ -30,7 +32,9 @@ from bisector.storage import write_whole
 from bisector.text import counted, short
 
 _BUILD = "(build)"
+"""The name of the track that follows whether the tip builds."""
 _NOTIFYING = Limits(300, 1_000_000)
+"""The seconds and the bytes of log that `notify` gets, so that a stuck one cannot hold the hunt."""
 
 
 def hunt(
@@ -45,8 +49,8 @@ def hunt(
 ) -> Night:
     """Test the tip with every probe, and bisect what has changed since the last call.
 
-    Each finding is in the result of one call. With `deliver`, it is in every result until that has
-    been called with it and has returned. Raises BisectError if the night cannot begin.
+    Each change is reported by one call only. With `deliver`, a change counts as reported only once
+    `deliver` has been given it and has returned. Raises BisectError if the night cannot begin.
     """
     chosen = recipe.overrides.probe is not None or recipe.overrides.run is not None
     recipes = [recipe] if chosen else [recipe.with_probe(name) for name in recipe.spec.probes]
@@ -54,107 +58,114 @@ def hunt(
     recipes = [each for each in recipes if not lists.skipped(each.probe.name, whole=True)]
     with (
         open_workspace(recipe, options, progress) as space,
-        closing(State(space.work / "hunt.sqlite")) as state,
+        closing(HuntDatabase(space.work / "hunt.sqlite")) as database,
     ):
         space.builder.trees = {name for each in recipes for name in each.trees}
-        tonight = Tonight(tip_of(recipe, space.history))
-        state.begin(tonight.tip)
-        _check_the_source(space, tonight)
+        log = NightLog(tip_of(recipe, space.history))
+        database.begin_night(log.tip)
+        _check_the_source(space, log)
         try:
-            if _tip_builds(space, state, tonight):
-                followers = [Follower(space, each, state, lists, tonight) for each in recipes]
-                for follower in sorted(followers, key=lambda each: each.priority):
-                    _follow(follower, tonight)
-                if not tonight.problems and all(r["outcome"] == "skip" for r in tonight.outcomes):
-                    tonight.problems.append("every probe was skipped")
+            if _tip_builds(space, database, log):
+                _run_probes(space, recipes, lists, database, log)
         except OutOfTime:
-            tonight.problems.append("the budget ran out; the next night goes on from here")
+            log.problems.append("the budget ran out; the next night goes on from here")
         except SetupError as error:
-            tonight.problems.append(str(error))
+            log.problems.append(str(error))
         page = html or space.work / "dashboard.html"
         night = Night(
-            state.night,
-            tonight.tip,
-            **Night.news(state.findings(unless="reported")),
-            problems=tuple(tonight.problems),
-            outcomes=tuple(tonight.outcomes),
-            metrics=tonight.metrics,
-            notes=tuple(tonight.notes),
+            database.night,
+            log.tip,
+            **Night.news(database.news(not_yet="reported")),
+            problems=tuple(log.problems),
+            outcomes=tuple(outcome.to_json() for outcome in log.outcomes),
+            metrics=log.metrics,
+            notes=tuple(log.notes),
             builds=space.builder.made,
             runs=space.runs,
             seconds=space.clock.seconds,
             dashboard=str(page.absolute()),
         )
-        state.end(night.status)
-        write_whole(page, dashboard(state, recipe.name))
+        database.end_night(night.status)
+        write_whole(page, dashboard(database, recipe.name))
         if junit:
             write_whole(junit, junit_xml(night, recipe.name))
-        night = _notify(space, state, night, notify)
+        night = _notify(space, database, night, notify)
         if deliver:
             deliver(night)
-        state.mark_all("reported")
+        database.mark_all("reported")
         return night
 
 
-def _follow(follower: Follower, tonight: Tonight) -> None:
-    """One probe's trouble need not cost the others their night."""
-    try:
-        follower.run()
-    except WedgedError:
-        raise
-    except SetupError as error:
-        tonight.problems.append(str(error))
+def _run_probes(
+    space: Workspace, recipes: list[Recipe], lists: Lists, database: HuntDatabase, log: NightLog
+) -> None:
+    probes = [ProbeNight(space, recipe, database, lists, log) for recipe in recipes]
+    for probe in sorted(probes, key=lambda each: each.priority):
+        try:
+            probe.run()
+        except WedgedError:
+            raise
+        except SetupError as error:  # the other probes may still work
+            log.problems.append(str(error))
+    if not log.problems and all(outcome.summary == "skip" for outcome in log.outcomes):
+        log.problems.append("every probe was skipped")
 
 
-def _check_the_source(space: Workspace, tonight: Tonight) -> None:
-    history, branch = space.history, space.recipe.spec.source.branch or "HEAD"
+def _check_the_source(space: Workspace, log: NightLog) -> None:
+    """Say so if the tip may not be the latest commit."""
+    history = space.history
+    branch = space.recipe.spec.source.branch or "HEAD"
     if history.stale:
-        tonight.problems.append(f"could not fetch, so this tip may be old: {history.stale}")
+        log.problems.append(f"could not fetch, so this tip may be old: {history.stale}")
     if isinstance(history, Clone) and history.local:
         behind = history.local.maybe("rev-list", "--count", f"{branch}..{branch}@{{upstream}}")
-        if behind not in (None, "0"):
-            commits = counted(int(behind or 0), "commit")
-            tonight.notes.append(
+        if behind and behind != "0":
+            commits = counted(int(behind), "commit")
+            log.notes.append(
                 f"Warning: {branch} in {history.name} is {commits} behind its upstream. A hunt "
                 "only reads that clone; pull there, or give the URL as the repository."
             )
 
 
-def _tip_builds(space: Workspace, state: State, tonight: Tonight) -> bool:
-    """A tip that does not is bisected, once, like any other failure."""
-    tip, track = tonight.tip, state.tracks(_BUILD).get("")
-    failure = (build := space.built(tip, clean=True)).failure
-    if failure is None or track:
-        track = track or Track(_BUILD, "", tip, tip)
-        track.last = track.last if failure else tip
-        state.keep(track)
-        state.cell(track, "fail" if failure else "pass")
-    if failure is None:
-        if track:
-            state.shut(track, "broken")
+def _tip_builds(space: Workspace, database: HuntDatabase, log: NightLog) -> bool:
+    """Build the tip. A failure is bisected on its first night, if an earlier tip did build."""
+    tip = log.tip
+    track = database.tracks(_BUILD).get("")
+    build = space.built(tip, clean=True)
+    if build.failure is None:
+        track = track or Track.starting_at(tip, _BUILD)
+        track.outcomes.advance({}, tip)
+        database.save(track)
+        database.set_cell(track, "pass")
+        database.close_news(track, "broken")
         return True
-    tonight.problems.append(f"{short(tip)} does not build: {failure.detail} (log: {build.log})")
-    if track and track.last != tip and not state.is_open(track, "broken"):
+    log.problems.append(f"{short(tip)} does not build: {build.failure.detail} (log: {build.log})")
+    if track is None:
+        return False
+    database.set_cell(track, "fail")
+    last_built = track.outcomes.current.last
+    if last_built != tip and not database.has_open(track, "broken"):
         spec = space.recipe.spec.model_copy(update={"driver": DriverSpec()})
         bench = Bench(space, replace(space.recipe, spec=spec, probe=typed_probe("true")))
-        result = locate(bench, track.last, tip, None, fix=False, likely=[])
-        state.add(track, "broken", result.to_json())
+        result = locate(bench, last_built, tip, None, fix=False, likely=[])
+        database.add_bisection(track, "broken", result)
     return False
 
 
-def _notify(space: Workspace, state: State, night: Night, typed: str | None) -> Night:
-    """What a failed notification held goes into the next one."""
+def _notify(space: Workspace, database: HuntDatabase, night: Night, typed: str | None) -> Night:
+    """Run the `notify` command. If it fails, its news goes into the next notification too."""
     recipe = space.recipe
-    command, owed = typed or recipe.spec.hunt.notify, state.findings(unless="notified")
-    message = replace(night, **Night.news(owed))
+    command = typed or recipe.spec.hunt.notify
+    message = replace(night, **Night.news(database.news(not_yet="notified")))
     if command and message.status != "quiet":
         home = Path.cwd() if typed else recipe.document.home("hunt", "notify")
-        file, log = space.work / "logs" / "notify.json", space.work / "logs" / "notify.log"
+        file = space.work / "logs" / "notify.json"
+        log = space.work / "logs" / "notify.log"
         write_whole(file, json.dumps(message.to_json()))
         env = {**os.environ, **recipe.variables, "RECIPE_DIR": str(home), OWNER: str(space.work)}
         shell = ["/bin/sh", "-c", 'exec /bin/sh -c "$1" < "$2"', "sh", command, str(file)]
         if run_process(shell, cwd=home, env=env, log=log, limits=_NOTIFYING).status != 0:
             note = f"The notification failed, and is tried again next night; see {log}."
             return replace(night, notes=(*night.notes, note))
-    state.mark_all("notified")
+    database.mark_all("notified")
     return night

@@ -1,20 +1,59 @@
-"""One run as one track sees it: a word that is the same for every showing of one behaviour."""
+"""Name the outcome of a run, so that a hunt can count and store it.
+
+A test of a suite has one of the outcomes `pass`, `fail`, `crash`, `skip` and `missing`. A whole
+probe has `pass`, `skip`, or the name of a failure, which is `kind|phase|code|message`. A failure
+whose message differs from run to run has `*` for its message.
+"""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from typing import Literal
 
-from bisector.hunting.state import Track
-from bisector.model import Kind, Observation, Symptom
-from bisector.session.bench import Lens
+from bisector.model import Kind, Observation, Signature, Symptom
+from bisector.search.matching import FailurePattern
 
-PASS, SKIP, MISSING = "pass", "skip", "missing"
-_ANY = "|*"
-_WORDS = {SKIP: "is skipped", MISSING: "is missing from the results", "crash": "crashes"}
+PASS = "pass"
+SKIP = "skip"
+MISSING = "missing"
+_ANY_MESSAGE = "*"
+
+Summary = Literal["pass", "fail", "skip", "missing", "flaky", "slow"]
+"""A night's outcomes in one word, as the dashboard and the reports give them."""
+
+_SUMMARIES: dict[str, Summary] = {PASS: "pass", SKIP: "skip", MISSING: "missing"}
+_PHRASES = {SKIP: "is skipped", MISSING: "is missing from the results", "crash": "crashes"}
 
 
-def outcome(run: Observation, test: str, known: Collection[str] = ()) -> str | None:
-    """None if the run says nothing of the track, as when a suite gives no results at all."""
+def failure_name(pattern: FailurePattern) -> str:
+    kind, phase, code, message = pattern.signature
+    return "|".join(
+        [kind, phase or "", code or "", _ANY_MESSAGE if pattern.any_message else message]
+    )
+
+
+def failure_pattern(outcome: str) -> FailurePattern | None:
+    """Read a failure's name. Returns None for any other outcome."""
+    if "|" not in outcome:
+        return None
+    kind, phase, code, message = outcome.split("|", 3)
+    signature = Signature(Kind(kind), phase or None, code or None, message)
+    return FailurePattern(signature, any_message=message == _ANY_MESSAGE)
+
+
+def covers(outcome: str, other: str) -> bool:
+    """Return whether a run with the `other` outcome counts as one with `outcome`."""
+    pattern, other_pattern = failure_pattern(outcome), failure_pattern(other)
+    if pattern and other_pattern:
+        return pattern.matches(other_pattern.signature)
+    return outcome == other
+
+
+def outcome_of(run: Observation, test: str, known: Collection[str] = ()) -> str | None:
+    """Name the outcome of the run, or of one test in it. A `known` name is used if it fits.
+
+    Returns None if the run says nothing, as when the build failed or a suite gave no results.
+    """
     if run.symptom.kind is Kind.BUILD_FAILED:
         return None
     if test:
@@ -23,46 +62,53 @@ def outcome(run: Observation, test: str, known: Collection[str] = ()) -> str | N
         return PASS  # a suite's tests have tracks of their own
     if run.symptom.kind is Kind.CANNOT_TELL:
         return SKIP
-    word = "|".join(part or "" for part in run.symptom.signature)
-    return any_message(word) if any_message(word) in known else word
+    exact = failure_name(FailurePattern(run.symptom.signature))
+    wider = [outcome for outcome in known if outcome != exact and covers(outcome, exact)]
+    return min(wider, default=exact)
 
 
-def counts_of(runs: Iterable[Observation], track: Track) -> Counter[str]:
-    return Counter(filter(None, (outcome(run, track.test, track.seen) for run in runs)))
+def count_outcomes(runs: Iterable[Observation], test: str, known: Collection[str]) -> Counter[str]:
+    outcomes = (outcome_of(run, test, known) for run in runs)
+    return Counter(outcome for outcome in outcomes if outcome)
 
 
-def any_message(word: str) -> str:
-    """For a failure whose message differs from run to run."""
-    return "|".join(word.split("|")[:3]) + _ANY if "|" in word else word
-
-
-def brief(words: Collection[str]) -> str:
-    """For the dashboard: pass, fail, skip, missing or flaky."""
-    kinds = {word if word in (PASS, SKIP, MISSING) else "fail" for word in words}
-    return kinds.pop() if len(kinds) == 1 else "flaky"
+def summarise(outcomes: Collection[str]) -> Summary:
+    summaries: set[Summary] = {_SUMMARIES.get(outcome, "fail") for outcome in outcomes}
+    return summaries.pop() if len(summaries) == 1 else "flaky"
 
 
 def symptom_of(run: Observation, test: str) -> Symptom:
-    word = outcome(run, test)
-    if test and word:
-        kind = {PASS: Kind.PASS, "crash": Kind.CRASH}.get(word, Kind.FAILED)
-        return Symptom(kind, "" if word == PASS else f"{test} {_WORDS.get(word, 'fails')}")
-    if word == SKIP:
+    """Describe the outcome of the run, or of one test in it. A skip counts as a failure."""
+    outcome = outcome_of(run, test)
+    if outcome == PASS:
+        return Symptom(Kind.PASS)
+    if test and outcome:
+        kind = Kind.CRASH if outcome == "crash" else Kind.FAILED
+        return Symptom(kind, f"{test} {_PHRASES.get(outcome, 'fails')}")
+    if outcome == SKIP:
         return Symptom(Kind.FAILED, f"it is skipped: {run.symptom.detail}")
-    return Symptom(Kind.PASS) if word == PASS else run.symptom
+    return run.symptom
 
 
-def lens(test: str, bad: Collection[str], good: Collection[str]) -> Lens:
-    """Shows the search the `bad` outcomes as its symptom, and any unlisted one as a mask."""
+def classifier(
+    test: str, bad: Collection[str], good: Collection[str]
+) -> Callable[[Observation], Observation]:
+    """Make a function that rewrites runs for a search for one change of outcome.
+
+    A `bad` outcome becomes the symptom, and a `good` one becomes a pass. Any other outcome stays
+    a different failure, which hides the answer at that commit.
+    """
     known = {*bad, *good}
 
-    def look(run: Observation) -> Observation:
-        word, symptom = outcome(run, test, known), symptom_of(run, test)
-        if word in bad:
-            return replace(run, symptom=replace(symptom, declared=True), tests={})
-        if word in good:
-            was = "" if symptom.passed else f"as before: {symptom}"
-            return replace(run, symptom=Symptom(Kind.PASS, was), tests={})
-        return replace(run, symptom=replace(symptom, declared=False, message=word or ""), tests={})
+    def classify(run: Observation) -> Observation:
+        outcome = outcome_of(run, test, known)
+        symptom = symptom_of(run, test)
+        if outcome in bad:
+            symptom = replace(symptom, declared=True)
+        elif outcome in good:
+            symptom = Symptom(Kind.PASS, "" if symptom.passed else f"as before: {symptom}")
+        else:
+            symptom = replace(symptom, declared=False, message=outcome or "")
+        return replace(run, symptom=symptom, tests={})
 
-    return look
+    return classify

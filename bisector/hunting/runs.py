@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from bisector.hunting.state import Track
+from bisector.hunting.track import Track
 from bisector.model import Observation
 from bisector.recipe import Recipe
 from bisector.session.bench import Bench
@@ -19,7 +19,7 @@ def with_env(recipe: Recipe, **env: str) -> Recipe:
     return replace(recipe, probe=replace(recipe.probe, spec=spec))
 
 
-class Fresh:
+class FreshRuns:
     """Runs that were made tonight. The tests of a suite share them."""
 
     def __init__(self, bench: Bench) -> None:
@@ -27,7 +27,7 @@ class Fresh:
         self._runs: dict[str, list[Observation]] = defaultdict(list)
 
     def take(self, commit: str, count: int) -> list[Observation]:
-        """Raises OutOfTime."""
+        """Return the first `count` runs, and make those that are missing. Raises OutOfTime."""
         runs = self._runs[commit]
         while len(runs) < count:
             if self.bench.space.clock.out_of_time:
@@ -39,25 +39,29 @@ class Fresh:
         self._runs.clear()
 
 
-class Runs:
-    """`own` is the probe's track, which says what its outputs are compared with."""
+class ProbeRuns:
+    """The fresh runs of a whole probe, and of each of its tests when run alone."""
 
-    def __init__(self, space: Workspace, recipe: Recipe, own: Track, tip: str) -> None:
-        self.space, self.recipe, self.own, self.tip = space, recipe, own, tip
-        self._fresh: dict[str, Fresh] = {}
+    def __init__(self, space: Workspace, recipe: Recipe, probe_track: Track, tip: str) -> None:
+        self.space = space
+        self.recipe = recipe
+        self.probe_track = probe_track
+        self.tip = tip
+        self._fresh: dict[str, FreshRuns] = {}
 
     @property
-    def whole(self) -> Fresh:
+    def whole(self) -> FreshRuns:
         return self.of("")
 
-    def of(self, test: str) -> Fresh:
+    def of(self, test: str) -> FreshRuns:
         if test not in self._fresh:
-            own, recipe = self.own, with_env(self.recipe, ONLY_TEST=test) if test else self.recipe
-            epoch = f" epoch {own.epoch}" if own.epoch else ""
+            set_up = self.probe_track.set_up
+            recipe = with_env(self.recipe, ONLY_TEST=test) if test else self.recipe
+            epoch = f" epoch {set_up.epoch}" if set_up.epoch else ""
             bench = Bench(self.space, recipe, unattended=True, epoch=epoch)
-            bench.compare_with(own.base or self.tip)
-            if bench.baseline and bench.baseline.failure and own.base != self.tip:
-                own.base = self.tip  # so that outputs are compared again, from now on
+            bench.compare_with(set_up.baseline or self.tip)
+            if bench.baseline and bench.baseline.failure and set_up.baseline != self.tip:
+                set_up.baseline = self.tip  # so that outputs are compared again, from now on
                 bench.compare_with(self.tip)
-            self._fresh[test] = Fresh(bench)
+            self._fresh[test] = FreshRuns(bench)
         return self._fresh[test]

@@ -14,33 +14,44 @@ from bisector.text import fingerprint
 RECIPE = "the recipe or the probe"
 
 
-def set_up(bench: Bench, tip: str, runs: Sequence[Observation]) -> dict[str, str]:
+def set_up_parts(bench: Bench, tip: str, runs: Sequence[Observation]) -> dict[str, str]:
+    """Stamp each part of the set-up. The names and the stamps are stored, so they never change."""
     space, recipe, host = bench.space, bench.recipe, bench.space.host
     target = space.builder.own_target(tip)
     kernel, _, *devices = host.machine[1:] if host else machine()
-    found = {
-        RECIPE: recipe_fingerprint(recipe.spec, recipe.probe, recipe.variables),
+
+    # A file that the probe names belongs to the probe if it lies beside it, or else to the machine.
+    named = named_files(recipe.probe, recipe.variables, [space.work])
+    own_files = [file for file in named if file.is_relative_to(recipe.probe.directory)]
+    other_files = [file for file in named if file not in own_files]
+    recipe_hash = recipe_fingerprint(recipe.spec, recipe.probe, recipe.variables)
+    parts = {
+        RECIPE: recipe_hash + fingerprint(digests(own_files)),
         "the kernel": kernel,
         "the devices": fingerprint(devices),
+        "the root": target.system.identity,
+        "the driver's variables": fingerprint(inherited(recipe.probe)),
     }
-    found["the root"] = target.system.identity
-    found["the driver's variables"] = fingerprint(inherited(recipe.probe))
+
     libraries = space.built(tip, clean=True).libraries
-    files = [*filter(None, host.stamps(libraries))] if host else stamps(libraries)
-    files += toolchain(target.required, target.env) if target.system.own else []
-    named = named_files(recipe.probe, recipe.variables, [space.work])
-    files += stamps(str(file) for file in named if not file.is_relative_to(recipe.probe.directory))
-    found[RECIPE] += fingerprint(
-        digests(f for f in named if f.is_relative_to(recipe.probe.directory))
-    )
-    found |= {path: f"{size} {time}" for path, size, time in files}
-    return found | {path: stamp for run in runs for path, stamp in run.loaded.items()}
+    files = [stamp for stamp in host.stamps(libraries) if stamp] if host else stamps(libraries)
+    if target.system.own:
+        files += toolchain(target.required, target.env)
+    files += stamps(str(file) for file in other_files)
+    parts |= {path: f"{size} {time}" for path, size, time in files}
+    for run in runs:
+        parts |= run.loaded
+    return parts
 
 
-def changes(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
-    """A run that fails early loads less, so what is no longer loaded is not a change.
+def changed_parts(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+    """List the parts that differ. A library that is no longer loaded does not count.
 
-    Nor is what a changed probe loads for the first time.
+    That is because a run that fails early loads less.
     """
-    changed = {name for name, value in now.items() if before and before.get(name) != value}
-    return sorted(changed & before.keys() if RECIPE in changed else changed)
+    if not before:
+        return []
+    changed = {name for name, stamp in now.items() if before.get(name) != stamp}
+    if RECIPE in changed:
+        changed &= before.keys()  # a changed probe may well load libraries that it did not before
+    return sorted(changed)

@@ -15,7 +15,7 @@ from bisector.building.store import Store
 from bisector.building.upkeep import verify
 from bisector.evidence.case import FORMAT
 from bisector.hunting.dashboard import dashboard
-from bisector.hunting.state import State
+from bisector.hunting.database import HuntDatabase
 from bisector.session.baseline import Baseline
 from bisector.session.ending import read_ending
 from bisector.session.journal import Journal
@@ -65,10 +65,10 @@ def test_the_ending_the_explanation_and_the_hunt_open_whole(tmp_path):
     assert (result.status, result.candidates[0].subject) == ("found", "Change 2")
     parts = read_versioned(work / "explanation.json", FORMAT)["parts"]
     assert parts["hunks"]["found"]["guilty"][0]["file"] == "state"
-    with closing(State(work / "hunt.sqlite")) as state:
-        assert [finding.record["culprit"] for finding in state.findings()] == [result.culprit]
-        assert state.tracks("check")[""].seen
-        assert "Change 2" in dashboard(state, "sample")
+    with closing(HuntDatabase(work / "hunt.sqlite")) as database:
+        assert [item.change.result.culprit for item in database.news()] == [result.culprit]
+        assert database.tracks("check")[""].seen
+        assert "Change 2" in dashboard(database, "sample")
 
 
 @pytest.mark.parametrize(

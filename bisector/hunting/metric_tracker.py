@@ -1,0 +1,118 @@
+"""Watch a probe's metric from night to night, and bisect it when it moves."""
+
+from functools import partial
+
+from bisector.hunting.database import HuntDatabase
+from bisector.hunting.locate import locate
+from bisector.hunting.night_log import NightLog
+from bisector.hunting.outcome import Summary
+from bisector.hunting.runs import OutOfTime
+from bisector.hunting.track import Track
+from bisector.model import Observation
+from bisector.result import Result
+from bisector.search.metrics import Direction, Measurement, measure_change
+from bisector.session.bench import Bench
+
+
+class MetricTracker:
+    """The comparison of the tip's metric with that of the last accepted commit.
+
+    That commit is run again each night, so the machine's own speed cancels out. It is replaced
+    only when a change has been bisected, so a slow slide adds up until it is noticed.
+    """
+
+    def __init__(self, bench: Bench, track: Track, database: HuntDatabase, log: NightLog) -> None:
+        self._bench = bench
+        self._track = track
+        self._database = database
+        self._log = log
+
+    def run(self, summary: Summary) -> None:
+        """Measure the tip. `summary` is its outcome apart from the metric. Raises OutOfTime."""
+        track, tip = self._track, self._log.tip
+        self._search_ranges()
+        track.set_up.baseline = track.set_up.baseline or tip
+        track.metric.accepted = track.metric.accepted or tip
+        measurement = self._measure(track.metric.accepted, tip, track.set_up.baseline)
+        if measurement is None:
+            self._log.notes.append(f"{track.name} has a new baseline; the old gave no metric.")
+            track.set_up.baseline = tip
+            track.metric.accepted = tip
+            return
+        self._log.metrics[track.probe] = measurement.ratio
+        if measurement.moved:
+            track.metric.to_search = [(track.metric.accepted, tip)]
+            self._database.save(track)
+            self._search_ranges()
+        if track.metric.before_slowdowns:
+            summary = "slow"
+        self._database.set_cell(track, summary, measurement.ratio)
+
+    def _search_ranges(self) -> None:
+        while self._track.metric.to_search:
+            self._search_first_range()
+
+    def _search_first_range(self) -> None:
+        """Measure the range again, bisect it if that is news, and store how far we have come."""
+        track, history, database = self._track, self._track.metric, self._database
+        (old, new), *later = history.to_search
+        moved = self._moved(old, new)
+        result = None
+        # A speed-up is news only while a slowdown is open.
+        if moved == "worse" or (moved == "better" and history.before_slowdowns):
+            result = locate(self._bench, old, new, None, fix=moved == "better", likely=[])
+            if result.status.ends_agree:
+                moved = None
+        cured = False
+        if moved == "better" and history.before_slowdowns:
+            cured = self._moved(history.before_slowdowns, new) != "worse"
+        with database.transaction():
+            history.to_search = later
+            if moved and result:
+                database.add_bisection(track, "slowdown" if moved == "worse" else "fix", result)
+                history.before_slowdowns = history.before_slowdowns or old
+                history.to_search = self._either_side(result, old, new) + later
+            if cured:
+                database.close_news(track, "slowdown")
+                history.before_slowdowns = None
+            if moved and old == history.accepted and not later:
+                history.accepted = new
+            database.save(track)
+
+    def _either_side(self, result: Result, old: str, new: str) -> list[tuple[str, str]]:
+        """Return the ranges before and after the culprit, which may hold further changes."""
+        if not result.culprit or result.project:
+            return []
+        parent = self._bench.space.history.parents(result.culprit)[0]
+        sides = [(old, parent), (result.culprit, new)]
+        return [(older, newer) for older, newer in sides if older != newer]
+
+    def _moved(self, old: str, new: str) -> Direction | None:
+        measurement = self._measure(old, new, baseline=old)
+        return measurement.moved if measurement else None
+
+    def _measure(self, old: str, new: str, baseline: str) -> Measurement | None:
+        """Compare the commits. Returns None if one does not build or gives no metric."""
+        bench = self._bench
+        metric = bench.recipe.probe.spec.metric
+        assert metric
+        builds = {commit: bench.space.built(commit, clean=True) for commit in (baseline, old, new)}
+        if any(build.failure for build in builds.values()):
+            return None
+        # Commits that install the same files share a key, and only one of them is run.
+        key_of = {commit: bench.rig.key(commit, build) for commit, build in builds.items()}
+        commit_of = {key: commit for commit, key in key_of.items()}
+        keys = list(commit_of)
+        return measure_change(
+            [partial(self._observe, commit_of[key]) for key in keys],
+            baseline=keys.index(key_of[baseline]),
+            old=keys.index(key_of[old]),
+            new=keys.index(key_of[new]),
+            better=metric.better,
+            threshold=bench.recipe.spec.hunt.threshold,
+        )
+
+    def _observe(self, commit: str) -> Observation:
+        if self._bench.space.clock.out_of_time:
+            raise OutOfTime
+        return self._bench.observe(commit, clean=True)

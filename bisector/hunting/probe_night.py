@@ -1,0 +1,133 @@
+"""One probe's night: run it on the tip, and pick out whatever is not as it was."""
+
+from bisector.hunting.cause import RUN_OVERHEAD, suspect_outcome
+from bisector.hunting.database import HuntDatabase
+from bisector.hunting.lists import Lists
+from bisector.hunting.metric_tracker import MetricTracker
+from bisector.hunting.night_log import NightLog
+from bisector.hunting.outcome import PASS, count_outcomes, summarise
+from bisector.hunting.runs import ProbeRuns, with_env
+from bisector.hunting.set_up import changed_parts, set_up_parts
+from bisector.hunting.track import Track
+from bisector.hunting.triage import ChangeTriage
+from bisector.model import Observation
+from bisector.recipe import Recipe
+from bisector.session.bench import looks_like_set_up
+from bisector.session.workspace import Workspace
+
+_NEW_PROBE_RUNS = 3
+"""A probe's first night has this many runs, so that a very flaky one is known as such."""
+_FLAKY_PROBE_RUNS = 10
+"""A flaky probe has this many runs a night, so that a change in its rate can show."""
+_SECONDS_FOR_REPEATS = 30.0
+"""Those further runs are made only as far as they fit into this time."""
+_MANY_SUSPECTS = 10
+"""When more of a suite's tests than this have changed, runs of the whole suite are cheaper."""
+
+
+class ProbeNight:
+    """A night's work on one probe. It stores each step at once, so a kill loses nothing."""
+
+    def __init__(
+        self, space: Workspace, recipe: Recipe, database: HuntDatabase, lists: Lists, log: NightLog
+    ) -> None:
+        self._database = database
+        self._lists = lists
+        self._log = log
+        if lists.skips and recipe.probe.is_suite:
+            recipe = with_env(recipe, SKIP_TESTS="|".join(skip.pattern for skip in lists.skips))
+        self._tracks = database.tracks(recipe.probe.name)
+        if "" not in self._tracks:
+            self._tracks[""] = Track.starting_at(log.tip, recipe.probe.name)
+            self._tracks[""].set_up.baseline = log.tip
+        self._probe_track = self._tracks[""]
+        self._runs = ProbeRuns(space, recipe, self._probe_track, log.tip)
+        self._triage = ChangeTriage(self._runs, database, log)
+
+    @property
+    def priority(self) -> tuple[bool, int]:
+        """A sort key that puts unfinished work first, and then what has waited longest."""
+        unfinished = any(
+            track.outcomes.pending or track.metric.to_search for track in self._tracks.values()
+        )
+        return not unfinished, self._probe_track.last_night
+
+    def run(self) -> None:
+        """Finish earlier nights' bisections, and then test the tip. Raises OutOfTime."""
+        for track in self._tracks.values():
+            self._triage.bisect_pending(track)
+
+        runs = self._run_the_tip()
+        bench, set_up = self._runs.whole.bench, self._probe_track.set_up
+        tracks = self._tracks_to_follow(runs)
+        parts = set_up_parts(bench, self._log.tip, runs)
+        changed = changed_parts(set_up.parts, parts)
+        suspects = self._pick_suspects(tracks, runs)
+        for track, outcome in suspects:
+            self._triage.triage(track, outcome, changed, whole_suite=len(suspects) > _MANY_SUSPECTS)
+
+        if bench.recipe.probe.spec.metric and any(run.symptom.passed for run in runs):
+            summary = summarise(count_outcomes(runs, "", self._probe_track.seen) or [PASS])
+            MetricTracker(bench, self._probe_track, self._database, self._log).run(summary)
+
+        if any(run.symptom.passed or run.tests for run in runs):
+            set_up.parts = parts
+        else:
+            set_up.parts |= parts  # a run that fails early loads only some of its libraries
+        self._database.save(self._probe_track)
+        self._log_outcomes(tracks, runs)
+
+    def _run_the_tip(self) -> list[Observation]:
+        """Run the probe on the tip. A new or a flaky one gets several runs, if those are quick."""
+        whole, log, name = self._runs.whole, self._log, self._probe_track.name
+        runs = whole.take(log.tip, self._runs.space.options.repeat)
+        if any(len(track.seen) != 1 for track in self._tracks.values()):
+            wanted = _FLAKY_PROBE_RUNS if self._probe_track.seen else _NEW_PROBE_RUNS
+            affordable = int(_SECONDS_FOR_REPEATS / (runs[0].seconds + RUN_OVERHEAD))
+            runs = whole.take(log.tip, max(len(runs), min(affordable, wanted)))
+        has_results = any(run.tests or run.symptom.message == "skipped" for run in runs)
+        empty_suite = whole.bench.recipe.probe.is_suite and not has_results
+        if empty_suite or all(looks_like_set_up(run.symptom) for run in runs):
+            log.problems.append(f"{name} could not run: {runs[0].symptom}")
+        if shortfall := whole.bench.shortfall:
+            log.notes.append(f"{name}: {shortfall}.")
+        return runs
+
+    def _tracks_to_follow(self, runs: list[Observation]) -> list[Track]:
+        """Start a track for each new test, and return those that the lists do not skip."""
+        for test in {test for run in runs for test in run.tests} - self._tracks.keys():
+            self._tracks[test] = Track.starting_at(self._log.tip, self._probe_track.probe, test)
+        return [
+            track
+            for track in self._tracks.values()
+            if not track.test or not self._lists.skipped(track.test)
+        ]
+
+    def _pick_suspects(
+        self, tracks: list[Track], runs: list[Observation]
+    ) -> list[tuple[Track, str | None]]:
+        """Advance the tracks that are as they were. Return the others, with what is suspect."""
+        suspects = []
+        with self._database.transaction():
+            for track in tracks:
+                counts = count_outcomes(runs, track.test, track.seen)
+                if not counts:
+                    continue
+                track.last_night = self._database.night
+                outcome = suspect_outcome(track.seen, counts) if track.seen else None
+                if self._lists.excuses(track.probe, track.test, outcome):
+                    track.outcomes.restart(counts, self._log.tip)
+                elif outcome or track.outcomes.before_set_up_changed:
+                    suspects.append((track, outcome))
+                else:
+                    track.outcomes.advance(counts, self._log.tip)
+                self._database.save(track)
+                self._database.set_cell(track, summarise(counts))
+        return suspects
+
+    def _log_outcomes(self, tracks: list[Track], runs: list[Observation]) -> None:
+        for track in tracks:
+            if runs[0].tests and not track.test:
+                continue  # a suite is reported test by test
+            if counts := count_outcomes(runs, track.test, track.seen):
+                self._log.add_outcome(track, counts, runs)
