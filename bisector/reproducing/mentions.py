@@ -1,6 +1,6 @@
 """Find what a pasted report says of revisions, and the role that its words give each one.
 
-This is text alone. Whether a mention is a commit is for the repository to say.
+This reads only the text. `claim` then asks the repository which mentions are commits.
 """
 
 import re
@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bisector.model import Verdict
-from bisector.reproducing.roles import Cue, Role, cue
+from bisector.reproducing.roles import GITS_VERDICT, NO_WEIGHT, RANGE_START, STATED, Cue, Role, cue
 from bisector.text import plain
 
-Sort = Literal["hash", "svn", "name"]
+MentionKind = Literal["hash", "svn", "name"]
 
 _HASH = r"(?<!\w)(?<!\w\.)(?<![0-9a-f]-)(?P<hash>[0-9a-f]{7,64})(?!\w|-[0-9a-f]{4}-)"
 _MENTION = re.compile(
@@ -67,15 +67,31 @@ _WORDS: dict[str, Verdict] = {
     "new": "bad",
     "skip": "skip",
 }
-_MOST = 1500
+_MOST_READ = 1500
 """So many of each kind of word are read in their sentence. After that, only those near blame."""
+
+# How many characters are looked at around a mention. The limits keep a huge report quick to read.
+_LINE_BEFORE = 200
+_LINE_AFTER = 20
+_SENTENCE_BEFORE = 160
+_SENTENCE_AFTER = 700
+_BLAME_BEFORE = 60
+_BLAME_AFTER = 30
+_NEIGHBOUR_GAP = 40
+"""Mentions that are closer than this may share a role, as in a list."""
+_LONGEST_VERDICT = 200
+"""Git's words between a culprit's hash and its `Author:` line."""
+_LONGEST_MESSAGE = 9000
+_UNINDENTED_MESSAGE = 3000
+"""A commit message that lost its indent has no visible end, so it is taken to be this long."""
+_FULL_HASH = 40
 
 
 @dataclass(frozen=True)
 class Mention:
     """A word that may name a revision."""
 
-    kind: Sort
+    kind: MentionKind
     word: str
     role: Role
     weight: int
@@ -84,19 +100,22 @@ class Mention:
 
 
 def cleaned(text: str) -> str:
-    """Without colours and mail quoting, and with hashes joined again where a line broke them."""
+    """Remove colours and mail quoting, and join hashes that a line break has split."""
     text = re.sub(r"(?:\^\[|\\e|\\033|\\x1b|\ufffd|\u241b|ESC)\[[0-9;]{0,20}m", "", text)
     text = plain(re.sub(r"\r\n?", "\n", text)).replace("\u00a0", " ").replace("\u2019", "'")
     text = _QUOTED.sub("", re.sub("[\u200b\ufeff]", "", text))
-    return _WRAPPED.sub(lambda m: m[1] + m[2] if len(m[1] + m[2]) == 40 else m[0], text)
+    return _WRAPPED.sub(lambda m: m[1] + m[2] if len(m[1] + m[2]) == _FULL_HASH else m[0], text)
 
 
 def logged_verdicts(text: str) -> list[tuple[Verdict, str, str | None]]:
-    """The steps of a `git bisect log`, in order: the verdict, the hash and the subject."""
+    """List the steps of a `git bisect log`, in order: the verdict, the hash and the subject."""
     steps: dict[str, tuple[Verdict, str, str | None]] = {}
     for match in _VERDICT.finditer(text):
-        word, commit = match[1] or match[3], match[2] or match[4]
-        subject = (match[5] or "").strip() or steps.get(commit, (None,) * 3)[2]
+        word = match[1] or match[3]
+        commit = match[2] or match[4]
+        subject = (match[5] or "").strip() or None
+        if subject is None and commit in steps:
+            _, _, subject = steps[commit]
         steps[commit] = _WORDS[word], commit, subject
     return list(steps.values())
 
@@ -106,65 +125,80 @@ def hashes_in(text: str) -> set[str]:
 
 
 def mentions(text: str, commits: Collection[str]) -> Iterator[Mention]:
-    """`text` has been cleaned. `commits` are those of its hashes that the repository has."""
+    """Yield each mention in a cleaned text. `commits` are its hashes that the repository has."""
     for listing in _ANY_OF.finditer(text):
         for commit in re.findall(r"(?m)^[^\w\n]*([0-9a-f]{7,64})\b", listing[1]):
-            yield Mention("hash", commit, "candidate", 4)
+            yield Mention("hash", commit, "candidate", GITS_VERDICT)
     previous: Cue | None = None
-    used = message_ends = trailers_end = 0
+    used = 0  # the text up to here has given its meaning to earlier mentions
+    message_ends = trailers_end = 0  # of the last commit message that was quoted
     for match, kind, word in _worth_reading(text, commits):
         start, end = match.span()
-        line = text[max(start - 200, 0) : start].rpartition("\n")[2] + text[start : end + 20]
-        before, after = text[max(used, start - 160) : start], text[end : end + 700]
-        if _NOISE.match(line) or _LOGGED.search(f"{before}\0{after[:20]}"):
+        line_start = text[max(start - _LINE_BEFORE, 0) : start].rpartition("\n")[2]
+        line = line_start + text[start : end + _LINE_AFTER]
+        before = text[max(used, start - _SENTENCE_BEFORE) : start]
+        after = text[end : end + _SENTENCE_AFTER]
+        if _NOISE.match(line) or _LOGGED.search(f"{before}\0{after[:_LINE_AFTER]}"):
             used = end
             continue
         subject, rest = _subject(before, after)
-        (role, weight), length = cue(before, rest, previous if start - used < 40 else None)
-        an_end = role in ("good", "bad")
+        found, length = cue(before, rest, previous if start - used < _NEIGHBOUR_GAP else None)
+        an_end = found.role in ("good", "bad")
         any_number = kind == "name" or (kind == "hash" and word.isdigit() and word not in commits)
         if any_number and not an_end:
             continue
         # A version leaves its words for a hash that follows: `BAD: Mesa 12.1 (git-abc1234)`.
-        if kind != "name" or weight == 2 or length or previous == ("good", 2):
-            previous, used = (role, weight), end + (len(after) - len(rest) + length) * bool(rest)
+        if kind != "name" or found.weight == STATED or length or previous == RANGE_START:
+            previous = found
+            used = end
+            if rest:
+                used += len(after) - len(rest) + length
         a_version = not an_end and (match["version"] or re.search(r"\dsvn $", before))
         # The culprit's own message tells of other commits.
         a_trailer = start < trailers_end and re.search(r"(?i)fixes:|this reverts", before)
-        if a_version or (weight < 4 and (start < message_ends or a_trailer)):
-            role, weight = "aside", 0
-        header = end + len(after[:200].partition("Author:")[0].rstrip()) if weight == 4 else end
-        if role in ("claimed", "bad") and (message := _MESSAGE.match(text, header, end + 9000)):
-            message_ends = message.end()
-            trailers_end = message_ends + 3000 * (not message[2].strip())  # its indent was lost
-        yield Mention(kind, word, role, weight, subject)
+        if a_version or (found.weight < GITS_VERDICT and (start < message_ends or a_trailer)):
+            found = Cue("aside", NO_WEIGHT)
+        if found.role in ("claimed", "bad") and (message := _message_after(text, end, found)):
+            message_ends = trailers_end = message.end()
+            if not message[2].strip():
+                trailers_end += _UNINDENTED_MESSAGE
+        yield Mention(kind, word, found.role, found.weight, subject)
+
+
+def _message_after(text: str, end: int, found: Cue) -> re.Match[str] | None:
+    """Match the header and the message of a commit whose mention ends at `end`."""
+    header = end
+    if found.weight == GITS_VERDICT:
+        verdict, _, _ = text[end : end + _LONGEST_VERDICT].partition("Author:")
+        header += len(verdict.rstrip())
+    return _MESSAGE.match(text, header, end + _LONGEST_MESSAGE)
 
 
 def _worth_reading(
     text: str, commits: Collection[str]
-) -> Iterator[tuple[re.Match[str], Sort, str]]:
-    """A pasted log has numbers by the hundred thousand, and reading a sentence is slow."""
+) -> Iterator[tuple[re.Match[str], MentionKind, str]]:
+    """Yield the first words of each kind. A pasted log has too many numbers to read them all."""
     counts: Counter[object] = Counter()
     for match in _MENTION.finditer(text):
         kind, word = _word(match)
         group: tuple[object, ...] = kind, word in commits
-        near = max(match.start() - 60, 0), match.end() + 30
-        if counts[group] > _MOST and kind != "name" and _BLAME.search(text, *near):
+        near = max(match.start() - _BLAME_BEFORE, 0), match.end() + _BLAME_AFTER
+        if counts[group] >= _MOST_READ and kind != "name" and _BLAME.search(text, *near):
             group += ("blamed",)
         counts[group] += 1
-        if word and counts[group] <= _MOST + 1:
+        if word and counts[group] <= _MOST_READ:
             yield match, kind, word
 
 
-def _word(match: re.Match[str]) -> tuple[Sort, str]:
-    """The word is empty for a link to anything but a commit."""
+def _word(match: re.Match[str]) -> tuple[MentionKind, str]:
+    """Return the kind and the text of a mention. The text is empty for a link to no commit."""
     if match["url"]:
-        inner = [*_IN_URL.finditer(match["url"])]
+        inner = list(_IN_URL.finditer(match["url"]))
         if not inner or re.search(r"[;&?]a=(?:tree|blob)|/(?:tree|blob|plain|log)/", match["url"]):
             return "hash", ""
-        return (
-            ("svn", inner[-1]["svn"]) if inner[-1]["svn"] else ("hash", inner[-1]["hash"].lower())
-        )
+        if inner[-1]["svn"]:
+            return "svn", inner[-1]["svn"]
+        return "hash", inner[-1]["hash"].lower()
     if match["svn"]:
         return "svn", match["svn"]
     if match["name"]:
@@ -173,11 +207,12 @@ def _word(match: re.Match[str]) -> tuple[Sort, str]:
 
 
 def _subject(before: str, after: str) -> tuple[str | None, str]:
-    """The commit's subject, if it is quoted, and what follows that."""
+    """Return the commit's subject, if it is quoted, and the text that follows it."""
     after = re.sub(r"^[`*_]*\]\([^\s)]*\)", "", after)  # the target of a Markdown link
     if quoted := _SUBJECT.match(after):
         return " ".join(next(filter(None, quoted.groups())).split()), after[quoted.end() :]
     if before.endswith("[") and after.startswith("] "):
         return after[2:].partition("\n")[0].strip(), ""
-    header = _HEADER.match(after)
-    return header and header[1].strip(), after
+    if header := _HEADER.match(after):
+        return header[1].strip(), after
+    return None, after

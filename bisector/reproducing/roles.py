@@ -1,12 +1,28 @@
 """The role that the English words before and after a revision give it."""
 
 import re
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Role = Literal["claimed", "candidate", "good", "bad", "fix", "cleared", "aside", "bare"]
 """`cleared` is said not to be the culprit, and `aside` is named for some other reason."""
-Cue = tuple[Role, int]
-"""With how explicit it is. Git's own verdict has the most weight, 4."""
+
+# A weight says how explicit the words are.
+NO_WEIGHT = 0
+HINTED = 1
+STATED = 2
+EMPHASISED = 3
+GITS_VERDICT = 4
+
+
+class Cue(NamedTuple):
+    """A role, with the weight of the words that gave it."""
+
+    role: Role
+    weight: int
+
+
+RANGE_START = Cue("good", STATED)
+"""The first revision of `A..B` or `between A and B`. The next one is the bad end."""
 
 _FILLER = (
     r"(?:\W|\b(?:the|a|this|is|was|seems|appears|to|be|commit|commits|rev|revision|hash|at|in|one"
@@ -14,42 +30,47 @@ _FILLER = (
 )
 _FAILS = r"fail(?:s|ed|ing)?|crash\w*|hangs?|broken|wrong|slow\w*|(?:not|n't|no longer) work\w*"
 _BEFORE: dict[str, Cue] = {
-    r"first\W+(?:bad|broken|failing)|culprit|\b(?:offending|guilty|breaking)": ("claimed", 3),
-    r"\bfixes:|\bthis reverts|\b(?:fix|revert) (?:for|of)|\bthe bad commit (?:is|was)": (
-        "claimed",
-        2,
+    r"first\W+(?:bad|broken|failing)|culprit|\b(?:offending|guilty|breaking)": Cue(
+        "claimed", EMPHASISED
     ),
-    rf"\b(?:{_FAILS}|stopped \w+)(?: \w+){{0,2}}? (?:since|after|because of|due to)": (
-        "claimed",
-        2,
+    r"\bfixes:|\bthis reverts|\b(?:fix|revert) (?:for|of)|\bthe bad commit (?:is|was)": Cue(
+        "claimed", STATED
     ),
-    r"\bstopped \w+ (?:with|at|in)|\b(?:work\w*|fine|good|ok) (?:until|before)": ("claimed", 2),
-    r"(?:\bnot|n't|\bno longer) work\w*(?: \w+){0,2}?(?: (?:with|on))?": ("bad", 1),
-    r"(?:\bnot|n't|\bnever|\brather than|\binstead of)(?: \w+)?(?: (?:by|to))?": ("cleared", 0),
-    r"\b(?:parent of|before|prior to|predecessor of)": ("aside", 0),
+    rf"\b(?:{_FAILS}|stopped \w+)(?: \w+){{0,2}}? (?:since|after|because of|due to)": Cue(
+        "claimed", STATED
+    ),
+    r"\bstopped \w+ (?:with|at|in)|\b(?:work\w*|fine|good|ok) (?:until|before)": Cue(
+        "claimed", STATED
+    ),
+    r"(?:\bnot|n't|\bno longer) work\w*(?: \w+){0,2}?(?: (?:with|on))?": Cue("bad", HINTED),
+    r"(?:\bnot|n't|\bnever|\brather than|\binstead of)(?: \w+)?(?: (?:by|to))?": Cue(
+        "cleared", NO_WEIGHT
+    ),
+    r"\b(?:parent of|before|prior to|predecessor of)": Cue("aside", NO_WEIGHT),
     r"first\W+fixed|\b(?:fix(?:ed|es)?|resolved|cured|addressed|solved|reverted|closed|gone)"
-    r"(?: \w+){0,2}?,? (?:by|in|with|as|since|after|via|see)|\bfix|\brevert": ("fix", 2),
+    r"(?: \w+){0,2}?,? (?:by|in|with|as|since|after|via|see)|\bfix|\brevert": Cue("fix", STATED),
     r"\bbisect\w*(?: \w+){0,5}? (?:to|at|on)|\bblames?|\breverting|\bcause"
     r"|\bbisect\w*(?: (?:says|blames|gives|gave|found|shows|result|identified))?"
     r"|\b(?:introduced|caused|broke|regress\w+|triggered|started)(?: \w+){0,2}?"
-    r" (?:by|in|with|since|from|after)|\bbroken by|\bregressed": ("claimed", 2),
-    r"\b(?:good|work(?:s|ed|ing)|pass(?:es|ed|ing)|fine|ok)(?: \w+){0,2}?(?: (?:with|on))?": (
-        "good",
-        1,
+    r" (?:by|in|with|since|from|after)|\bbroken by|\bregressed": Cue("claimed", STATED),
+    r"\b(?:good|work(?:s|ed|ing)|pass(?:es|ed|ing)|fine|ok)(?: \w+){0,2}?(?: (?:with|on))?": Cue(
+        "good", HINTED
     ),
-    rf"\b(?:bad|{_FAILS})(?: for me)?(?: (?:with|on))?": ("bad", 1),
+    rf"\b(?:bad|{_FAILS})(?: for me)?(?: (?:with|on))?": Cue("bad", HINTED),
 }
 _IS = r"(?:is|was|still|the|last|known|[-:=>(]|\s)*"
 _AFTER: dict[str, Cue] = {
-    r"is\s+the\s+first\s+'?(?:bad|new|broken)'?\s+commit": ("claimed", 4),
-    r"is\s+the\s+first\s+'?(?:fixed|good)'?": ("fix", 4),
-    r"(?:does|did)\s?(?:not|n't) work": ("bad", 1),
-    r"(?:is|was|did|does)\s?(?:not|n't|innocent|unrelated)|makes no diff": ("cleared", 0),
+    r"is\s+the\s+first\s+'?(?:bad|new|broken)'?\s+commit": Cue("claimed", GITS_VERDICT),
+    r"is\s+the\s+first\s+'?(?:fixed|good)'?": Cue("fix", GITS_VERDICT),
+    r"(?:does|did)\s?(?:not|n't) work": Cue("bad", HINTED),
+    r"(?:is|was|did|does)\s?(?:not|n't|innocent|unrelated)|makes no diff": Cue(
+        "cleared", NO_WEIGHT
+    ),
     r"(?:is|was|seems to be|looks like|as)\s+the\s+(?:culprit|cause|first\s+bad|offend\w+)"
-    r"|(?:broke|breaks|introduce[sd]|cause[sd]|regressed|is to blame)\b": ("claimed", 2),
-    r"(?:fixe[sd]|resolve[sd]|cure[sd]|should fix|is the fix|reverts)\b(?!:)": ("fix", 2),
-    rf"{_IS}(?:good|works|worked|pass(?:es|ed)?|fine|ok)\b(?!:)": ("good", 1),
-    rf"{_IS}(?:bad|{_FAILS})\b(?!:)": ("bad", 1),
+    r"|(?:broke|breaks|introduce[sd]|cause[sd]|regressed|is to blame)\b": Cue("claimed", STATED),
+    r"(?:fixe[sd]|resolve[sd]|cure[sd]|should fix|is the fix|reverts)\b(?!:)": Cue("fix", STATED),
+    rf"{_IS}(?:good|works|worked|pass(?:es|ed)?|fine|ok)\b(?!:)": Cue("good", HINTED),
+    rf"{_IS}(?:bad|{_FAILS})\b(?!:)": Cue("bad", HINTED),
 }
 _BEFORE_RULES = [(re.compile(f"(?:{k}){_FILLER}", re.I), cue) for k, cue in _BEFORE.items()]
 _AFTER_RULES = [
@@ -67,43 +88,58 @@ _RANGE = r"[`*\s]*(?:commit\s+)?`?[\w.-]*\d"
 
 
 def cue(before: str, after: str, previous: Cue | None) -> tuple[Cue, int]:
-    """`before` starts after the previous revision. Also returns how much of `after` is used up."""
+    """Read a revision's role from the text around it. Also return how much of `after` was used.
+
+    `before` starts after the previous revision, whose cue is `previous`.
+    """
     words = " ".join(_SENTENCE.split(before)[-1].split())
-    ahead = next(
-        ((found, m.end()) for rule, found in _AFTER_RULES if (m := rule.match(after))), None
-    )
     if re.search(r"possible first \w+ commit\W*$", words):
-        return ("candidate", 4), 0
-    if ahead and (ahead[0][1] == 4 or ahead[0][0] == "cleared"):
-        return ahead
+        return Cue("candidate", GITS_VERDICT), 0
+    trailing, length = _trailing(after)
+    if trailing and (trailing.weight == GITS_VERDICT or trailing.role == "cleared"):
+        return trailing, length
     if _opens_a_range(words, after):
-        return ("good", 2), 0
-    if previous == ("good", 2):
-        return ("bad", 1), 0
-    if found := _leading(words):
-        return found, 0
-    if ahead:
-        return ahead
+        return RANGE_START, 0
+    if previous == RANGE_START:
+        return Cue("bad", HINTED), 0
+    if leading := _leading(words):
+        return leading, 0
+    if trailing:
+        return trailing, length
     # A project's name may stand between the words and its hash: `GOOD: mesa abc1234 llvm def5678`.
-    if found := _leading(_PROJECT.sub("", words)):
-        return found, 0
-    if previous and previous[1] < 4 and (_JOINED.fullmatch(before) or _another_project(before)):
+    if leading := _leading(_PROJECT.sub("", words)):
+        return leading, 0
+    continues_a_list = _JOINED.fullmatch(before) or _another_project(before)
+    if previous and previous.weight < GITS_VERDICT and continues_a_list:
         return previous, 0
-    return (("aside", 0) if _ELSE.search(words) else ("bare", 1)), 0
+    if _ELSE.search(words):
+        return Cue("aside", NO_WEIGHT), 0
+    return Cue("bare", HINTED), 0
 
 
 def _leading(words: str) -> Cue | None:
-    """Of the rules that reach the revision, the one that starts first is the most specific."""
-    starts = ((rule.search(words), n) for n, (rule, _) in enumerate(_BEFORE_RULES))
-    first = min(((match.start(), n) for match, n in starts if match), default=None)
-    return first and _BEFORE_RULES[first[1]][1]
+    """Read the words before a revision. The rule that starts first is the most specific."""
+    matches = [
+        (match.start(), found) for rule, found in _BEFORE_RULES if (match := rule.search(words))
+    ]
+    if not matches:
+        return None
+    _, found = min(matches, key=lambda each: each[0])
+    return found
+
+
+def _trailing(after: str) -> tuple[Cue | None, int]:
+    """Read the words after a revision, and return their length too."""
+    for rule, found in _AFTER_RULES:
+        if match := rule.match(after):
+            return found, match.end()
+    return None, 0
 
 
 def _opens_a_range(words: str, after: str) -> bool:
-    word = re.search(r"\b(between|from)(?: commits?)?\W*$", words, re.IGNORECASE)
-    link = r"\.\.\.?" + (
-        (word and {"between": r"|\s+and\s", "from": r"|\s+to\s"}[word[1].lower()]) or ""
-    )
+    link = r"\.\.\.?"
+    if opening := re.search(r"\b(between|from)(?: commits?)?\W*$", words, re.IGNORECASE):
+        link += r"|\s+and\s" if opening[1].lower() == "between" else r"|\s+to\s"
     return re.match(rf"`?(?:{link}){_RANGE}", after) is not None
 
 
