@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bisector.probing.reference_runner import installed_driver
 from bisector.recipe import Probe
+from bisector.recipe.fields import Spec
 from bisector.recipe.named import digests, files_in, variables_in
 from bisector.text import fingerprint
 
@@ -16,15 +17,18 @@ DRIVER_VARIABLE = re.compile(
     r"|RADEON|ACO|INTEL|IGC|NEO|GPU|HSA|ROCR|PIGLIT)(_\w+)?|LD_LIBRARY_PATH|LD_PRELOAD"
 )
 _NOT_THE_PROBES = {"PWD", "OLDPWD", "PATH", "OUTPUT_DIR", "OCL_ICD_VENDORS", "XDG_CACHE_HOME"}
+"""Variables that the harness or the shell sets, and that are therefore no part of a key."""
+_GPU_CLASSES = ("0x03", "0x12")
+"""The PCI classes of display controllers and of processing accelerators."""
 
 
 def machine() -> list[str]:
-    """The kernel, the processor and the GPUs. Not the host's name: containers change theirs."""
+    """Name the kernel, the processor and the GPUs. The host's name changes in containers."""
     cpu = re.search(r"model name.*", Path("/proc/cpuinfo").read_text(errors="replace"))
     gpus = [
         (device / "vendor").read_text() + (device / "device").read_text()
         for device in sorted(Path("/sys/bus/pci/devices").glob("*"))
-        if (device / "class").read_text().startswith(("0x03", "0x12"))
+        if (device / "class").read_text().startswith(_GPU_CLASSES)
     ]
     return [platform.release(), platform.machine(), cpu[0] if cpu else "", *gpus]
 
@@ -34,18 +38,20 @@ def _command(probe: Probe) -> str:
 
 
 def named_files(probe: Probe, env: Mapping[str, str], ignored: list[Path]) -> list[Path]:
-    """The programs and files that the probe's command and variables name."""
+    """List the programs and files that the probe's command and variables name."""
     values = {**os.environ, **env, **probe.spec.env}
+    # After the shell's `:`, a variable's value is read as arguments and not as a program.
+    texts = [_command(probe), *(f": {value}" for value in probe.spec.env.values())]
     return [
         file
-        for text in (_command(probe), *(f": {value}" for value in probe.spec.env.values()))
+        for text in texts
         for file in files_in(text, values, probe.directory)
         if not any(file.resolve().is_relative_to(place) for place in ignored)
     ]
 
 
 def inherited(probe: Probe) -> dict[str, str]:
-    """Those of the user's variables that the probe names, or that drivers read."""
+    """Return those of the user's variables that the probe names, or that drivers read."""
     named = variables_in([_command(probe), *probe.spec.env.values()]) - _NOT_THE_PROBES
     return {
         name: value
@@ -57,16 +63,51 @@ def inherited(probe: Probe) -> dict[str, str]:
 def probe_key(
     probe: Probe, env: Mapping[str, str], ignored: list[Path], machine_facts: list[str]
 ) -> str:
-    """`env` is what the recipe gives the driver. Files under `ignored` belong to the build."""
-    spec, files = probe.spec, named_files(probe, env, ignored)
-    if other := probe.reference_driver:
-        files += filter(None, [installed_driver(other, {}, None).library])
+    """Hash all that can change a probe's outcome, apart from the build.
+
+    `env` is what the recipe gives the driver. Files under `ignored` belong to the build.
+    """
+    files = [*probe.files, *named_files(probe, env, ignored)]
+    if probe.reference_driver:
+        library = installed_driver(probe.reference_driver, {}, None).library
+        if library:
+            files.append(library)
+    settings = given_settings(probe.spec)
     return fingerprint(
-        spec.model_dump(exclude_defaults=True, exclude={"about", "version"}),
-        [list(members) for members in spec.structs.values()],
+        {name: value for name, value in settings.items() if name not in ("about", "version")},
+        # The fingerprint sorts mappings, and the order of a struct's fields matters.
+        [list(fields) for fields in probe.spec.structs.values()],
         None if probe.in_worker else str(probe.directory),
-        digests([*probe.files, *files]),
+        digests(files),
         {name: value for name, value in env.items() if name != "RECIPE_DIR"},
         inherited(probe),
         machine_facts,
     )
+
+
+def given_settings(spec: Spec) -> dict[str, object]:
+    """Return the settings that differ from their defaults, as stored keys spell them.
+
+    The names come from the file format, so a renamed attribute changes no stored key. Neither does
+    a new setting, until a probe uses it.
+    """
+    settings = {}
+    for attribute, field in type(spec).model_fields.items():
+        value = getattr(spec, attribute)
+        if value != field.get_default(call_default_factory=True):
+            settings[_stored_name(field.alias or attribute)] = _stored_value(value)
+    return settings
+
+
+def _stored_name(key_in_file: str) -> str:
+    return "global_" if key_in_file == "global" else key_in_file.replace("-", "_")
+
+
+def _stored_value(value: object) -> object:
+    if isinstance(value, Spec):
+        return given_settings(value)
+    if isinstance(value, dict):
+        return {name: _stored_value(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_stored_value(item) for item in value]
+    return value

@@ -1,0 +1,1 @@
+cts: test_basic hostptr

@@ -1,0 +1,2 @@
+def probe(library):
+    return True

@@ -1,0 +1,1 @@
+piglit: [api@clgetdeviceinfo, program@*]

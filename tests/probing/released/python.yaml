@@ -1,0 +1,4 @@
+python: functions.py
+compile-only: true
+files: raw.bin
+expect: good

@@ -1,0 +1,80 @@
+"""A probe keeps the key and the plan that the released version gave it.
+
+A journal files its runs under the key, and explanation.json stores a plan. The values here and in
+released/plans.json were computed by the released version, and are never to be brought up to date.
+"""
+
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from pydantic import Field
+
+from bisector import load_probe
+from bisector.probing.keys import given_settings, probe_key
+from bisector.recipe.fields import Spec
+
+SAMPLES = Path(__file__).with_name("released").resolve()
+SAMPLE_KEYS = {
+    "bare.cl": "ce12ec43cdfb7559",
+    "every-argument.yaml": "a6c705a6df4dfed9",
+    "python.yaml": "a061e0731f68ddee",
+    "command.yaml": "2e96e7af2cfcbccf",
+    "piglit.yaml": "1ffce39e38cf5fd9",
+    "cts.yaml": "8447d9687a8e54e8",
+}
+# A key covers the bytes of the probe's files, so even a new comment in one loses its stored runs.
+SHIPPED_KEYS = {
+    "bandwidth": "1829a21220ac1e2e",
+    "barriers": "7b52c2355df31728",
+    "builtins": "50900915f74ee0b9",
+    "compile-time": "644d4a0fa4b3a2a1",
+    "device-info": "95b62abafbe07304",
+    "fp-contract": "44390d95f7991b31",
+    "host-ptr": "191c4ea9f4592557",
+    "inline-call": "13491163e45bdd6e",
+    "max-alloc": "75ee81b38f14f556",
+    "vector-add": "71a814a671fc08d5",
+}
+
+
+def key_of(probe):
+    """The key, free of all that differs between checkouts and machines."""
+    probe = replace(probe, directory=Path("/nowhere"))
+    return probe_key(probe, {"PREFIX": "/prefix", "RECIPE_DIR": "/recipes"}, [], ["a machine"])[:16]
+
+
+def plan_of(probe):
+    return json.loads(json.dumps(probe.plan).replace(f"{SAMPLES}/", ""))
+
+
+@pytest.fixture(autouse=True)
+def known_variables(monkeypatch):
+    monkeypatch.setattr(os, "environ", {"PATH": "/nowhere", "POCL_DEVICES": "basic"})
+
+
+@pytest.mark.parametrize("name", SAMPLE_KEYS)
+def test_a_sample_keeps_its_key(name):
+    assert key_of(load_probe(SAMPLES / name)) == SAMPLE_KEYS[name]
+
+
+@pytest.mark.parametrize("name", SHIPPED_KEYS)
+def test_a_shipped_probe_keeps_its_key(name):
+    assert key_of(load_probe(name)) == SHIPPED_KEYS[name]
+
+
+@pytest.mark.parametrize("name", SAMPLE_KEYS)
+def test_a_sample_keeps_its_plan(name):
+    released = json.loads((SAMPLES / "plans.json").read_text())
+    assert plan_of(load_probe(SAMPLES / name)) == released[name]
+
+
+def test_a_renamed_attribute_or_an_unused_new_setting_changes_no_key():
+    class Later(Spec):
+        renamed: str | None = Field(None, alias="good-if")
+        new_setting: int = 1
+
+    assert given_settings(Later.model_validate({"good-if": "fine"})) == {"good_if": "fine"}
+    assert given_settings(Later.model_validate({"new-setting": 2})) == {"new_setting": 2}
