@@ -35,5 +35,5 @@ def reduce_command(
         *record["notes"],
         f"The kernel is {kernel}, and its probe {record['probe']}",
     ]
-    record = {"format": RESULT_FORMAT, "kernel": str(kernel), **record}
-    flags.leave(record, plain("\n".join(lines)), success=True, as_json=shared.as_json)
+    fields = {"format": RESULT_FORMAT, "kernel": str(kernel), **record}
+    flags.leave(fields, plain("\n".join(lines)), success=True, as_json=shared.as_json)

@@ -1,6 +1,7 @@
 """Let C-Vise propose smaller sources, and judge each of them in this process.
 
-Both builds have to be at one prefix in turn, so its test script only asks, through a socket.
+The two builds take turns at one prefix, which this process manages. So C-Vise's test script only
+sends the candidate here through a socket, and waits for the answer.
 """
 
 import json
@@ -21,10 +22,22 @@ from bisector.process.kept import Kept
 from bisector.storage import empty
 from bisector.text import plain
 
-_ASK = (
-    "import socket,sys;s=socket.socket(socket.AF_UNIX);s.connect(sys.argv[1]);"
-    "s.sendall(open('kernel.cl','rb').read());s.shutdown(1);sys.exit(s.recv(1)!=b'y')"
-)
+_TEST_SCRIPT = """
+import socket, sys
+harness = socket.socket(socket.AF_UNIX)
+harness.connect(sys.argv[1])
+harness.sendall(open("kernel.cl", "rb").read())
+harness.shutdown(socket.SHUT_WR)
+sys.exit(0 if harness.recv(1) == b"y" else 1)
+"""
+_TEST_SECONDS = 100_000
+"""C-Vise is not to time a test out. The probe has a timeout of its own."""
+_UNCALLED_TO_RESTART = 3
+"""With fewer newly uncalled functions, a restart would cost more tests than it saves."""
+_READ_BYTES = 1 << 16
+# The end of C-Vise's output is kept, and the end of that is shown if it fails.
+_OUTPUT_KEPT = 2000
+_OUTPUT_SHOWN = 300
 _UNUSED = {"pass": "clangbinarysearch", "arg": "remove-unused-function"}
 _LINES = {"pass": "lines", "arg": "None"}
 # Each test runs two drivers and Oclgrind. So only the passes that take out much at a time are
@@ -44,59 +57,75 @@ _PASSES = {
 
 
 def shrink_with_cvise(source: bytes, accept: Callable[[bytes], bool], scratch: Path) -> None:
-    """What `accept` raises ends the reduction, and C-Vise with it.
+    """Offer C-Vise's candidates to `accept`. If that raises an exception, C-Vise is ended.
 
     A pass that removes calls would go on to remove their functions line by line. So C-Vise starts
     again when several have lost their callers, and takes them out in one test.
     """
-    rest: bytes | None = source
-    while rest is not None:
-        rest = _until_orphans(rest, accept, scratch)
+    restart_from: bytes | None = source
+    while restart_from is not None:
+        restart_from = _run_cvise(restart_from, accept, scratch)
 
 
-def _orphans(source: bytes) -> int:
-    names = re.findall(rb"\b(\w+)\s*\([^;{}()]*\)\s*\{", source)
-    words = Counter(re.findall(rb"\w+", source))
-    return sum(words[name] == 1 for name in names)
+def _uncalled_functions(source: bytes) -> int:
+    """Count the functions whose name appears only once."""
+    functions = re.findall(rb"\b(\w+)\s*\([^;{}()]*\)\s*\{", source)
+    uses = Counter(re.findall(rb"\w+", source))
+    return len([name for name in functions if uses[name] == 1])
 
 
-def _until_orphans(source: bytes, accept: Callable[[bytes], bool], scratch: Path) -> bytes | None:
-    """The source to start again from, or None when C-Vise has finished."""
-    orphans = _orphans(source)
+def _run_cvise(source: bytes, accept: Callable[[bytes], bool], scratch: Path) -> bytes | None:
+    """Return the source to start again from, or None when C-Vise has finished."""
+    fewest_uncalled = _uncalled_functions(source)
+    output = b""
+    # A socket's path has to be short.
+    with TemporaryDirectory(dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as server:
+        address = f"{folder}/judge"
+        server.bind(address)
+        server.listen()
+        command = _prepare(source, address, scratch)
+        cvise = Kept(command, {**os.environ, "TMPDIR": folder}, scratch)
+        watched = [server.fileno(), cvise.out, cvise.err, cvise.report]
+        try:
+            while True:
+                ready, _, _ = select.select(watched, [], [])
+                if cvise.report in ready:
+                    break
+                for stream in (cvise.out, cvise.err):
+                    if stream in ready:
+                        output = (output + os.read(stream, _READ_BYTES))[-_OUTPUT_KEPT:]
+                if server.fileno() not in ready:
+                    continue
+                connection, _ = server.accept()
+                with connection, connection.makefile("rb") as file:
+                    candidate = file.read()
+                    accepted = accept(candidate)
+                    if accepted:
+                        uncalled = _uncalled_functions(candidate)
+                        many_more = uncalled >= fewest_uncalled + _UNCALLED_TO_RESTART
+                        if many_more and len(candidate) < len(source):
+                            return candidate
+                        fewest_uncalled = min(fewest_uncalled, uncalled)
+                    with suppress(OSError):  # C-Vise may have ended the test meanwhile.
+                        connection.sendall(b"y" if accepted else b"n")
+        finally:
+            status = cvise.end()
+            os.close(cvise.out)
+            os.close(cvise.err)
+    if status:
+        said = plain(output.decode(errors="replace")).strip()
+        raise CannotError(f"C-Vise failed: {said[-_OUTPUT_SHOWN:]}")
+    return None
+
+
+def _prepare(source: bytes, address: str, scratch: Path) -> list[str]:
+    """Write the files that C-Vise needs, and return its command."""
     empty(scratch)
     (scratch / "kernel.cl").write_bytes(source)
     (scratch / "passes.json").write_text(json.dumps(_PASSES))
-    # A socket's path has to be short.
-    with TemporaryDirectory(dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as server:
-        server.bind(address := f"{folder}/judge")
-        server.listen()
-        test = scratch / "test.sh"
-        test.write_text(f"#!/bin/sh\nexec {shlex.join([sys.executable, '-ISc', _ASK, address])}\n")
-        test.chmod(0o755)
-        command = ["cvise", "--n=1", "--timeout=100000", "--tidy", "--skip-key-off"]
-        command += ["--pass-group-file=passes.json", str(test), "kernel.cl"]
-        kept, said = Kept(command, {**os.environ, "TMPDIR": folder}, scratch), b""
-        try:
-            while kept.report not in (
-                ready := select.select([server.fileno(), kept.out, kept.err, kept.report], [], [])[
-                    0
-                ]
-            ):
-                for stream in {kept.out, kept.err}.intersection(ready):
-                    said = (said + os.read(stream, 1 << 16))[-2000:]
-                if server.fileno() in ready:
-                    with server.accept()[0] as asker, asker.makefile("rb") as file:
-                        answer = b"y" if accept(candidate := file.read()) else b"n"
-                        if answer == b"y":
-                            if _orphans(candidate) > orphans + 2 and len(candidate) < len(source):
-                                return candidate
-                            orphans = min(orphans, _orphans(candidate))
-                        with suppress(OSError):
-                            asker.sendall(answer)
-        finally:
-            status = kept.end()
-            os.close(kept.out)
-            os.close(kept.err)
-    if status:
-        raise CannotError(f"C-Vise failed: {plain(said.decode(errors='replace')).strip()[-300:]}")
-    return None
+    test = scratch / "test.sh"
+    ask = shlex.join([sys.executable, "-ISc", _TEST_SCRIPT, address])
+    test.write_text(f"#!/bin/sh\nexec {ask}\n")
+    test.chmod(0o755)
+    options = ["--n=1", f"--timeout={_TEST_SECONDS}", "--tidy", "--skip-key-off"]
+    return ["cvise", *options, "--pass-group-file=passes.json", str(test), "kernel.cl"]

@@ -3,16 +3,16 @@
 import os
 import re
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from bisector.evidence.c_arguments import Row, argument_row, c_string
 from bisector.evidence.pair import CannotError, Pair
-from bisector.model import Kind
+from bisector.model import Kind, Symptom
+from bisector.probe_plan import LaunchPlan
 from bisector.probing.isolation import Driver
-from bisector.probing.prober import Attempt, Prober
+from bisector.probing.prober import Attempt, Prober, Runner
 from bisector.probing.reference import Reference
 from bisector.probing.worker.source import with_includes
 from bisector.process import Limits
@@ -21,154 +21,134 @@ from bisector.report.pages import render
 from bisector.storage import empty, write_whole
 from bisector.text import fingerprint
 
-_ACCESS = {"in": "read-only", "out": "write-only", "inout": "read-write"}
-_CHANNELS = {"f4": "FLOAT", "f2": "HALF_FLOAT"}
-_CHANNELS |= {
-    f"{c}{n}": f"{w}SIGNED_INT{8 * n}" for c, w in (("i", ""), ("u", "UN")) for n in (1, 2, 4)
-}
+_EXPORT_LIMITS = Limits(seconds=600, log_bytes=100_000)
+"""The time is generous, because the probe's NumPy reference runs in it."""
+_PROGRAM_SECONDS = 600
+"""The program's own timeout, where neither the probe nor a hang gives it one."""
+_TRIAL_SECONDS = 3600
+"""The program times itself out, so this limit on trying it is only a last resort."""
+_STEADY_FAULT_PASSES = 3
+"""A fault that this many passes rule out shows in nearly every run, so one run shows it."""
+_BUILD_AND_RUN = (
+    'cc repro.c -o "$OUTPUT_DIR/repro" -lOpenCL || exit 125; "$OUTPUT_DIR/repro" "$DEVICE"'
+)
+_INCLUDE_OPTION = re.compile(
+    r'(?<!\S)(?P<flag>-I\s*)(?P<quote>"?)(?P<folder>(?<=")[^"]+|\S+)(?P=quote)'
+)
+
+Files = dict[str, bytes]
 
 
-def host_program(pair: Pair, probe: Probe, notes: list[str]) -> dict[str, bytes]:
-    """The files by name. What the probe gives no values for is compared with the good side's."""
-    plan, reference = probe.plan, None
+def host_program(pair: Pair, probe: Probe, notes: list[str]) -> Files:
+    """Make the program's files, by name. Raises CannotError if it would not show the fault.
+
+    An output that the probe gives no values for is compared with the good side's.
+    """
     if pair.symptom.kind is Kind.SLOW:
         raise CannotError("a slowdown has no right or wrong for a program to check")
-    if pair.good and plan["cases"]:
-        run, reference = pair.outputs(probe)
-        if not run.symptom.passed:
-            raise CannotError(f"the good side ends in {run.symptom}")
-    exported = Reference(empty(pair.scratch / "export"))
-    exporter = Prober(replace(probe, plan={**plan, "export": True}), pair.scratch / "exporting", {})
-    attempt = Attempt(Driver("none"), Limits(600, 100_000), Path(os.devnull), reference, exported)
-    if not (run := exporter.run(attempt)).symptom.passed:
-        raise CannotError(f"the inputs cannot be written: {run.symptom}")
-    files = {"kernel.cl": with_includes(Path(plan["kernel"]))}
-    for path in exported.files():
-        files[f"data/{path.stem}.bin"] = bytes(np.load(path).data)
-    if pair.symptom.kind is Kind.WRONG_RESULT and not any(
-        name.endswith("-out.bin") for name in files
-    ):
+    files = {"kernel.cl": with_includes(Path(probe.plan["kernel"])), **_data_files(pair, probe)}
+    has_expected = any(name.endswith("-out.bin") for name in files)
+    if pair.symptom.kind is Kind.WRONG_RESULT and not has_expected:
         raise CannotError("there are no expected outputs to compare with")
-    portable = partial(_with_headers, probe, files)
-    cases = [
-        case
-        | {"options": portable(case["options"])}
-        | {
-            "args": [
-                _argument(each, f"data/{number}-{n}", files) for n, each in enumerate(case["args"])
-            ]
-        }
-        for number, case in enumerate(plan["cases"])
-    ]
-    hang = pair.symptom.kind is Kind.HANG
-    seconds = probe.spec.timeout or (pair.attempt(pair.bad).limits.seconds if hang else 600)
-    env = pair.attempt(pair.bad).driver.env
-    variables = {name: env[name] for name in pair.driver.env} | probe.spec.env
-    files["repro.c"] = render(
-        "repro.c",
-        cases=cases,
-        option_sets=list(map(portable, plan["option sets"])),
-        variables={k: v for k, v in variables.items() if "$" not in v and "/" not in v},
-        compare=plan["compare"],
-        rounds=plan["runs"],
-        tries=1 if hang or pair.enough <= 3 else pair.enough,
-        seconds=int(seconds) + 1,
-        literal=_literal,
-    ).encode()
+    portable = {each: _move_headers(probe, each, files) for each in probe.plan["option sets"]}
+    files["repro.c"] = _program_source(pair, probe, portable, files).encode()
     _try_out(pair, files, notes)
     return files
 
 
-def _with_headers(probe: Probe, files: dict[str, bytes], options: str) -> str:
-    """The options with each `-I` folder moved into the bundle, as it is added to `files`."""
+def _data_files(pair: Pair, probe: Probe) -> Files:
+    """Have the worker write the inputs and the expected outputs."""
+    good_outputs = None
+    if pair.good and probe.plan["cases"]:
+        run, good_outputs = pair.outputs(probe)
+        if not run.symptom.passed:
+            raise CannotError(f"the good side ends in {run.symptom}")
+    exported = Reference(empty(pair.scratch / "export"))
+    attempt = Attempt(
+        Driver("none"), _EXPORT_LIMITS, Path(os.devnull), against=good_outputs, record=exported
+    )
+    run = Prober(probe, pair.scratch / "exporting", {}).export_data(attempt)
+    if not run.symptom.passed:
+        raise CannotError(f"the inputs cannot be written: {run.symptom}")
+    return {f"data/{path.stem}.bin": bytes(np.load(path).data) for path in exported.files()}
+
+
+def _move_headers(probe: Probe, options: str, files: Files) -> str:
+    """Add the headers of each `-I` folder to `files`, and return options that find them there."""
 
     def moved(match: re.Match[str]) -> str:
-        folder = (probe.directory / match[3]).resolve()
+        folder = (probe.directory / match["folder"]).resolve()
         name = f"include-{fingerprint(folder)[:6]}"
         for header in (file.resolve() for file in probe.files):
             if header.is_relative_to(folder) and header.suffix not in (".py", ".npy", ".bin"):
                 files[f"{name}/{header.relative_to(folder)}"] = header.read_bytes()
-        return f"{match[1]}{match[2]}{name}{match[2]}"
+        return f"{match['flag']}{match['quote']}{name}{match['quote']}"
 
-    return re.sub(r"""(?<!\S)(-I\s*)("?)((?<=")[^"]+|\S+)\2""", moved, options)
+    return _INCLUDE_OPTION.sub(moved, options)
 
 
-def _try_out(pair: Pair, files: dict[str, bytes], notes: list[str]) -> None:
-    """A program that does not tell the two sides apart would be worse than none."""
+def _program_source(pair: Pair, probe: Probe, portable: dict[str, str], files: Files) -> str:
+    """Write `repro.c`. `portable` has what each of the probe's sets of options becomes in it."""
+    plan = probe.plan
+    bad = pair.attempt(pair.bad)
+    hangs = pair.symptom.kind is Kind.HANG
+    seconds = probe.spec.timeout or (bad.limits.seconds if hangs else _PROGRAM_SECONDS)
+    variables = {name: bad.driver.env[name] for name in pair.driver.env} | probe.spec.env
+    launches = [
+        {**launch, "options": portable[launch["options"]], "args": _rows(launch, number, files)}
+        for number, launch in enumerate(plan["cases"])
+    ]
+    return render(
+        "repro.c",
+        cases=launches,
+        option_sets=list(portable.values()),
+        # A path or another variable would mean nothing on somebody else's machine.
+        variables={name: text for name, text in variables.items() if not re.search("[$/]", text)},
+        compare=plan["compare"],
+        rounds=plan["runs"],
+        tries=1 if hangs or pair.enough <= _STEADY_FAULT_PASSES else pair.enough,
+        seconds=int(seconds) + 1,
+        literal=c_string,
+    )
+
+
+def _rows(launch: LaunchPlan, launch_number: int, files: Files) -> list[Row]:
+    rows = []
+    for number, argument in enumerate(launch["args"]):
+        stem = f"data/{launch_number}-{number}"
+        expected = f"{stem}-out.bin" if f"{stem}-out.bin" in files else None
+        rows.append(argument_row(argument, f"{stem}-in.bin", expected))
+    return rows
+
+
+def _try_out(pair: Pair, files: Files, notes: list[str]) -> None:
+    """Run the program on both sides. Raises CannotError unless it tells them apart."""
     folder = empty(pair.scratch / "program")
     for name, content in files.items():
         write_whole(folder / name, content)
-    command = (
-        'cc repro.c -o "$OUTPUT_DIR/repro" -lOpenCL || exit 125; "$OUTPUT_DIR/repro" "$DEVICE"'
-    )
-    probe = typed_probe(command, directory=folder)
+    probe = typed_probe(_BUILD_AND_RUN, directory=folder)
     runner = pair.runner(replace(probe, files=[folder / name for name in files]))
     for side in filter(None, (pair.bad, pair.good)):
         attempt = pair.attempt(side)
-        if attempt.options:  # the program has the bad side's options
+        if attempt.options:  # This side differs in its options, and the program's are fixed.
             continue
-        driver = replace(
-            attempt.driver, env={**attempt.driver.env, "DEVICE": attempt.driver.device or ""}
-        )
-        limits = replace(attempt.limits, seconds=3600, extendable=False)
-        symptom = runner.run(replace(attempt, driver=driver, limits=limits)).symptom
+        symptom = _run_program(runner, attempt)
         if symptom.kind is Kind.CANNOT_TELL:
             notes.append(
                 f"The C program does not compile here, so it is untried: {symptom.detail}. "
                 "On Debian, ocl-icd-opencl-dev has the headers."
             )
             return
-        if symptom.passed == (side == pair.bad):
-            how = (
-                "passes on the bad side"
-                if symptom.passed
-                else f"fails on the good side too ({symptom})"
+        if side == pair.bad and symptom.passed:
+            raise CannotError("it passes on the bad side, so it would not show this fault")
+        if side != pair.bad and not symptom.passed:
+            raise CannotError(
+                f"it fails on the good side too ({symptom}), so it would not show this fault"
             )
-            raise CannotError(f"it {how}, so it would not show this fault")
 
 
-def _literal(text: str) -> str:
-    return (
-        '"' + re.sub(rb"[^\w =.,/+-]", lambda m: b"\\%03o" % m[0][0], text.encode()).decode() + '"'
-    )
-
-
-def _constant(prefix: str, word: str) -> str:
-    return f"CL_{prefix}_{word.upper().replace('-', '_')}"
-
-
-def _argument(plan: dict[str, Any], stem: str, files: dict[str, bytes]) -> dict[str, Any]:
-    """Its fields in the C program's table."""
-    words, kind = list(plan["flags"]), plan["kind"]
-    fields: dict[str, Any] = {"name": _literal(plan["name"]), "kind": kind.upper()}
-    if kind == "sampler":
-        modes = sorted({*words} - {"normalized", "linear", "nearest"}) or ["clamp-to-edge"]
-        filtering = _constant("FILTER", "linear" if "linear" in words else "nearest")
-        addressing, normalised = _constant("ADDRESS", modes[0]), int("normalized" in words)
-        return fields | {"sampler": f"{{{normalised}, {addressing}, {filtering}}}"}
-    layout = plan["layout"]
-    fields |= {"count": plan["count"], "size": layout["size"]}
-    if kind == "local":
-        return fields
-    fields["input"] = _literal(f"{stem}-in.bin")
-    if kind == "image":
-        words += [] if {*words} & {*_ACCESS.values()} else [_ACCESS[plan["role"]]]
-        member = layout["members"][0]
-        order = {1: "CL_R", 2: "CL_RG", 4: "CL_RGBA"}[member["lanes"]]
-        fields["format"] = f"{{{order}, CL_{_CHANNELS[member['format']]}}}"
-        fields["extent"] = f"{{{', '.join(map(str, plan['size']))}}}"
-    if kind != "scalar":
-        words += [] if "use-host-ptr" in words else ["copy-host-ptr"]
-        fields["flags"] = " | ".join(_constant("MEM", word) for word in dict.fromkeys(words))
-        fields["align"] = plan["align"] or 4096
-        fields["guarded"] = int(kind == "buffer" and plan["guard"] and plan["role"] != "in")
-    if f"{stem}-out.bin" in files:
-        members = (
-            f"{{'{m['format'][0]}', {m['format'][1]}, {m['lanes']}, {m['offset']}}}"
-            for m in layout["members"]
-        )
-        fields |= {
-            "expected": _literal(f"{stem}-out.bin"),
-            "members": f"(const Member[]){{{', '.join(members)}, {{0}}}}",
-        }
-    return fields
+def _run_program(runner: Runner, attempt: Attempt) -> Symptom:
+    env = {**attempt.driver.env, "DEVICE": attempt.driver.device or ""}
+    limits = replace(attempt.limits, seconds=_TRIAL_SECONDS, extendable=False)
+    attempt = replace(attempt, driver=replace(attempt.driver, env=env), limits=limits)
+    return runner.run(attempt).symptom

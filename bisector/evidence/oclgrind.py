@@ -17,40 +17,45 @@ from bisector.text import plain
 
 _CHECKS = ("OCLGRIND_DATA_RACES", "OCLGRIND_UNIFORM_WRITES", "OCLGRIND_UNINITIALIZED")
 _ICD = "liboclgrind-rt-icd.so"
+_LOG_BYTES = 100_000
+# One fault is reported for every work-item that meets it, so the first few reports are enough.
+_MOST_REPORTS = 3
+_LONGEST_REPORTS = 3000
+_LONGEST_ERROR = 200
 
 
 def oclgrind_library() -> str:
-    program = shutil.which("oclgrind")
-    top = glob.escape(str(Path(program).resolve().parents[1])) if program else None
-    found = [
-        path for folder in ("lib*", "lib*/oclgrind") for path in glob.glob(f"{top}/{folder}/{_ICD}")
-    ]
-    if not found:
-        raise CannotError("Oclgrind is not installed")
-    return found[0]
+    """Find Oclgrind's driver, under the prefix that its command is installed in."""
+    if program := shutil.which("oclgrind"):
+        prefix = glob.escape(str(Path(program).resolve().parents[1]))
+        for folder in ("lib*", "lib*/oclgrind"):
+            if found := glob.glob(f"{prefix}/{folder}/{_ICD}"):
+                return found[0]
+    raise CannotError("Oclgrind is not installed")
 
 
 def own_faults(probe: Probe, scratch: Path, seconds: float = 300) -> str:
-    """Oclgrind's first reports, or nothing. Raises CannotError if it gives no verdict."""
+    """Return Oclgrind's first reports, or "" for none. Raises CannotError if it cannot tell."""
     if probe.spec.kind != "kernel" or probe.spec.compile_only:
         raise CannotError("it checks only a kernel probe that runs")
     log = scratch / "oclgrind.log"
     scratch.mkdir(parents=True, exist_ok=True)
     remove(log)
-    env = dict.fromkeys(_CHECKS, "1") | {"OCLGRIND_LOG": str(log), "OCLGRIND_MAX_ERRORS": "3"}
-    env["RECIPE_DIR"] = str(probe.directory)
-    once = replace(probe, plan={**probe.plan, "runs": 1})
-    # The optimiser would remove the very accesses that are looked for.
+    env = dict.fromkeys(_CHECKS, "1") | {
+        "OCLGRIND_LOG": str(log),
+        "OCLGRIND_MAX_ERRORS": str(_MOST_REPORTS),
+        "RECIPE_DIR": str(probe.directory),
+    }
+    once = replace(probe, plan=probe.plan | {"runs": 1})
     attempt = Attempt(
         installed_driver(oclgrind_library(), env, None),
-        Limits(seconds, 100_000),
+        Limits(seconds, _LOG_BYTES),
         Path(os.devnull),
-        options="-cl-opt-disable",
+        options="-cl-opt-disable",  # The optimiser would remove the accesses that are looked for.
     )
-    run = Prober(once, scratch / "oclgrind", {}).run(attempt)
+    symptom = Prober(once, scratch / "oclgrind", {}).run(attempt).symptom
     reports = plain(log.read_text(errors="replace")).strip() if log.exists() else ""
-    if "FATAL ERROR" in reports or not (
-        reports or run.symptom.kind in (Kind.PASS, Kind.WRONG_RESULT)
-    ):
-        raise CannotError(f"Oclgrind cannot run this kernel: {reports[:200] or run.symptom}")
-    return reports[:3000]
+    ran_to_the_end = symptom.kind in (Kind.PASS, Kind.WRONG_RESULT)
+    if "FATAL ERROR" in reports or not (reports or ran_to_the_end):
+        raise CannotError(f"Oclgrind cannot run this kernel: {reports[:_LONGEST_ERROR] or symptom}")
+    return reports[:_LONGEST_REPORTS]

@@ -1,37 +1,52 @@
-"""Propose smaller sizes for one case of a kernel probe."""
+"""Propose smaller sizes for one launch of a kernel probe. The boldest proposal comes first."""
 
 from collections.abc import Iterator
 from math import prod
-from typing import Any
 
-Plan = dict[str, Any]
+from bisector.probe_plan import ArgumentPlan, LaunchPlan, numbers_per_element
 
-
-def fewer_items(case: Plan) -> Iterator[Plan]:
-    """A global size stays a multiple of the local one."""
-    for n, size in enumerate(case["global"]):
-        step = case["local"][n] if case["local"] else 1
-        for fewer in dict.fromkeys(max(size // by // step, 1) * step for by in (size, 64, 8, 2)):
-            if fewer < size:
-                yield case | {"global": [*case["global"][:n], fewer, *case["global"][n + 1 :]]}
+# Each proposal costs a test. After the smallest size, large steps save tests and halving finishes.
+_WORK_DIVISORS = (64, 8, 2)
+_BUFFER_DIVISORS = (32, 2)
 
 
-def smaller_buffers(case: Plan) -> Iterator[Plan]:
-    """All together, and then one by one. One whose contents are spelt out stays as it is."""
-    free = [
-        n
-        for n, argument in enumerate(case["args"])
-        if argument["kind"] == "buffer" and "file" not in argument
-        if len(argument.get("values", ())) <= sum(m["lanes"] for m in argument["layout"]["members"])
-    ]
-    items = prod(case["global"])
-    for chosen in (free, *([n] for n in free if len(free) > 1)):
-        for by in (None, 32, 2):
+def fewer_items(launch: LaunchPlan) -> Iterator[LaunchPlan]:
+    """Shrink one dimension at a time. A global size stays a multiple of the local one."""
+    for axis, size in enumerate(launch["global"]):
+        step = launch["local"][axis] if launch["local"] else 1
+        group_counts = [1, *(max(size // divisor // step, 1) for divisor in _WORK_DIVISORS)]
+        for groups in dict.fromkeys(group_counts):
+            if groups * step < size:
+                sizes = list(launch["global"])
+                sizes[axis] = groups * step
+                yield launch | {"global": sizes}
+
+
+def smaller_buffers(launch: LaunchPlan) -> Iterator[LaunchPlan]:
+    """Shrink all the buffers together, and then one by one, to no less than the work-items."""
+    names = [argument["name"] for argument in launch["args"] if _can_shrink(argument)]
+    choices = [names]
+    if len(names) > 1:
+        choices += [[name] for name in names]
+    work_items = prod(launch["global"])
+    for chosen in choices:
+        for divisor in (None, *_BUFFER_DIVISORS):
             args = [
-                each | {"count": min(max(each["count"] // by if by else 0, items), each["count"])}
-                if n in chosen
-                else each
-                for n, each in enumerate(case["args"])
+                _shrunk(argument, divisor, work_items) if argument["name"] in chosen else argument
+                for argument in launch["args"]
             ]
-            if args != case["args"]:
-                yield case | {"args": args}
+            if args != launch["args"]:
+                yield launch | {"args": args}
+
+
+def _can_shrink(argument: ArgumentPlan) -> bool:
+    """Say whether it is a buffer whose contents are not spelt out element by element."""
+    if argument["kind"] != "buffer" or "file" in argument:
+        return False
+    return len(argument.get("values", [])) <= numbers_per_element(argument["layout"])
+
+
+def _shrunk(buffer: ArgumentPlan, divisor: int | None, least: int) -> ArgumentPlan:
+    """Divide the count, or without a divisor go straight to `least`. A buffer never grows."""
+    count = least if divisor is None else max(buffer["count"] // divisor, least)
+    return buffer | {"count": min(count, buffer["count"])}

@@ -9,14 +9,20 @@ from numpy.typing import NDArray
 
 POISON = 0xA5
 """Every byte of an output, and of a guard zone, before the kernel runs."""
-_PIECE, _STRETCHES = 1 << 20, 200
+_PIECE = 1 << 20
+"""Elements that are compared at a time, which bounds the memory that it takes."""
+_STRETCHES = 200
+"""The parts into which a report's picture of the wrong elements divides an output."""
+_FEWEST_FOR_A_STRIDE = 4
+"""Fewer wrong elements may be evenly spaced by chance."""
 
 Array = NDArray[Any]
+Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    """Floats match if they are within any of the three. NaN matches NaN, and nothing else."""
+    """How far off a number may be. Within any one bound is enough. NaN matches only NaN."""
 
     ulps: float = 0
     abs: float = 0
@@ -27,10 +33,12 @@ class Tolerance:
 
 @dataclass(frozen=True)
 class Mismatch:
-    """`category` is the same for every showing of one fault; `detail` is for people."""
+    """How an output differs from its reference."""
 
     category: str
+    """The same each time that one fault shows."""
     detail: str
+    """For people."""
     size: int = 0
     shares: tuple[float, ...] = ()
     """For equal stretches of the `size` elements, how much of each is wrong."""
@@ -41,7 +49,7 @@ def poison_of(dtype: np.dtype[Any]) -> Any:
 
 
 def ulp_error(actual: Array, expected: Array) -> Array:
-    """In units of the last place of `actual`'s type, at the exact value."""
+    """Measure each error in units of the last place of `actual`'s type, at the exact value."""
     info = np.finfo(actual.dtype)
     wide: Any = np.longdouble if actual.dtype.itemsize == 8 else np.float64
     exact: Array = expected.astype(wide)
@@ -50,109 +58,147 @@ def ulp_error(actual: Array, expected: Array) -> Array:
     return error
 
 
-def _wrong(actual: Array, expected: Array, tolerance: Tolerance) -> NDArray[np.intp]:
-    """The indices that do not match."""
+def _wrong(actual: Array, expected: Array, tolerance: Tolerance) -> tuple[Indices, Array]:
+    """Find the elements that do not match. Returns their indices and their errors.
+
+    The error of a float is in ULPs, and that of an integer is the plain difference.
+    """
     rounded = expected.astype(actual.dtype, copy=False)
-    if actual.dtype.kind != "f":
-        suspect = np.flatnonzero(actual != rounded)
-    else:
+    is_float = actual.dtype.kind == "f"
+    if is_float:
         bits = f"u{actual.dtype.itemsize}"
         suspect = np.flatnonzero(actual.view(bits) != rounded.view(bits))
-    got, exact, near = actual[suspect], expected[suspect], rounded[suspect]
+    else:
+        suspect = np.flatnonzero(actual != rounded)
+    got = actual[suspect]
+    exact = expected[suspect]
+    errors = ulp_error(got, exact) if is_float else abs(got.astype(np.float64) - exact)
+
     fine = np.zeros(len(suspect), dtype=bool)
     if tolerance.abs or tolerance.rel:
         gap = abs(got.astype(np.longdouble) - exact)
         fine |= np.isfinite(gap) & ((gap <= tolerance.abs) | (gap <= tolerance.rel * abs(exact)))
-    if actual.dtype.kind == "f":
+    if is_float:
         if tolerance.ulps:
-            fine |= ulp_error(got, exact) <= tolerance.ulps
-        signed = tolerance.signed_zeros
-        if signed is None:
-            signed = not (tolerance.ulps or tolerance.abs or tolerance.rel)
-        fine = np.where((got == 0) & (exact == 0), not signed, fine)
-        fine |= np.isnan(got) & np.isnan(near)
+            fine |= errors <= tolerance.ulps
+        signed_zeros = tolerance.signed_zeros
+        if signed_zeros is None:
+            signed_zeros = not (tolerance.ulps or tolerance.abs or tolerance.rel)
+        fine[(got == 0) & (exact == 0)] = not signed_zeros
+        fine |= np.isnan(got) & np.isnan(rounded[suspect])
         if tolerance.flush_denormals:
             tiny = np.finfo(actual.dtype).tiny
             small = (abs(got) < tiny) & (abs(exact) < tiny)
             fine |= small & ((got == 0) != (exact == 0))
     # As a float the poison is nearly zero, and no tolerance may take it for a result.
     fine &= got != poison_of(got.dtype)
-    return suspect[~fine]
+    return suspect[~fine], errors[~fine]
 
 
-class _Findings:
+class _WrongElements:
     """What the wrong elements have in common, gathered over the pieces."""
 
     def __init__(self) -> None:
-        self.count = self.stride = self.poisoned = 0
-        self.first = self.last = self.worst = -1
-        self.error = -1.0
-        self.constant = True
-        self._value = b""
+        self.count = 0
+        self.poisoned = 0
+        """How many of them were never written."""
+        self.first = -1
+        self.last = -1
+        self.worst = -1
+        self.worst_error = -1.0
+        self._stride = 0
+        """The greatest common divisor of their distances from the first."""
+        self._first_value = b""
+        self._all_equal = True
 
-    def add(self, start: int, wrong: NDArray[np.intp], got: Array, exact: Array) -> None:
+    def add(self, indices: Indices, values: Array, errors: Array) -> None:
         if not self.count:
-            self.first, self._value = start + int(wrong[0]), got[:1].tobytes()
-        self.count += len(wrong)
-        self.last = start + int(wrong[-1])
-        if self.stride != 1:
-            self.stride = gcd(self.stride, int(np.gcd.reduce(wrong + start - self.first)))
-        bits = got.view(f"u{got.dtype.itemsize}")
-        self.constant &= bool((bits == np.frombuffer(self._value, bits.dtype)).all())
+            self.first = int(indices[0])
+            self._first_value = values[:1].tobytes()
+        self.count += len(indices)
+        self.last = int(indices[-1])
+        if self._stride != 1:
+            self._stride = gcd(self._stride, int(np.gcd.reduce(indices - self.first)))
+        bits = values.view(f"u{values.dtype.itemsize}")
+        self._all_equal &= bool((bits == np.frombuffer(self._first_value, bits.dtype)).all())
         self.poisoned += int(np.count_nonzero(bits == poison_of(bits.dtype)))
-        floats = got.dtype.kind == "f"
-        errors = ulp_error(got, exact) if floats else abs(got.astype(np.float64) - exact)
         errors[np.isnan(errors)] = np.inf
-        if errors[worst := errors.argmax()] > self.error:
-            self.error, self.worst = float(errors[worst]), start + int(wrong[worst])
+        worst = errors.argmax()
+        if errors[worst] > self.worst_error:
+            self.worst = int(indices[worst])
+            self.worst_error = float(errors[worst])
 
-    def pattern(self, size: int, value: object) -> str:
-        regular = self.count > 1 and self.count == (self.last - self.first) // self.stride + 1
-        which = "every wrong element"
-        if regular and self.stride > 1 and self.count > 3:
-            which = f"one element in every {self.stride} from {self.first} to {self.last}"
-        elif regular and self.stride == 1:
-            end = "on" if self.last == size - 1 else f"to {self.last}"
-            which = f"every element from {self.first} {end}"
+    def pattern(self, end: int, first_value: str) -> str | None:
+        """Describe what they share, if anything. `end` is the index after the output's last."""
+        places = self._regular_places(end)
+        subject = places or "every wrong element"
         if self.poisoned == self.count:
-            return f"; {which} was never written"
-        if self.constant and self.count > 1:
-            return f"; {which} is {value}"
-        return "" if which == "every wrong element" else f"; {which} is wrong"
+            return f"{subject} was never written"
+        if self._all_equal and self.count > 1:
+            return f"{subject} is {first_value}"
+        return f"{places} is wrong" if places else None
+
+    def _regular_places(self, end: int) -> str | None:
+        """Describe where they are, if they are evenly spaced."""
+        if self.count < 2 or self.count != (self.last - self.first) // self._stride + 1:
+            return None
+        if self._stride == 1:
+            until = "on" if self.last == end - 1 else f"to {self.last}"
+            return f"every element from {self.first} {until}"
+        if self.count < _FEWEST_FOR_A_STRIDE:
+            return None
+        return f"one element in every {self._stride} from {self.first} to {self.last}"
 
 
 def compare(
     actual: Array, expected: Array, tolerance: Tolerance, *, start: int = 0
 ) -> Mismatch | None:
-    """`expected` may be more precise than `actual`, or one number. Indices begin at `start`."""
-    actual, expected = actual.reshape(-1), np.asarray(expected).reshape(-1)
+    """Say how `actual` differs from `expected`, or return None if it matches.
+
+    `expected` may be more precise than `actual`, or one number for all elements. The indices in
+    the description begin at `start`.
+    """
+    actual = actual.reshape(-1)
+    expected = np.asarray(expected).reshape(-1)
     if expected.size == 1:
         expected = np.broadcast_to(expected, actual.shape)
     if actual.size != expected.size:
         return Mismatch("wrong size", f"{actual.size} elements, where {expected.size} are expected")
-    found, stretches = _Findings(), min(max(actual.size, 1), _STRETCHES)
+
+    wrong = _WrongElements()
+    stretches = min(max(actual.size, 1), _STRETCHES)
     counts = np.zeros(stretches)
     with np.errstate(all="ignore"):
         for at in range(0, actual.size, _PIECE):
-            got, exact = actual[at : at + _PIECE], expected[at : at + _PIECE]
-            if len(wrong := _wrong(got, exact, tolerance)):
-                found.add(start + at, wrong, got[wrong], exact[wrong])
-                counts += np.bincount((at + wrong) * stretches // actual.size, minlength=stretches)
-        if not found.count:
+            piece = slice(at, at + _PIECE)
+            in_piece, errors = _wrong(actual[piece], expected[piece], tolerance)
+            if len(in_piece):
+                indices = at + in_piece
+                wrong.add(start + indices, actual[indices], errors)
+                counts += np.bincount(indices * stretches // actual.size, minlength=stretches)
+        if not wrong.count:
             return None
+        detail = _describe(wrong, actual, expected, start)
 
-        def element(index: int) -> str:
-            wanted = expected[index - start].astype(actual.dtype)
-            return f"[{index}] is {actual[index - start]!s}, expected {wanted!s}"
+    # Rounded up to a whole percent, so that a single wrong element still shows.
+    percents = np.ceil(100 * counts * stretches / actual.size)
+    shares = tuple(np.minimum(percents / 100, 1).tolist())
+    if wrong.poisoned < wrong.count:
+        return Mismatch("wrong value", detail, actual.size, shares)
+    category = "never ran" if wrong.count == actual.size else "partly ran"
+    return Mismatch(category, f"{category}: {detail}", actual.size, shares)
 
-        detail = f"{found.count} of {actual.size} elements differ; first {element(found.first)}"
-        if found.poisoned < found.count:
-            unit = " ULP" if actual.dtype.kind == "f" else ""
-            worst = element(found.worst) if found.worst != found.first else f"[{found.worst}]"
-            detail += f"; worst {worst} (off by {found.error:.4g}{unit})"
-    detail += found.pattern(start + actual.size, str(actual[found.first - start]))
-    shares = np.minimum(np.ceil(100 * counts * stretches / actual.size) / 100, 1).tolist()
-    if found.poisoned < found.count:
-        return Mismatch("wrong value", detail, actual.size, tuple(shares))
-    category = "never ran" if found.count == actual.size else "partly ran"
-    return Mismatch(category, f"{category}: {detail}", actual.size, tuple(shares))
+
+def _describe(wrong: _WrongElements, actual: Array, expected: Array, start: int) -> str:
+    def element(index: int) -> str:
+        wanted = expected[index - start].astype(actual.dtype)
+        return f"[{index}] is {actual[index - start]!s}, expected {wanted!s}"
+
+    parts = [f"{wrong.count} of {actual.size} elements differ", f"first {element(wrong.first)}"]
+    if wrong.poisoned < wrong.count:
+        unit = " ULP" if actual.dtype.kind == "f" else ""
+        worst = element(wrong.worst) if wrong.worst != wrong.first else f"[{wrong.worst}]"
+        parts.append(f"worst {worst} (off by {wrong.worst_error:.4g}{unit})")
+    if pattern := wrong.pattern(start + actual.size, str(actual[wrong.first - start])):
+        parts.append(pattern)
+    return "; ".join(parts)

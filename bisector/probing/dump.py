@@ -6,11 +6,13 @@ from bisector.probing.isolation import Driver
 from bisector.process import Finished, Limits, run_process
 from bisector.recipe.schema import IrSpec
 
-_LIMITS = Limits(120, 20_000_000)
+_CONVERT_LIMITS = Limits(120, 20_000_000)
+"""Seconds and bytes of output, both ample for disassembling one program."""
+_LONGEST_ERROR = 300
 
 
 def collect(spec: IrSpec, run: Finished, scratch: Path, driver: Driver) -> str:
-    """Files come in the order in which they were written, since their names are often hashes."""
+    """Join the dumped files in the order of their writing, since their names are often hashes."""
     if spec.files is None:
         return run.output
     pattern = spec.files.replace("$OUTPUT_DIR", "output").replace("$XDG_CACHE_HOME", "cache/*")
@@ -20,6 +22,10 @@ def collect(spec: IrSpec, run: Finished, scratch: Path, driver: Driver) -> str:
         shell = ["/bin/sh", "-c", spec.convert or 'cat "$1"', "sh", str(file)]
         env = {**driver.system.environ, **driver.env}
         argv, outer = driver.system.command(shell, env, scratch, scratch)
-        done = run_process(argv, cwd=scratch, env=outer, log=scratch / "convert", limits=_LIMITS)
-        texts.append(done.stdout if done.status == 0 else f"`convert` failed: {done.stderr[-300:]}")
+        log = scratch / "convert"
+        done = run_process(argv, cwd=scratch, env=outer, log=log, limits=_CONVERT_LIMITS)
+        if done.status == 0:
+            texts.append(done.stdout)
+        else:
+            texts.append(f"`convert` failed: {done.stderr[-_LONGEST_ERROR:]}")
     return "\n".join(texts)

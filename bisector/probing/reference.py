@@ -8,6 +8,9 @@ import numpy as np
 
 from bisector.probing.compare import Array
 
+_LONGEST_NAME = 200
+"""File systems allow names of 255 bytes."""
+
 
 @dataclass(frozen=True)
 class Reference:
@@ -16,7 +19,7 @@ class Reference:
     directory: Path
 
     def _path(self, name: str) -> Path:
-        return self.directory / f"{quote(name, safe='')[-200:]}.npy"
+        return self.directory / f"{quote(name, safe='')[-_LONGEST_NAME:]}.npy"
 
     def save(self, name: str, array: Array) -> None:
         np.save(self._path(name), array)

@@ -4,6 +4,7 @@ import ast
 import operator
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 
 _OPERATORS = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul,
@@ -12,15 +13,17 @@ _OPERATORS = {
 _UNITS = {"Ki": 1 << 10, "Mi": 1 << 20, "Gi": 1 << 30}
 
 _WITH_UNIT = re.compile(r"\b(\d+)\s*([KMG]i)\b")
+_LONGEST_EXPRESSION = 200
+"""Characters. Python's parser can run out of stack on a much longer one."""
 
 
 def without_units(text: str) -> str:
-    """`4 Ki` as a compiler would take it. Other text stays."""
+    """Turn a number such as `4 Ki` into `4096`, for a compiler. Other text stays as it is."""
     return str(whole_number(text, {})) if _WITH_UNIT.fullmatch(text) else text
 
 
 def whole_number(text: str, variables: Mapping[str, str]) -> int:
-    """The value of sums and products of integers, `Ki`, `Mi`, `Gi` and the sweep's variables."""
+    """Evaluate sums and products of integers, `Ki`, `Mi`, `Gi` and the sweep's variables."""
 
     def value(node: ast.expr) -> int:
         match node:
@@ -37,7 +40,7 @@ def whole_number(text: str, variables: Mapping[str, str]) -> int:
         raise KeyError(node)
 
     try:
-        if len(text) > 200:
+        if len(text) > _LONGEST_EXPRESSION:
             raise KeyError(text)
         return value(ast.parse(_WITH_UNIT.sub(r"(\1*\2)", text), mode="eval").body)
     except (SyntaxError, KeyError, ZeroDivisionError, ValueError):
@@ -47,19 +50,25 @@ def whole_number(text: str, variables: Mapping[str, str]) -> int:
         ) from None
 
 
-def literal(text: str, form: str, variables: Mapping[str, str]) -> int | float:
-    """One number of the NumPy format `form`."""
-    if form[0] != "f":
-        number, bits = whole_number(text, variables), 8 * int(form[1])
-        low = -(1 << bits - 1) if form[0] == "i" else 0
-        if not low <= number < low + (1 << bits):
-            raise ValueError(f"{text} does not fit in {bits} bits; change it, or the type")
-        return number
+def literal(text: str, number_format: str, variables: Mapping[str, str]) -> int | float:
+    """Read one number of a NumPy format such as `i4` or `f8`."""
+    if number_format.startswith("f"):
+        return _float_literal(text, variables)
+    number = whole_number(text, variables)
+    bits = 8 * int(number_format[1])
+    lowest = -(2 ** (bits - 1)) if number_format.startswith("i") else 0
+    if not lowest <= number < lowest + 2**bits:
+        raise ValueError(f"{text} does not fit in {bits} bits; change it, or the type")
+    return number
+
+
+def _float_literal(text: str, variables: Mapping[str, str]) -> float:
+    # Drop the dot of YAML's `.inf` and `.nan`, and the suffix of C's `1.5f`.
     bare = re.sub(r"\.(?=inf|nan)|(?<=[\d.])f$", "", variables.get(text, text).lower())
-    try:
+    with suppress(ValueError, OverflowError):
         return float.fromhex(bare) if "0x" in bare and "p" in bare else float(bare)
-    except (ValueError, OverflowError):
-        try:
-            return float(whole_number(text, variables)) if "/" not in text else float("")
-        except ValueError:
-            raise ValueError(f"{text!r} is not a number; write it like 0.5, 1e-3 or nan") from None
+    # `whole_number` would round a division down, which is not what `1 / 3` means for a float.
+    if "/" not in text:
+        with suppress(ValueError):
+            return float(whole_number(text, variables))
+    raise ValueError(f"{text!r} is not a number; write it like 0.5, 1e-3 or nan")

@@ -4,17 +4,19 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from bisector.errors import InputError
+from bisector.probe_plan import ProbePlan
 from bisector.recipe.document import Document, read_document
 from bisector.recipe.fields import check_pattern, parse_time, suggest, validate
-from bisector.recipe.kernel_plan import Planner
 from bisector.recipe.named import includes_of, listed_files
+from bisector.recipe.planning import plan_probe
 from bisector.recipe.probe_schema import ExpectSpec, ProbeSpec
+from bisector.recipe.probe_source import ProbeSource
 from bisector.recipe.shipped import shipped_probes
 
 _MOST_USES = 8
+"""A longer chain of `use` is taken to be a circle."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Probe:
     where: str
     files: Sequence[Path] = ()
     """What it reads, besides the files that its command names."""
-    plan: Mapping[str, Any] = field(default_factory=dict)
+    plan: ProbePlan = field(default_factory=lambda: ProbePlan())
     """What the worker needs, with every size, type and path worked out."""
 
     @property
@@ -36,7 +38,7 @@ class Probe:
 
     @property
     def is_suite(self) -> bool:
-        return bool(self.spec.cts or self.spec.piglit or self.spec.junit)
+        return self.spec.suite_format is not None
 
     @property
     def needs_driver(self) -> bool:
@@ -57,6 +59,7 @@ class Probe:
 
     @property
     def expect(self) -> ExpectSpec:
+        """What the outputs are compared with. By default that is the good end's outputs."""
         if self.spec.expect:
             return self.spec.expect
         spec = self.spec
@@ -68,7 +71,7 @@ class Probe:
 def typed_probe(
     command: str, keys: Mapping[str, str] | None = None, directory: Path | None = None
 ) -> Probe:
-    """`--run`: a command that runs where it was typed."""
+    """Make a probe of the command of `--run`, which runs where it was typed."""
     if not command.strip():
         raise InputError("--run: the command is empty; give one, in quotes")
     document = Document("--run", {"command": command})
@@ -82,35 +85,22 @@ def load_probe(
     others: Sequence[str] = (),
     base: Path | None = None,
 ) -> Probe:
-    """A shipped probe, a probe file or a bare `.cl` file. `keys` replace what it says."""
+    """Load a shipped probe, a probe file or a bare `.cl` file. `keys` replace what it says."""
     document, directory = _open(str(name), base or Path(), "--probe", others)
     return probe_from(Path(name).stem, document, directory, keys or {})
 
 
 def probe_from(name: str, document: Document, directory: Path, keys: Mapping[str, str]) -> Probe:
-    for key, value in keys.items():
-        try:
-            parse_time(value) if key == "timeout" else check_pattern(value)
-        except ValueError as error:
-            raise InputError(f"--{key}: {error}") from None
-    for _ in range(_MOST_USES):
-        if (used := validate(ProbeSpec, document).use) is None:
-            break
-        own = {key: value for key, value in document.data.items() if key != "use"}
-        base, home = _open(used, directory, document.where("use"), ())
-        if "files" in own:
-            names = [own["files"]] if isinstance(own["files"], str) else own["files"]
-            own["files"] = [str(directory / file) for file in names]
-        lines = {at: line for at, line in base.lines.items() if not at or at[0] not in own}
-        lines |= {at: line for at, line in document.lines.items() if at and at[0] in own}
-        document, directory = Document(base.name, base.data | own, lines), home
-    else:
-        document.fail(("use",), "`use` goes round in a circle; name a probe that does not")
+    """Check and plan the probe in `document`. `keys` come from flags, and replace what it says."""
+    _check_flags(keys)
+    document, directory = _follow_uses(document, directory)
     spec = validate(ProbeSpec, replace(document, data={**document.data, **keys}))
-    planner = Planner(spec, document, directory)
-    plan = planner.plan()
+    if getattr(spec, spec.kind) == "":
+        document.fail((spec.kind,), f"`{spec.kind}` is empty; say what the probe is to run")
+    source = ProbeSource(spec, document, directory)
+    plan = plan_probe(source)
     try:
-        files = listed_files(spec.files, directory) + planner.files
+        files = listed_files(spec.files, directory) + source.files
     except FileNotFoundError as error:
         document.fail(("files",), f"nothing matches {error} in {directory}; correct or remove it")
     if spec.kernel:
@@ -118,7 +108,40 @@ def probe_from(name: str, document: Document, directory: Path, keys: Mapping[str
     return Probe(name, spec, directory, document.where(spec.kind), files, plan)
 
 
+def _check_flags(keys: Mapping[str, str]) -> None:
+    for key, value in keys.items():
+        try:
+            if key == "timeout":
+                parse_time(value)
+            else:
+                check_pattern(value)
+        except ValueError as error:
+            raise InputError(f"--{key}: {error}") from None
+
+
+def _follow_uses(document: Document, directory: Path) -> tuple[Document, Path]:
+    """Lay a probe's own settings over those of the probe that it names with `use`."""
+    for _ in range(_MOST_USES):
+        used = validate(ProbeSpec, document).use
+        if used is None:
+            break
+        own = {key: value for key, value in document.data.items() if key != "use"}
+        base, base_directory = _open(used, directory, document.where("use"), ())
+        if "files" in own:
+            names = [own["files"]] if isinstance(own["files"], str) else own["files"]
+            own["files"] = [str(directory / file) for file in names]
+        # An error is to name the file in which its setting is written.
+        lines = {at: line for at, line in base.lines.items() if not at or at[0] not in own}
+        lines |= {at: line for at, line in document.lines.items() if at and at[0] in own}
+        document = Document(base.name, base.data | own, lines)
+        directory = base_directory
+    else:
+        document.fail(("use",), "`use` goes round in a circle; name a probe that does not")
+    return document, directory
+
+
 def _open(name: str, base: Path, where: str, others: Sequence[str]) -> tuple[Document, Path]:
+    """Read a probe, and return it with its directory. `others` are names to suggest."""
     shipped = shipped_probes()
     path = base / os.path.expanduser(name)
     if name in shipped and not os.path.isfile(path):

@@ -1,10 +1,11 @@
 """What a probe may say, in a file of its own or inside a recipe."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from bisector.probe_plan import ArgumentKind, Fill, Role
 from bisector.recipe.fields import (
     FORMAT,
     OneOrMore,
@@ -16,19 +17,46 @@ from bisector.recipe.fields import (
     at_key,
 )
 
-KINDS = ("use", "command", "kernel", "python", "piglit", "cts")
-ARGUMENT_KINDS = ("buffer", "scalar", "local", "image", "sampler")
+ProbeKind = Literal["use", "command", "kernel", "python", "piglit", "cts"]
+KINDS: tuple[ProbeKind, ...] = get_args(ProbeKind)
+ARGUMENT_KINDS: tuple[ArgumentKind, ...] = get_args(ArgumentKind)
+SUITE_FORMATS = ("piglit", "cts", "junit")
+"""The settings that make a probe a suite. Each has an entry in `probing.suites.SUITES`."""
 
-_KERNEL_KEYS = {"entry", "args", "structs", "global_", "local", "sweep", "runs"}
-_ONLY_FOR = (
-    dict.fromkeys(_KERNEL_KEYS, ("kernel",))
-    | dict.fromkeys(("options", "expect", "needs", "seed"), ("kernel", "python"))
-    | dict.fromkeys(("junit", "output"), ("command",))
-    | {"compile_only": ("kernel", "python", "command")}
-)
+_KINDS_THAT_TAKE: dict[str, tuple[ProbeKind, ...]] = {
+    "entry": ("kernel",),
+    "args": ("kernel",),
+    "structs": ("kernel",),
+    "global_": ("kernel",),
+    "local": ("kernel",),
+    "sweep": ("kernel",),
+    "runs": ("kernel",),
+    "options": ("kernel", "python"),
+    "expect": ("kernel", "python"),
+    "needs": ("kernel", "python"),
+    "seed": ("kernel", "python"),
+    "junit": ("command",),
+    "output": ("command",),
+    "compile_only": ("kernel", "python", "command"),
+}
+"""A setting that is not listed here is for every kind of probe."""
+
+_DATA_SETTINGS = {"role", "fill", "range", "value", "file", "flags"}
+_ARGUMENT_SETTINGS: dict[ArgumentKind, set[str]] = {
+    "buffer": _DATA_SETTINGS | {"count", "align", "guard"},
+    "image": _DATA_SETTINGS | {"size"},
+    "scalar": {"value", "file"},
+    "local": {"count"},
+    "sampler": set(),
+}
+_LARGEST_ALIGNMENT = 1 << 24
+"""Aligning a buffer wastes up to twice this many bytes."""
+
+KeyT = TypeVar("KeyT", bound=str)
 
 
-def _one_of(spec: Spec, keys: tuple[str, ...]) -> str:
+def _one_of(spec: Spec, keys: tuple[KeyT, ...]) -> KeyT:
+    """Return the one key among these that is given. Any other number of them is an error."""
     given = [key for key in keys if getattr(spec, key) is not None]
     if len(given) > 1:
         raise at_key(given[1], f"`{given[0]}` and `{given[1]}` exclude each other; keep one")
@@ -97,30 +125,27 @@ class ArgumentSpec(Spec):
     sampler: OneOrMore[str] | None = None
     count: str | None = None
     size: OneOrMore[str] | None = None
-    role: Literal["in", "out", "inout"] = "in"
-    fill: Literal["random", "index"] = "random"
+    role: Role = "in"
+    fill: Fill = "random"
     range: tuple[str, str] | None = None
     value: OneOrMore[str] | None = None
     file: str | None = None
     flags: OneOrMore[str] = Field(default_factory=list)
-    align: Annotated[int, Field(gt=0, le=1 << 24)] | None = None
+    align: Annotated[int, Field(gt=0, le=_LARGEST_ALIGNMENT)] | None = None
     guard: bool = True
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> ArgumentKind:
         return _one_of(self, ARGUMENT_KINDS)
+
+    @property
+    def type_name(self) -> str:
+        """The type of one element. A sampler has none."""
+        return self.buffer or self.scalar or self.local or self.image or ""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        data = {"role", "fill", "range", "value", "file", "flags"}
-        allowed = {
-            "buffer": data | {"count", "align", "guard"},
-            "image": data | {"size"},
-            "scalar": {"value", "file"},
-            "local": {"count"},
-            "sampler": set(),
-        }[self.kind]
-        if extra := sorted(self.model_fields_set - allowed - {self.kind}):
+        if extra := sorted(self.model_fields_set - _ARGUMENT_SETTINGS[self.kind] - {self.kind}):
             raise at_key(extra[0], f"a {self.kind} takes no `{extra[0]}`; remove it")
         sources = [
             key for key in ("value", "file", "fill", "range") if key in self.model_fields_set
@@ -137,8 +162,9 @@ def _expectation(value: object) -> object:
 
 
 def _lines(value: object) -> object:
-    texts = isinstance(value, list) and all(isinstance(item, str) for item in value)
-    return "\n".join(value) if texts else value  # type: ignore[arg-type]
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return "\n".join(value)
+    return value
 
 
 class ProbeSpec(Spec):
@@ -181,15 +207,21 @@ class ProbeSpec(Spec):
     runs: Annotated[int, Field(ge=1)] = 1
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> ProbeKind:
         return _one_of(self, KINDS)
+
+    @property
+    def suite_format(self) -> str | None:
+        """One of `SUITE_FORMATS`, or None if the probe is not a suite."""
+        return next((name for name in SUITE_FORMATS if getattr(self, name)), None)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.kind == "use":
             return self  # checked once it is merged with what it names
         for name in sorted(self.model_fields_set):
-            if self.kind not in (kinds := _ONLY_FOR.get(name, KINDS)):
+            kinds = _KINDS_THAT_TAKE.get(name, KINDS)
+            if self.kind not in kinds:
                 key = name.strip("_").replace("_", "-")
                 raise at_key(key, f"`{key}` is only for a {' or '.join(kinds)} probe; remove it")
         if self.metric and not self.metric.pattern and self.kind not in ("python", "kernel"):

@@ -1,4 +1,4 @@
-"""Runs on a test host: keeps the files that the harness sends, and probes them."""
+"""The program on a test host, which keeps the files that the harness sends and runs its probes."""
 
 import os
 import pickle
@@ -9,8 +9,9 @@ import threading
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from bisector.building.objects import Entry, Mirror, Objects
 from bisector.building.target import places
@@ -24,29 +25,43 @@ from bisector.process.sandbox import seen_at
 from bisector.remote import wire
 from bisector.storage import empty, remove, stamps
 
-_KEPT = 5_000_000_000
-"""Bytes of files from earlier sittings, above which the agent starts afresh."""
+_MOST_KEPT_BYTES = 5_000_000_000
+"""If earlier runs have left more than this, the agent deletes it all when it starts."""
+_MOST_QUEUED = 4
+"""Messages that are read ahead. It keeps a large transfer from filling the host's memory."""
+_HEARTBEAT_SECONDS = 1
+
+Message = tuple[dict[str, Any], bytes]
+"""A request or an answer: its JSON fields, and the bytes that follow them."""
 
 
 class Agent:
-    """Each public method is a request."""
+    """The server of the harness's requests. Each public method after `serve` answers one kind."""
 
     def __init__(self, home: Path, work: Path, *, bound: bool) -> None:
-        self._home, self._work, self._bound = home, work, bound
+        """`bound` means that bubblewrap shows folders in `home` at the build's own paths."""
+        self._home = home
+        self._work = work
+        self._bound = bound
         self._objects = Objects(home / "objects")
-        if sum(self._objects.sizes().values()) > _KEPT:
+        if sum(self._objects.sizes().values()) > _MOST_KEPT_BYTES:
             empty(home / "objects")
         self._mirrors: dict[str, Mirror] = {}
         self._manifests: dict[str, dict[str, Entry]] = {}
         self._probers: dict[str, Prober] = {}
-        self._requests: queue.Queue[tuple[dict[str, Any], bytes]] = queue.Queue(4)
-        self._speaking, self._busy = threading.Lock(), False
+        self._requests: queue.Queue[Message] = queue.Queue(_MOST_QUEUED)
+        self._stdout_lock = threading.Lock()
+        self._busy = False
 
     def serve(self) -> None:
-        for job in (self._listen, self._beat):
+        for job in (self._listen, self._send_heartbeats):
             threading.Thread(target=job, daemon=True).start()
-        own = sorted(f"{k}={v}" for k, v in os.environ.items() if DRIVER_VARIABLE.fullmatch(k))
-        self._say({"boot": boot(), "facts": [*machine(), *own], "home": str(self._home)})
+        variables = sorted(
+            f"{name}={value}"
+            for name, value in os.environ.items()
+            if DRIVER_VARIABLE.fullmatch(name)
+        )
+        self._say({"boot": boot(), "facts": [*machine(), *variables], "home": str(self._home)})
         while True:
             request, payload = self._requests.get()
             self._busy = True
@@ -57,16 +72,16 @@ class Agent:
             self._busy = False
             self._say(*answer)
 
-    def lacking(self, _: bytes, digests: list[str]) -> tuple[dict[str, Any], bytes]:
+    def lacking(self, _: bytes, digests: list[str]) -> Message:
         return {"digests": self._objects.lacking(digests)}, b""
 
-    def take(self, _: bytes, digests: list[str]) -> tuple[dict[str, Any], bytes]:
+    def take(self, _: bytes, digests: list[str]) -> Message:
         for digest in digests:
             self._objects.receive(digest, self._pieces())
         return {}, b""
 
-    def mirror(self, _: bytes, path: str, entries: Any) -> tuple[dict[str, Any], bytes]:
-        """Without entries, put back what it last had."""
+    def mirror(self, _: bytes, path: str, entries: Any) -> Message:
+        """Make `path` hold these entries, or without them, what it was last given."""
         if path not in self._mirrors:
             self._claim(Path(path))
             self._mirrors[path] = Mirror(Path(path), self._objects)
@@ -79,7 +94,7 @@ class Agent:
             return {"damaged": True}, b""
         return {}, b""
 
-    def run(self, payload: bytes, name: str) -> tuple[dict[str, Any], bytes]:
+    def run(self, payload: bytes, name: str) -> Message:
         probe, attempt, inherited = pickle.loads(payload)
         for variable, value in inherited.items():
             if variable not in os.environ or DRIVER_VARIABLE.fullmatch(variable):
@@ -87,7 +102,8 @@ class Agent:
         if name not in self._probers:
             self._probers = {name: Prober(probe, self._home / "run", {OWNER: str(self._home)})}
         probe.directory.mkdir(parents=True, exist_ok=True)
-        log, record = self._home / "log", attempt.record
+        record = attempt.record
+        log = self._home / "log"
         log.write_bytes(b"")
         if record:
             empty(record.directory)
@@ -96,33 +112,35 @@ class Agent:
         answer = {"run": observation.to_json(), "loaded": observation.loaded, "recorded": recorded}
         return answer, log.read_bytes()
 
-    def read(self, _: bytes, path: str) -> tuple[dict[str, Any], bytes]:
+    def read(self, _: bytes, path: str) -> Message:
         return {}, Path(path).read_bytes()
 
-    def stamps(self, _: bytes, paths: list[str]) -> tuple[dict[str, Any], bytes]:
+    def stamps(self, _: bytes, paths: list[str]) -> Message:
         return {"stamps": stamps(paths)}, b""
 
-    def driver(self, _: bytes, icd: str) -> tuple[dict[str, Any], bytes]:
+    def driver(self, _: bytes, icd: str) -> Message:
         found = installed_driver(icd, {}, None)
-        return {"library": found.library and str(found.library), "missing": found.missing}, b""
+        library = str(found.library) if found.library else None
+        return {"library": library, "missing": found.missing}, b""
 
-    def examine(self, _: bytes) -> tuple[dict[str, Any], bytes]:
+    def examine(self, _: bytes) -> Message:
+        """Report what `doctor` checks on a host."""
         nodes = {str(node): os.access(node, os.R_OK | os.W_OK) for node in gpu_files()}
         answer: dict[str, Any] = {"nodes": nodes, "gdb": bool(shutil.which("gdb")), "problem": None}
         answer["free"] = shutil.disk_usage(self._home).free
         try:
-            __import__("bisector.probing.worker.job")
+            import_module("bisector.probing.worker.job")
             self._claim(places(self._work)["PREFIX"])
         except (ImportError, BisectError) as error:
             answer["problem"] = str(error)
         return answer, b""
 
     def _claim(self, path: Path) -> None:
-        """Without bubblewrap the build's own paths are used, and must not be somebody else's."""
+        """Take a build's own path for use without bubblewrap, unless it is somebody else's."""
         if self._bound or path.is_relative_to(self._home):
             return
-        mark = self._home / f"{path.name}.claimed"
-        ours = mark.exists() or (self._work / "bisect-driver.format").exists()
+        claim_file = self._home / f"{path.name}.claimed"
+        ours = claim_file.exists() or (self._work / "bisect-driver.format").exists()
         try:
             path.mkdir(parents=True, exist_ok=True)
             if not os.access(path, os.W_OK) or (not ours and os.listdir(path)):
@@ -132,14 +150,14 @@ class Agent:
                 f"the build must be at {path}, which is in use or cannot be written to; install "
                 "bubblewrap there, or choose a --work-dir that is free on both machines"
             ) from None
-        mark.touch()
+        claim_file.touch()
 
     def _pieces(self) -> Iterator[bytes]:
         while piece := self._requests.get()[1]:
             yield piece
 
     def _say(self, message: dict[str, Any], payload: bytes = b"") -> None:
-        with self._speaking:
+        with self._stdout_lock:
             try:
                 sys.stdout.buffer.write(wire.framed(message, payload))
                 sys.stdout.buffer.flush()
@@ -151,32 +169,39 @@ class Agent:
             while True:
                 self._requests.put(wire.receive(sys.stdin.buffer))
         finally:
-            os._exit(0)  # the probe's keeper then kills its tree
+            os._exit(0)  # The harness is gone. A running probe is killed when this process ends.
 
-    def _beat(self) -> None:
+    def _send_heartbeats(self) -> None:
+        """Show during a long request that the host is still alive."""
         while True:
-            time.sleep(1)
+            time.sleep(_HEARTBEAT_SECONDS)
             if self._busy:
                 self._say({"beat": True})
 
 
+def _restart_in_place(home: Path, work: Path) -> NoReturn:
+    """Clean up after an earlier agent, and start again, inside bubblewrap if the host has it."""
+    home.mkdir(parents=True, exist_ok=True)
+    reap_strays(str(home))  # An agent whose connection froze may still be running a probe.
+    remove(home / "run")
+    command = [sys.executable, "-Pm", "bisector.remote.agent", str(home), str(work)]
+    if bubblewrap():
+        lock_file()  # It is made outside the sandbox, so that other programs see the same file.
+        folders = {path: home / path.name for path in places(work).values()}
+        for folder in folders.values():
+            folder.mkdir(exist_ok=True)
+        command = seen_at(folders, [*command, "bound"])
+    else:
+        command.append("direct")
+    os.execve(command[0], command, {**os.environ, OWNER: str(home)})
+
+
 def main() -> None:
-    home, work = Path(sys.argv[1]), Path(sys.argv[2])
-    if not sys.argv[3:]:
-        home.mkdir(parents=True, exist_ok=True)
-        reap_strays(str(home))  # an agent whose connection froze, and its probe
-        remove(home / "run")
-        command = [sys.executable, "-Pm", "bisector.remote.agent", str(home), str(work)]
-        if bubblewrap():
-            lock_file()  # made out here, so that it is the one that others see
-            here = {path: home / path.name for path in places(work).values()}
-            for path in here.values():
-                path.mkdir(exist_ok=True)
-            command = seen_at(here, [*command, "bound"])
-        else:
-            command.append("direct")
-        os.execve(command[0], command, {**os.environ, OWNER: str(home)})
-    Agent(home, work, bound=sys.argv[3] == "bound").serve()
+    """Take the arguments HOME and WORK. The agent adds a third when it restarts itself."""
+    home, work, *mode = sys.argv[1:]
+    if not mode:
+        _restart_in_place(Path(home), Path(work))
+    Agent(Path(home), Path(work), bound=mode == ["bound"]).serve()
 
 
 if __name__ == "__main__":

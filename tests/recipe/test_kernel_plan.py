@@ -44,6 +44,7 @@ def test_sweeps_are_worked_out_and_arguments_go_by_name(tmp_path):
         ("k.cl", "other.cl", 2, "there is no file"),
         ("role: out", "role: out, value: 1", 6, "poison"),
         ("role: out", "role: out, align: 4", 6, "use-host-ptr"),
+        ("kernel: k.cl", "kernel: ''", 2, "`kernel` is empty"),
         ("version: 1", "version: 7", 1, "upgrade"),
         ("N * 2}", "1}\nexpect: {values: {out: [1, 2, 3]}}", 8, "3 elements are given"),
         ("N * 2}", "1}\nexpect: {values: {n: 1}}", 8, "no such output"),

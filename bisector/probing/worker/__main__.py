@@ -7,20 +7,22 @@ import sys
 from pathlib import Path
 
 from bisector.probing.worker.events import Events
+from bisector.probing.worker.messages import EVENTS_FILE, JOB_FILE
 
 
 def main() -> None:
     scratch = Path(sys.argv[1])
-    # Imported first: if pyopencl is broken, the set-up is at fault and the driver is not.
+    # This comes before the first event, so a broken pyopencl is not taken for the driver's fault.
     from bisector.probing.worker.job import run_job
 
-    events = Events(scratch / "events")
-    symptom = run_job(json.loads((scratch / "job.json").read_bytes()), events)
+    events = Events(scratch / EVENTS_FILE)
+    symptom = run_job(json.loads((scratch / JOB_FILE).read_bytes()), events)
     events.tell(symptom=symptom.to_json())
     sys.stdout.flush()
     sys.stderr.flush()
     ctypes.CDLL(None).fflush(None)
-    os._exit(0)  # drivers crash and hang in their exit handlers, and that is not the test
+    # Skip the exit handlers. Drivers crash and hang in them, and that is not what is tested.
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,15 @@
-"""What the worker tells the harness: one JSON object a line."""
+"""How the worker reports: events as it goes, and an exception that ends the probe early."""
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from bisector.model import Kind, Symptom
+from bisector.probing.worker.messages import WorkerReport
 
 
-class Verdict(Exception):
-    """Ends the probe with this symptom."""
+class ProbeEnded(Exception):
+    """The early end of a probe, with its symptom."""
 
     def __init__(self, kind: Kind, detail: str, message: str = "", code: str | None = None) -> None:
         super().__init__(detail)
@@ -16,18 +17,21 @@ class Verdict(Exception):
 
 
 class Events:
-    """Unbuffered, so that the last phase is on record when the driver takes the process down."""
+    """The file of events, one JSON object a line.
+
+    It is unbuffered, so that the last phase is on record when the driver crashes the process.
+    """
 
     def __init__(self, path: Path) -> None:
         self._file = path.open("ab", buffering=0)
-        self.current: str | None = None
+        self.current_phase: str | None = None
         self._facts: dict[str, Any] = {}
 
-    def tell(self, **fields: object) -> None:
+    def tell(self, **fields: Unpack[WorkerReport]) -> None:
         self._file.write(json.dumps(fields, default=str).encode() + b"\n")
 
     def phase(self, name: str) -> None:
-        self.current = name
+        self.current_phase = name
         self.tell(phase=name)
 
     def note(self, facts: dict[str, Any]) -> None:

@@ -1,39 +1,51 @@
 """Write a kernel probe's inputs and expected outputs as the bytes that a device would get."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
+from bisector.probe_plan import (
+    ArgumentPlan,
+    LaunchPlan,
+    ProbePlan,
+    is_output,
+    output_name,
+    size_in_bytes,
+)
+from bisector.probing.compare import Array
 from bisector.probing.reference import Reference
 from bisector.probing.worker.data import Data
-from bisector.probing.worker.expected import expected_values
+from bisector.probing.worker.expected import NumpyReference, expected_values
 
 
 def export(
-    plan: dict[str, Any], numpy: Callable[..., Any] | None, against: Reference | None, to: Reference
+    plan: ProbePlan, numpy: NumpyReference | None, against: Reference | None, to: Reference
 ) -> None:
-    """Each is saved as `CASE-ARGUMENT-in` or `-out`, by their numbers. No device is needed."""
-    for number, case in enumerate(plan["cases"]):
+    """Save each as `LAUNCH-ARGUMENT-in` or `-out`, by their numbers. No device is needed."""
+    for launch_number, launch in enumerate(plan["cases"]):
         inputs = {}
-        for n, argument in enumerate(case["args"]):
+        for number, argument in enumerate(launch["args"]):
             if argument["kind"] not in ("local", "sampler"):
-                size = argument["count"] * argument["layout"]["size"]
-                inputs[argument["name"]] = data = Data(argument, np.empty(size, np.uint8))
+                data = Data(argument, np.empty(size_in_bytes(argument), np.uint8))
                 data.fill(plan["seed"])
-                to.save(f"{number}-{n}-in", data.raw)
-        expected = expected_values(case["args"], inputs, numpy)
-        for n, argument in enumerate(case["args"]):
-            if argument["role"] == "in":
-                continue
-            name, label = argument["name"], case["label"] and f" ({case['label']})"
-            data = Data(argument, np.zeros_like(inputs[name].raw))
-            for member, view in data.members.items():
-                stored = ".".join(filter(None, (name, member))) + label
-                values = expected.get(name, {}).get(member)
-                values = against.load(stored) if values is None and against else values
-                if values is None:
-                    break
-                view[:] = values.reshape(view.shape) if values.size == view.size else values
-            else:
-                to.save(f"{number}-{n}-out", data.raw)
+                inputs[argument["name"]] = data
+                to.save(f"{launch_number}-{number}-in", data.raw)
+        expected = expected_values(launch["args"], inputs, numpy)
+        for number, argument in enumerate(launch["args"]):
+            if is_output(argument):
+                given = expected.get(argument["name"], {})
+                if output := _expected_output(launch, argument, given, against):
+                    to.save(f"{launch_number}-{number}-out", output.raw)
+
+
+def _expected_output(
+    launch: LaunchPlan, argument: ArgumentPlan, given: dict[str, Array], against: Reference | None
+) -> Data | None:
+    """Take each member from the probe, or else from `against`. Returns None if both lack one."""
+    data = Data(argument, np.zeros(size_in_bytes(argument), np.uint8))
+    for member, view in data.members.items():
+        values = given.get(member)
+        if values is None and against:
+            values = against.load(output_name(launch, argument["name"], member))
+        if values is None:
+            return None
+        view[:] = values.reshape(view.shape) if values.size == view.size else values
+    return data

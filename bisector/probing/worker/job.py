@@ -10,48 +10,61 @@ from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, assert_never
 
 import pyopencl as cl
 
 from bisector.model import Kind, Symptom
+from bisector.probe_plan import ProbePlan
 from bisector.probing.reference import Reference
-from bisector.probing.worker.events import Events, Verdict
+from bisector.probing.worker.events import Events, ProbeEnded
+from bisector.probing.worker.expected import NumpyReference
 from bisector.probing.worker.export import export
 from bisector.probing.worker.kernel import run_kernel_probe
 from bisector.probing.worker.kit import Kit, compile_error, error_name
+from bisector.probing.worker.messages import Job
 from bisector.text import normalised
 
+_LONGEST_DETAIL = 1000
+"""Characters. An exception's text may hold a whole array, and every run stores its detail."""
 
-def run_job(job: dict[str, Any], events: Events) -> Symptom:
+
+def run_job(job: Job, events: Events) -> Symptom:
     try:
         events.phase("load")
-        if job["plan"] and job["plan"].get("deviceless"):
-            _compile_only(job, events)
-        elif job["plan"] and job["plan"].get("export"):
-            numpy = _function(*job["plan"]["numpy"]) if "numpy" in job["plan"] else None
-            against = job["against"] and Reference(Path(job["against"]))
-            export(job["plan"], numpy, against, Reference(Path(job["record"])))
-        else:
-            device = _open(job["library"], job["device"], events)
-            if job["plan"] is not None:
-                _run(job, device, events)
-    except Verdict as verdict:
-        symptom = verdict.symptom
+        _do_task(job, events)
+    except ProbeEnded as ended:
+        symptom = ended.symptom
     except cl.Error as error:
         symptom = _opencl_error(error)
     except AssertionError as error:
         detail = str(error) or traceback.extract_tb(error.__traceback__)[-1].line or ""
-        symptom = Symptom(Kind.WRONG_RESULT, detail.strip()[:1000], message=normalised(detail))
+        shown = detail.strip()[:_LONGEST_DETAIL]
+        symptom = Symptom(Kind.WRONG_RESULT, shown, message=normalised(detail))
     except MemoryError as error:
         symptom = Symptom(Kind.OUT_OF_MEMORY, str(error))
     except Exception as error:  # the probe's own bug says nothing about the driver
         frame = traceback.extract_tb(error.__traceback__)[-1]
         detail = f"{frame.filename}:{frame.lineno}: {type(error).__name__}: {error}"
-        symptom = Symptom(Kind.CANNOT_TELL, detail[:1000], message=type(error).__name__)
+        symptom = Symptom(Kind.CANNOT_TELL, detail[:_LONGEST_DETAIL], message=type(error).__name__)
     else:
         return Symptom(Kind.PASS)
-    return replace(symptom, phase=events.current)
+    return replace(symptom, phase=events.current_phase)
+
+
+def _do_task(job: Job, events: Events) -> None:
+    match job["task"]:
+        case "find device":
+            _find_device(job["library"], job["device"], events)
+        case "export data":
+            _export_data(job)
+        case "run probe":
+            if job["plan"].get("deviceless"):
+                _run_without_device(job, events)
+            else:
+                _run_on_device(job, events)
+        case unknown:
+            assert_never(unknown)
 
 
 def _opencl_error(error: cl.Error) -> Symptom:
@@ -62,26 +75,27 @@ def _opencl_error(error: cl.Error) -> Symptom:
     return Symptom(Kind.API_ERROR, detail, code=name, message=error.routine)
 
 
-def _open(library: str, wanted: str | None, events: Events) -> cl.Device:
+def _find_device(library: str, wanted: str | None, events: Events) -> cl.Device:
     try:
         platforms = cl.get_platforms()
     except cl.Error:
         platforms = []
     if not platforms or os.path.realpath(library) not in _mapped_files():
-        # The loader keeps the reason to itself.
+        # The ICD loader does not say why it left a driver out, so load it here to find out.
         try:
             ctypes.CDLL(library)
         except OSError as error:
-            raise Verdict(Kind.NO_DEVICE, str(error), normalised(str(error))) from None
-        raise Verdict(Kind.NO_DEVICE, f"{library} loads, but offers no platform", "no platform")
+            raise ProbeEnded(Kind.NO_DEVICE, str(error), normalised(str(error))) from None
+        raise ProbeEnded(Kind.NO_DEVICE, f"{library} loads, but offers no platform", "no platform")
     devices = [device for platform in platforms for device in _devices(platform)]
     names = [_name(device) for device in devices]
     chosen = [n for n, name in enumerate(names) if (wanted or "").lower() in name.lower()]
     if not chosen:
         found = f"no device matches {wanted!r} among {names}" if names else "it offers no device"
-        raise Verdict(Kind.NO_DEVICE, f"{library} loads, but {found}", "no device")
+        raise ProbeEnded(Kind.NO_DEVICE, f"{library} loads, but {found}", "no device")
     events.tell(device=names[chosen[0]])
-    events.note({"device index": chosen[0]} if wanted else {})
+    if wanted:
+        events.note({"device index": chosen[0]})
     return devices[chosen[0]]
 
 
@@ -104,41 +118,55 @@ def _name(device: cl.Device) -> str:
         return "a device that gives no name"
 
 
-def _function(file: str, name: str) -> Callable[..., Any]:
+def _load_function(file: str, name: str) -> Callable[..., Any]:
     sys.dont_write_bytecode = True  # the probe may be in the user's checkout
     sys.path.append(os.path.dirname(file))
     function: Callable[..., Any] | None = runpy.run_path(file).get(name)
     if not callable(function):
-        raise Verdict(Kind.CANNOT_TELL, f"{file} defines no function {name}", "no function")
+        raise ProbeEnded(Kind.CANNOT_TELL, f"{file} defines no function {name}", "no function")
     return function
 
 
-def _run(job: dict[str, Any], device: cl.Device, events: Events) -> None:
+def _numpy_reference(plan: ProbePlan) -> NumpyReference | None:
+    return _load_function(*plan["numpy"]) if "numpy" in plan else None
+
+
+def _export_data(job: Job) -> None:
+    assert job["record"], "an export needs a directory to write to"
+    against = Reference(Path(job["against"])) if job["against"] else None
+    export(job["plan"], _numpy_reference(job["plan"]), against, Reference(Path(job["record"])))
+
+
+def _run_on_device(job: Job, events: Events) -> None:
     plan = job["plan"]
-    kit = Kit(device, job, events)
+    kit = Kit(_find_device(job["library"], job["device"], events), job, events)
     kit.need(*plan["needs"])
     if "kernel" in plan:
-        run_kernel_probe(kit, plan, _function(*plan["numpy"]) if "numpy" in plan else None)
+        run_kernel_probe(kit, plan, _numpy_reference(plan))
     else:
-        function = _function(*plan["python"])
-        takes = len(inspect.signature(function).parameters)
+        function = _load_function(*plan["python"])
+        # A probe may leave out the parameters at the end that it does not need.
+        count = len(inspect.signature(function).parameters)
+        arguments = [kit.context, kit.queue, kit][:count]
         events.phase("run")
-        _judge(function(*(kit.context, kit.queue, kit)[:takes]), events)
+        _judge_returned(function(*arguments), events)
     kit.finish()
 
 
-def _compile_only(job: dict[str, Any], events: Events) -> None:
-    """For a compiler that can be called where the driver has no device to offer."""
-    function = _function(*job["plan"]["python"])
+def _run_without_device(job: Job, events: Events) -> None:
+    """Run a Python probe that calls the driver's compiler, and needs only the library's path."""
+    function = _load_function(*job["plan"]["python"])
     events.phase("compile")
     try:
-        _judge(function(job["library"]), events)
+        _judge_returned(function(job["library"]), events)
     except AssertionError as error:
-        raise Verdict(Kind.COMPILE_ERROR, str(error)[:1000], normalised(str(error))) from None
+        detail = str(error)
+        raise ProbeEnded(Kind.COMPILE_ERROR, detail[:_LONGEST_DETAIL], normalised(detail)) from None
 
 
-def _judge(returned: object, events: Events) -> None:
+def _judge_returned(returned: object, events: Events) -> None:
+    """Take a number as the metric, and a false value other than None as a failure."""
     if isinstance(returned, Real) and not isinstance(returned, bool):
         events.tell(metric=float(returned))
     elif returned is not None and not returned:
-        raise Verdict(Kind.WRONG_RESULT, "the probe returned False", "returned False")
+        raise ProbeEnded(Kind.WRONG_RESULT, "the probe returned False", "returned False")

@@ -1,73 +1,88 @@
-"""Run a kernel probe: build, then every case of its sweep, each checked against its reference."""
+"""Run a kernel probe: build it, make every launch, and check each against its reference."""
 
 import ctypes
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
 import pyopencl as cl
 
+from bisector.probe_plan import LaunchPlan, ProbePlan, is_output, output_name
 from bisector.probing.compare import POISON, Array, Mismatch
-from bisector.probing.worker.arguments import Argument
-from bisector.probing.worker.data import Data
-from bisector.probing.worker.expected import expected_values
+from bisector.probing.worker.arguments import Argument, DataArgument, MemoryArgument, make_argument
+from bisector.probing.worker.expected import NumpyReference, expected_values
 from bisector.probing.worker.kit import Kit, text_mismatch
 from bisector.probing.worker.source import with_includes
 
 
-def run_kernel_probe(kit: Kit, plan: dict[str, Any], numpy: Callable[..., Any] | None) -> None:
+def run_kernel_probe(kit: Kit, plan: ProbePlan, numpy: NumpyReference | None) -> None:
+    """Run the probe. Its metric is the time in its kernels, or without launches, in the build."""
     source = with_includes(Path(plan["kernel"]))
     kit.need(*plan["implied"])
     started = time.perf_counter()
     programs = {options: kit.build(source, options) for options in plan["option sets"]}
-    seconds = 0.0 if plan["cases"] else time.perf_counter() - started
-    cases = [case for case in plan["cases"] if _is_there(programs[case["options"]], case)]
-    if plan["cases"] and not cases:
+    build_seconds = time.perf_counter() - started
+
+    launches = [each for each in plan["cases"] if _has_kernel(programs[each["options"]], each)]
+    if plan["cases"] and not launches:
         kit.cannot_tell("the preprocessor left none of the kernels in")
-    for case in cases:
+    kernel_seconds = 0.0
+    for launch in launches:
         kit.phase("transfer")
-        arguments = [Argument(kit, argument, plan["seed"]) for argument in case["args"]]
-        before = {each.name: each.before for each in arguments if hasattr(each, "before")}
-        expected = expected_values(case["args"], before, numpy)
-        label = case["label"] and f" ({case['label']})"
+        arguments = [make_argument(kit, each, plan["seed"]) for each in launch["args"]]
+        inputs = {each.name: each.before for each in arguments if isinstance(each, DataArgument)}
+        expected = expected_values(launch["args"], inputs, numpy)
         for _ in range(plan["runs"]):
-            kit.phase("transfer")
-            values = [argument.send() for argument in arguments]
-            sizes = tuple(case["global"]), case["local"] and tuple(case["local"])
-            with _printed() as printed:
-                started = time.perf_counter()
-                kit.run(programs[case["options"]], case["entry"], *sizes, *values)
-                seconds += time.perf_counter() - started
+            seconds, printed = _launch(kit, programs[launch["options"]], launch, arguments)
+            kernel_seconds += seconds
             kit.phase("read back")
             for argument in arguments:
-                if argument.is_output:
-                    _check(kit, argument, argument.fetch(), expected.get(argument.name), label)
+                if isinstance(argument, MemoryArgument) and is_output(argument.plan):
+                    _check_output(kit, launch, argument, expected.get(argument.name))
             if plan["printf"] is not None:
-                if mismatch := text_mismatch(printed[0], plan["printf"]):
-                    kit.fail(f"printf{label}", mismatch)
+                if mismatch := text_mismatch(printed, plan["printf"]):
+                    kit.fail(output_name(launch, "printf"), mismatch)
             elif b"printf" in source:
-                kit.expect_reference_text(f"printf{label}", printed[0])
+                kit.expect_reference_text(output_name(launch, "printf"), printed)
     if plan["timed"]:
-        kit.metric(seconds)
+        kit.metric(kernel_seconds if launches else build_seconds)
 
 
-def _is_there(program: Any, case: dict[str, Any]) -> bool:
-    """One of several kernels may stand under an `#if` that does not hold."""
+def _has_kernel(program: Any, launch: LaunchPlan) -> bool:
+    """Say whether the kernel was compiled. One of several may be under a false `#if`."""
+    if not launch["optional"]:
+        return True
     try:
-        return not case["optional"] or cl.Kernel(program, case["entry"]) is not None
+        cl.Kernel(program, launch["entry"])
     except cl.Error as error:
         return bool(error.code != cl.status_code.INVALID_KERNEL_NAME)
+    return True
+
+
+def _launch(
+    kit: Kit, program: Any, launch: LaunchPlan, arguments: list[Argument]
+) -> tuple[float, str]:
+    """Run the kernel once. Returns the seconds that it took, and what it printed."""
+    kit.phase("transfer")
+    values = [argument.send() for argument in arguments]
+    group = tuple(launch["local"]) if launch["local"] else None
+    with _captured_output() as printed:
+        started = time.perf_counter()
+        kit.run(program, launch["entry"], tuple(launch["global"]), group, *values)
+        seconds = time.perf_counter() - started
+    return seconds, printed.getvalue()
 
 
 @contextmanager
-def _printed() -> Iterator[list[str]]:
+def _captured_output() -> Iterator[StringIO]:
     """Catch what the driver writes to standard output, and pass it on afterwards."""
-    caught: list[str] = []
+    caught = StringIO()
     sys.stdout.flush()
     flush = ctypes.CDLL(None).fflush
     flush(None)
@@ -81,16 +96,18 @@ def _printed() -> Iterator[list[str]]:
             os.dup2(original, 1)
             os.close(original)
             file.seek(0)
-            caught.append(file.read().decode(errors="replace"))
-            sys.stdout.buffer.write(caught[0].encode())
+            caught.write(file.read().decode(errors="replace"))
+            sys.stdout.buffer.write(caught.getvalue().encode())
 
 
-def _check(
-    kit: Kit, argument: Argument, after: Data, expected: dict[str, Array] | None, label: str
+def _check_output(
+    kit: Kit, launch: LaunchPlan, argument: MemoryArgument, expected: dict[str, Array] | None
 ) -> None:
+    """Compare an output with its expected values, or without them, with the reference run."""
+    after = argument.fetch()
     before = argument.before.members
     for member, actual in after.members.items():
-        name = ".".join(filter(None, (argument.name, member))) + label
+        name = output_name(launch, argument.name, member)
         if expected is None:
             kit.expect_reference(name, actual, before[member])
             continue
@@ -100,7 +117,7 @@ def _check(
         kit.expect(name, actual, wanted)
     if expected is None and argument.plan["role"] == "out" and _all_poison(after.raw):
         detail = "never ran: not one element was written"
-        kit.fail(argument.name + label, Mismatch("never ran", detail))
+        kit.fail(output_name(launch, argument.name), Mismatch("never ran", detail))
 
 
 def _all_poison(raw: Array) -> bool:

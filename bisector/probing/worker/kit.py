@@ -11,8 +11,13 @@ import pyopencl as cl
 from bisector.model import Kind
 from bisector.probing.compare import POISON, Array, Mismatch, Tolerance, compare
 from bisector.probing.reference import Reference
-from bisector.probing.worker.events import Events, Verdict
+from bisector.probing.worker.events import Events, ProbeEnded
+from bisector.probing.worker.messages import Job
 from bisector.text import normalised
+
+# Characters of a compiler's error and of a printed line, so that a symptom stays short.
+_LONGEST_ERROR = 400
+_LONGEST_QUOTE = 100
 
 
 def error_name(error: cl.Error) -> str:
@@ -20,28 +25,30 @@ def error_name(error: cl.Error) -> str:
     return f"CL_{codes.to_string(error.code, 'ERROR_%d')}"
 
 
-def compile_error(error: cl.Error, log: str) -> Verdict:
+def compile_error(error: cl.Error, log: str) -> ProbeEnded:
+    """Make the symptom of a failed build from the first error in its log."""
     lines = [line.strip() for line in log.splitlines() if line.strip()]
     first = next((line for line in lines if "error" in line.lower()), lines[0] if lines else "")
-    # Drivers put the position before or after the word, in files with random names.
+    # Drivers put the position before or after "error", in files with random names.
     message = normalised(re.sub(r"\S*:\d+:\d+\S*", "", first))
-    return Verdict(Kind.COMPILE_ERROR, first[:400], message, error_name(error))
+    return ProbeEnded(Kind.COMPILE_ERROR, first[:_LONGEST_ERROR], message, error_name(error))
 
 
 class Kit:
     """The third argument of a Python probe."""
 
-    def __init__(self, device: cl.Device, job: dict[str, Any], events: Events) -> None:
-        self.device, self._events = device, events
+    def __init__(self, device: cl.Device, job: Job, events: Events) -> None:
+        self.device = device
         self.context = cl.Context([device])
         self.queue = cl.CommandQueue(self.context)
         self.random = np.random.default_rng(job["plan"]["seed"])
         self.tolerance = Tolerance(**job["plan"]["compare"])
-        self._options: str = job["plan"]["options"]
-        self._other_options: str | None = job["options"]
-        self._prelude: bytes = job["prelude"].encode()
-        self._against = job["against"] and Reference(Path(job["against"]))
-        self._record = job["record"] and Reference(Path(job["record"]))
+        self._events = events
+        self._options = job["plan"]["options"]
+        self._added_options = job["options"]
+        self._prelude = job["prelude"].encode()
+        self._against = Reference(Path(job["against"])) if job["against"] else None
+        self._record = Reference(Path(job["record"])) if job["record"] else None
         self._differences: dict[str, Mismatch] = {}
 
     def phase(self, name: str) -> None:
@@ -49,35 +56,38 @@ class Kit:
         self._events.phase(name)
 
     def metric(self, value: float) -> None:
+        """Report the number that this run measured."""
         self._events.tell(metric=float(value))
 
     def note(self, facts: dict[str, Any]) -> None:
-        """Facts about the device. The report lists those that the culprit changed."""
+        """Record facts about the device. The report lists those that the culprit changed."""
         self._events.note(facts)
 
     def cannot_tell(self, why: str) -> NoReturn:
-        raise Verdict(Kind.CANNOT_TELL, why, normalised(why))
+        """End the probe with no verdict on the driver."""
+        raise ProbeEnded(Kind.CANNOT_TELL, why, normalised(why))
 
     def has(self, feature: str) -> bool:
-        """An extension's name, or `images`."""
+        """Say whether the device has a feature, which is an extension's name or `images`."""
         if feature == "images":
             return bool(self.device.image_support)
         return feature in self.device.extensions.split()
 
     def need(self, *features: str) -> None:
+        """End the probe with no verdict unless the device has all these features."""
         for feature in features:
             if not self.has(feature):
                 self.cannot_tell(f"the device lacks {feature}")
 
     def build(self, source: str | bytes, options: str | None = None) -> Any:
-        """A program, built with exactly these options, or else the probe's.
+        """Build a program with exactly these options, or else with the probe's.
 
         `pyopencl.Program.build` is avoided: it re-splits the options and adds its own.
         """
         self.phase("compile")
         options = self._options if options is None else options
-        if self._other_options is not None:
-            options = f"{options} {self._other_options}".strip()
+        if self._added_options is not None:
+            options = f"{options} {self._added_options}".strip()
         source = self._prelude + (source.encode() if isinstance(source, str) else source)
         program = cl._cl._Program(self.context, source)
         try:
@@ -99,7 +109,7 @@ class Kit:
         return cl.Buffer(self.context, flags, hostbuf=np.ascontiguousarray(array))
 
     def output(self, count: int, dtype: Any) -> cl.Buffer:
-        """A buffer full of poison, so that an element that was never written can be told."""
+        """Make a buffer full of poison, so that an element that is never written shows."""
         return self.buffer(np.full(count * np.dtype(dtype).itemsize, POISON, np.uint8))
 
     def run(self, program: Any, name: str, size: Any, group: Any, *args: Any) -> None:
@@ -121,11 +131,12 @@ class Kit:
         return array
 
     def fail(self, name: str, mismatch: Mismatch) -> NoReturn:
+        """End the probe with a wrong result in the output `name`."""
         if mismatch.shares:
             self._events.tell(
                 wrong={"name": name, "size": mismatch.size, "shares": mismatch.shares}
             )
-        raise Verdict(Kind.WRONG_RESULT, f"{name}: {mismatch.detail}", mismatch.category)
+        raise ProbeEnded(Kind.WRONG_RESULT, f"{name}: {mismatch.detail}", mismatch.category)
 
     def expect(self, name: str, actual: Array, expected: Any, **tolerance: Any) -> None:
         """Fail unless they match. The keywords are those of `compare` in a probe file."""
@@ -150,7 +161,7 @@ class Kit:
             self._differences.setdefault(name, mismatch)
 
     def expect_reference_text(self, name: str, text: str) -> None:
-        """The same for text."""
+        """Compare text as `expect_reference` compares numbers."""
         if self._record:
             self._record.save(name, np.frombuffer(text.encode(), np.uint8))
         expected = self._against.load(name) if self._against else None
@@ -158,18 +169,22 @@ class Kit:
             self._differences.setdefault(name, mismatch)
 
     def finish(self) -> None:
+        """Fail with the first output that differed from its reference, if any did."""
         if self._differences:
-            self.note({"differs": list(self._differences)})
-            self.fail(*next(iter(self._differences.items())))
+            names = list(self._differences)
+            self.note({"differs": names})
+            self.fail(names[0], self._differences[names[0]])
 
 
 def text_mismatch(actual: str, expected: str) -> Mismatch | None:
-    """Work-items print in any order, so lines are compared sorted."""
-    got, wanted = sorted(actual.splitlines()), sorted(expected.splitlines())
+    """Compare the lines in any order, since work-items print in any order."""
+    got = sorted(actual.splitlines())
+    wanted = sorted(expected.splitlines())
     if got == wanted:
         return None
-    extra, lacking = sorted(set(got) - set(wanted)), sorted(set(wanted) - set(got))
     parts = [f"{len(got)} lines, expected {len(wanted)}"]
-    parts += [f"unexpected {line[:100]!r}" for line in extra[:1]]
-    parts += [f"missing {line[:100]!r}" for line in lacking[:1]]
+    if unexpected := set(got) - set(wanted):
+        parts.append(f"unexpected {min(unexpected)[:_LONGEST_QUOTE]!r}")
+    if missing := set(wanted) - set(got):
+        parts.append(f"missing {min(missing)[:_LONGEST_QUOTE]!r}")
     return Mismatch("wrong text", "; ".join(parts))

@@ -6,7 +6,8 @@ import os
 import re
 from pathlib import Path
 
-_PIECES = re.compile(
+# Comments and strings are matched too, so that an `#include` inside one is passed over.
+_INCLUDE_OR_SKIPPED = re.compile(
     rb'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"|//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"',
     re.MULTILINE | re.DOTALL,
 )
@@ -14,7 +15,7 @@ _ONCE = re.compile(rb"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)
 
 
 def with_includes(path: Path, parents: tuple[Path, ...] = ()) -> bytes:
-    """The file, with each `#include "..."` of a file beside it written out.
+    """Read the file, with each `#include "..."` of a file beside it written out.
 
     A driver is handed text and no path, so it cannot look beside the file, and an added `-I`
     would change the options under test. Includes that need an `-I` are left to the driver.
@@ -31,6 +32,7 @@ def with_includes(path: Path, parents: tuple[Path, ...] = ()) -> bytes:
         if _ONCE.search(inner):
             guard = b"ONCE_" + hashlib.sha1(os.fsencode(header)).hexdigest().encode()
             inner = b"#ifndef %b\n#define %b\n%b\n#endif" % (guard, guard, _ONCE.sub(b"", inner))
-        return b"#line 1\n%b\n#line %d\n" % (inner, text.count(b"\n", 0, match.start()) + 1)
+        line_number = text.count(b"\n", 0, match.start()) + 1
+        return b"#line 1\n%b\n#line %d\n" % (inner, line_number)
 
-    return _PIECES.sub(written_out, text)
+    return _INCLUDE_OR_SKIPPED.sub(written_out, text)

@@ -1,0 +1,216 @@
+"""Shrink a kernel probe that shows a fault: first its sizes, and then its source with C-Vise."""
+
+import re
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from dataclasses import replace
+from math import prod
+from pathlib import Path
+
+from bisector.errors import InputError
+from bisector.evidence.clang_check import clang_accepts, find_clang
+from bisector.evidence.cvise import shrink_with_cvise
+from bisector.evidence.oclgrind import own_faults
+from bisector.evidence.pair import AS_WRITTEN, CannotError, Pair
+from bisector.evidence.sizes import fewer_items, smaller_buffers
+from bisector.model import Event, Kind
+from bisector.probe_plan import LaunchPlan, ProbePlan
+from bisector.probing.reference import Reference
+from bisector.probing.worker.source import with_includes
+from bisector.recipe import Probe
+from bisector.recipe.signature import read_kernels
+from bisector.storage import empty
+from bisector.text import counted
+
+# Oclgrind checks the kernel once before it is reduced, and then each of the smaller candidates.
+_FIRST_OCLGRIND_SECONDS = 120
+_CANDIDATE_OCLGRIND_SECONDS = 60
+_STEADY_FAULT_PASSES = 3
+"""A fault that this many passes rule out shows in nearly every run, so one run tests for it."""
+
+
+def count_lines(source: bytes) -> int:
+    """Count the lines that are not blank."""
+    return len([line for line in source.splitlines() if line.strip()])
+
+
+def count_work_items(plan: ProbePlan) -> int:
+    return sum(prod(launch["global"]) for launch in plan["cases"])
+
+
+def with_kernel(probe: Probe, plan: ProbePlan, kernel: Path) -> Probe:
+    """Return a copy of the probe that has another plan and another source file."""
+    return replace(probe, plan=plan | {"kernel": str(kernel)}, files=[*probe.files, kernel])
+
+
+class Reducer:
+    """A reduction in progress. `source` and `plan` are the smallest that are known to work.
+
+    A candidate works if it keeps the kernel's signature, passes on the good side, shows the
+    symptom on the bad side, and draws no report from Oclgrind.
+    """
+
+    def __init__(self, pair: Pair) -> None:
+        if pair.good is None:
+            raise CannotError("no side works; give --against, or bisect to a good commit")
+        if pair.symptom.kind in (Kind.SLOW, Kind.BUILD_FAILED, Kind.NO_DEVICE):
+            raise CannotError(
+                f"a smaller kernel says nothing about the symptom {pair.symptom.kind}"
+            )
+        self.original_source = with_includes(Path(pair.probe.plan["kernel"]))
+        self.source = self.original_source
+        self.plan = _without_expectations(pair.probe.plan)
+        self.notes: list[str] = []
+        self.tests = 0
+        self._pair = pair
+        self._file = empty(pair.scratch / "candidate") / "kernel.cl"
+        self._clang = find_clang()
+        self._oclgrind_works = False
+        self._rejected: set[bytes] = set()
+
+    def run(self, save: Callable[[], object]) -> None:
+        """Reduce, and call `save` after each gain. Raises CannotError when the budget runs out."""
+        if not self._compiles(self.source):
+            self._clang = None  # The driver takes what Clang does not, so Clang cannot judge.
+        self._keep_one_launch()
+        self._shrink_sizes()
+        save()
+
+        def accept(source: bytes) -> bool:
+            if source == self.source:
+                return True
+            if source in self._rejected or not self._works(source, self.plan):
+                self._rejected.add(source)
+                return False
+            self.source = source
+            save()
+            lines = counted(count_lines(source), "line")
+            self._pair.progress(Event("done", f"{lines} after {counted(self.tests, 'test')}"))
+            return True
+
+        shrink_with_cvise(self.source, accept, self._pair.scratch / "cvise")
+        self._shrink_sizes()
+        without_blank_lines = re.sub(rb"\n\s*\n", b"\n", self.source).lstrip()
+        accept(without_blank_lines)
+        if b"".join(self.source.split()) == b"".join(self.original_source.split()):
+            self.source = self.original_source  # Only the layout changed, so keep the user's.
+
+    def _keep_one_launch(self) -> None:
+        """Keep the first launch that shows the symptom. A probe that only compiles has none."""
+        plans = [
+            self.plan | {"cases": [launch], "option sets": [launch["options"]]}
+            for launch in self.plan["cases"]
+        ]
+        for plan in plans or [self.plan]:
+            if self._works(self.source, plan):
+                self.plan = plan
+                return
+        raise InputError(
+            "there is nothing to reduce: against the good side's own outputs, the kernel does "
+            "not show the symptom"
+        )
+
+    def _shrink_sizes(self) -> None:
+        if not self.plan["cases"]:
+            return
+        # The work-items go first, because Oclgrind is slow on many of them.
+        self._shrink(fewer_items)
+        if not self._oclgrind_works:
+            self._try_oclgrind()
+        # Only Oclgrind can tell that a buffer has become too small.
+        if self._oclgrind_works:
+            self._shrink(smaller_buffers)
+
+    def _shrink(self, proposals: Callable[[LaunchPlan], Iterator[LaunchPlan]]) -> None:
+        """Take the first proposal that works, again and again, until none does."""
+        while True:
+            for launch in proposals(self.plan["cases"][0]):
+                plan = self.plan | {"cases": [launch]}
+                if self._works(self.source, plan):
+                    self.plan = plan
+                    break
+            else:
+                return
+
+    def _try_oclgrind(self) -> None:
+        """See whether Oclgrind can run the kernel. Raises InputError if it finds a fault."""
+        pair = self._pair
+        seconds = min(pair.clock.left, _FIRST_OCLGRIND_SECONDS)
+        try:
+            reports = own_faults(self._probe(self.source, self.plan), pair.scratch, seconds)
+        except CannotError as error:
+            note = f"Candidates were not checked for races and stray accesses: {error}."
+            if note not in self.notes:
+                self.notes.append(note)
+            return
+        if reports:
+            raise InputError(f"first mend the kernel's own fault. Oclgrind says:\n{reports}")
+        self._oclgrind_works = True
+
+    def _works(self, source: bytes, plan: ProbePlan) -> bool:
+        """Test a candidate, with the cheapest checks first."""
+        self._pair.check_time()
+        is_new = source != self.source
+        if is_new and not (self._keeps_signatures(source, plan) and self._compiles(source)):
+            return False
+        self.tests += 1
+        probe = self._probe(source, plan)
+        return self._tells_the_sides_apart(probe) and self._passes_oclgrind(probe)
+
+    def _keeps_signatures(self, source: bytes, plan: ProbePlan) -> bool:
+        before = read_kernels(self.original_source.decode(errors="replace"))
+        after = read_kernels(source.decode(errors="replace"))
+        return all(before.get(each["entry"]) == after.get(each["entry"]) for each in plan["cases"])
+
+    def _compiles(self, source: bytes) -> bool:
+        if self._clang is None:
+            return True
+        return clang_accepts(self._clang, source, self.plan["option sets"][0])
+
+    def _tells_the_sides_apart(self, probe: Probe) -> bool:
+        pair = self._pair
+        # Ask for this first: the first time, it runs the bad side to see how often that fails.
+        tries = 1 if pair.enough <= _STEADY_FAULT_PASSES else pair.enough // 2
+        if pair.symptom.kind is Kind.WRONG_RESULT:
+            good_run, outputs = pair.outputs(probe)
+            return good_run.symptom.passed and self._shows_symptom(probe, tries, outputs)
+        # No outputs are needed, so the bad side goes first. Most candidates end there.
+        if not self._shows_symptom(probe, tries, None):
+            return False
+        good_run, _ = pair.outputs(probe)
+        return good_run.symptom.passed
+
+    def _shows_symptom(self, probe: Probe, tries: int, against: Reference | None) -> bool:
+        """Run the bad side until it fails, and say whether that failure is the symptom."""
+        pair = self._pair
+        runner = pair.runner(probe)
+        for _ in range(tries):
+            run = runner.run(replace(pair.varied(pair.bad, AS_WRITTEN), against=against))
+            if not run.symptom.passed:
+                break
+        return pair.shows(run)
+
+    def _passes_oclgrind(self, probe: Probe) -> bool:
+        if not self._oclgrind_works:
+            return True
+        try:
+            return not own_faults(probe, self._pair.scratch, _CANDIDATE_OCLGRIND_SECONDS)
+        except CannotError:
+            return False
+
+    def _probe(self, source: bytes, plan: ProbePlan) -> Probe:
+        self._file.write_bytes(source)
+        return with_kernel(self._pair.probe, plan, self._file)
+
+
+def _without_expectations(plan: ProbePlan) -> ProbePlan:
+    """Drop the probe's own expected values, since a smaller kernel computes something else."""
+    plan = deepcopy(plan)
+    plan.pop("numpy", None)
+    plan.pop("driver", None)
+    plan["printf"] = None
+    plan["timed"] = False
+    for launch in plan["cases"]:
+        for argument in launch["args"]:
+            argument.pop("expected", None)
+    return plan

@@ -1,0 +1,30 @@
+"""The circumstances of one run of a probe."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bisector.probing.isolation import Driver
+from bisector.probing.reference import Reference
+from bisector.process import Limits
+from bisector.recipe.schema import IrSpec
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The driver that a probe runs on, its limits, and what else is asked of this run."""
+
+    driver: Driver
+    limits: Limits
+    log: Path
+    against: Reference | None = None
+    """The outputs to compare with."""
+    record: Reference | None = None
+    """Where to save the outputs."""
+    options: str | None = None
+    """Build options to add to the probe's."""
+    prelude: str = ""
+    """Text to put before every kernel's source."""
+    dump: IrSpec | None = None
+    """Have the driver dump this stage, which comes back as the fact `ir`."""
+    unattended: bool = False
+    """For a hunt: have the device alone, and note every library that is loaded."""

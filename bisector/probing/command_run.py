@@ -1,0 +1,86 @@
+"""Run a probe that is a command or a suite, and observe how it went."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from bisector.model import Kind, Observation, Symptom
+from bisector.probing import judge, output_file, suites
+from bisector.probing.attempt import Attempt
+from bisector.probing.isolation import Loaded, loaded_by
+from bisector.probing.launcher import Launcher
+from bisector.probing.observe import observe
+from bisector.probing.worker_run import run_in_worker
+from bisector.process import Finished
+from bisector.recipe.named import expand
+
+_LEAST_SECONDS_TO_FIND_DEVICE = 10
+"""A quick command has a short timeout, in which the worker could not even start."""
+
+
+class CommandRunner:
+    """The runs of one command. It remembers each driver's device, and what the loader needs."""
+
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher = launcher
+        self._spec = launcher.probe.spec
+        self._device_checks: dict[str, Observation] = {}
+        self._icd_as_file = False
+
+    def run(self, attempt: Attempt) -> Observation:
+        if attempt.driver.library is None or self._spec.compile_only:
+            return self._run_command(attempt, None)
+        device_check = self._check_device(attempt)
+        if not device_check.symptom.passed:
+            return device_check
+        return self._run_command(attempt, device_check)
+
+    def _check_device(self, attempt: Attempt) -> Observation:
+        """Have the worker look for the device, since an application cannot be asked about it."""
+        identity = attempt.driver.identity
+        if identity in self._device_checks:
+            return self._device_checks[identity]
+        seconds = max(attempt.limits.seconds, _LEAST_SECONDS_TO_FIND_DEVICE)
+        attempt = replace(attempt, limits=replace(attempt.limits, seconds=seconds), dump=None)
+        check = run_in_worker(self._launcher, attempt, "find device")
+        if check.symptom.passed:
+            self._device_checks[identity] = check
+        return check
+
+    def _run_command(self, attempt: Attempt, device_check: Observation | None) -> Observation:
+        run, env, loaded = self._start(attempt, device_check)
+        if loaded.foreign and loaded.ours and not self._icd_as_file:
+            # This command's loader adds its own drivers to a directory of ICDs. A file may stop it.
+            self._icd_as_file = True
+            run, env, loaded = self._start(attempt, device_check)
+        suite_verdict, tests = suites.judge_suite(self._spec, run, env)
+        symptom = judge.abnormal_end(run) or suite_verdict or self._verdict(run, attempt, env)
+        symptom, metric = judge.apply_patterns(self._spec, symptom, run)
+        observation = observe(attempt, run, symptom, loaded, self._launcher.scratch)
+        facts = dict(observation.facts)
+        if attempt.against and symptom.kind is Kind.WRONG_RESULT:
+            facts["differs"] = [output_file.NUMBERS, output_file.TEXT]
+        device = device_check.device if device_check else None
+        return replace(observation, metric=metric, device=device, facts=facts, tests=tests)
+
+    def _start(
+        self, attempt: Attempt, device_check: Observation | None
+    ) -> tuple[Finished, dict[str, str], Loaded]:
+        """Run the command once. Returns how it ended, its environment and what it loaded."""
+        env = self._launcher.prepare(attempt, icd_as_file=self._icd_as_file)
+        chosen_device = None
+        if device_check and attempt.driver.device:
+            chosen_device = device_check.device or ""
+            index = str(device_check.facts["device index"])
+            env |= {"DEVICE_INDEX": index, "CL_DEVICE_INDEX": index, "PYOPENCL_CTX": f"0:{index}"}
+        env |= suites.suite_variables(self._spec, Path(env["OUTPUT_DIR"]), chosen_device)
+        run = self._launcher.run(["/bin/sh", "-c", suites.shell_command(self._spec)], attempt, env)
+        return run, env, loaded_by(self._launcher.scratch, attempt.driver)
+
+    def _verdict(self, run: Finished, attempt: Attempt, env: dict[str, str]) -> Symptom:
+        """Judge the exit status, and then the output file if the probe names one."""
+        symptom = judge.exit_verdict(run)
+        if not symptom.passed or not self._spec.output:
+            return symptom
+        path = Path(env["OUTPUT_DIR"], expand(self._spec.output.file, env))
+        plan = self._launcher.probe.plan
+        return output_file.judge_output(plan, path, attempt.against, attempt.record)

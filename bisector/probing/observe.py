@@ -1,0 +1,54 @@
+"""Turn a finished process and its symptom into an observation."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from tempfile import gettempdir
+
+from bisector.errors import SetupError
+from bisector.model import Kind, Observation, Symptom
+from bisector.probing.attempt import Attempt
+from bisector.probing.dump import collect
+from bisector.probing.isolation import Loaded
+from bisector.process import Finished
+from bisector.storage import require_room, stamps
+from bisector.text import plain
+
+
+def observe(
+    attempt: Attempt, run: Finished, symptom: Symptom, loaded: Loaded, scratch: Path
+) -> Observation:
+    """Make the observation. Raises SetupError if a full disk or a stale library spoilt the run."""
+    if not symptom.passed:
+        # A symptom that the probe declares may well be a message about a full disk.
+        said = "" if symptom.declared else f"{run.output}\n{symptom.detail}"
+        require_room([scratch, Path(gettempdir())], said)
+    if loaded.stale:
+        raise SetupError(
+            f"the probe loaded {loaded.stale[0]}, which belongs to whichever commit was built "
+            "last; install that library into $PREFIX, or name $BUILD_DIR in the probe's env"
+        )
+    if loaded.foreign:
+        how = "beside" if loaded.ours else "in place of"
+        detail = f"the probe loaded another driver {how} this one: {', '.join(loaded.foreign)}"
+        symptom = Symptom(Kind.CANNOT_TELL, detail, message="another driver")
+    backtrace = run.hang.backtrace if run.hang else None
+    if backtrace:
+        with attempt.log.open("a", encoding="utf-8") as log:
+            print(f"\n{backtrace}", file=log)
+    return Observation(
+        replace(symptom, detail=plain(symptom.detail)),
+        run.seconds,
+        time=time.time(),
+        log=str(attempt.log),
+        library=str(attempt.driver.library) if loaded.ours else None,
+        backtrace=backtrace,
+        facts={"ir": collect(attempt.dump, run, scratch, attempt.driver)} if attempt.dump else {},
+        loaded=_system_libraries(loaded, work=scratch.parent) if attempt.unattended else {},
+    )
+
+
+def _system_libraries(loaded: Loaded, work: Path) -> dict[str, str]:
+    """Return the size and time of each loaded library that is not in the work directory."""
+    paths = sorted(path for path in loaded.everything if not path.startswith(str(work)))
+    return {path: f"{size} {changed}" for path, size, changed in stamps(paths)}

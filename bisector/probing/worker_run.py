@@ -1,0 +1,75 @@
+"""Have the worker do one job, and observe how it went."""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from bisector.errors import SetupError
+from bisector.model import Kind, Observation, Symptom
+from bisector.probing import judge
+from bisector.probing.attempt import Attempt
+from bisector.probing.interpreter import worker_command
+from bisector.probing.isolation import loaded_by, pyopencl_has_a_loader
+from bisector.probing.launcher import Launcher
+from bisector.probing.observe import observe
+from bisector.probing.worker.messages import EVENTS_FILE, JOB_FILE, Job, Task, WorkerReport
+from bisector.process import Finished
+from bisector.storage import require_room
+from bisector.text import plain
+
+
+def run_in_worker(launcher: Launcher, attempt: Attempt, task: Task) -> Observation:
+    driver = attempt.driver
+    scratch = launcher.scratch
+    env = launcher.prepare(attempt, icd_as_file=pyopencl_has_a_loader())
+    env |= {"PYOPENCL_NO_CACHE": "1", "OPENBLAS_NUM_THREADS": "1"}
+    job = Job(
+        task=task,
+        plan=launcher.probe.plan,
+        library=str(driver.library),
+        device=driver.device,
+        options=attempt.options,
+        prelude=attempt.prelude,
+        against=str(attempt.against.directory) if attempt.against else None,
+        record=str(attempt.record.directory) if attempt.record else None,
+    )
+    (scratch / JOB_FILE).write_text(json.dumps(job))
+    events = scratch / EVENTS_FILE
+    events.touch()
+    command = worker_command(driver.system, env, scratch)
+    run = launcher.run([*command, str(scratch)], attempt, env, progress=events)
+
+    report = _read_report(events)
+    if not report and not run.hang:
+        require_room([scratch], run.output)
+        raise SetupError(f"the probe's worker cannot start: {judge.error_line(run)}")
+    symptom = _symptom(run, report)
+    printed_metric = None
+    if task != "find device":
+        symptom, printed_metric = judge.apply_patterns(launcher.probe.spec, symptom, run)
+    observation = observe(attempt, run, symptom, loaded_by(scratch, driver), scratch)
+    return replace(
+        observation,
+        metric=report.get("metric") if printed_metric is None else printed_metric,
+        wrong=report.get("wrong"),
+        device=plain(report["device"]) if "device" in report else None,
+        facts=report.get("facts", {}) | observation.facts,
+    )
+
+
+def _read_report(events: Path) -> WorkerReport:
+    report: WorkerReport = {}
+    for line in events.read_bytes().splitlines():
+        with suppress(ValueError):  # A crash can leave half a line.
+            report.update(json.loads(line))
+    return report
+
+
+def _symptom(run: Finished, report: WorkerReport) -> Symptom:
+    if symptom := judge.abnormal_end(run, report.get("phase", "load")):
+        return symptom
+    if "symptom" in report:
+        return Symptom.from_json(report["symptom"])
+    detail = f"the driver ended the process: {judge.exit_verdict(run).detail or 'exit 0'}"
+    return Symptom(Kind.CRASH, detail, report.get("phase"), message="exit")

@@ -1,0 +1,160 @@
+"""Plan the arguments of one launch: their types, counts, contents and expected values."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import assert_never
+
+from bisector.probe_plan import ArgumentPlan, Contents, Number, is_output
+from bisector.recipe.cl_types import Layout
+from bisector.recipe.contents import elements_in, extent, known_flags
+from bisector.recipe.numbers import literal
+from bisector.recipe.probe_schema import ArgumentSpec
+from bisector.recipe.probe_source import ProbeSource
+
+_MEMORY_FLAGS = [
+    "read-only", "write-only", "read-write", "use-host-ptr", "alloc-host-ptr", "copy-host-ptr",
+]  # fmt: skip
+_SAMPLER_MODES = [
+    "normalized", "nearest", "linear", "none", "clamp", "clamp-to-edge", "repeat",
+    "mirrored-repeat",
+]  # fmt: skip
+
+Variables = Mapping[str, str]
+"""The values of the sweep's variables in this launch."""
+
+
+def plan_arguments(
+    source: ProbeSource, args: Mapping[str, ArgumentSpec], variables: Variables
+) -> list[ArgumentPlan]:
+    planned = []
+    for name, spec in args.items():
+        with source.errors_at("args", name):
+            planned.append(_plan_argument(source, name, spec, variables))
+    _add_expectations(source, planned, variables)
+    return planned
+
+
+def _plan_argument(
+    source: ProbeSource, name: str, spec: ArgumentSpec, variables: Variables
+) -> ArgumentPlan:
+    plan: ArgumentPlan = {
+        "name": name,
+        "kind": spec.kind,
+        "role": spec.role,
+        "fill": spec.fill,
+        "align": spec.align,
+        "guard": spec.guard,
+        "flags": [],
+    }
+    if spec.kind == "sampler":
+        plan["flags"] = known_flags(spec.sampler or [], _SAMPLER_MODES)
+        return plan
+
+    layout = source.layout(spec.type_name)
+    plan["type"] = spec.type_name
+    plan["layout"] = layout.to_plan()
+    plan["flags"] = known_flags(spec.flags, _MEMORY_FLAGS)
+    match spec.kind:
+        case "buffer" | "local":
+            count = extent([spec.count], variables)[0] if spec.count else None
+        case "scalar":
+            if spec.value is None and spec.file is None:
+                raise ValueError("a scalar needs a `value`")
+            count = 1
+        case "image":
+            plan["size"] = extent(spec.size or [], variables)
+            _check_image(plan["size"], layout)
+            count = math.prod(plan["size"])
+        case _:
+            assert_never(spec.kind)
+    if spec.align and ("use-host-ptr" not in plan["flags"] or spec.align.bit_count() != 1):
+        raise ValueError("`align` is a power of two, and needs `flags: use-host-ptr`")
+    if spec.range:
+        plan["range"] = _ranges(spec.range, layout, variables)
+
+    if spec.value is not None:
+        plan["values"], count = _literal_values(spec.value, layout, count, variables)
+    elif spec.file is not None:
+        path = source.find_file(spec.file, "args", name)
+        plan["file"] = str(path)
+        count = _count_in_file(path, layout, count)
+    if count is None:
+        raise ValueError("`count` is missing; give the number of elements")
+    plan["count"] = count
+    return plan
+
+
+def _check_image(size: list[int], layout: Layout) -> None:
+    pixel = layout.members[0]
+    is_struct = bool(pixel.name)
+    if len(size) < 2 or is_struct or pixel.lanes not in (1, 2, 4):
+        raise ValueError("an image has 2 or 3 sizes, and pixels of 1, 2 or 4 lanes")
+    if pixel.bytes_per_number == 8:
+        raise ValueError("an image cannot hold 64-bit numbers")
+
+
+def _ranges(bounds: tuple[str, str], layout: Layout, variables: Variables) -> list[list[Number]]:
+    """Read the bounds once for each member, since the members may differ in type."""
+    ranges = [
+        [literal(text, member.format, variables) for text in bounds] for member in layout.members
+    ]
+    if not all(low <= high and math.isfinite(high - low) for low, high in ranges):
+        raise ValueError("a range is two finite numbers, the lower one first")
+    return ranges
+
+
+def _literal_values(
+    texts: list[str], layout: Layout, count: int | None, variables: Variables
+) -> tuple[list[Number], int]:
+    """Return the numbers and the count of elements. A single element stands for all of them."""
+    formats = [member.format for member in layout.members for _ in range(member.lanes)]
+    if len(texts) == 1:
+        texts = texts * len(formats)
+    if not texts or len(texts) % len(formats):
+        raise ValueError(f"give one number, or {len(formats)} for each element")
+    pairs = zip(texts, itertools.cycle(formats), strict=False)
+    values = [literal(text, number_format, variables) for text, number_format in pairs]
+    given = len(values) // len(formats)
+    if given > 1:
+        _check_count(given, count)
+    return values, count or given
+
+
+def _count_in_file(path: Path, layout: Layout, count: int | None) -> int:
+    given = elements_in(path, layout)
+    _check_count(given, count)
+    return given
+
+
+def _check_count(given: int, needed: int | None) -> None:
+    if needed is not None and given != needed:
+        raise ValueError(f"{given} elements are given, and {needed} are needed")
+
+
+def _add_expectations(source: ProbeSource, args: list[ArgumentPlan], variables: Variables) -> None:
+    expect = source.spec.expect
+    if expect is None:
+        return
+    for name, texts in expect.values.items():
+        with source.errors_at("expect", "values", name):
+            output = _output_named(source, args, name)
+            layout = source.layout(output["type"])
+            values, _ = _literal_values(texts, layout, output["count"], variables)
+            output["expected"] = Contents(values=values)
+    for name, file in expect.files.items():
+        with source.errors_at("expect", "files", name):
+            output = _output_named(source, args, name)
+            path = source.find_file(file, "expect", "files", name)
+            _count_in_file(path, source.layout(output["type"]), output["count"])
+            output["expected"] = Contents(file=str(path))
+
+
+def _output_named(source: ProbeSource, args: list[ArgumentPlan], name: str) -> ArgumentPlan:
+    outputs = {argument["name"]: argument for argument in args if is_output(argument)}
+    if name not in outputs:
+        raise ValueError("no such output; mark the argument with `role: out`")
+    if source.spec.args is None:
+        raise ValueError("expected values need `args`, to say what the inputs are")
+    return outputs[name]
