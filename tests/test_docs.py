@@ -11,10 +11,12 @@ import yaml
 
 import bisector
 from bisector.cli.app import app
+from bisector.demo import write_demo
 from bisector.recipe.stack import members
 from tests.helpers import before_path, git, run_probe
 
-PAGES = [Path("README.md"), *sorted(Path("docs").glob("*.md"))]
+PAGES = [Path("README.md"), *sorted(Path("docs").rglob("*.md"))]
+GUIDES = sorted(Path("docs/guides").glob("*.md"))
 
 
 def blocks(page, language):
@@ -94,6 +96,31 @@ def test_the_probes_run(tmp_path):
     (tmp_path / "api.py").write_text(*blocks("docs/probes.md", "python"))
     (tmp_path / "python.yaml").write_text("python: api.py")
     assert all(run_probe(tmp_path / f"{name}.yaml").symptom.passed for name in ("kernel", "python"))
+
+
+def as_pattern(shown):
+    """`[...]` stands for any text, and a line that gives a cost or a confidence may differ."""
+    varying = r"(?m)^.*(?:\d+ (?:probe )?runs? |Confidence: ).*$"
+    pieces = re.sub(varying, "[...]", shown).split("[...]")
+    return ".*".join(re.escape(piece.strip("\n")) for piece in pieces) + "\n*"
+
+
+@pytest.mark.parametrize("guide", GUIDES, ids=str)
+def test_a_guide_prints_what_it_shows(guide, tmp_path):
+    # Every guide starts with the demo for the sake of its files. The demo has tests of its own.
+    demo = "bisect-driver demo --work-dir demo\n"
+    assert blocks(guide, "sh")[0].startswith(demo)
+    write_demo("vector-add", tmp_path / "demo/demo-vector-add")
+    env = before_path(Path(sys.executable).parent)
+    steps = re.findall(r"```sh\n(.*?)```(?:\n\n```text\n(.*?)```)?", guide.read_text(), re.DOTALL)
+    for commands, shown in steps:
+        script = commands.removeprefix(demo)
+        run = subprocess.run(
+            script, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True
+        )
+        printed = run.stdout.replace(str(tmp_path), "/home/me")
+        assert re.fullmatch(as_pattern(shown), printed, re.DOTALL), printed + run.stderr
+        assert shown or run.returncode == 0, run.stderr
 
 
 @pytest.mark.parametrize("page", PAGES, ids=str)
