@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bisector.errors import InputError
 from bisector.model import Kind, Observation, Symptom
-from bisector.probing.against import Against, BuildOptions, OtherDriver, parse_against
+from bisector.probing.against import Against, BuildOptions, OtherDriver
 from bisector.probing.isolation import Driver
 from bisector.probing.prober import Attempt, Runner
 from bisector.probing.reference import Reference
@@ -52,14 +52,12 @@ class ReferenceRunner:
     """A runner that records the reference once for each driver, and compares every run with it."""
 
     def __init__(
-        self, prober: Runner, directory: Path, patience: float, against: Against | str | None = None
+        self, prober: Runner, directory: Path, patience: float, against: Against | None = None
     ) -> None:
         """Choose the reference: `against` if it is given, and otherwise the probe's own choice.
 
         A reference may be far slower, so it gets `patience` seconds in place of a derived timeout.
         """
-        if isinstance(against, str):
-            against = parse_against(against, prober.probe)
         self.prober = prober
         self._directory = directory
         self._patience = patience

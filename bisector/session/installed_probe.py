@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 from bisector.errors import InputError
 from bisector.model import Event, Kind, Observation, Progress
+from bisector.probing.against import parse_against
 from bisector.probing.prober import Attempt, Prober
 from bisector.probing.reference_runner import ReferenceRunner, installed_driver
 from bisector.recipe import LimitsSpec, Probe
@@ -29,8 +30,7 @@ def probe(
     """
     if repeat < 1:
         raise InputError("--repeat takes a whole number of 1 or more")
-    if against is not None and against.startswith("-") and not probe.in_worker:
-        raise InputError("--against: build options need a kernel or a Python probe; name a driver")
+    reference = parse_against(against, probe)
     driver = installed_driver(icd, {"RECIPE_DIR": str(probe.directory)}, device)
     runs: list[Observation] = []
     with TemporaryDirectory(prefix="bisect-driver-") as name:
@@ -39,7 +39,7 @@ def probe(
             Prober(probe, scratch / "run", {}),
             scratch / "references",
             LimitsSpec().first_timeout,
-            against,
+            reference,
         )
         for number in range(1, repeat + 1):
             if progress:
@@ -47,13 +47,17 @@ def probe(
             slowest = max((run.seconds for run in runs if run.symptom.passed), default=None)
             first_hang = all(run.symptom.kind is not Kind.HANG for run in runs)
             limits = limits_for(probe, LimitsSpec(), slowest, backtrace=first_hang)
-            runs.append(
-                replace(reference_runner.run(Attempt(driver, limits, Path(os.devnull))), log=None)
-            )
-    ours, theirs = runs[0].facts, reference_runner.last.facts if reference_runner.last else {}
-    notes = [
-        f"{key} is {ours[key]} here and {theirs[key]} on the reference"
-        for key in sorted(ours.keys() & theirs.keys())
-        if ours[key] != theirs[key]
-    ]
-    return Outcome(tuple(runs), notes=tuple(notes))
+            run = reference_runner.run(Attempt(driver, limits, Path(os.devnull)))
+            runs.append(replace(run, log=None))
+    return Outcome(tuple(runs), notes=_differing_facts(runs[0], reference_runner.last))
+
+
+def _differing_facts(run: Observation, reference: Observation | None) -> tuple[str, ...]:
+    """Describe each fact that the probe noted differently on the driver and on the reference."""
+    if reference is None:
+        return ()
+    return tuple(
+        f"{key} is {run.facts[key]} here and {reference.facts[key]} on the reference"
+        for key in sorted(run.facts.keys() & reference.facts.keys())
+        if run.facts[key] != reference.facts[key]
+    )
