@@ -65,7 +65,9 @@ def _argument(plan: ArgumentPlan, folder: Path) -> dict[str, object]:
         shutil.copyfile(plan["file"], folder / file_name)
         settings["file"] = file_name
     if "range" in plan:
-        settings["range"] = [str(bound) for bound in plan["range"][0]]
+        # One range is read for all of a struct's members, and an integer would refuse `1.0`.
+        whole = [bounds for bounds in plan["range"] if isinstance(bounds[0], int)]
+        settings["range"] = [str(bound) for bound in (whole or plan["range"])[0]]
     for name, default in _ARGUMENT_DEFAULTS.items():
         if plan.get(name) != default:
             settings[name] = plan.get(name)
