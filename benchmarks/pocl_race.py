@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 import bisector
-from bisector.building.toolchain import ccache_variables
+from bisector.building.machine import ccache_variables
 from bisector.process import System
 
 SCRIPT = """\

@@ -272,6 +272,10 @@ class Event:
     remaining: int | None = None
     """How many commits are in the range that best fits the runs so far."""
     seconds_left: float | None = None
+    task: str | None = None
+    """Names work that may take minutes, such as one build. It has many `doing` events."""
+    share: float | None = None
+    """How much of that task is done, from 0 to 1, if that is known."""
 
 
 Progress = Callable[[Event], None]

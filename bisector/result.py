@@ -18,6 +18,7 @@ from bisector.model import (
     Verdict,
     median_metric,
 )
+from bisector.span import Span
 
 RESULT_FORMAT = 1
 
@@ -82,6 +83,31 @@ class OtherFailure:
 
 
 @dataclass(frozen=True)
+class UsedToolchain:
+    """A toolchain that was chosen or fetched, and the tested commits that it built."""
+
+    name: str
+    versions: tuple[str, ...]
+    """Its main packages or programs."""
+    packages: tuple[str, ...]
+    """Every package that was fetched for it."""
+    commits: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "versions": list(self.versions),
+            "packages": list(self.packages),
+            "commits": list(self.commits),
+        }
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> UsedToolchain:
+        lists = (tuple(fields[key]) for key in ("versions", "packages", "commits"))
+        return cls(fields["name"], *lists)
+
+
+@dataclass(frozen=True)
 class Result:
     """The end of a bisection."""
 
@@ -108,6 +134,11 @@ class Result:
     """Whose commits these are, if that is one of the recipe's stack."""
     pins: dict[str, str] = field(default_factory=dict)
     """The commits of a stack's other projects. The recipe's own is `self`."""
+    toolchains: tuple[UsedToolchain, ...] = ()
+
+    @property
+    def span(self) -> Span:
+        return Span.between(self.good, self.bad, find_fix=self.find == "fix")
 
     @property
     def culprit(self) -> str | None:
@@ -146,6 +177,7 @@ class Result:
             "repeat_command": self.repeat_command,
             "project": self.project,
             "pins": dict(self.pins),
+            "toolchains": [toolchain.to_json() for toolchain in self.toolchains],
             "commits": {
                 commit.hash: {
                     "subject": commit.subject,
@@ -184,6 +216,7 @@ class Result:
             repeat_command=fields["repeat_command"],
             project=fields["project"],
             pins=fields["pins"],
+            toolchains=tuple(map(UsedToolchain.from_json, fields.get("toolchains", ()))),
         )
 
     def edge(self, verdict: Verdict) -> Step | None:

@@ -1,45 +1,69 @@
 version: 1
 name: beignet
-about: Beignet 1.0 to 1.3, for Intel's GPUs from Ivy Bridge to Kaby Lake
+about: Beignet 1.0 to 1.4, for Intel's GPUs from Ivy Bridge to Kaby Lake
 vars:
   BUILD_TYPE: RelWithDebInfo
   CMAKE_FLAGS: ""
-  LLVM_CONFIG: ""                # by default the newest that the commit takes
-  ROOT: ""                       # no current system has such an LLVM; `doctor` says how to make one
+  LLVM_CONFIG: ""                # by default one that fits the range, fetched if need be
+  ROOT: ""
 source:
   repo: https://github.com/intel/beignet.git
   good: Release_v1.0.0
   bad: Release_v1.0.1
   paths: [src, backend, include, CMake, CMakeLists.txt]
+  submodules: false              # libva is only for the examples, and its URL is gone
 build:
   root: $ROOT
-  tools: {LLVM_CONFIG: 'llvm-config>=3.6,<=5'}
+  # Beignet enforces no newest LLVM; it just does not compile with a later one.
+  bounds: {LEAST_LLVM: 3.6, NEWEST_LLVM: 6}
+  tools: {LLVM_CONFIG: 'llvm-config>=$LEAST_LLVM,<=$NEWEST_LLVM'}
   requires: [cmake, make, pkg-config, cc, c++]
-  debian:
-    suite: xenial                # Ubuntu 16.04, which has LLVM 3.5 to 3.8 side by side
-    mirror: deb http://archive.ubuntu.com/ubuntu xenial main universe
-    packages: [cmake, make, pkg-config, g++, ccache, python, llvm-3.5-dev, clang-3.5,
-               libclang-3.5-dev, llvm-3.6-dev, clang-3.6, libclang-3.6-dev, libdrm-dev, libedit-dev,
-               libxext-dev, libxfixes-dev, ocl-icd-dev, ocl-icd-opencl-dev, zlib1g-dev]
+  toolchains:
+    # GCC 6 and later reject Beignet before May 2016, so Clang 3.8 compiles it, with GCC 7's
+    # library. This LLVM has the old string ABI. The flags are in CXX since CXXFLAGS is ignored.
+    - tool: llvm-config
+      versions: [3.8]
+      conda: [llvmdev 3.8.*, clangdev 3.8.*, gxx_linux-64 7.5.*, sysroot_linux-64 2.17.*, cmake 3.*,
+              make, pkg-config, python 2.7.*, libdrm 2.4.96.*, ocl-icd, zlib, ncurses]
+      env:
+        CC: x86_64-conda-linux-gnu-gcc
+        CXX: >-
+          clang++ -D_GLIBCXX_USE_CXX11_ABI=0 -Qunused-arguments
+          --sysroot=$CONDA_PREFIX/x86_64-conda-linux-gnu/sysroot
+          -isystem $CONDA_PREFIX/x86_64-conda-linux-gnu/include/c++/7.5.0
+          -isystem $CONDA_PREFIX/x86_64-conda-linux-gnu/include/c++/7.5.0/x86_64-conda-linux-gnu
+          -B$CONDA_PREFIX/lib/gcc/x86_64-conda-linux-gnu/7.5.0
+          -L$CONDA_PREFIX/lib/gcc/x86_64-conda-linux-gnu/7.5.0
+          -B$CONDA_PREFIX/x86_64-conda-linux-gnu/bin
+    - tool: llvm-config
+      versions: [3.5, 3.6, 3.7]
+      debian:
+        suite: xenial            # Ubuntu 16.04, with GCC 5
+        mirror: deb http://archive.ubuntu.com/ubuntu xenial main universe
+        packages: [cmake, make, pkg-config, g++, ccache, python, llvm-$TOOL_VERSION-dev,
+                   clang-$TOOL_VERSION, libclang-$TOOL_VERSION-dev, libdrm-dev, libedit-dev,
+                   libxext-dev, libxfixes-dev, ocl-icd-dev, ocl-icd-opencl-dev, zlib1g-dev]
   steps:
-    - >-
-      cd "$BUILD_DIR" && { test -f Makefile || cmake "$SOURCE_DIR"
-      -DCMAKE_INSTALL_PREFIX="$PREFIX" -DBEIGNET_INSTALL_DIR="$PREFIX/lib/beignet/"
-      -DCMAKE_BUILD_TYPE="$BUILD_TYPE" -DLLVM_INSTALL_DIR="$("$LLVM_CONFIG" --bindir)/"
-      $CMAKE_FLAGS; }
-    # Beignet puts its .icd into /etc whatever the prefix. So it is installed into a staging
-    # directory, and only the prefix is taken from there.
-    - rm -rf "$BUILD_DIR/staged" && make -C "$BUILD_DIR" -j "$JOBS" install DESTDIR="$BUILD_DIR/staged"
-    - cp -a "$BUILD_DIR/staged$PREFIX/." "$PREFIX"
+    - sh "$RECIPE_DIR/beignet/build"
+  # The newest LLVM goes by the version, and within a version by the day on which support came.
   eras:
-    - when: {contains: {CMakeLists.txt: 'LIBCL_DRIVER_VERSION_MINOR 2\)'}}
-      tools: {LLVM_CONFIG: 'llvm-config>=3.6,<=3.8'}
-    - when: {contains: {CMakeLists.txt: 'LIBCL_DRIVER_VERSION_MINOR 1\)'}}
-      tools: {LLVM_CONFIG: 'llvm-config>=3.3,<=3.6'}
-    - when: {contains: {CMakeLists.txt: 'LIBCL_DRIVER_VERSION_(MAJOR|MINOR) 0\)'}}
-      tools: {LLVM_CONFIG: 'llvm-config>=3.3,<=3.5'}
+    - {when: {older-than: 2018-08-21}, bounds: {NEWEST_LLVM: 5}}
+    - {when: {older-than: 2017-09-22}, bounds: {NEWEST_LLVM: 4}}
+    - {when: {older-than: 2017-04-14}, bounds: {NEWEST_LLVM: 3.9}}
+    - {when: {contains: {CMakeLists.txt: 'DRIVER_VERSION_MINOR 3\)'}}, bounds: {NEWEST_LLVM: 3.9}}
+    - {when: {older-than: 2016-09-29}, bounds: {NEWEST_LLVM: 3.8}}
+    - {when: {contains: {CMakeLists.txt: 'DRIVER_VERSION_MINOR 2\)'}}, bounds: {NEWEST_LLVM: 3.8}}
+    - {when: {older-than: 2016-02-13}, bounds: {NEWEST_LLVM: 3.7}}
+    - {when: {older-than: 2015-11-21}, bounds: {NEWEST_LLVM: 3.6}}
+    - when: {contains: {CMakeLists.txt: 'DRIVER_VERSION_MINOR 1\)'}}
+      bounds: {LEAST_LLVM: 3.5, NEWEST_LLVM: 3.6}
+    - when: {contains: {CMakeLists.txt: 'DRIVER_VERSION_(MAJOR|MINOR) 0\)'}}
+      bounds: {LEAST_LLVM: 3.5, NEWEST_LLVM: 3.5}
+    - when: {older-than: 2014-06-19}
+      refuse: Beignet before June 2014 needs an LLVM older than 3.5; give a later --good
 driver:
   library: lib/beignet/libcl.so
+  gpu: intel
   ir:
     - stage: LLVM IR before linking
       env: {OCL_OUTPUT_LLVM_BEFORE_LINK: "1"}
@@ -55,3 +79,7 @@ probes:
     python: beignet/compile.py
     compile-only: true
     env: {PCI_IDS: 0x0166 0x0412}    # Ivy Bridge and Haswell; KERNEL may name a .cl file
+  precision-assembly:            # needs no GPU: it fails if a * b + c becomes one instruction
+    python: beignet/compile.py:keeps_two_roundings
+    compile-only: true
+    env: {OCL_OUTPUT_ASM: "1"}

@@ -4,13 +4,9 @@ about: conda-forge's builds of PoCL
 source:
   releases: [5.0, 6.0, 7.1]      # 3.1 cannot compile on a CPU that is newer than its LLVM
 build:
-  requires: [micromamba]
-  env: {HOME: $BUILD_DIR}        # micromamba keeps a list of its environments there
+  conda: [pocl $VERSION.*]
   steps:
-    # Copies, since a hard link would let a probe change the package cache.
-    - >-
-      micromamba create --yes --quiet --always-copy --root-prefix "$XDG_CACHE_HOME/mamba"
-      --prefix "$PREFIX" --override-channels --channel conda-forge "pocl=$VERSION"
+    - ln -s "$CONDA_PREFIX/lib" "$PREFIX/lib"
 driver:
   library: lib/libpocl.so*
   ir:

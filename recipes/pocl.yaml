@@ -2,55 +2,56 @@ version: 1
 name: pocl
 about: PoCL's CPU driver, built from source
 vars:
-  LLVM_CONFIG: ""                # by default the newest that the commit takes
+  LLVM_CONFIG: ""                # by default one that fits the range, fetched if need be
   BUILD_TYPE: Release
-  CMAKE_FLAGS: ""                # such as -DLLC_HOST_CPU=haswell, for a CPU newer than the LLVM
+  CMAKE_FLAGS: ""
   ROOT: ""
 source:
   repo: https://github.com/pocl/pocl.git
-  paths: [lib, include, cmake, CMakeLists.txt]
+  paths: [lib, include, cmake, thirdparty, CMakeLists.txt, '*.in.cmake']
 build:
   root: $ROOT
-  tools: {LLVM_CONFIG: 'llvm-config>=17'}
-  requires: [cmake, ninja, pkg-config, cc, c++]
-  debian:
-    suite: trixie
-    packages: [cmake, ninja-build, pkg-config, g++, ccache, llvm-19-dev, clang-19, libclang-19-dev,
-               libclang-cpp19-dev, libhwloc-dev, ocl-icd-opencl-dev, ocl-icd-dev, zlib1g-dev]
-  files: [pocl]
-  steps:
-    # Ninja runs CMake again by itself when it has to.
-    # Link-time optimisation would be nearly all of a one-file rebuild, and without git PoCL does
-    # not stamp the commit into a header that every file includes.
-    - >-
-      test -f "$BUILD_DIR/build.ninja" ||
-      cmake -S . -B "$BUILD_DIR" -G Ninja
-      -DCMAKE_INSTALL_PREFIX="$PREFIX" -DCMAKE_INSTALL_LIBDIR=lib
-      -DPOCL_INSTALL_ICD_VENDORDIR="$PREFIX/etc/OpenCL/vendors"
-      -DCMAKE_BUILD_TYPE="$BUILD_TYPE" -DWITH_LLVM_CONFIG="$(command -v "$LLVM_CONFIG")"
-      -DENABLE_ICD=ON -DENABLE_IPO=OFF -DGIT_CMD=OFF
-      -DENABLE_TESTS=OFF -DENABLE_EXAMPLES=OFF -DENABLE_POCLCC=OFF -DINSTALL_OPENCL_HEADERS=OFF
-      -DCMAKE_PROJECT_INCLUDE="$RECIPE_DIR/pocl/cache-bitcode.cmake"
-      $CMAKE_FLAGS
-    - ninja -C "$BUILD_DIR" -j "$JOBS" install
-  eras:
-    - when: {contains: {CMakeLists.txt: 'set\(MAJOR_VERSION 7\)\s+set\(MINOR_VERSION 1\)'}}
-      tools: {LLVM_CONFIG: 'llvm-config>=17,<=21'}
-    - when: {contains: {CMakeLists.txt: 'set\(MAJOR_VERSION 7\)\s+set\(MINOR_VERSION 0\)'}}
-      tools: {LLVM_CONFIG: 'llvm-config>=14,<=20'}
-    - when: {contains: {CMakeLists.txt: 'set\(MAJOR_VERSION [0-6]\)'}}
-      tools: {LLVM_CONFIG: 'llvm-config>=14,<=18'}
+  bounds: {LEAST_LLVM: 17, NEWEST_LLVM: 99, LEAST_CMAKE: 2.8}
+  tools: {LLVM_CONFIG: 'llvm-config>=$LEAST_LLVM,<=$NEWEST_LLVM'}
+  requires: ['cmake>=$LEAST_CMAKE', ninja, pkg-config, cc, c++]
+  # An installed LLVM is of no use without its Clang and their headers.
+  machine-check: >-
+    cd "$("$LLVM_CONFIG" --prefix)" || exit 0;
+    test -x bin/clang -a -d include/llvm -a -d include/clang
+  toolchains:
+    - tool: llvm-config
+      versions: [10, 12, 13, 14, 16, 17, 18, 19, 20, 21, 22]
+      conda: [llvmdev $TOOL_VERSION.*, clangdev $TOOL_VERSION.*, gxx 12.*, cmake 3.*, ninja,
+              pkg-config, zlib, zstd, libhwloc]
+    - tool: llvm-config
+      versions: [5, 6, 9]
+      conda: [llvmdev $TOOL_VERSION.*, clangdev $TOOL_VERSION.*, gxx 9.*, cmake 3.*, ninja,
+              pkg-config, zlib, libhwloc 1.*, ncurses]
+    - tool: llvm-config
+      versions: [15]
       debian:
         suite: bookworm
         packages: [cmake, ninja-build, pkg-config, g++, ccache, llvm-15-dev, clang-15,
                    libclang-15-dev, libclang-cpp15-dev, libhwloc-dev, ocl-icd-opencl-dev,
                    ocl-icd-dev, zlib1g-dev]
-    - when: {contains: {CMakeLists.txt: 'set\(MAJOR_VERSION 5\)'}}
-      tools: {LLVM_CONFIG: 'llvm-config>=10,<=17'}
-    - when: {contains: {CMakeLists.txt: 'set\(MAJOR_VERSION 4\)'}}
-      tools: {LLVM_CONFIG: 'llvm-config>=10,<=16'}
-    - when: {contains: {CMakeLists.txt: 'set\(MAJOR_VERSION [0-3]\)'}}
-      tools: {LLVM_CONFIG: 'llvm-config>=6,<=15'}
+  files: [pocl]
+  steps:
+    - sh "$RECIPE_DIR/pocl/set-up"
+    - ninja -C "$BUILD_DIR" -j "$JOBS" install
+  eras:
+    # These only count for a tree that does not state its bounds, as those before 1.0 do not.
+    - {when: {contains: {CMakeLists.txt: 'set\(MAJOR_VERSION 7\)'}}, bounds: {NEWEST_LLVM: 21}}
+    - {when: {contains: {CMakeLists.txt: 'set\(MAJOR_VERSION [4-6]\)'}},
+       bounds: {LEAST_LLVM: 14, NEWEST_LLVM: 18}}
+    - {when: {contains: {CMakeLists.txt: 'set\(MAJOR_VERSION [0-3]\)'}},
+       bounds: {LEAST_LLVM: 3.7, NEWEST_LLVM: 15}}
+    # PoCL's own error message has the bounds. It writes 18.0 for any 18, so a .0 is left off.
+    - when:
+        contains:
+          cmake/LLVM.cmake: 'LLVM version between (?P<LEAST_LLVM>\d+(\.[1-9])?)\S* and (?P<NEWEST_LLVM>\d+(\.[1-9])?)\S* required'
+    - when:
+        contains:
+          CMakeLists.txt: '(?i)cmake_minimum_required *\( *VERSION (?P<LEAST_CMAKE>\d+\.\d+)'
 driver:
   library: lib/libpocl.so*
   ir:

@@ -21,3 +21,12 @@ def project(tmp_path):
 @pytest.fixture(scope="session")
 def teaching(tmp_path_factory):
     return teaching_driver(tmp_path_factory.mktemp("teaching") / "driver")
+
+
+@pytest.fixture
+def shared_cache(tmp_path_factory, monkeypatch):
+    """One cache of toolchains for the whole test run, so that each is fetched once."""
+    base = tmp_path_factory.getbasetemp()
+    home = (base.parent if base.name.startswith("popen-") else base) / "cache-home"
+    monkeypatch.setenv("XDG_CACHE_HOME", str(home))
+    return home

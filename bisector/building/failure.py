@@ -1,6 +1,7 @@
 """Describe a failed step: its command and its first error."""
 
 import re
+from collections.abc import Sequence
 
 from bisector.model import Kind, Symptom
 from bisector.process import Finished
@@ -19,6 +20,7 @@ _KILLED = re.compile(r"Killed signal terminated|\bKilled$|out of memory allocati
 
 
 def first_error(output: str) -> str:
+    """Find the line of a build's output that best says why it failed."""
     lines = [line[:400] for line in plain(output).splitlines() if line.strip()]
     text = "\n".join(lines)
     for pattern in _ERRORS:
@@ -27,13 +29,17 @@ def first_error(output: str) -> str:
     return lines[-1] if lines else ""
 
 
-def step_failure(step: str, run: Finished) -> Symptom:
+def step_failure(step: str, run: Finished, missing_submodules: Sequence[str]) -> Symptom:
     command = " ".join(plain(step).split())
     if run.hang:
         detail = f"`{command}` was not finished after {duration(run.seconds)}"
         return Symptom(Kind.BUILD_FAILED, detail, message="timeout")
     error = first_error(run.output)
-    detail = f"`{command}` exited with {run.status}" + (error and f": {error}")
+    detail = f"`{command}` exited with {run.status}"
+    if error:
+        detail += f": {error}"
+    if missing_submodules:
+        detail += f" (the submodule {', '.join(missing_submodules)} could not be fetched)"
     if "Read-only file system" in error:
         detail += " (builds may write only to the work directory, /tmp and build.writable)"
     message = "killed" if _was_killed(run) else normalised(error)
@@ -42,5 +48,5 @@ def step_failure(step: str, run: Finished) -> Symptom:
 
 
 def _was_killed(run: Finished) -> bool:
-    """Then the machine ran out of memory, or somebody stepped in, and it may work next time."""
+    """Say whether the machine ran out of memory or somebody stepped in, which may not recur."""
     return run.status in (-9, -15, 137, 143) or bool(_KILLED.search(run.output))

@@ -6,6 +6,7 @@ import os
 import shutil
 import stat
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,10 +21,15 @@ class DamagedError(SetupError):
 
 
 class Entry(NamedTuple):
+    """A file, link or directory in a manifest."""
+
     mode: int
     content: str
     """A file's hash, a link's target, or nothing for a directory."""
     mtime: int
+
+    def same_as(self, other: "Entry") -> bool:
+        return (self.mode, self.content) == (other.mode, other.content)
 
 
 PIECE = 8 << 20
@@ -44,12 +50,12 @@ def pieces(path: Path) -> Iterator[bytes]:
 
 
 def identity(manifest: Manifest) -> str:
-    """The same for the same files, whenever they were written."""
+    """Make a hash that is the same for the same files, whenever they were written."""
     return fingerprint({name: entry[:2] for name, entry in manifest.items()})
 
 
 class Objects:
-    """Nothing here is trusted: all that is read is checked against its name."""
+    """Files that are named by their hashes. All that is read is checked against its name."""
 
     def __init__(self, directory: Path) -> None:
         self._directory = directory
@@ -79,13 +85,13 @@ class Objects:
         self._incoming.replace(self.path(digest))
 
     def contents(self, manifests: Iterable[str]) -> set[str]:
-        """The objects that these manifests are, and list."""
+        """List the manifests themselves and the files that they name."""
         found = set(manifests)
         entries = [entry for digest in found for entry in self.manifest(digest).values()]
         return found | {entry.content for entry in entries if stat.S_ISREG(entry.mode)}
 
     def merged(self, manifests: Iterable[str]) -> Manifest:
-        """One install over another."""
+        """Lay each install over those before it."""
         entries = {k: v for digest in manifests for k, v in self.manifest(digest).items()}
         return {name: entries[name] for name in sorted(entries, key=lambda n: n.split("/"))}
 
@@ -109,7 +115,7 @@ class Objects:
         remove(self._directory / digest)
 
     def drop_damaged(self) -> None:
-        """Where one file is damaged others may be, and a new build must not count on them."""
+        """Remove every damaged file, so that a new build does not count on one."""
         for stored in self._directory.iterdir():
             if not stored.is_file() or _hash(stored) != stored.name:
                 remove(stored)
@@ -140,7 +146,7 @@ class Mirror:
         """The hash of each file, for as long as its stamp stays the same."""
 
     def save(self, moving: Sequence[Path] = ()) -> Manifest:
-        """A link into a `moving` directory is saved as the files that it leads to now."""
+        """Store the directory. A link into a `moving` directory is saved as its target is now."""
         manifest = {}
         for name, status in self._walk("", moving):
             path, content = self.path / name, ""
@@ -152,8 +158,11 @@ class Mirror:
             manifest[name] = Entry(status.st_mode, content, status.st_mtime_ns)
         return manifest
 
-    def restore(self, manifest: Manifest) -> None:
-        """Undo whatever another build, or a probe, did to the directory."""
+    def restore(self, manifest: Manifest, *, with_new_times: bool = False) -> None:
+        """Make the directory as the manifest says, whatever a build or a probe did to it.
+
+        With new times, `make` and the like notice a changed file even if it is an older one.
+        """
         if self.path.is_symlink() or not self.path.is_dir():
             remove(self.path)
             self.path.mkdir()
@@ -165,7 +174,8 @@ class Mirror:
                 remove(self.path / name)
         for name, entry in manifest.items():
             if name not in present:
-                self._place(name, entry)
+                mtime = time.time_ns() if with_new_times else entry.mtime
+                self._place(name, entry._replace(mtime=mtime))
 
     def _intact(self, name: str, status: os.stat_result, entry: Entry) -> bool:
         if stat.S_ISDIR(entry.mode):
@@ -189,7 +199,7 @@ class Mirror:
             self._known[name] = _stamp(path.lstat()), entry.content
 
     def _walk(self, below: str, moving: Sequence[Path]) -> Iterator[tuple[str, os.stat_result]]:
-        """Parents come before their children, and may be removed before those are listed."""
+        """Yield each entry, parents first. The caller may remove one before its children come."""
         directory = self.path / below
         for item in sorted(os.listdir(directory)) if directory.is_dir() else ():
             if item == ".git":
@@ -209,3 +219,23 @@ class Mirror:
 
 def _stamp(status: os.stat_result) -> _Stamp:
     return status.st_ino, status.st_size, status.st_mode, status.st_mtime_ns, status.st_ctime_ns
+
+
+def describe_directory(directory: Path) -> tuple[Manifest, dict[str, Path]]:
+    """Make a directory's manifest without storing its files, and say where each hash's file is."""
+    manifest, sources = Manifest(), {}
+    for folder, folders, files in os.walk(directory):
+        for path in sorted(Path(folder, name) for name in (*folders, *files)):
+            status = path.lstat()
+            if stat.S_ISLNK(status.st_mode):
+                content = os.readlink(path)
+            elif stat.S_ISREG(status.st_mode):
+                content = _hash(path)
+                sources[content] = path
+            elif stat.S_ISDIR(status.st_mode):
+                content = ""
+            else:
+                continue
+            name = str(path.relative_to(directory))
+            manifest[name] = Entry(status.st_mode, content, status.st_mtime_ns)
+    return manifest, sources

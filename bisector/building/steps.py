@@ -2,12 +2,12 @@
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from tempfile import gettempdir
 
+from bisector.building.machine import ccache_variables
 from bisector.building.target import Target
-from bisector.building.toolchain import ccache_variables
 from bisector.history.git import REPOSITORY_VARIABLES
 from bisector.process import Confinement, Finished, Limits, System, run_process
 from bisector.storage import empty, require_room
@@ -19,20 +19,26 @@ class Steps:
     """Runs steps for one work directory."""
 
     def __init__(
-        self, work: Path, protected: Sequence[Path], marks: Mapping[str, str], log_bytes: int
+        self, work: Path, protected: Sequence[Path], owner_env: Mapping[str, str], log_bytes: int
     ) -> None:
-        self._work, self._protected, self._marks = work, protected, marks
+        self._work = work
+        self._protected = protected
+        self._owner_env = owner_env
         self._log_bytes = log_bytes
         self._ccache: dict[tuple[System, str], dict[str, str]] = {}
 
-    def run(self, target: Target, log: Path) -> tuple[str, Finished] | None:
-        """The step that failed and how it ended, if one did."""
+    def run(
+        self, target: Target, log: Path, watch: Callable[[str], None] | None
+    ) -> tuple[str, Finished] | None:
+        """Run the steps, and return the one that failed with how it ended, if one did."""
         inside = self._environment(target)
-        source, scratch = Path(inside["SOURCE_DIR"]), self._work / "cache"
+        source = Path(inside["SOURCE_DIR"])
+        scratch = self._work / "cache"
         for path in target.writable:
             if not path.exists():
                 path.mkdir(parents=True)
-        confinement = Confinement([Path("/tmp"), self._work, *target.writable], self._protected)
+        writable = [Path("/tmp"), self._work, *target.writable]
+        confinement = Confinement(writable, [*self._protected, *target.toolchains])
         deadline = time.monotonic() + target.timeout
         for step in target.steps:
             with log.open("a", encoding="utf-8") as file:
@@ -40,7 +46,7 @@ class Steps:
             limits = Limits(max(deadline - time.monotonic(), 0.01), self._log_bytes)
             shell = ["/bin/sh", "-c", step]
             argv, env = target.system.command(shell, inside, source, scratch, confinement)
-            run = run_process(argv, cwd=source, env=env, log=log, limits=limits)
+            run = run_process(argv, cwd=source, env=env, log=log, limits=limits, watch=watch)
             if run.status != 0:
                 require_room([self._work, Path(gettempdir())], run.output)
                 return step, run
@@ -55,7 +61,7 @@ class Steps:
         }
         cache = self._work / "cache"
         inherited |= {"XDG_CACHE_HOME": str(cache), "TMPDIR": str(empty(cache / "tmp"))}
-        env = {**inherited, **target.env, **self._marks}
+        env = {**inherited, **target.env, **self._owner_env}
         where = target.system, env.get("PATH", os.defpath)
         if where not in self._ccache:
             self._ccache = {where: ccache_variables(cache, *where)}

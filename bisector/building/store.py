@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bisector.building.objects import Objects
+from bisector.history.submodules import MissingSubmodule
 from bisector.model import Symptom
 from bisector.storage import open_database
 
@@ -42,6 +43,7 @@ class Build:
     """The object that lists the source files that the build is known to read."""
     parts: list[str] = field(default_factory=list)
     """For a stack: the keys of its projects' builds."""
+    missing_submodules: list[MissingSubmodule] = field(default_factory=list)
 
 
 class Store:
@@ -55,28 +57,30 @@ class Store:
         )
         self.objects = Objects(directory / "objects")
         self.objects.sweep()
+        rows = self._database.execute("SELECT hash FROM commits ORDER BY rowid")
+        self._linked = dict.fromkeys(commit for (commit,) in rows)
 
     def close(self) -> None:
         self._database.close()
 
     def add(self, build: Build) -> None:
-        record = {**vars(build), "failure": build.failure and build.failure.to_json()}
-        self._database.execute(
-            "REPLACE INTO builds VALUES (?, ?, ?)", (build.key, build.clean, json.dumps(record))
-        )
+        row = (build.key, build.clean, json.dumps(_record(build)))
+        self._database.execute("REPLACE INTO builds VALUES (?, ?, ?)", row)
 
     def forget(self, build: Build) -> None:
         self._database.execute(
             "DELETE FROM builds WHERE key = ? AND clean = ?", (build.key, build.clean)
         )
 
-    def link(self, recipe: str, commit: str, key: str) -> None:
-        self._database.execute("REPLACE INTO commits VALUES (?, ?, ?)", (recipe, commit, key))
+    def link(self, commit: str, key: str) -> None:
+        """Note that a commit's build is, or will be, under this key."""
+        # The column `recipe` only has to tell one commit's rows apart, which the key does.
+        self._database.execute("INSERT OR IGNORE INTO commits VALUES (?, ?, ?)", (key, commit, key))
+        self._linked[commit] = None
 
-    def commits(self, recipe: str) -> dict[str, str]:
-        """The key of each commit that this recipe has built, in the order of building."""
-        query = "SELECT hash, key FROM commits WHERE recipe = ? ORDER BY rowid"
-        return dict(self._database.execute(query, (recipe,)))
+    def linked_commits(self) -> list[str]:
+        """List the commits that may have a build under some key, in the order of building."""
+        return list(self._linked)
 
     def commits_of(self, key: str) -> list[str]:
         rows = self._database.execute("SELECT DISTINCT hash FROM commits WHERE key = ?", (key,))
@@ -87,10 +91,48 @@ class Store:
         return [build for build in map(_build, rows) if build.valid_while in valid]
 
     def every_build(self) -> list[Build]:
-        """Oldest first."""
+        """List all builds, the oldest first."""
         return list(map(_build, self._database.execute("SELECT record FROM builds ORDER BY rowid")))
+
+
+def _record(build: Build) -> dict[str, object]:
+    record: dict[str, object] = {
+        "key": build.key,
+        "clean": build.clean,
+        "seconds": build.seconds,
+        "log": build.log,
+        "failure": build.failure.to_json() if build.failure else None,
+        "valid_while": build.valid_while,
+        "install": build.install,
+        "manifests": build.manifests,
+        "libraries": build.libraries,
+        "patches": build.patches,
+        "evicted": build.evicted,
+        "reads": build.reads,
+        "parts": build.parts,
+    }
+    if build.missing_submodules:
+        record["missing_submodules"] = [
+            [each.path, each.source, each.error] for each in build.missing_submodules
+        ]
+    return record
 
 
 def _build(row: tuple[str]) -> Build:
     record = json.loads(row[0])
-    return Build(**record | {"failure": record["failure"] and Symptom.from_json(record["failure"])})
+    return Build(
+        key=record["key"],
+        clean=record["clean"],
+        seconds=record["seconds"],
+        log=record["log"],
+        failure=Symptom.from_json(record["failure"]) if record["failure"] else None,
+        valid_while=record["valid_while"],
+        install=record["install"],
+        manifests=record["manifests"],
+        libraries=record["libraries"],
+        patches=record["patches"],
+        evicted=record["evicted"],
+        reads=record["reads"],
+        parts=record.get("parts", []),
+        missing_submodules=[MissingSubmodule(*row) for row in record.get("missing_submodules", ())],
+    )

@@ -1,47 +1,74 @@
 """`bisect-driver cache list|verify|prune [RECIPE]`."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from bisector.cli import flags
 from bisector.errors import InputError
-from bisector.text import counted, short
+from bisector.text import counted, plain, short
+
+Action = Literal["list", "verify", "prune"]
 
 
 @flags.taking("repo work_dir")
 def cache_command(
     shared: flags.SharedFlags,
-    action: Annotated[Literal["list", "verify", "prune"], typer.Argument()] = "list",
+    action: Annotated[Action, typer.Argument()] = "list",
     recipe: flags.AnyRecipe = None,
     size: Annotated[
         str | None, typer.Option(help="What prune keeps, such as 2GB; by default nothing.")
     ] = None,
 ) -> None:
-    """List, verify or prune the builds in a recipe's store. Observations are always kept.
+    """List, verify or prune a recipe's stored builds; with no recipe, the fetched toolchains.
+
+    Observations are always kept.
 
     Example: bisect-driver cache prune pocl --repo ~/src/pocl --size 2GB
     """
-    from bisector.building import upkeep
     from bisector.recipe.fields import parse_size
-    from bisector.session.keeping import open_store
     from bisector.session.workdir import default_work_dir
 
-    if (work_dir := shared.options.work_dir) is None:
-        if recipe is None:
-            raise InputError("name a recipe, or a store with --work-dir")
+    limit = flags.parsed(parse_size, size, "--size") or 0
+    work_dir = shared.options.work_dir
+    if work_dir is None and recipe is not None:
         work_dir = default_work_dir(shared.recipe_alone(recipe))
+    if work_dir is not None:
+        _builds(action, work_dir, limit)
+    elif action == "verify":
+        raise InputError("name a recipe, or a store with --work-dir")
+    if work_dir is None or action == "list":
+        _toolchains(action, limit)
+
+
+def _builds(action: Action, work_dir: Path, limit: int) -> None:
+    from bisector.building import upkeep
+    from bisector.session.open_store import open_store
+
     with open_store(work_dir) as store:
         if action == "verify":
             damaged = upkeep.verify(store)
             print(f"{counted(damaged, 'damaged build')}; any such is built again when it is needed")
             raise typer.Exit(1 if damaged else 0)
         if action == "prune":
-            limit = flags.parsed(parse_size, size, "--size") or 0
             print(f"freed {upkeep.prune(store, limit) / 1e6:.1f} MB")
-        for held in upkeep.holdings(store) if action == "list" else ():
-            build = held.build
-            state = "failed" if build.failure else "pruned" if build.evicted else "stored"
-            how = "clean" if build.clean else "incremental"
-            print(f"{state}  {how:11} {held.bytes / 1e6:8.1f} MB ", *map(short, held.commits))
+        else:
+            for held in upkeep.holdings(store):
+                build = held.build
+                state = "failed" if build.failure else "pruned" if build.evicted else "stored"
+                how = "clean" if build.clean else "incremental"
+                print(f"{state}  {how:11} {held.bytes / 1e6:8.1f} MB ", *map(short, held.commits))
         print(f"{sum(store.objects.sizes().values()) / 1e6:.1f} MB in {store.directory}")
+
+
+def _toolchains(action: Action, limit: int) -> None:
+    from bisector.toolchains.cache import ToolchainCache
+
+    cache = ToolchainCache()
+    if action == "prune":
+        print(f"freed {cache.prune(limit) / 1e6:.1f} MB of toolchains")
+    for toolchain in cache.listing():
+        lock = toolchain.lock
+        packages = ", ".join(map(str, lock.requested))
+        print(plain(f"toolchain  {lock.name:23} {toolchain.bytes / 1e6:8.1f} MB  {packages}"))

@@ -19,6 +19,4 @@ def doctor_command(shared: flags.SharedFlags, recipe: flags.AnyRecipe = None) ->
         print(f"{finding.level:8}{plain(finding.text)}")
     if command := install_command(finding.tool for finding in findings if finding.tool):
         print(f"\nOn Debian, this installs what is missing:\n  {plain(command)}")
-    for advice in dict.fromkeys(finding.advice for finding in findings if finding.advice):
-        print(f"\n{plain(advice)}")
     raise typer.Exit(2 if any(finding.level == "problem" for finding in findings) else 0)

@@ -53,6 +53,12 @@ def _shared(
     pins: Annotated[
         list[str] | None, text("PROJECT=REV", "A stack's project at REV, or GOOD..BAD.", "--pin")
     ] = None,
+    toolchain: Annotated[
+        str | None, text("NAME", "Build with this one of the toolchains that doctor lists.")
+    ] = None,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="Fetch no toolchain; say what is missing.")
+    ] = False,
     find: Annotated[
         Literal["regression", "fix"], typer.Option(help="With fix, --bad is the older end.")
     ] = "regression",
@@ -69,11 +75,11 @@ def _shared(
     scheduler: Annotated[str | None, text("ADDRESS", "Build on this Dask cluster.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Only its parameters are of use."""
+    """Declare the shared flags, as this function's parameters. It is never called."""
 
 
 _SHARED = inspect.signature(_shared).parameters
-SOURCE = "repo variables pins work_dir"
+SOURCE = "repo variables pins toolchain offline work_dir"
 JUDGING = "run timeout good_if bad_if skip_if"
 BUILDING = f"{SOURCE} jobs host workers scheduler"
 EVERYTHING = " ".join(_SHARED)

@@ -14,5 +14,3 @@ class CheckResult:
     text: str
     tool: str | None = None
     """What to install."""
-    advice: str | None = None
-    """The recipe's own way to get it."""

@@ -39,7 +39,7 @@ def examine(recipe: Recipe | None, options: Options) -> list[CheckResult]:
         findings += _devices(
             {str(node): os.access(node, os.R_OK | os.W_OK) for node in gpu_files()}
         )
-    return findings + (list(examine_recipe(recipe, work)) if recipe else [])
+    return findings + (list(examine_recipe(recipe, options)) if recipe else [])
 
 
 def _tools() -> Iterator[CheckResult]:

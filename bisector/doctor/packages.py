@@ -18,7 +18,7 @@ _NOT_IN_DEBIAN = ("micromamba",)
 
 
 def install_command(tools: Iterable[str]) -> str | None:
-    """For Debian and its relatives. A tool that is not known is taken to name its own package."""
+    """Write the apt command for these tools. An unknown one is taken to name its own package."""
     names = [tool for tool in tools if tool and "/" not in tool and tool not in _NOT_IN_DEBIAN]
     packages = {_PACKAGES.get(n, re.sub(r"^llvm-config(.*)", r"llvm\1-dev", n)) for n in names}
     install = shlex.join(["sudo", "apt-get", "install", *sorted(packages)])

@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from bisector.building.targets import PlannedBuild
 from bisector.errors import InputError
 from bisector.evidence.case import Case
 from bisector.evidence.host_program import host_program
@@ -18,8 +19,10 @@ from bisector.evidence.reducer import with_kernel
 from bisector.evidence.report import Report, read_log
 from bisector.probing.keys import named_files
 from bisector.report.pages import render
-from bisector.session.bisection import START
+from bisector.session.guilty_project import START
 from bisector.storage import write_whole
+from bisector.text import without_credentials
+from bisector.toolchains import lock_file
 
 _LOG_BYTES = 1_000_000
 """A log is cut to this size, so that the bundle can be attached to a bug report."""
@@ -39,7 +42,7 @@ def bundle(case: Case, output: Path) -> list[str]:
         raise InputError(f"--output: a bundle is a gzipped tar file; name it {output.stem}.tar.gz")
     report = Report(case)
     notes: list[str] = []
-    files = _reports_and_logs(case, report) | _sources(case, report)
+    files = _reports_and_logs(case, report) | _sources(case, report) | _lock_file(case)
     try:
         files |= _programs(case, notes)
     except CannotError as error:
@@ -167,11 +170,23 @@ def _recipe_files(case: Case) -> list[Path]:
 
 def _build_files(case: Case) -> list[Path]:
     """List the patches and scripts that the builds on either side of the culprit use."""
-    if case.space is None or START in (case.result.good, case.result.bad):
+    return [file for part in _parts_at_the_edge(case) for file in part.files]
+
+
+def _parts_at_the_edge(case: Case) -> list[PlannedBuild]:
+    if case.builds is None:
         return []
-    builder = case.space.builder
-    targets = [target for commit in case.result.bounds for target in builder.targets(commit)]
-    return [file for target in targets for file in target.files]
+    targets = case.builds.targets
+    return [part for commit in case.result.bounds for part in targets.parts(commit).values()]
+
+
+def _lock_file(case: Case) -> Files:
+    """Write the locks of the edge's toolchains, as a work directory keeps them."""
+    parts = [part for part in _parts_at_the_edge(case) if part.plan.requests and part.plan.solved]
+    locks = {lock.name: lock for part in parts for lock in part.plan.locks}
+    chosen = list(dict.fromkeys(part.toolchain.name for part in parts))
+    text = without_credentials(lock_file.lock_file_text(locks.values(), chosen))
+    return {lock_file.NAME: text.encode()} if locks else {}
 
 
 def _add(files: Files, folder: str, home: Path, path: Path, report: Report) -> None:

@@ -9,11 +9,12 @@ from typing import Any, assert_never
 
 from platformdirs import user_cache_path
 
-from bisector.building.stack import Focus
+from bisector.building.builds import Builds
+from bisector.building.stack import SearchAxis
 from bisector.building.target import OWN
 from bisector.errors import InputError
 from bisector.evidence.pair import CannotError, Pair
-from bisector.evidence.sides import Builds, Installed
+from bisector.evidence.sides import BisectedBuilds, Installed
 from bisector.model import Commit, Kind, Progress, Status, Symptom, Verdict
 from bisector.probing.against import Against, BuildOptions, OtherDriver, parse_against
 from bisector.probing.keys import machine, probe_key
@@ -21,14 +22,16 @@ from bisector.probing.reference_runner import installed_driver
 from bisector.recipe import Overrides, Probe, Recipe, load_recipe
 from bisector.result import Outcome, Result, Step
 from bisector.session import Options
-from bisector.session.bench import Bench
-from bisector.session.bisection import START
-from bisector.session.ending import question, read_ending
-from bisector.session.loop import Loop
+from bisector.session.answering import answer_so_far
+from bisector.session.ending import question_key, read_ending
+from bisector.session.guilty_project import START
 from bisector.session.options import Clock
-from bisector.session.span import graph_between, resolve_ends
+from bisector.session.probe_runner import ProbeRunner
+from bisector.session.question import Conditions, Question
+from bisector.session.revisions import resolve_ends
 from bisector.session.workdir import claimed, default_work_dir
 from bisector.session.workspace import Workspace, open_workspace
+from bisector.span import Span
 from bisector.storage import empty, read_versioned, stamps, write_whole
 from bisector.text import fingerprint
 
@@ -49,6 +52,8 @@ class Case:
     space: Workspace | None
     """None for installed drivers. They have no history, and the result's steps are the drivers."""
     _pair: Pair | CannotError
+    builds: Builds | None = None
+    """The builds of the result's commits. None if it names no project's commits."""
 
     @property
     def pair(self) -> Pair:
@@ -101,44 +106,52 @@ def bisected(
             f"{work} holds no bisection; run one first, or give its --repo or --work-dir"
         )
     ending = read_ending(work)
-    result = ending.result if ending and ending.question == question(recipe) else None
+    result = ending.result if ending and ending.question == question_key(recipe) else None
     if result and not running:
         options = replace(options, host=None)
     with open_workspace(recipe, options, progress) as space:
-        bench = Bench(space, recipe)
+        runner = ProbeRunner(space, recipe)
         if result is None:
-            result = _unfinished_result(bench)
-        pins = {OWN if name == "self" else name: commit for name, commit in result.pins.items()}
-        if pins:
-            space.builder.turn_to(Focus(result.project or OWN, pins))
-        pair = _pair_of_builds(bench, result)
-        key = fingerprint(result.status, result.bounds, question(recipe))
-        yield Case(result, recipe.probe, space.work, key, space, pair)
+            result = _unfinished_result(runner)
+        builds = _builds_of(space, result)
+        pair = _pair_of_builds(runner, builds, result)
+        key = fingerprint(result.status, result.bounds, question_key(recipe))
+        yield Case(result, recipe.probe, space.work, key, space, pair, builds)
 
 
-def _pair_of_builds(bench: Bench, result: Result) -> Pair | CannotError:
-    """Give the result's two sides, or the error for any part that needs them."""
+def _builds_of(space: Workspace, result: Result) -> Builds | None:
+    """Make the view that the bisection had, with the toolchains that it chose."""
     if START in (result.good, result.bad):
+        return None
+    pins = {OWN if name == "self" else name: commit for name, commit in result.pins.items()}
+    builds = Builds.of(space.builder, SearchAxis(result.project or OWN, pins))
+    return builds.for_range(result.span.older or result.bad, result.span.newer)
+
+
+def _pair_of_builds(
+    runner: ProbeRunner, builds: Builds | None, result: Result
+) -> Pair | CannotError:
+    """Give the result's two sides, or the error for any part that needs them."""
+    if builds is None:
         return CannotError("the search ended before it knew which project is guilty")
     try:
-        return Builds(bench, result)
+        return BisectedBuilds(Conditions(runner, builds), result)
     except CannotError as error:
         return error
 
 
-def _unfinished_result(bench: Bench) -> Result:
+def _unfinished_result(runner: ProbeRunner) -> Result:
     """Sum up the journal of a bisection that was cut off."""
-    space = bench.space
-    find_fix = space.options.find == "fix"
-    old, new = resolve_ends(space.recipe, space.history, find_fix=find_fix)
+    space = runner.space
+    older, newer = resolve_ends(space.recipe, space.history, find_fix=space.options.find_fix)
+    span = Span(older or "", newer, space.options.find_fix)
     reason = "the bisection is not finished; run its command again to go on"
-    if old is None or space.builder.stack.moved:
-        return Result(Status.INCONCLUSIVE, old or "", new, space.options.find, reason=reason)
-    good = new if find_fix else old
-    if space.builder.find(good, clean=True):
-        bench.compare_with(good)
-    graph = graph_between(space.history, old, new, find_fix=find_fix)
-    return Loop(bench, find_fix=find_fix).so_far(graph, reason)
+    if older is None or space.builder.stack.moved:
+        return Result(Status.INCONCLUSIVE, span.good, span.bad, span.find, reason=reason)
+    conditions = Conditions(runner, space.builds.for_range(older, newer))
+    if any(build.clean for _, build in conditions.builds.stored({span.good})):
+        conditions = conditions.compared_with(span.good)
+    return answer_so_far(space, Question(conditions, span), reason)
 
 
 @contextmanager

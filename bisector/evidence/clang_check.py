@@ -2,8 +2,8 @@
 
 import subprocess
 
-from bisector.building.requirements import variants
 from bisector.process import System
+from bisector.toolchains.requirements import variants
 
 _SYNTAX_ONLY = ["-x", "cl", "-cl-std=CL1.2", "-fsyntax-only", "-fno-caret-diagnostics"]
 _WARNINGS = (

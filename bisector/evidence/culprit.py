@@ -9,10 +9,10 @@ from bisector.evidence.case import Case
 from bisector.evidence.delta_debugging import smallest
 from bisector.evidence.pair import CannotError
 from bisector.evidence.parts import GuiltyHunk, HunkSearch, Revert, RevertOutcome
-from bisector.evidence.sides import Builds
+from bisector.evidence.sides import BisectedBuilds
 from bisector.history import Clone
 from bisector.history.variants import ConflictError, Hunk, hunks_of, reverted, with_hunks
-from bisector.session.span import tip_of
+from bisector.session.revisions import tip_of
 from bisector.text import counted, plain, short
 
 _HUNK_CHARACTERS = 4000
@@ -27,17 +27,17 @@ class _Culprit:
     is_fix: bool
     """It removed the fault, and did not bring it in."""
     history: Clone
-    pair: Builds
+    pair: BisectedBuilds
 
 
 def _culprit_of(case: Case) -> _Culprit:
-    if case.space is None or not isinstance(case.space.history, Clone):
+    if case.builds is None or not isinstance(case.builds.history, Clone):
         raise CannotError("there is no source history")
     if case.result.culprit is None:
         raise CannotError(f"the bisection ended {case.result.status}, with no culprit")
     pair = case.pair
-    assert isinstance(pair, Builds)
-    return _Culprit(case.result.culprit, case.result.find == "fix", case.space.history, pair)
+    assert isinstance(pair, BisectedBuilds)
+    return _Culprit(case.result.culprit, case.result.find == "fix", case.builds.history, pair)
 
 
 def reverts(case: Case) -> list[Revert]:
@@ -50,7 +50,7 @@ def reverts(case: Case) -> list[Revert]:
     commits = {"good end": result.good} if culprit.is_fix else {"bad end": result.bad}
     if not result.project:
         with suppress(InputError):  # The recipe's branch may not be in this clone.
-            commits["tip"] = tip_of(culprit.pair.bench.recipe, culprit.history)
+            commits["tip"] = tip_of(culprit.pair.conditions.recipe, culprit.history)
     effects: dict[str, tuple[RevertOutcome, str]] = {}
     found = []
     for name, commit in commits.items():
@@ -92,7 +92,7 @@ def guilty_hunks(case: Case) -> HunkSearch:
     hunks = hunks_of(culprit.history, culprit.commit)
     if not hunks:
         raise CannotError("the commit changes no file")
-    builder = culprit.pair.bench.space.builder
+    builder = culprit.pair.space.builder
     builds_before = builder.made
     reducer = _HunkReducer(culprit, hunks)
     note = None

@@ -18,7 +18,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bisector.evidence.pair import CannotError
-from bisector.process.kept import Kept
+from bisector.process.command import RunningCommand
 from bisector.storage import empty
 from bisector.text import plain
 
@@ -84,7 +84,7 @@ def _run_cvise(source: bytes, accept: Callable[[bytes], bool], scratch: Path) ->
         server.bind(address)
         server.listen()
         command = _prepare(source, address, scratch)
-        cvise = Kept(command, {**os.environ, "TMPDIR": folder}, scratch)
+        cvise = RunningCommand(command, {**os.environ, "TMPDIR": folder}, scratch)
         watched = [server.fileno(), cvise.out, cvise.err, cvise.report]
         try:
             while True:

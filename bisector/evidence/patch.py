@@ -11,7 +11,7 @@ from bisector.model import Progress
 from bisector.recipe import Recipe
 from bisector.result import Outcome
 from bisector.session import Options
-from bisector.session.single import bench_for_tests, outcome_of
+from bisector.session.single import outcome_of, tester_for
 from bisector.session.workspace import open_workspace
 from bisector.text import short
 
@@ -19,7 +19,7 @@ from bisector.text import short
 def test_patch(
     recipe: Recipe, revision: str, patch: Path, options: Options, progress: Progress
 ) -> tuple[Outcome, Outcome]:
-    """Without it, and with it."""
+    """Return the outcome without the patch, and the outcome with it."""
     try:
         content = patch.read_bytes()
     except OSError as error:
@@ -29,18 +29,19 @@ def test_patch(
             raise InputError("--patch: a release has no source to patch")
         commit = history.resolve(revision, "REV")
         patched = _applied(history, commit, content.removeprefix(b"\xef\xbb\xbf"), patch)
-        bench = bench_for_tests(space)
-        plain = outcome_of(bench, commit)
-        return plain, replace(outcome_of(bench, patched), commit=plain.commit)
+        tester = tester_for(space, commit)
+        plain = outcome_of(tester, commit)
+        return plain, replace(outcome_of(tester, patched), commit=plain.commit)
 
 
 def _applied(history: Clone, commit: str, content: bytes, patch: Path) -> str:
-    """A patch that went through mail or Windows differs in its white space and its last line."""
+    """Commit the patch, allowing for what mail or Windows did to its white space and last line."""
     content = content if content.endswith(b"\n") else content + b"\n"
     if content.count(b"\r\n") == content.count(b"\n"):
         content = content.replace(b"\r\n", b"\n")
     options = ["--3way", "--ignore-whitespace"]
-    options += ["-p0"] * bool(re.search(rb"(?m)^diff --git (.+) \1$", content))  # diff.noprefix
+    if re.search(rb"(?m)^diff --git (.+) \1$", content):  # It was made with diff.noprefix.
+        options.append("-p0")
     try:
         return with_patch(history, commit, content, patch.name, *options)
     except ConflictError as error:

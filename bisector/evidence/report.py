@@ -50,10 +50,7 @@ class Report:
 
     def html(self) -> str:
         result = self._case.result
-        if result.find == "fix":
-            old, new = result.bad, result.good
-        else:
-            old, new = result.good, result.bad
+        old, new = result.span.older, result.span.newer
         drawn = drawings(
             self.record["steps"],
             self._commits_in_order(old, new),
@@ -72,9 +69,9 @@ class Report:
 
     def _commits_in_order(self, old: str, new: str) -> list[str]:
         """List the whole range, or only what was tested if the history cannot give the range."""
-        if self._case.space:
+        if self._case.builds:
             with suppress(BisectError, ValueError):
-                return [old, *(line[0] for line in self._case.space.history.between(old, new))]
+                return [old, *(line[0] for line in self._case.builds.history.between(old, new))]
         return [step["commit"] for step in self.record["steps"]]
 
 
@@ -152,7 +149,8 @@ def _environment(case: Case) -> dict[str, str]:
         found["Kernel"] = f"{platform.release()} {platform.machine()}"
     if case.space:
         found["Recipe"] = case.space.recipe.name
-        found["Repository"] = case.space.history.name
+        found["Repository"] = (case.builds or case.space).history.name
+    found["Toolchain"] = "; ".join(", ".join(each.versions) for each in case.result.toolchains)
     found |= {
         "Probe": case.probe.spec.command or case.probe.name,
         "bisect-driver": version("bisect-driver"),

@@ -13,9 +13,10 @@ from bisector.process import OWNER
 from bisector.recipe import LimitsSpec, Probe
 from bisector.recipe.schema import DriverSpec
 from bisector.result import Outcome, Result
-from bisector.session.bench import Bench
 from bisector.session.limits import limits_for
 from bisector.session.options import Clock
+from bisector.session.question import Conditions
+from bisector.text import short
 
 # An installed driver that passes is run again up to these limits, so that a flaky fault can show
 # itself and a driver with no fault does not keep the user waiting.
@@ -23,50 +24,49 @@ _MOST_RUNS_FOR_A_FAILURE = 10
 _MOST_SECONDS_FOR_A_FAILURE = 20
 
 
-class Builds(Pair):
+class BisectedBuilds(Pair):
     """The good and the bad commit that a bisection ended on. It can run any other commit too."""
 
-    def __init__(self, bench: Bench, result: Result) -> None:
+    def __init__(self, conditions: Conditions, result: Result) -> None:
         good, bad = result.edge("good"), result.edge("bad")
         if bad is None or result.symptom is None or result.symptom.passed:
             raise CannotError(f"the bisection ended {result.status}, with no commit that fails")
-        space = bench.space
-        self.bench = bench
-        self.probe = bench.recipe.probe
-        self.driver = bench.recipe.spec.driver
+        self.conditions = conditions.compared_with(result.good) if good else conditions
+        self.space = conditions.runner.space
+        self.probe = conditions.recipe.probe
+        self.driver = conditions.recipe.spec.driver
         self.good = good.commit.hash if good else None
         self.bad = bad.commit.hash
         self.symptom = result.symptom
-        self.scratch = space.work / "evidence"
-        self.clock = space.clock
-        self.confidence = space.options.confidence
-        self.progress = space.progress
+        self.scratch = self.space.work / "evidence"
+        self.clock = self.space.clock
+        self.confidence = self.space.options.confidence
+        self.progress = self.space.progress
         self.clean = True
         """Whether builds have to be clean ones. The hunk search turns this off for a time."""
-        self._pending_reference = result.good if good else None
-        """The good end, until the first run has made its outputs the reference."""
 
     def run(self, side: str, variation: Variation = AS_WRITTEN) -> Observation:
         self.check_time()
-        build = self.bench.space.built(side, clean=self.clean)
+        build = self.space.built(self.conditions.builds, side, clean=self.clean)
         if build.failure:
             return Observation(build.failure, log=build.log)
         return super().run(side, variation)
 
     def attempt(self, side: str) -> Attempt:
-        if self._pending_reference:
-            self.bench.compare_with(self._pending_reference)
-            self._pending_reference = None
-        build = self.bench.rig.placed(side, clean=self.clean)
+        runner, builds = self.conditions.runner, self.conditions.builds
+        # Recording the reference uses the prefix, so it has to come before this side is put there.
+        self.conditions.reference_outputs()
+        build = runner.placed(builds, side, clean=self.clean)
         if build.failure:
-            raise CannotError(f"{side[:12]} does not build: {build.failure.detail}")
-        return self.bench.rig.attempt(side, build)
+            raise CannotError(f"{short(side)} does not build: {build.failure.detail}")
+        return runner.attempt(builds, side, build)
 
     def runner(self, probe: Probe) -> Runner:
-        return self.bench.rig.runner(probe)
+        return self.conditions.runner.prober(probe)
 
     def judged(self, attempt: Attempt) -> Observation:
-        return self.bench.rig.run(replace(attempt, against=self.bench.reference))
+        against = self.conditions.reference_outputs()
+        return self.conditions.runner.run(replace(attempt, against=against))
 
 
 class Installed(Pair):

@@ -1,6 +1,7 @@
 """A list of binary releases, standing in for a repository. A version is where a hash would be."""
 
 from collections.abc import Iterable, Sequence
+from datetime import date
 from itertools import pairwise
 from pathlib import Path
 
@@ -42,6 +43,13 @@ class Releases:
     def tree(self, commit: str) -> str:
         return commit
 
+    def day(self, commit: str) -> date:
+        """A release has no date, and counts as new."""
+        return date.today()
+
+    def landmarks(self, old: str, new: str, paths: Iterable[str]) -> list[str]:
+        return [line[0] for line in self.between(old, new)]
+
     def has(self, commit: str, path: str) -> bool:
         return False
 
@@ -65,6 +73,3 @@ class Unpacking:
     def check_out(self, commit: str, *, pristine: bool) -> None:
         empty(self.path)
         self.commit = commit
-
-    def update_submodules(self, *, pristine: bool) -> None:
-        """A release has none."""

@@ -1,6 +1,7 @@
 """The questions that a bisection asks about history. None of them changes anything."""
 
 from collections.abc import Iterable
+from datetime import UTC, date, datetime
 from os.path import normpath
 
 from bisector.errors import InputError
@@ -76,6 +77,20 @@ class Repository:
     def time(self, commit: str) -> int:
         """When it was committed."""
         return int(self.git("log", "-1", "--format=%ct", commit))
+
+    def day(self, commit: str) -> date:
+        return datetime.fromtimestamp(self.time(commit), UTC).date()
+
+    def landmarks(self, old: str, new: str, paths: Iterable[str]) -> list[str]:
+        """List the range's oldest commit and those that touch these files, oldest first."""
+        rows = [
+            row.split() for row in self.git("rev-list", "--timestamp", new, f"^{old}").splitlines()
+        ]
+        oldest = [min(rows, key=lambda row: int(row[0]))[1]] if rows else []
+        pathspecs = [f":(literal){normpath(path)}" for path in paths]
+        if not pathspecs:
+            return oldest
+        return oldest + self.git("rev-list", "--reverse", new, f"^{old}", "--", *pathspecs).split()
 
     def as_of(self, tip: str, time: int) -> str:
         """Where the branch stood then, or its first commit if it is younger."""

@@ -1,9 +1,12 @@
 """`$SOURCE_DIR`: a checkout of the private clone that moves from commit to commit."""
 
 import shutil
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from bisector.history.git import Git, GitError
+from bisector.history.git import Git
+from bisector.history.submodules import MissingSubmodule, update_submodules
+from bisector.storage import remove
 
 
 class Worktree:
@@ -16,34 +19,28 @@ class Worktree:
         self.commit: str | None = None
 
     def check_out(self, commit: str, *, pristine: bool) -> None:
-        """Files that do not change keep their times. `pristine` also removes untracked files."""
+        """Check out the commit. Unchanged files keep their times, unless it is to be `pristine`.
+
+        A pristine checkout starts from no file at all, since git does not rewrite an unchanged
+        file even if its attributes have changed.
+        """
         if not self._intact():
             self.remove()
             self._clone("worktree", "add", "-ff", "--detach", "--no-checkout", self.path, commit)
+        elif pristine:
+            for entry in self.path.iterdir():
+                if entry.name != ".git":
+                    remove(entry)
         # Without this, a forced checkout rewrites every file whose inode changed.
         self._git.attempt("update-index", "-q", "--refresh")
         self._git("checkout", "--quiet", "--force", "--detach", commit)
         self.commit = commit
-        if pristine:
-            self._git("clean", "-ffdxq")
 
-    def update_submodules(self, *, pristine: bool) -> None:
-        """Bring the submodules to the checked-out commit, from the user's copies if possible."""
-        if not (self.path / ".gitmodules").is_file():
-            return
-        update = ("submodule", "update", "--init", "--recursive", "--checkout")
-        # `--force` rewrites nothing that is unchanged, and undoes what a build did to the rest.
-        try:
-            self._prefer_local_copies()
-            self._git(*update, "--force")
-        except GitError:
-            if pristine and self.commit:  # a killed run may have left half a submodule
-                self.remove()
-                self.check_out(self.commit, pristine=True)
-            self._git("submodule", "sync", "--recursive")
-            self._git(*update, "--force")
-        if pristine:
-            self._git("submodule", "foreach", "--recursive", "git clean -ffdxq")
+    def update_submodules(
+        self, wanted: bool | Sequence[str], unreachable: Collection[str]
+    ) -> list[MissingSubmodule]:
+        """Bring the wanted submodules to the checked-out commit, and return those that failed."""
+        return update_submodules(self._git, self._local, wanted, unreachable)
 
     def apply(self, patch: Path | str) -> bool:
         """Apply a patch file, or one commit's change. False if it is there already.
@@ -68,15 +65,3 @@ class Worktree:
         """A work directory that was copied, or a build that ate `.git`, points git elsewhere."""
         home = self._git.maybe("rev-parse", "--absolute-git-dir")
         return home is not None and Path(home).is_relative_to(self._clone.directory)
-
-    def _prefer_local_copies(self) -> None:
-        local = self._local
-        if local is None:
-            return
-        modules = local.directory / local("rev-parse", "--git-common-dir") / "modules"
-        listing = self._git.maybe("config", "-z", "-f.gitmodules", "--get-regexp", r"\.url$") or ""
-        for entry in filter(None, listing.split("\0")):
-            key = entry.partition("\n")[0]
-            copy = modules / key.removeprefix("submodule.").removesuffix(".url")
-            if (copy / "HEAD").is_file():
-                self._git("config", key, copy)

@@ -3,59 +3,54 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from bisector.building.stack import Focus
 from bisector.errors import InputError
 from bisector.hunting.runs import OutOfTime
 from bisector.model import Status
 from bisector.result import Result
-from bisector.session.bench import Bench, Lens
-from bisector.session.bisection import past_the_followers
-from bisector.session.loop import Loop
+from bisector.session.answering import answer
+from bisector.session.guilty_project import past_the_followers
+from bisector.session.question import Classifier, Question
+from bisector.session.tester import Tester
+from bisector.span import Span
 from bisector.text import short
 
 
-def locate(
-    bench: Bench, old: str, new: str, lens: Lens | None, *, fix: bool, likely: list[str]
-) -> Result:
-    """`likely` are tonight's culprits so far, which are tried first since they are built.
+def locate(tester: Tester, span: Span, classify: Classifier | None, likely: list[str]) -> Result:
+    """Bisect the span. Raises OutOfTime.
 
-    Raises OutOfTime.
+    `likely` are tonight's culprits so far, which are tried first since they are built.
     """
-    space, baseline = bench.space, bench.baseline
-    good, bad = (new, old) if fix else (old, new)
-    try:
-        if space.history.contains(old, new) or not space.history.related(old, new):
-            reason = f"a force push took {short(old)} away, and left no commits to search"
-            return Result(
-                Status.INCONCLUSIVE, good, bad, "fix" if fix else "regression", reason=reason
-            )
-        bench.lens = lens
-        ends = [pair for culprit in likely if (pair := _edge(bench, culprit, old, new, fix=fix))]
-        for older, newer in [*ends[:1], (old, new)]:
-            bench.good, loop = newer if fix else older, Loop(bench, find_fix=fix, metric=not lens)
-            result = loop.between(older, newer)
-            if not loop.finished:
-                raise OutOfTime
-            if result.culprit:
-                break
-        with suppress(InputError):  # a follower's own branch may have been rewound
-            result = past_the_followers(bench, result)
-        symptom = result.symptom and replace(result.symptom, declared=False)
-        return replace(result, symptom=symptom, bisect_log=None)
-    finally:
-        bench.lens, bench.good, bench.ends, bench.baseline = None, None, (), baseline
-        if space.builder.focus != Focus():
-            space.builder.turn_to(Focus())
+    space = tester.space
+    history = space.history
+    if history.contains(span.older, span.newer) or not history.related(span.older, span.newer):
+        reason = f"a force push took {short(span.older)} away, and left no commits to search"
+        return Result(Status.INCONCLUSIVE, span.good, span.bad, span.find, reason=reason)
+    spans = [span]
+    for commit in likely:
+        if classify and (narrow := _span_of_commit(tester, commit, span, classify)):
+            spans.insert(0, narrow)
+            break
+    for each in spans:
+        question = Question(tester.conditions, each, classify=classify)
+        result = answer(space, question)
+        if result.status is Status.INCONCLUSIVE and space.clock.out_of_time:
+            raise OutOfTime
+        if result.culprit:
+            break
+    with suppress(InputError):  # A follower's own branch may have been rewound.
+        result = past_the_followers(space, question, result)
+    symptom = replace(result.symptom, declared=False) if result.symptom else None
+    return replace(result, symptom=symptom, bisect_log=None)
 
 
-def _edge(bench: Bench, commit: str, old: str, new: str, *, fix: bool) -> tuple[str, str] | None:
-    """The commit and its parent, if one run of each says that the change is there."""
-    history, lens = bench.space.history, bench.lens
+def _span_of_commit(tester: Tester, commit: str, span: Span, classify: Classifier) -> Span | None:
+    """Give the commit with its parent, if one run of each says that the change is there."""
+    history = tester.space.history
     parents = history.parents(commit)
-    inside = history.contains(new, commit) and not history.contains(old, commit)
-    if lens is None or len(parents) != 1 or not inside:
+    inside = history.contains(span.newer, commit) and not history.contains(span.older, commit)
+    if len(parents) != 1 or not inside:
         return None
-    good, bad = (commit, parents[0]) if fix else (parents[0], commit)
-    shows = lens(bench.observe(bad, clean=True)).symptom.declared
-    passes = shows and lens(bench.observe(good, clean=True)).symptom.passed
-    return (parents[0], commit) if passes else None
+    narrow = replace(span, older=parents[0], newer=commit)
+    if not classify(tester.observe(narrow.bad, clean=True)).symptom.declared:
+        return None
+    return narrow if classify(tester.observe(narrow.good, clean=True)).symptom.passed else None

@@ -11,7 +11,8 @@ from bisector.hunting.track import Track
 from bisector.model import Observation
 from bisector.result import Result
 from bisector.search.metrics import Direction, Measurement, measure_change
-from bisector.session.bench import Bench
+from bisector.session.tester import Tester
+from bisector.span import Span
 
 
 class MetricTracker:
@@ -21,8 +22,8 @@ class MetricTracker:
     only when a change has been bisected, so a slow slide adds up until it is noticed.
     """
 
-    def __init__(self, bench: Bench, track: Track, database: HuntDatabase, log: NightLog) -> None:
-        self._bench = bench
+    def __init__(self, tester: Tester, track: Track, database: HuntDatabase, log: NightLog) -> None:
+        self._tester = tester
         self._track = track
         self._database = database
         self._log = log
@@ -60,7 +61,7 @@ class MetricTracker:
         result = None
         # A speed-up is news only while a slowdown is open.
         if moved == "worse" or (moved == "better" and history.before_slowdowns):
-            result = locate(self._bench, old, new, None, fix=moved == "better", likely=[])
+            result = locate(self._tester, Span(old, new, find_fix=moved == "better"), None, [])
             if result.status.ends_agree:
                 moved = None
         cured = False
@@ -83,7 +84,7 @@ class MetricTracker:
         """Return the ranges before and after the culprit, which may hold further changes."""
         if not result.culprit or result.project:
             return []
-        parent = self._bench.space.history.parents(result.culprit)[0]
+        parent = self._tester.space.history.parents(result.culprit)[0]
         sides = [(old, parent), (result.culprit, new)]
         return [(older, newer) for older, newer in sides if older != newer]
 
@@ -93,14 +94,14 @@ class MetricTracker:
 
     def _measure(self, old: str, new: str, baseline: str) -> Measurement | None:
         """Compare the commits. Returns None if one does not build or gives no metric."""
-        bench = self._bench
-        metric = bench.recipe.probe.spec.metric
+        tester = self._tester
+        metric = tester.conditions.recipe.probe.spec.metric
         assert metric
-        builds = {commit: bench.space.built(commit, clean=True) for commit in (baseline, old, new)}
+        builds = {commit: tester.built(commit, clean=True) for commit in (baseline, old, new)}
         if any(build.failure for build in builds.values()):
             return None
         # Commits that install the same files share a key, and only one of them is run.
-        key_of = {commit: bench.rig.key(commit, build) for commit, build in builds.items()}
+        key_of = {commit: tester.reader.key(commit, build) for commit, build in builds.items()}
         commit_of = {key: commit for commit, key in key_of.items()}
         keys = list(commit_of)
         return measure_change(
@@ -109,10 +110,10 @@ class MetricTracker:
             old=keys.index(key_of[old]),
             new=keys.index(key_of[new]),
             better=metric.better,
-            threshold=bench.recipe.spec.hunt.threshold,
+            threshold=tester.conditions.recipe.spec.hunt.threshold,
         )
 
     def _observe(self, commit: str) -> Observation:
-        if self._bench.space.clock.out_of_time:
+        if self._tester.space.clock.out_of_time:
             raise OutOfTime
-        return self._bench.observe(commit, clean=True)
+        return self._tester.observe(commit, clean=True)

@@ -7,12 +7,13 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from bisector.building.builds import Builds
 from bisector.errors import SetupError
 from bisector.history import Clone
 from bisector.hunting.dashboard import dashboard
 from bisector.hunting.database import HuntDatabase
 from bisector.hunting.junit import junit_xml
-from bisector.hunting.lists import Lists, read_lists
+from bisector.hunting.lists import read_lists
 from bisector.hunting.locate import locate
 from bisector.hunting.news import Night
 from bisector.hunting.night_log import NightLog
@@ -24,12 +25,17 @@ from bisector.process import OWNER, Limits, run_process
 from bisector.recipe import Recipe, typed_probe
 from bisector.recipe.schema import DriverSpec
 from bisector.session import Options
-from bisector.session.bench import Bench
 from bisector.session.health import WedgedError
-from bisector.session.span import tip_of
+from bisector.session.probe_runner import ProbeRunner
+from bisector.session.question import Conditions
+from bisector.session.revisions import tip_of
+from bisector.session.set_up_faults import missing_gpu, require_gpu
+from bisector.session.tester import Tester
 from bisector.session.workspace import Workspace, open_workspace
+from bisector.span import Span
 from bisector.storage import write_whole
 from bisector.text import counted, short
+from bisector.toolchains.provisioner import FetchError
 
 _BUILD = "(build)"
 """The name of the track that follows whether the tip builds."""
@@ -56,19 +62,27 @@ def hunt(
     recipes = [recipe] if chosen else [recipe.with_probe(name) for name in recipe.spec.probes]
     lists = read_lists(recipe)
     recipes = [each for each in recipes if not lists.skipped(each.probe.name, whole=True)]
+    if all(map(missing_gpu, recipes)):
+        require_gpu(recipe, options)
+    trees = {name for each in recipes for name in each.trees}
     with (
-        open_workspace(recipe, options, progress) as space,
+        open_workspace(recipe, options, progress, trees) as space,
         closing(HuntDatabase(space.work / "hunt.sqlite")) as database,
     ):
-        space.builder.trees = {name for each in recipes for name in each.trees}
         log = NightLog(tip_of(recipe, space.history))
         database.begin_night(log.tip)
         _check_the_source(space, log)
         try:
-            if _tip_builds(space, database, log):
-                _run_probes(space, recipes, lists, database, log)
+            # Older commits get the tip's toolchain too, so that only the code differs from it.
+            builds = space.builds.for_range(log.tip, log.tip)
+            builds.targets.require_buildable(log.tip)
+            if _tip_builds(space, builds, database, log):
+                probes = [ProbeNight(space, builds, each, database, lists, log) for each in recipes]
+                _run_probes(probes, log)
         except OutOfTime:
             log.problems.append("the budget ran out; the next night goes on from here")
+        except FetchError:
+            raise
         except SetupError as error:
             log.problems.append(str(error))
         page = html or space.work / "dashboard.html"
@@ -96,10 +110,7 @@ def hunt(
         return night
 
 
-def _run_probes(
-    space: Workspace, recipes: list[Recipe], lists: Lists, database: HuntDatabase, log: NightLog
-) -> None:
-    probes = [ProbeNight(space, recipe, database, lists, log) for recipe in recipes]
+def _run_probes(probes: list[ProbeNight], log: NightLog) -> None:
     for probe in sorted(probes, key=lambda each: each.priority):
         try:
             probe.run()
@@ -127,11 +138,11 @@ def _check_the_source(space: Workspace, log: NightLog) -> None:
             )
 
 
-def _tip_builds(space: Workspace, database: HuntDatabase, log: NightLog) -> bool:
+def _tip_builds(space: Workspace, builds: Builds, database: HuntDatabase, log: NightLog) -> bool:
     """Build the tip. A failure is bisected on its first night, if an earlier tip did build."""
     tip = log.tip
     track = database.tracks(_BUILD).get("")
-    build = space.built(tip, clean=True)
+    build = space.built(builds, tip, clean=True)
     if build.failure is None:
         track = track or Track.starting_at(tip, _BUILD)
         track.outcomes.advance({}, tip)
@@ -146,8 +157,8 @@ def _tip_builds(space: Workspace, database: HuntDatabase, log: NightLog) -> bool
     last_built = track.outcomes.current.last
     if last_built != tip and not database.has_open(track, "broken"):
         spec = space.recipe.spec.model_copy(update={"driver": DriverSpec()})
-        bench = Bench(space, replace(space.recipe, spec=spec, probe=typed_probe("true")))
-        result = locate(bench, last_built, tip, None, fix=False, likely=[])
+        runner = ProbeRunner(space, replace(space.recipe, spec=spec, probe=typed_probe("true")))
+        result = locate(Tester(space, Conditions(runner, builds)), Span(last_built, tip), None, [])
         database.add_bisection(track, "broken", result)
     return False
 

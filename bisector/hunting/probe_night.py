@@ -1,5 +1,6 @@
 """One probe's night: run it on the tip, and pick out whatever is not as it was."""
 
+from bisector.building.builds import Builds
 from bisector.hunting.cause import RUN_OVERHEAD, suspect_outcome
 from bisector.hunting.database import HuntDatabase
 from bisector.hunting.lists import Lists
@@ -12,7 +13,7 @@ from bisector.hunting.track import Track
 from bisector.hunting.triage import ChangeTriage
 from bisector.model import Observation
 from bisector.recipe import Recipe
-from bisector.session.bench import looks_like_set_up
+from bisector.session.set_up_faults import looks_like_set_up
 from bisector.session.workspace import Workspace
 
 _NEW_PROBE_RUNS = 3
@@ -29,7 +30,13 @@ class ProbeNight:
     """A night's work on one probe. It stores each step at once, so a kill loses nothing."""
 
     def __init__(
-        self, space: Workspace, recipe: Recipe, database: HuntDatabase, lists: Lists, log: NightLog
+        self,
+        space: Workspace,
+        builds: Builds,
+        recipe: Recipe,
+        database: HuntDatabase,
+        lists: Lists,
+        log: NightLog,
     ) -> None:
         self._database = database
         self._lists = lists
@@ -41,7 +48,7 @@ class ProbeNight:
             self._tracks[""] = Track.starting_at(log.tip, recipe.probe.name)
             self._tracks[""].set_up.baseline = log.tip
         self._probe_track = self._tracks[""]
-        self._runs = ProbeRuns(space, recipe, self._probe_track, log.tip)
+        self._runs = ProbeRuns(space, builds, recipe, self._probe_track, log.tip)
         self._triage = ChangeTriage(self._runs, database, log)
 
     @property
@@ -58,17 +65,17 @@ class ProbeNight:
             self._triage.bisect_pending(track)
 
         runs = self._run_the_tip()
-        bench, set_up = self._runs.whole.bench, self._probe_track.set_up
+        tester, set_up = self._runs.whole.tester, self._probe_track.set_up
         tracks = self._tracks_to_follow(runs)
-        parts = set_up_parts(bench, self._log.tip, runs)
+        parts = set_up_parts(tester, self._log.tip, runs)
         changed = changed_parts(set_up.parts, parts)
         suspects = self._pick_suspects(tracks, runs)
         for track, outcome in suspects:
             self._triage.triage(track, outcome, changed, whole_suite=len(suspects) > _MANY_SUSPECTS)
 
-        if bench.recipe.probe.spec.metric and any(run.symptom.passed for run in runs):
+        if tester.conditions.recipe.probe.spec.metric and any(run.symptom.passed for run in runs):
             summary = summarise(count_outcomes(runs, "", self._probe_track.seen) or [PASS])
-            MetricTracker(bench, self._probe_track, self._database, self._log).run(summary)
+            MetricTracker(tester, self._probe_track, self._database, self._log).run(summary)
 
         if any(run.symptom.passed or run.tests for run in runs):
             set_up.parts = parts
@@ -86,10 +93,10 @@ class ProbeNight:
             affordable = int(_SECONDS_FOR_REPEATS / (runs[0].seconds + RUN_OVERHEAD))
             runs = whole.take(log.tip, max(len(runs), min(affordable, wanted)))
         has_results = any(run.tests or run.symptom.message == "skipped" for run in runs)
-        empty_suite = whole.bench.recipe.probe.is_suite and not has_results
+        empty_suite = whole.tester.conditions.recipe.probe.is_suite and not has_results
         if empty_suite or all(looks_like_set_up(run.symptom) for run in runs):
             log.problems.append(f"{name} could not run: {runs[0].symptom}")
-        if shortfall := whole.bench.shortfall:
+        if shortfall := whole.tester.conditions.shortfall:
             log.notes.append(f"{name}: {shortfall}.")
         return runs
 

@@ -3,10 +3,13 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from bisector.building.builds import Builds
 from bisector.hunting.track import Track
 from bisector.model import Observation
 from bisector.recipe import Recipe
-from bisector.session.bench import Bench
+from bisector.session.probe_runner import ProbeRunner
+from bisector.session.question import Conditions
+from bisector.session.tester import Tester
 from bisector.session.workspace import Workspace
 
 
@@ -22,17 +25,18 @@ def with_env(recipe: Recipe, **env: str) -> Recipe:
 class FreshRuns:
     """Runs that were made tonight. The tests of a suite share them."""
 
-    def __init__(self, bench: Bench) -> None:
-        self.bench = bench
+    def __init__(self, tester: Tester) -> None:
+        self.tester = tester
         self._runs: dict[str, list[Observation]] = defaultdict(list)
 
-    def take(self, commit: str, count: int) -> list[Observation]:
+    def take(self, commit: str, count: int, tester: Tester | None = None) -> list[Observation]:
         """Return the first `count` runs, and make those that are missing. Raises OutOfTime."""
+        tester = tester or self.tester
         runs = self._runs[commit]
         while len(runs) < count:
-            if self.bench.space.clock.out_of_time:
+            if tester.space.clock.out_of_time:
                 raise OutOfTime
-            runs.append(self.bench.observe(commit, clean=True))
+            runs.append(tester.observe(commit, clean=True))
         return runs[:count]
 
     def forget(self) -> None:
@@ -42,8 +46,11 @@ class FreshRuns:
 class ProbeRuns:
     """The fresh runs of a whole probe, and of each of its tests when run alone."""
 
-    def __init__(self, space: Workspace, recipe: Recipe, probe_track: Track, tip: str) -> None:
+    def __init__(
+        self, space: Workspace, builds: Builds, recipe: Recipe, probe_track: Track, tip: str
+    ) -> None:
         self.space = space
+        self.builds = builds
         self.recipe = recipe
         self.probe_track = probe_track
         self.tip = tip
@@ -58,10 +65,12 @@ class ProbeRuns:
             set_up = self.probe_track.set_up
             recipe = with_env(self.recipe, ONLY_TEST=test) if test else self.recipe
             epoch = f" epoch {set_up.epoch}" if set_up.epoch else ""
-            bench = Bench(self.space, recipe, unattended=True, epoch=epoch)
-            bench.compare_with(set_up.baseline or self.tip)
-            if bench.baseline and bench.baseline.failure and set_up.baseline != self.tip:
+            runner = ProbeRunner(self.space, recipe, unattended=True)
+            conditions = Conditions(runner, self.builds, epoch=epoch)
+            conditions = conditions.compared_with(set_up.baseline or self.tip)
+            reference = conditions.reference
+            if reference and reference.baseline.failure and set_up.baseline != self.tip:
                 set_up.baseline = self.tip  # so that outputs are compared again, from now on
-                bench.compare_with(self.tip)
-            self._fresh[test] = FreshRuns(bench)
+                conditions = conditions.compared_with(self.tip)
+            self._fresh[test] = FreshRuns(Tester(self.space, conditions))
         return self._fresh[test]

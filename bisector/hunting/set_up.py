@@ -2,22 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 
-from bisector.building.toolchain import toolchain
+from bisector.building.machine import tool_stamps
+from bisector.building.target import OWN
 from bisector.hunting.recipe_fingerprint import recipe_fingerprint
 from bisector.model import Observation
 from bisector.probing.keys import inherited, machine, named_files
 from bisector.recipe.named import digests
-from bisector.session.bench import Bench
+from bisector.session.tester import Tester
 from bisector.storage import stamps
 from bisector.text import fingerprint
 
 RECIPE = "the recipe or the probe"
 
 
-def set_up_parts(bench: Bench, tip: str, runs: Sequence[Observation]) -> dict[str, str]:
+def set_up_parts(tester: Tester, tip: str, runs: Sequence[Observation]) -> dict[str, str]:
     """Stamp each part of the set-up. The names and the stamps are stored, so they never change."""
-    space, recipe, host = bench.space, bench.recipe, bench.space.host
-    target = space.builder.own_target(tip)
+    space, recipe, host = tester.space, tester.conditions.recipe, tester.space.host
+    plan = tester.conditions.builds.targets.parts(tip)[OWN].plan
     kernel, _, *devices = host.machine[1:] if host else machine()
 
     # A file that the probe names belongs to the probe if it lies beside it, or else to the machine.
@@ -29,14 +30,16 @@ def set_up_parts(bench: Bench, tip: str, runs: Sequence[Observation]) -> dict[st
         RECIPE: recipe_hash + fingerprint(digests(own_files)),
         "the kernel": kernel,
         "the devices": fingerprint(devices),
-        "the root": target.system.identity,
+        "the root": "" if plan.toolchain.debian else plan.system.identity,
         "the driver's variables": fingerprint(inherited(recipe.probe)),
     }
 
-    libraries = space.built(tip, clean=True).libraries
+    libraries = tester.built(tip, clean=True).libraries
     files = [stamp for stamp in host.stamps(libraries) if stamp] if host else stamps(libraries)
-    if target.system.own:
-        files += toolchain(target.required, target.env)
+    if plan.locks:
+        parts["the toolchain"] = " ".join(lock.name for lock in plan.locks)
+    elif plan.system.own:
+        files += tool_stamps(plan.required, plan.env)
     files += stamps(str(file) for file in other_files)
     parts |= {path: f"{size} {time}" for path, size, time in files}
     for run in runs:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from typing import assert_never
 
 from bisector.errors import SetupError
@@ -24,8 +25,9 @@ from bisector.hunting.set_up import RECIPE
 from bisector.hunting.track import PendingBisection, Track
 from bisector.model import Kind
 from bisector.result import Result
-from bisector.session.bench import Bench
 from bisector.session.health import WedgedError
+from bisector.session.tester import Tester
+from bisector.span import Span
 
 _MOST_CHANGES = 5
 """The most changes of one track that are bisected in a night, so that others get a turn."""
@@ -70,7 +72,7 @@ class ChangeTriage:
     def bisect_pending(self, track: Track) -> None:
         """Bisect the track's pending change, if it has one."""
         while change := track.outcomes.pending:
-            bench = self._runs.of(track.test if change.alone else "").bench
+            tester = self._runs.of(track.test if change.alone else "").tester
             earlier_outcomes = track.seen.keys() - {change.outcome}
             fix = change.outcome == PASS
             if fix:
@@ -79,15 +81,15 @@ class ChangeTriage:
                 classify = classifier(
                     track.test, bad={change.outcome}, good=earlier_outcomes | {PASS}
                 )
-            likely = self._log.culprits
             try:
-                result = locate(bench, change.old, change.new, classify, fix=fix, likely=likely)
+                span = Span(change.old, change.new, find_fix=fix)
+                result = locate(tester, span, classify, self._log.culprits)
             except SetupError:
                 # The change will be confirmed again, or put down to the machine.
                 track.outcomes.pending = None
                 self._database.save(track)
                 raise
-            older = None if fix else self._older_change(track, change, bench, result)
+            older = None if fix else self._older_change(track, change, tester, result)
             track.outcomes.pending = older
             if older is None:
                 self._record_bisection(track, change, result)
@@ -99,21 +101,20 @@ class ChangeTriage:
 
     def _diagnose(self, fresh: FreshRuns, track: Track, outcome: str) -> Diagnosis:
         """Find the cause. A wedged device looks like a new machine, unless `recover` cures it."""
-        bench, journal = fresh.bench, self._runs.space.journal
+        space, conditions = self._runs.space, fresh.tester.conditions
         usual = track.outcomes.current
-        if bench.recipe.spec.recover and list(usual.seen) == [PASS]:
-            bench.ends = (usual.last, self._tip)
-            drops = journal.drops
+        if conditions.recipe.spec.recover and list(usual.seen) == [PASS]:
+            checking = Tester(space, conditions, among=(usual.since, usual.last, self._tip))
+            take = partial(fresh.take, tester=checking)
+            drops = space.journal.drops
             try:
-                diagnosis = diagnose(fresh.take, track.test, usual, self._tip, outcome)
-                if drops == journal.drops:
+                diagnosis = diagnose(take, track.test, usual, self._tip, outcome)
+                if drops == space.journal.drops:
                     return diagnosis
                 fresh.forget()
-                return diagnose(fresh.take, track.test, usual, self._tip, outcome)
+                return diagnose(take, track.test, usual, self._tip, outcome)
             except WedgedError:
                 fresh.forget()
-            finally:
-                bench.ends = ()
         return diagnose(fresh.take, track.test, usual, self._tip, outcome)
 
     def _act_on(
@@ -156,7 +157,7 @@ class ChangeTriage:
         self.bisect_pending(track)
 
     def _older_change(
-        self, track: Track, change: PendingBisection, bench: Bench, result: Result
+        self, track: Track, change: PendingBisection, tester: Tester, result: Result
     ) -> PendingBisection | None:
         """Look for another new failure that hid the answer. It is an older regression."""
         if not result.status.names_commits:
@@ -166,8 +167,8 @@ class ChangeTriage:
             commit = step.commit.hash
             if commit not in hidden or step.example.symptom.kind is Kind.BUILD_FAILED:
                 continue
-            first = outcome_of(bench.observe(commit), track.test)
-            second = outcome_of(bench.observe(commit), track.test)
+            first = outcome_of(tester.observe(commit), track.test)
+            second = outcome_of(tester.observe(commit), track.test)
             if first and first == second and first not in (SKIP, PASS, *track.seen):
                 return replace(change, new=commit, outcome=first, seen={first: 2}, symptom=None)
         return None

@@ -45,7 +45,7 @@ def isolated(
     The Khronos loader takes only a directory. The loader in pyopencl's wheel adds the wheel's own
     drivers to a directory, and not to a file. `as_file` chooses between the two.
     """
-    env = {k: v for k, v in driver.system.environ.items() if not k.startswith(_LEAKS)}
+    env = {k: v for k, v in driver.system.probe_environ.items() if not k.startswith(_LEAKS)}
     env |= driver.env
     for name in ("SOURCE_DIR", "BUILD_DIR"):
         if name not in driver.env:

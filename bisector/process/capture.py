@@ -54,6 +54,10 @@ class BoundedOutput:
         matches = "".join(f"{line}\n" for line in self._matches.values())
         return f"\n[... {self._dropped} bytes left out ...]\n{matches}".encode() + self._tail
 
+    def latest(self) -> str:
+        """Give the most recent output, without dropping anything."""
+        return (self.head[-_BATCH_BYTES:] + self._tail[-_BATCH_BYTES:]).decode(errors="replace")
+
     def text(self) -> str:
         return (self.head + self.rest()).decode(errors="replace")
 

@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,7 @@ from bisector.process.strays import RUN, reap_strays
 from bisector.text import duration
 
 _TICK = 0.1
+_WATCH_SECONDS = 1.0
 _MOST_EXTENSION = 4
 
 
@@ -51,7 +52,7 @@ class Finished:
     """Set if it was stopped for using too much."""
 
 
-class _Watch:
+class _Guard:
     """Holds a running tree to its limits."""
 
     def __init__(self, reaper: int, limits: Limits, progress: Path | None) -> None:
@@ -126,11 +127,13 @@ def run_process(
     limits: Limits,
     patterns: Sequence[re.Pattern[str]] = (),
     progress: Path | None = None,
+    watch: Callable[[str], None] | None = None,
 ) -> Finished:
     """Run `argv` and append its output to `log`.
 
     Lines that match `patterns` are kept even where the middle of the output is dropped. Growth
-    of the file `progress` counts as activity, as output does.
+    of the file `progress` counts as activity, as output does. `watch` is called with the output so
+    far, about once a second.
     """
     token = os.urandom(8).hex()
     with log.open("ab") as file, ExitStack() as pipes:
@@ -139,19 +142,23 @@ def run_process(
         for stream in streams:
             pipes.callback(os.close, stream)
         capture = Capture(file, limits.log_bytes, patterns)
-        watch = _Watch(command.reaper_pid, limits, progress)
+        guard = _Guard(command.reaper_pid, limits, progress)
+        next_watch = _WATCH_SECONDS
         try:
             while command.report not in (
                 ready := select([command.report, *streams], [], [], _TICK)[0]
             ):
                 if _read(ready, streams, capture):
-                    watch.note_activity()
-                if watch.exceeded():
+                    guard.note_activity()
+                if guard.exceeded():
                     break
-            seconds = watch.elapsed
+                if watch and guard.elapsed > next_watch:
+                    watch(capture.merged.latest())
+                    next_watch = guard.elapsed + _WATCH_SECONDS
+            seconds = guard.elapsed
         finally:
             status = command.end()
-        stopped = watch.hang is not None or watch.memory_used is not None
+        stopped = guard.hang is not None or guard.memory_used is not None
         if status is None and not stopped:
             reap_strays(token, RUN)
             raise SetupError(f"something killed the process that watched {argv[0]}; run it again")
@@ -164,8 +171,8 @@ def run_process(
         capture.merged.text(),
         capture.out.text(),
         capture.err.text(),
-        watch.hang,
-        watch.memory_used,
+        guard.hang,
+        guard.memory_used,
     )
 
 

@@ -5,11 +5,12 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
-from bisector.process.sandbox import TOP, bubblewrap, view
+from bisector.errors import SetupError
+from bisector.process.sandbox import TOP, bubblewrap, seen_at, view
 from bisector.text import fingerprint, plain
 
 OUTSIDE = Path("/run/host")
@@ -18,6 +19,15 @@ OUTSIDE = Path("/run/host")
 _FROM_A_ROOT = {"bin", "etc", "lib", "lib32", "lib64", "libx32", "opt", "sbin", "usr"}
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _FOREIGN = ("LD_LIBRARY_PATH", "LD_PRELOAD", "PKG_CONFIG_PATH", "PYTHONHOME", "PYTHONPATH")
+_CONDA_FOLDERS = {
+    "PATH": ["bin"],
+    "LD_LIBRARY_PATH": ["lib"],
+    "LIBRARY_PATH": ["lib"],
+    "C_INCLUDE_PATH": ["include"],
+    "CPLUS_INCLUDE_PATH": ["include"],
+    "PKG_CONFIG_PATH": ["lib/pkgconfig", "share/pkgconfig"],
+    "CMAKE_PREFIX_PATH": [""],
+}
 _STAMP = "ls -lLn --full-time /etc/ld.so.cache /usr/bin /usr/local/bin /usr/include; true"
 
 
@@ -38,9 +48,14 @@ class System:
     """Shell text that runs the arguments which are put after it."""
     shared: tuple[Path, ...] = ()
     """What must be visible inside. The work directory is first."""
+    conda: Path | None = None
+    """A directory of conda packages, whose programs and libraries come before the system's."""
+    conda_copy: Path | None = None
+    """On a test host: where those packages really are. They only work at their own path."""
 
     @property
     def own(self) -> bool:
+        """Whether it is this machine's, with or without conda packages on top."""
         return self.root is None and self.wrapper is None
 
     @cached_property
@@ -50,7 +65,7 @@ class System:
             return f"there is no root at {self.root}"
         if self.root and not bubblewrap():
             return "a root is entered with bubblewrap, which is missing or does not work here"
-        if not self.own and (run := self.run(["true"])).returncode:
+        if not self.own and (run := self._bare.run(["true"])).returncode:
             return f"{self.root or 'the wrapper'} cannot be entered: {plain(run.stderr)[-300:]}"
         return None
 
@@ -63,13 +78,43 @@ class System:
 
     @property
     def environ(self) -> Mapping[str, str]:
+        """The variables that a build's steps start from."""
+        if self.conda:
+            return {**self._bare.environ, **self._conda_variables(_CONDA_FOLDERS)}
         if self.own or self.problem:
             return os.environ
         pairs = (entry.partition("=") for entry in self.output("env -0").split("\0"))
         return {name: value for name, _, value in pairs if name.isidentifier()}
 
+    @property
+    def probe_environ(self) -> Mapping[str, str]:
+        """The variables that a probe starts from.
+
+        Conda's programs come last here, so that its Python does not replace the user's.
+        """
+        bare = self._bare.environ
+        if self.conda is None:
+            return bare
+        path = os.pathsep.join([bare.get("PATH", os.defpath), str(self.conda / "bin")])
+        return {**bare, **self._conda_variables(["LD_LIBRARY_PATH"]), "PATH": path}
+
+    @property
+    def _bare(self) -> "System":
+        return replace(self, conda=None) if self.conda else self
+
+    def _conda_variables(self, names: Iterable[str]) -> dict[str, str]:
+        if self.conda is None:
+            return {}
+        variables, bare = {"CONDA_PREFIX": str(self.conda)}, self._bare.environ
+        for name in names:
+            folders = [str(self.conda / folder) for folder in _CONDA_FOLDERS[name]]
+            variables[name] = os.pathsep.join(filter(None, [*folders, bare.get(name)]))
+        return variables
+
     def run(self, argv: Sequence[str]) -> subprocess.CompletedProcess[str]:
-        """For a short question."""
+        """Run a short command inside, and capture what it prints."""
+        if variables := self._conda_variables(_CONDA_FOLDERS):
+            argv = ["env", *(f"{name}={value}" for name, value in variables.items()), *argv]
         return subprocess.run(
             self._entering(argv, None),
             cwd="/",
@@ -80,16 +125,16 @@ class System:
 
     @cache  # noqa: B019  (there are few, and they last as long as the run)
     def output(self, script: str, *arguments: str) -> str:
-        """The same, for shell text whose answer does not change."""
+        """Run shell text whose answer does not change, once, and return what it prints."""
         return "" if self.problem else self.run(["/bin/sh", "-c", script, "sh", *arguments]).stdout
 
     def which(self, tool: str, search: str | None) -> str | None:
         if self.own:
-            return shutil.which(tool, path=search)
+            return shutil.which(tool, path=search or self.environ.get("PATH"))
         return self.output('PATH=${2:-$PATH}; command -v "$1"', tool, search or "").strip() or None
 
     def programs(self, search: str | None) -> set[str]:
-        """The names on a search path."""
+        """List the names of the files on a search path."""
         folders = (search or self.environ.get("PATH", os.defpath)).split(os.pathsep)
         if not self.own:
             return set(self.output('ls -- "$@"', *folders).splitlines())
@@ -104,14 +149,14 @@ class System:
         scratch: Path,
         confinement: Confinement | None = None,
     ) -> tuple[list[str], Mapping[str, str]]:
-        """What to start, and with which variables, for `argv` to run inside with `env`.
+        """Return the command and the variables that make `argv` run inside with `env`.
 
         A container passes no variables on, and a driver's would disturb the tool that enters it.
         So they go by a script in `scratch`.
         """
         if self.own:
             return self._entering(argv, confinement), env
-        there = self.environ
+        there = self._bare.environ
         lines = [f"unset {name}" for name in there.keys() - env.keys()]
         lines += [
             f"export {name}={shlex.quote(value)}"
@@ -130,6 +175,10 @@ class System:
             work = f"WORK_DIR={self.shared[0]}"
             return ["env", work, "/bin/sh", "-c", f'{self.wrapper.strip()} "$@"', "sh", *argv]
         bwrap = bubblewrap()
+        if self.own and self.conda and self.conda_copy:
+            if bwrap is None:
+                raise SetupError("a conda toolchain needs a working bubblewrap here; install it")
+            return seen_at({self.conda: self.conda_copy}, argv)
         if bwrap is None or (self.own and confinement is None):
             return list(argv)
         mounts: dict[Path, list[str | Path]] = {TOP: ["--ro-bind", self.root or TOP]}
@@ -138,6 +187,8 @@ class System:
             how = "--ro-bind-try" if confinement else "--dev-bind-try"
             mounts |= {path: [how, path] for path in self._from_outside()}
             mounts |= {OUTSIDE: ["--ro-bind", TOP]}
+            if self.conda and self.conda_copy:
+                mounts |= {self.conda: ["--ro-bind", self.conda_copy]}
             options += ["--setenv", "PATH", _PATH]
             options += [word for name in _FOREIGN for word in ("--unsetenv", name)]
         if confinement:
@@ -151,7 +202,7 @@ class System:
         return [bwrap, *view(mounts), *options, "--", *argv]
 
     def _from_outside(self) -> Iterable[Path]:
-        """All but the system's own directories, so the user's files and the devices are there."""
+        """List this machine's directories that a root shows too: all but the system's own."""
         tops = [TOP / name for name in os.listdir(TOP) if name not in {*_FROM_A_ROOT, "run"}]
         tops = [path for path in (*tops, Path("/run/udev"), Path("/run/user")) if path.is_dir()]
         rest = [path for path in self.shared if not any(map(path.is_relative_to, tops))]

@@ -13,7 +13,13 @@ from bisector.recipe.shipped import shipped_recipes
 _MOST_BASES = 8
 _VARIABLES = {("vars",), ("build", "env"), ("driver", "env")}
 _MERGED = {(), ("source",), ("build",), ("driver",), ("limits",), ("probes",), *_VARIABLES}
-_MERGED |= {("build", "tools"), ("driver", "workarounds"), ("hunt",), ("stack",)}
+_MERGED |= {
+    ("build", "tools"),
+    ("build", "bounds"),
+    ("driver", "workarounds"),
+    ("hunt",),
+    ("stack",),
+}
 """These are merged key by key. Anything else, a list or one probe, is replaced whole."""
 
 

@@ -35,6 +35,7 @@ class Overrides:
     """Where the flags were typed; by default the current directory."""
     pins: Mapping[str, str] = field(default_factory=dict)
     """For projects of the stack: `REV`, or `GOOD..BAD`."""
+    toolchain: str | None = None
 
     @property
     def probe_keys(self) -> dict[str, str]:

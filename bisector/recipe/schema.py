@@ -1,7 +1,8 @@
 """What a recipe may say."""
 
 import re
-from typing import Annotated, Self
+from datetime import date
+from typing import Annotated, Literal, Self
 
 import psutil
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -50,6 +51,44 @@ def _project(name: str) -> str:
     return name
 
 
+def _submodules(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+    return words.get(value.lower(), [value])
+
+
+def _day(value: object) -> date:
+    try:
+        return date.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError(f"{value!r} is not a date; write it like 2016-02-14") from None
+
+
+def _tool_version(version: str) -> str:
+    if not re.fullmatch(r"\d+(\.\d+)*", version):
+        raise ValueError(f"{version!r} is not a version; write it like 15 or 3.8")
+    return version
+
+
+def _bounds(text: str) -> str:
+    if not re.fullmatch(r"(\s*([<>]=?|[=!]=)\s*\d+(\.\d+)*\s*,?)+", text):
+        raise ValueError(f"{text!r} bounds no version; write it like '>=20.3,<25', in quotes")
+    return text
+
+
+def _match_spec(text: str) -> str:
+    if not re.match(r"\s*[\w$]", text):
+        raise ValueError(f"{text!r} names no package; put an entry that has a comma in quotes")
+    if "::" in text.removeprefix("conda-forge::"):
+        raise ValueError(f"{text!r} names a channel, and only conda-forge is used; leave it out")
+    return text.removeprefix("conda-forge::")
+
+
+ToolVersion = Annotated[str, AfterValidator(_tool_version)]
+MatchSpec = Annotated[str, AfterValidator(_match_spec)]
+
+
 def _named_probe(value: object) -> object:
     return {"use": value} if isinstance(value, str) else value
 
@@ -61,6 +100,7 @@ class SourceSpec(Spec):
     bad: str | None = None
     branch: str | None = None
     paths: OneOrMore[str] = Field(default_factory=list)
+    submodules: Annotated[bool | list[str], BeforeValidator(_submodules)] = True
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -72,27 +112,53 @@ class SourceSpec(Spec):
 
 
 class WhenSpec(Spec):
-    """All that it says must hold."""
+    """The commits that an era covers. Every condition must hold."""
 
     has: str | None = None
     missing: str | None = None
     contains: dict[str, Pattern] = Field(default_factory=dict)
+    lacks: dict[str, Pattern] = Field(default_factory=dict)
+    version_in: dict[str, Annotated[str, AfterValidator(_bounds)]] = Field(default_factory=dict)
     before: str | None = None
     after: str | None = None
+    older_than: Annotated[date, BeforeValidator(_day)] | None = None
+    vars: dict[str, Pattern] = Field(default_factory=dict)
 
 
 class DebianSpec(Spec):
-    """A system on which the steps work, for `doctor` to suggest."""
+    """A root in which the steps work."""
 
     suite: str
     packages: OneOrMore[str]
     mirror: str | None = None
 
 
+class ToolchainSpec(Spec):
+    """Versions of one tool that can be fetched, where the machine has none that fits."""
+
+    tool: str
+    versions: OneOrMore[ToolVersion]
+    conda: OneOrMore[MatchSpec] = Field(default_factory=list)
+    debian: DebianSpec | None = None
+    provides: dict[str, ToolVersion] = Field(default_factory=dict)
+    """The versions of other tools that come with it."""
+    env: Variables = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.conda) == bool(self.debian):
+            raise ValueError("needs either `conda` or `debian`")
+        return self
+
+
 class _HowSpec(Spec):
     root: str = ""
     wrapper: str = ""
     debian: DebianSpec | None = None
+    conda: OneOrMore[MatchSpec] = Field(default_factory=list)
+    toolchains: list[ToolchainSpec] = Field(default_factory=list)
+    machine_check: str = ""
+    bounds: Variables = Field(default_factory=dict)
     tools: Variables = Field(default_factory=dict)
     requires: OneOrMore[str] = Field(default_factory=list)
     env: Variables = Field(default_factory=dict)
@@ -105,6 +171,8 @@ class _HowSpec(Spec):
 class EraSpec(_HowSpec):
     when: WhenSpec
     steps: OneOrMore[str] = Field(default_factory=list)
+    vars: Variables = Field(default_factory=dict)
+    refuse: str = ""
 
 
 class BuildSpec(_HowSpec):
@@ -154,6 +222,10 @@ class DriverSpec(Spec):
     """An installed driver, where the recipe builds an application."""
     ir: Annotated[list[IrSpec], BeforeValidator(_one_or_more)] = Field(default_factory=list)
     workarounds: dict[str, Variables] = Field(default_factory=dict)
+    gpu: Literal["intel", "amd", "nvidia", "none"] = "none"
+    """The maker of the GPU without which the driver has no device."""
+    built_by: str = ""
+    """The project of the stack that installs the driver. Probes run with its toolchain."""
 
 
 class HuntSpec(Spec):
@@ -189,6 +261,12 @@ class RecipeSpec(Spec):
     recover: str | None = None
     hunt: HuntSpec = Field(default_factory=HuntSpec)
     limits: LimitsSpec = Field(default_factory=LimitsSpec)
+
+    @model_validator(mode="after")
+    def _driver_is_built(self) -> Self:
+        if self.driver.built_by not in ("", *self.stack):
+            raise at_key("driver", f"`built-by`: the stack has no project {self.driver.built_by}")
+        return self
 
     @model_validator(mode="after")
     def _patches_need_a_source(self) -> Self:

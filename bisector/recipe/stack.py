@@ -16,8 +16,8 @@ _SELF = "self"
 
 
 @dataclass(frozen=True)
-class Member:
-    """One project. The recipe's own has the empty name."""
+class StackMember:
+    """One project of a stack. The recipe's own has the empty name."""
 
     recipe: Recipe
     needs: tuple[str, ...]
@@ -26,7 +26,8 @@ class Member:
     """`good` and `bad`, or `follow`, or `at`: the revision, and where it was given."""
 
 
-def members(recipe: Recipe) -> dict[str, Member]:
+def members(recipe: Recipe) -> dict[str, StackMember]:
+    """Give each project by its name, in an order in which they can be built."""
     stack, document = recipe.spec.stack, recipe.document
     for name in recipe.overrides.pins.keys() - stack.keys():
         cure = suggest(name, [*stack]) if stack else "it has no `stack`"
@@ -41,21 +42,24 @@ def members(recipe: Recipe) -> dict[str, Member]:
     try:
         above = {""}
         for name in TopologicalSorter(direct).static_order():
-            above |= {name} if above & {*direct.get(name, ())} else set()
+            if above.intersection(direct.get(name, ())):
+                above.add(name)
         direct[""] = [name for name in stack if name not in above]
         order = list(TopologicalSorter(direct).static_order())
     except CycleError:
         document.fail(("stack",), "`needs` goes round in a circle; remove one")
-    found: dict[str, Member] = {}
+    found: dict[str, StackMember] = {}
     for name in order:
         every = {*direct[name], *(far for need in direct[name] for far in found[need].needs)}
         needs = tuple(other for other in order if other in every)
-        found[name] = _member(recipe, name, needs) if name else Member(recipe, needs, {})
+        found[name] = _member(recipe, name, needs) if name else StackMember(recipe, needs, {})
     return found
 
 
-def _member(parent: Recipe, name: str, needs: tuple[str, ...]) -> Member:
-    spec, at, values = parent.spec.stack[name], ("stack", name), parent.variables
+def _member(parent: Recipe, name: str, needs: tuple[str, ...]) -> StackMember:
+    spec = parent.spec.stack[name]
+    at = ("stack", name)
+    values = parent.variables
     shared = {key: value for key, value in values.items() if key != "RECIPE_DIR"}
     lines = {key[2:]: line for key, line in parent.document.lines.items() if key[:2] == at}
     document = Document(parent.document.name, {"vars": shared}, lines)
@@ -68,7 +72,8 @@ def _member(parent: Recipe, name: str, needs: tuple[str, ...]) -> Member:
         places |= {key: line for key, line in lines.items() if key[:1] == ("build",)}
     if repo := expand(spec.repo or "", values):
         typed = repo in parent.overrides.variables.values() and os.path.isdir(repo)
-        data["source"] = {"repo": os.path.abspath(repo) if typed else repo}
+        kept = {k: v for k, v in data.get("source", {}).items() if k == "submodules"}
+        data["source"] = {"repo": os.path.abspath(repo) if typed else repo, **kept}
         places["source", "repo"] = lines["repo",]
     document = Document(document.name, data, places)
     own = validate(RecipeSpec, document)
@@ -78,12 +83,12 @@ def _member(parent: Recipe, name: str, needs: tuple[str, ...]) -> Member:
     if pin := parent.overrides.pins.get(name):
         good, dots, bad = pin.partition("..")
         ends = {"good": good, "bad": bad} if dots else {"at": pin}
-        return Member(recipe, needs, {key: (text, "--pin") for key, text in ends.items()})
+        return StackMember(recipe, needs, {key: (text, "--pin") for key, text in ends.items()})
     for keys in (("good", "bad"), ("follow",), ("at",)):
         texts = {key: expand(getattr(spec, key) or "", values) for key in keys}
         if all(texts.values()):
             given = {key: (text, parent.document.where(*at, key)) for key, text in texts.items()}
-            return Member(recipe, needs, given)
+            return StackMember(recipe, needs, given)
         if any(texts.values()):
             parent.document.fail(at, "`good` and `bad` go together; give both")
     cure = "give `at`, `follow`, or `good` and `bad`"

@@ -3,13 +3,13 @@
 import pickle
 import stat
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from bisector.building.objects import Entry, Manifest, Objects, pieces
+from bisector.building.objects import Entry, Manifest, Objects, describe_directory, pieces
 from bisector.errors import SetupError
 from bisector.model import Observation
 from bisector.probing.isolation import Driver
@@ -50,6 +50,8 @@ class Host:
         self._hashes: dict[tuple[str, int, int], str] = {}
         self.wanted: dict[Path, str] = {}
         """The manifest of each of the build's directories, for the next run."""
+        self.toolchains: Sequence[Path] = ()
+        """The fetched directories that the next run needs."""
         try:
             self._link = Link(target, work, silence)
         except HostLost as error:
@@ -112,6 +114,15 @@ class Host:
             manifest = self._objects.manifest(digest)
             files = (entry.content for entry in manifest.values() if stat.S_ISREG(entry.mode))
             self._mirror(path, manifest, {name: self._objects.path(name) for name in files})
+
+    def place_toolchains(self) -> None:
+        """Send each toolchain once for a connection. Its files do not change."""
+        for directory in self.toolchains:
+            if self.toolchain_there(directory) not in self._mirrored:
+                self._mirror(self.toolchain_there(directory), *describe_directory(directory))
+
+    def toolchain_there(self, directory: Path) -> Path:
+        return self.home / directory.name
 
     def place_files(self, to: Path, files: Mapping[Path, Path]) -> None:
         """Copy files to the host. `files` maps each one's place under `to` to its path here."""
@@ -203,6 +214,7 @@ class HostProber:
         host = self._host
         sent = files_to_send(self.probe, attempt.driver.env, self._ignored, host.home / "files")
         host.place_build()
+        host.place_toolchains()
         host.place_files(sent.root, {file.relative_to("/"): file for file in sent.files})
         if attempt.against:
             outputs = {Path(file.name): file for file in attempt.against.files()}
@@ -215,6 +227,10 @@ class HostProber:
         # Always a new System, because the old one has cached facts about this machine.
         shared = (*driver.system.shared, home) if driver.system.shared else ()
         system = replace(driver.system, shared=shared)
+        if system.root and system.root in self._host.toolchains:
+            system = replace(system, root=self._host.toolchain_there(system.root))
+        if system.conda:
+            system = replace(system, conda_copy=self._host.toolchain_there(system.conda))
         return replace(
             attempt,
             driver=replace(driver, env=sent.with_paths_there(driver.env), system=system),

@@ -1,4 +1,4 @@
-"""Carry out one order, in a slot that bubblewrap has put at the work directory's path.
+"""Carry out one build request, in a slot that bubblewrap has put at the work directory's path.
 
 So the build sees the same paths as it would at home, and runs through the same code.
 """
@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bisector.building.directory import BuildDirectory
 from bisector.building.objects import Objects
 from bisector.building.steps import Steps
 from bisector.building.store import Build
-from bisector.building.target import Order, places
-from bisector.building.workshop import Workshop
+from bisector.building.target import BuildRequest, places
 from bisector.errors import BisectError
 from bisector.history import Unpacking, Worktree
 from bisector.history.git import Git
@@ -27,9 +27,9 @@ BORROWED = "borrowed-objects"
 
 @dataclass(frozen=True)
 class Job:
-    """An order, and what a machine with no recipe and no clone must know besides."""
+    """A request, and what a machine with no recipe and no clone must know besides."""
 
-    order: Order
+    request: BuildRequest
     work: Path
     log_bytes: int
     repository: dict[str, str] | None
@@ -41,8 +41,8 @@ class Job:
 
 
 def _carry_out(job: Job) -> Build:
-    work, project = job.work, job.order.target.project
-    source, marks = places(work, project)["SOURCE_DIR"], {OWNER: str(work)}
+    work, project = job.work, job.request.target.project
+    source, owner_env = places(work, project)["SOURCE_DIR"], {OWNER: str(work)}
     tree: Worktree | Unpacking = Unpacking(source)
     if job.repository is not None:
         repository = source.with_name("repo.git")
@@ -52,21 +52,21 @@ def _carry_out(job: Job) -> Build:
             (repository / name).write_text(text, encoding="utf-8")
         for lock in repository.glob("worktrees/**/*.lock"):  # left by a git that was killed
             lock.unlink()
-        local = Git(job.own_clone, marks) if job.own_clone else None
-        tree = Worktree(Git(repository, marks), local, source)
+        local = Git(job.own_clone, owner_env) if job.own_clone else None
+        tree = Worktree(Git(repository, owner_env), local, source)
     steps = Steps(
         work,
         [work / "store", work / BORROWED, *filter(Path.exists, job.clones)],
-        marks,
+        owner_env,
         job.log_bytes,
     )
-    return Workshop(work, project, tree, Objects(work / "store"), steps).make(job.order)
+    return BuildDirectory(work, project, tree, Objects(work / "store"), steps).make(job.request)
 
 
 def _die_with_the_worker() -> None:
     while os.read(0, 1):
         pass
-    os.killpg(0, 9)  # the steps' keeper is in another group, and then kills their tree
+    os.killpg(0, 9)  # the steps' reaper is in another group, and then kills their tree
 
 
 def main() -> None:

@@ -10,6 +10,9 @@ from bisector.model import Event, Progress
 from bisector.text import counted, duration, plain
 
 _BAR = 24
+"""The width of a bar, in characters."""
+_TASK_LINE_SECONDS = 60
+"""Off a terminal, a long task prints a line this often, so that a log shows that it is alive."""
 
 
 class _State:
@@ -20,9 +23,12 @@ class _State:
         self._doing = "starting"
         self._total = self._remaining = 0
         self._end: float | None = None
+        self._task: str | None = None
+        self._task_told = 0.0
+        self._share: float | None = None
 
-    def update(self, event: Event) -> str | None:
-        """The line to print for this event, if any."""
+    def update(self, event: Event, *, live: bool) -> str | None:
+        """Take in an event, and return the line to print for it, if any."""
         if event.remaining is not None:
             self._remaining = event.remaining
             self._total = max(self._total, event.remaining)
@@ -30,21 +36,36 @@ class _State:
             self._end = time.monotonic() + event.seconds_left
         if event.kind == "doing":
             self._doing = plain(event.text)
-            return None
+            self._share = event.share
+            if live or not self._task_is_due(event.task):
+                return None
         left = f" {self._remaining:>{len(str(self._total))}} left" if self._total else ""
         minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
         return f"[{minutes:2}:{seconds:02}{left}] {plain(event.text)}"
 
+    def _task_is_due(self, task: str | None) -> bool:
+        now = time.monotonic()
+        due = task != self._task or now - self._task_told >= _TASK_LINE_SECONDS
+        self._task = task
+        if due:
+            self._task_told = now
+        return due and task is not None
+
     def __str__(self) -> str:
         parts = [self._doing, duration(time.monotonic() - self._started)]
+        if self._share is not None:
+            parts[0] = f"{_bar(round(_BAR * self._share))} {self._doing}"
         if self._total:
             halvings = max(self._total.bit_length() - 1, 1)
             done = _BAR - _BAR * (self._remaining.bit_length() - 1) // halvings
-            bar = "#" * done + "-" * (_BAR - done)
-            parts.insert(0, f"[{bar}] {self._remaining} of {counted(self._total, 'commit')}")
+            parts.insert(0, f"{_bar(done)} {self._remaining} of {counted(self._total, 'commit')}")
         if self._end and self._end > time.monotonic():
             parts.append(f"about {duration(self._end - time.monotonic())} to go")
         return " | ".join(parts)
+
+
+def _bar(filled: int) -> str:
+    return f"[{'#' * filled:-<{_BAR}}]"
 
 
 @contextmanager
@@ -53,7 +74,7 @@ def watching(*, live: bool = True) -> Iterator[Progress]:
     if not (live and sys.stderr.isatty()):
 
         def print_line(event: Event) -> None:
-            if line := state.update(event):
+            if line := state.update(event, live=False):
                 try:
                     print(line, file=sys.stderr, flush=True)
                 except BrokenPipeError:  # nobody is watching, and the work goes on
@@ -72,7 +93,7 @@ def watching(*, live: bool = True) -> Iterator[Progress]:
         return Text(str(state), style="bold", no_wrap=True, overflow="ellipsis")
 
     def show(event: Event) -> None:
-        if line := state.update(event):
+        if line := state.update(event, live=True):
             console.print(Text(line), soft_wrap=True)
 
     with Live(console=console, get_renderable=render, transient=True, redirect_stdout=False):

@@ -47,6 +47,11 @@ def describe_evidence(result: Result) -> list[str]:
         lines += ["", "Evidence:"]
         for step in sorted(bounds, key=lambda step: step.verdict):
             lines += _evidence(step)
+            lines += [
+                f"       toolchain: {', '.join(toolchain.versions)}"
+                for toolchain in result.toolchains
+                if step.commit.hash in toolchain.commits
+            ]
     return lines
 
 

@@ -13,15 +13,18 @@ from bisector.reproducing.claim import Claim, read_claim
 from bisector.reproducing.retest import Retest
 from bisector.reproducing.verdict import Reproduction
 from bisector.result import Outcome, Result
-from bisector.search import Graph
 from bisector.search.matching import FailurePattern
 from bisector.session import Options
-from bisector.session.bench import Bench, looks_like_set_up
-from bisector.session.bisection import past_the_followers
+from bisector.session.answering import answer
 from bisector.session.ending import keep_ending
-from bisector.session.loop import Loop
-from bisector.session.span import resolve, tip_of
+from bisector.session.guilty_project import past_the_followers
+from bisector.session.probe_runner import ProbeRunner
+from bisector.session.question import Conditions, GoodEnd, Question, question_for
+from bisector.session.revisions import resolve, tip_of
+from bisector.session.set_up_faults import looks_like_set_up, require_gpu, set_up_fault
+from bisector.session.tester import Tester
 from bisector.session.workspace import Workspace, open_workspace
+from bisector.span import Span
 from bisector.text import short
 
 _MOST_STEPS_RETESTED = 3
@@ -43,6 +46,8 @@ def reproduce(
     """
     if commit is None and report is None:
         raise InputError("give the claim, with --commit REV or --report FILE")
+    if not dry_run:
+        require_gpu(recipe, options)
     with open_workspace(recipe, options, progress) as space:
         claim = _gather_claim(space, commit, report)
         described = space.history.describe(claim.candidates)
@@ -98,7 +103,8 @@ class _ClaimCheck:
         self._space = space
         self._claim = claim
         self._history = space.history
-        self._bench = Bench(space, space.recipe)
+        self._runner = ProbeRunner(space, space.recipe)
+        self._asked: list[Question] = []
         self._tip = tip_of(space.recipe, space.history)
         goods = [claim.good, *claim.goods]
         with suppress(InputError):  # a shipped recipe's default may not be in this clone
@@ -128,9 +134,12 @@ class _ClaimCheck:
     def _retest_others(self, ending: Reproduction, result: Result) -> Reproduction:
         """Look for the fault at the tip, and at the steps of a pasted log that seem wrong."""
         metric = self._space.recipe.probe.spec.metric
+        question = self._asked[-1]
+        good = question.span.good if question.good_end is GoodEnd.TRUSTED else None
+        tester = Tester(self._space, question.conditions, good=good, among=result.bounds)
         retest = Retest(
             result,
-            partial(self._bench.observe, clean=True),
+            partial(tester.observe, clean=True),
             confidence=self._space.options.confidence,
             better=metric.better if metric else None,
         )
@@ -183,21 +192,27 @@ class _ClaimCheck:
                 assert_never(check.status)
 
     def _compare_with_parents(self, claimed: str, parents: list[str]) -> Result:
-        bench = self._bench
-        bench.compare_with(self._good or parents[0])
-        if farm := self._space.farm:
-            for commit in (claimed, *parents, self._tip):
-                farm.start(commit, clean=True)
+        space = self._space
+        builds = space.builds.for_range(parents[0], claimed)
+        conditions = Conditions(self._runner, builds).compared_with(self._good or parents[0])
         for commit in (*parents, claimed):
-            self._space.built(commit, clean=True)
-        check = Loop(bench).over(Graph(parents[0], [[claimed, *parents]]))
+            builds.targets.require_buildable(commit)
+        if pool := space.pool:
+            for commit in (claimed, *parents, self._tip):
+                pool.start(builds, commit, clean=True)
+        for commit in (*parents, claimed):
+            space.built(builds, commit, clean=True)
+        span = Span(parents[0], claimed)
+        question = Question(conditions, span, GoodEnd.UNPROVEN, parents=tuple(parents))
+        self._asked.append(question)
+        check = answer(space, question)
         if check.symptom and looks_like_set_up(check.symptom) and check.status is Status.NO_GOOD:
-            raise bench.set_up_fault(Observation(check.symptom))
+            raise set_up_fault(Observation(check.symptom), space.recipe.probe)
         return check
 
     def _only_it_fails(self, ending: Reproduction, check: Result, claimed: str) -> Reproduction:
         """Confirm the claim, unless another project of the stack is to blame."""
-        search = past_the_followers(self._bench, check)
+        search = past_the_followers(self._space, self._asked[-1], check)
         if search.project or not search.culprit:
             return replace(
                 ending,
@@ -238,15 +253,16 @@ class _ClaimCheck:
                 assert_never(search.status)
 
     def _bisect(self, good: str, bad: str) -> Result:
-        self._bench.trust(good)
-        return past_the_followers(self._bench, Loop(self._bench).between(good, bad))
+        question = question_for(Conditions(self._runner, self._space.builds), Span(good, bad))
+        self._asked.append(question)
+        return past_the_followers(self._space, question, answer(self._space, question))
 
     def _claims_a_broken_build(self, check: Result) -> bool:
         """Return whether the failed build is the claimed fault. It is if the bad end has it too."""
         bad = self._claim.bad
         if not bad or bad == check.bad:
             return False
-        failure = self._space.built(bad, clean=True).failure
+        failure = self._space.built(self._asked[-1].conditions.builds, bad, clean=True).failure
         if not (failure and check.culprit and check.symptom):
             return False
         return FailurePattern(check.symptom.signature).matches(failure.signature)

@@ -63,7 +63,7 @@ class Qualifier:
         if len(members) == 1 and self._is_hidden(members[0]):
             return "the other commits point to the candidate, but it cannot be tested itself"
         parents_set_aside = [n for n in suspects.before if n in self.state.aside]
-        if fault.signatures and any(self._has_the_change(n) for n in parents_set_aside):
+        if fault.pattern and any(self._has_the_change(n) for n in parents_set_aside):
             return "a parent of the candidate behaves as the candidate does"
         if len(members) == 1 and self._same_files(members[0], suspects.before):
             return "the candidate installs the same files as its parent, so it is not the cause"

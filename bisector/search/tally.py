@@ -28,11 +28,6 @@ class Fault:
     accepted: frozenset[Signature] = frozenset()
     """The good end's own failures, counted as passes for want of a real one."""
 
-    @property
-    def signatures(self) -> frozenset[Signature]:
-        """The failure's signature. The set is empty for a slowdown."""
-        return frozenset([self.pattern.signature] if self.pattern else [])
-
     def matches(self, signature: Signature) -> bool:
         return self.pattern is not None and self.pattern.matches(signature)
 

@@ -13,16 +13,18 @@ from bisector.text import fingerprint
 
 FORMAT = 1
 _CHECKS = 2
+"""The good end is run this often against its own outputs, to find those that vary."""
 
-Runner = Callable[[Reference | None, Reference | None], Observation]
+RunGoodEnd = Callable[[Reference | None, Reference | None], Observation]
 """Runs the probe on the good end: against the first reference, recording into the second."""
 
 
 class Baseline:
-    """An output on which the good end disagrees with itself is dropped, and named."""
+    """Stored outputs. One on which the good end disagrees with itself is dropped, and named."""
 
     def __init__(self, directory: Path) -> None:
-        self.reference, self._state = Reference(directory), directory / "baseline.json"
+        self.reference = Reference(directory)
+        self._state = directory / "baseline.json"
         self.unstable: list[str] = []
         self.failure: Observation | None = None
         """The good end's run, if it gave no outputs."""
@@ -35,7 +37,7 @@ class Baseline:
     def _digest(self) -> str:
         return fingerprint(digests(self.reference.files()))
 
-    def record(self, run: Runner) -> None:
+    def record(self, run: RunGoodEnd) -> None:
         for _ in range(1 + _CHECKS):
             empty(self.reference.directory)
             if (observation := run(None, self.reference)).symptom.passed:
@@ -48,7 +50,7 @@ class Baseline:
         self.drop([name for check in checks for name in check.facts.get("differs", ())])
 
     def drop(self, names: Iterable[str]) -> None:
-        """The key changes with the outputs, so what was compared with the dropped ones is void."""
+        """Stop comparing these outputs. The key changes, which voids earlier comparisons."""
         self.unstable = sorted({*self.unstable, *names})
         for name in self.unstable:
             self.reference.drop(name)

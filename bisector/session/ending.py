@@ -1,8 +1,9 @@
 """The work directory's last bisection, kept for the commands that explain and report it."""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from bisector.recipe import Overrides, Recipe
 from bisector.recipe.named import digests
@@ -17,44 +18,91 @@ _FILE = "ending.json"
 
 @dataclass(frozen=True)
 class Ending:
-    """The flags that it was started with, and its result unless it was cut off."""
+    """The flags that a bisection was started with, and its result unless it was cut off."""
 
     overrides: Overrides
     find: str
     host: str | None
     result: Result | None
     question: str
+    """The `question_key` of its recipe."""
     recipe: str
-    """Its path. Recipes with one name and one repository share a work directory."""
+    """The recipe's path. Recipes with one name and one repository share a work directory."""
 
 
-def question(recipe: Recipe) -> str:
-    """Changes with whatever the user can change about what a bisection asks, but not the tip."""
+def question_key(recipe: Recipe) -> str:
+    """Hash whatever the user can change about what a bisection asks. The tip is not part of it."""
     spec, probe = recipe.spec, recipe.probe
     how = spec.model_dump(include={"build", "stack"}, exclude_defaults=True)
     driver = spec.driver.model_dump(exclude={"ir", "workarounds"}, exclude_defaults=True)
     asked = probe.spec.model_dump(exclude={"about"}, exclude_defaults=True), digests(probe.files)
     ends = [recipe.setting(end)[0] for end in ("good", "bad")]
     variables = {name: value for name, value in recipe.variables.items() if name != "RECIPE_DIR"}
-    return fingerprint(how, driver, asked, ends, variables, dict(recipe.overrides.pins))
+    parts: list[object] = [how, driver, asked, ends, variables, dict(recipe.overrides.pins)]
+    if recipe.overrides.toolchain:
+        parts.append(recipe.overrides.toolchain)
+    return fingerprint(*parts)
 
 
 def keep_ending(space: Workspace, result: Result | None) -> None:
-    read_ending(space.work)  # refuses a newer format
-    overrides = space.recipe.overrides
-    flags = asdict(replace(overrides, directory=overrides.directory or Path.cwd()))
-    flags["repo"] = flags["repo"] and without_credentials(flags["repo"])
-    record = {"format": FORMAT, "flags": flags, "find": space.options.find}
-    record |= {"host": space.options.host, "result": result and result.to_json()}
-    record |= {"question": question(space.recipe), "recipe": str(space.recipe.path)}
+    """Write down the bisection's flags, and its result once it has one."""
+    read_ending(space.work)  # This refuses a newer format.
+    record = {
+        "format": FORMAT,
+        "flags": _flags(space.recipe.overrides),
+        "find": space.options.find,
+        "host": space.options.host,
+        "result": result.to_json() if result else None,
+        "question": question_key(space.recipe),
+        "recipe": str(space.recipe.path),
+    }
     write_whole(space.work / _FILE, json.dumps(record, default=str))
 
 
 def read_ending(work: Path) -> Ending | None:
-    if (record := read_versioned(work.expanduser() / _FILE, FORMAT)) is None:
+    record = read_versioned(work.expanduser() / _FILE, FORMAT)
+    if record is None:
         return None
-    overrides = Overrides(**record["flags"] | {"directory": Path(record["flags"]["directory"])})
-    result = record["result"] and Result.from_json(record["result"])
+    result = Result.from_json(record["result"]) if record["result"] else None
+    overrides = _overrides(record["flags"])
     return Ending(
         overrides, record["find"], record["host"], result, record["question"], record["recipe"]
+    )
+
+
+def _flags(overrides: Overrides) -> dict[str, object]:
+    flags: dict[str, object] = {
+        "good": overrides.good,
+        "bad": overrides.bad,
+        "repo": without_credentials(overrides.repo) if overrides.repo else None,
+        "probe": overrides.probe,
+        "run": overrides.run,
+        "timeout": overrides.timeout,
+        "good_if": overrides.good_if,
+        "bad_if": overrides.bad_if,
+        "skip_if": overrides.skip_if,
+        "variables": dict(overrides.variables),
+        "directory": str(overrides.directory or Path.cwd()),
+        "pins": dict(overrides.pins),
+    }
+    if overrides.toolchain:
+        flags["toolchain"] = overrides.toolchain
+    return flags
+
+
+def _overrides(flags: dict[str, Any]) -> Overrides:
+    return Overrides(
+        good=flags["good"],
+        bad=flags["bad"],
+        repo=flags["repo"],
+        probe=flags["probe"],
+        run=flags["run"],
+        timeout=flags["timeout"],
+        good_if=flags["good_if"],
+        bad_if=flags["bad_if"],
+        skip_if=flags["skip_if"],
+        variables=flags["variables"],
+        directory=Path(flags["directory"]),
+        pins=flags["pins"],
+        toolchain=flags.get("toolchain"),
     )

@@ -1,66 +1,38 @@
-"""Believe a failure only of a host that is up and a device that works.
+"""Decide whether a run can be believed, and record it.
 
-Any pass shows that the device works, and one is sought at once after a hang or a crash. The
-failures since the last pass are doubts, which are taken back if a build that used to pass no
-longer does. A run that takes the host or the device down counts against its commit only when it
-does so a second time.
+A failure is only believed of a host that is up and a device that works. Any pass shows that the
+device works, and one is sought at once after a hang or a crash. The failures since the last pass
+are unconfirmed, and are taken back if a build that used to pass no longer does. A run that takes
+the host or the device down counts against its commit only when it does so a second time.
 """
 
-import os
-import subprocess
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from math import ceil, log
 from typing import NamedTuple
 
 from bisector.errors import SetupError
 from bisector.model import Event, Kind, Observation, Symptom
 from bisector.probing.device import boot
 from bisector.remote.link import HostLost
+from bisector.session import health_rules
+from bisector.session.journal import UnconfirmedFailure
+from bisector.session.recovery import run_recover
 from bisector.session.workspace import Workspace
-from bisector.text import duration, plain, short
+from bisector.text import short
 
-_HARMFUL = (Kind.HANG, Kind.CRASH, Kind.HOST_DIED)
-_MOST_DROPS = 4
+_MOST_LOST_CONNECTIONS = 4
+"""For one run. After so many, the network is at fault."""
+_MOST_FAILED_CHECKS = 2
+"""After `recover`. The first check may have come while the device was still starting."""
 
 
 class WedgedError(SetupError):
     """A build that used to pass fails, and nothing here could cure that."""
 
 
-def _death(host: str | None) -> Observation:
-    detail = f"{host or 'the machine'} went down during the run, and not for the first time"
-    return Observation(Symptom(Kind.HOST_DIED, detail), time=time.time(), host=host)
-
-
-def look_back(space: Workspace) -> None:
-    """Stop, once, if this very machine went down during the last run."""
-    key, commit, started = space.journal.unfinished() or ("", "", boot())
-    if started == boot():
-        return
-    if _count_death(space, "", key, commit):
-        space.note(f"this machine went down again while {short(commit)} was probed")
-    else:
-        raise SetupError(
-            f"this machine went down while {short(commit)} was probed. The same command tries "
-            "that commit again, and takes a second death for its symptom. To spare the machine, "
-            f"give your own verdict with `bisect-driver mark RECIPE {short(commit)} bad` or `skip`"
-        )
-
-
-def _count_death(space: Workspace, host: str, key: str, commit: str) -> Observation | None:
-    """The first is no verdict. With the second, both are observations."""
-    deaths = space.journal.incident(host, key, "death")
-    if deaths == 1:
-        return None
-    for _ in range(2 if deaths == 2 else 1):
-        space.journal.add(key, commit, _death(host or None), doubtful=False)
-    return _death(host or None)
-
-
-class Witness(NamedTuple):
-    """A build that has passed the probe, and how to run it again."""
+class KnownGoodBuild(NamedTuple):
+    """A build that has passed the probe, and a function that runs it again."""
 
     key: str
     commit: str
@@ -68,113 +40,148 @@ class Witness(NamedTuple):
 
 
 class Health:
-    """Stands between the runs and the journal."""
+    """The only writer of runs to the journal."""
 
-    def __init__(self, space: Workspace, witness: Callable[[], Witness | None]) -> None:
-        self._space, self._journal, self._witness = space, space.journal, witness
+    def __init__(self, space: Workspace) -> None:
+        self._space = space
+        self._journal = space.journal
         self._host = space.options.host or ""
 
-    def observe(self, key: str, commit: str, run: Callable[[], Observation]) -> Observation:
-        """A run that the host survives, or the verdict that it does not. Only that is stored."""
-        for _ in range(_MOST_DROPS):
+    def check_last_run(self) -> None:
+        """Stop, once, if this very machine went down during the work directory's last run."""
+        unfinished = self._journal.unfinished_run()
+        if unfinished is None or unfinished.boot == boot():
+            return
+        commit = short(unfinished.commit)
+        if self._count_death("", unfinished.key, unfinished.commit):
+            self._space.note(f"this machine went down again while {commit} was probed")
+            return
+        raise SetupError(
+            f"this machine went down while {commit} was probed. The same command tries that "
+            "commit again, and takes a second death for its symptom. To spare the machine, give "
+            f"your own verdict with `bisect-driver mark RECIPE {commit} bad` or `skip`"
+        )
+
+    def survive(
+        self, key: str, commit: str, run: Callable[[], Observation], good: KnownGoodBuild | None
+    ) -> Observation:
+        """Repeat the run until the host survives it, or record and return that it does not."""
+        for _ in range(_MOST_LOST_CONNECTIONS):
             try:
-                return self._watched(key, commit, run)
+                return self._announced(key, commit, run)
             except HostLost as lost:
                 self._space.note(f"{lost} while {short(commit)} was probed")
-                if lost.died:
-                    blamed = lost.probing and key != (self._witness() or [None])[0]
-                    death = blamed and _count_death(self._space, self._host, key, commit)
-                    self.recover(f"{self._host} went down while {short(commit)} was probed")
-                    if death:
-                        return death
+                if not lost.died:
+                    continue
+                death = None
+                if lost.probing and not (good and good.key == key):
+                    death = self._count_death(self._host, key, commit)
+                self._recover(f"{self._host} went down while {short(commit)} was probed", good)
+                if death:
+                    return death
         raise SetupError(f"the connection to {self._host} keeps failing; cure that, and run again")
 
-    def record(self, key: str, commit: str, run: Observation, *, check: bool = False) -> bool:
-        """False if the device was wedged and works again, so that the run is void."""
-        witness = None if run.symptom.passed else self._witness()
-        doubts = self._journal.doubts(self._host) if witness else []
-        check |= any(
-            each.symptom.kind in _HARMFUL for each in (run, *(d.observation for d in doubts))
-        )
-        if witness and not check:
-            surprise = bool(doubts) and key == witness.key and self._always_passed(key)
-            check = surprise or self._journal.has_had(self._host, "wedge")
-        if not (witness and check):
-            self._journal.add(key, commit, run, doubtful=True)
+    def record(
+        self,
+        key: str,
+        commit: str,
+        run: Observation,
+        good: KnownGoodBuild | None,
+        *,
+        check: bool = False,
+    ) -> bool:
+        """Record the run, or return False if the device was wedged and now works again."""
+        journal = self._journal
+        if run.symptom.passed or good is None:
+            journal.add(key, commit, run, unconfirmed=True)
             return True
-        suspect = (doubts[0].key, doubts[0].commit) if doubts else (key, commit)
-        kept = (key, commit, run) if key != witness.key and not doubts else None
-        if healthy := self._check(witness, *suspect, kept):
-            self._journal.add(key, commit, run, doubtful=False)
-        return healthy or self._journal.under(key)[-1:] == (run,)
+        earlier = journal.unconfirmed_failures(self._host)
+        if not check and not health_rules.device_needs_a_check(
+            run,
+            [failure.observation for failure in earlier],
+            on_steady_good_build=key == good.key and health_rules.always_passed(journal.under(key)),
+            wedged_before=journal.has_had(self._host, "wedge"),
+        ):
+            journal.add(key, commit, run, unconfirmed=True)
+            return True
+        suspect = earlier[0] if earlier else UnconfirmedFailure(key, commit, run)
+        followed_a_pass = key != good.key and not earlier
+        if self._check_device(good, suspect, keep_if_repeated=followed_a_pass):
+            journal.add(key, commit, run, unconfirmed=False)
+            return True
+        return journal.under(key)[-1:] == (run,)
 
-    def vouch(self) -> bool:
-        """Before an ending: False if the last failures were a wedged device's, and are gone."""
-        doubts = self._journal.doubts(self._host)
-        witness = self._witness() if doubts else None
-        return witness is None or self._check(witness, doubts[0].key, doubts[0].commit, None)
+    def confirm_failures(self, good: KnownGoodBuild | None) -> bool:
+        """Check the device before an ending. Return False if the last failures were dropped."""
+        failures = self._journal.unconfirmed_failures(self._host)
+        if not failures or good is None:
+            return True
+        return self._check_device(good, failures[0], keep_if_repeated=False)
 
-    def look_again(self, good: Witness) -> bool:
-        """Before saying that nothing works: False if the good end does, when it goes first."""
-        doubts = self._journal.doubts(self._host)
-        if not doubts or doubts[0].key == good.key or self._witness():
+    def confirm_that_nothing_passes(self, good_end: KnownGoodBuild) -> bool:
+        """Run the good end again, in case the device was wedged. Return False if it passes."""
+        failures = self._journal.unconfirmed_failures(self._host)
+        if not failures or failures[0].key == good_end.key:
             return True
         if self._space.recipe.spec.recover:
-            self.recover("no build passes")
-        if not (run := good.run()).symptom.passed:
+            self._recover("no build passes", None)
+        run = good_end.run()
+        if not run.symptom.passed:
             return True
-        self._journal.incident(self._host, doubts[0].key, "wedge")
-        self._journal.drop_doubts(self._host)
-        self._journal.add(good.key, good.commit, run, doubtful=False)
+        self._journal.add_incident(self._host, failures[0].key, "wedge")
+        self._journal.drop_unconfirmed(self._host)
+        self._journal.add(good_end.key, good_end.commit, run, unconfirmed=False)
         return False
 
-    def _check(
-        self, witness: Witness, key: str, commit: str, kept: tuple[str, str, Observation] | None
+    def _check_device(
+        self, good: KnownGoodBuild, suspect: UnconfirmedFailure, *, keep_if_repeated: bool
     ) -> bool:
-        """Whether the device worked all along. If not, `key` is the suspect, and it works again.
+        """Say whether the device worked all along. If it did not, it works again afterwards.
 
-        `kept` is a run that followed a pass, and is believed if it has wedged the device before.
+        With `keep_if_repeated`, the suspect's run is believed if it has wedged the device before.
         """
-        runs = self._tries(witness)
-        passed = runs[-1].symptom.passed
-        # A build that has never failed, and now takes several tries, met a device in reset.
-        healthy = passed and (len(runs) == 1 or not self._always_passed(witness.key))
-        if not healthy:
-            again = self._journal.incident(self._host, key, "wedge") > 1
-            self._journal.drop_doubts(self._host)
-            if again and kept:
-                self._journal.add(*kept, doubtful=False)
-        if passed:
-            self._passed(witness, runs[-1])
-            return healthy
+        journal = self._journal
+        runs = self._run_until_a_pass(good)
+        worked = health_rules.worked_all_along(runs, journal.under(good.key))
+        if not worked:
+            wedges = journal.add_incident(self._host, suspect.key, "wedge")
+            journal.drop_unconfirmed(self._host)
+            if wedges > 1 and keep_if_repeated:
+                journal.add(*suspect, unconfirmed=False)
+        if runs[-1].symptom.passed:
+            self._record_check(good, runs[-1])
+            return worked
         why = (
-            f"the device seems wedged: {short(witness.commit)} used to pass, and fails since "
-            f"{short(commit)} was probed. What was observed since the last pass is dropped"
+            f"the device seems wedged: {short(good.commit)} used to pass, and fails since "
+            f"{short(suspect.commit)} was probed. What was observed since the last pass is dropped"
         )
         if self._space.recipe.spec.recover:
             self._space.note(why)
-        self.recover(why)
+        self._recover(why, good)
         return False
 
-    def recover(self, why: str) -> None:
+    def _recover(self, why: str, good: KnownGoodBuild | None) -> None:
         """Run the recipe's `recover`, and wait until the good build passes. Raises WedgedError."""
-        space, command = self._space, self._space.recipe.spec.recover
+        space = self._space
+        command = space.recipe.spec.recover
         cure = "or give the recipe a `recover` command"
+        deadline = time.monotonic()
         if command:
-            space.progress(Event("doing", "recovering"))
-            cure = f"since `recover` did not; its log is {self._run_recover(command)}"
-        deadline = time.monotonic() + (space.recipe.spec.limits.recovery if command else 0)
-        failures, witness = 0, self._witness()
-        while failures < 2:
+            cure = f"since `recover` did not; its log is {run_recover(space, command)}"
+            deadline = time.monotonic() + space.recipe.spec.limits.recovery
+        failed_checks = 0
+        while failed_checks < _MOST_FAILED_CHECKS:
             with suppress(HostLost):
                 if space.host:
                     space.host.connect()
-                if witness is None:
+                if good is None:
                     return
-                if (command or space.host) and (run := self._tries(witness)[-1]).symptom.passed:
-                    self._passed(witness, run)
-                    return
-                failures += 1
+                if command or space.host:
+                    run = self._run_until_a_pass(good)[-1]
+                    if run.symptom.passed:
+                        self._record_check(good, run)
+                        return
+                failed_checks += 1
             if time.monotonic() > deadline:
                 break
             time.sleep(1)
@@ -182,58 +189,50 @@ class Health:
             f"{why}. Reset the device or reboot, {cure}. Then run the same command again"
         )
 
-    def _run_recover(self, command: str) -> str:
-        """Not under the keeper, since what it starts may be meant to stay."""
-        recipe, log = self._space.recipe, self._space.work / "logs" / "recover.log"
-        home, limit = recipe.document.home("recover"), recipe.spec.limits.recovery
-        env = {**os.environ, **recipe.variables, "RECIPE_DIR": str(home), "HOST": self._host}
-        with log.open("ab") as file:
-            try:
-                subprocess.run(
-                    ["/bin/sh", "-c", command],
-                    cwd=home,
-                    env=env,
-                    stdin=subprocess.DEVNULL,
-                    stdout=file,
-                    stderr=file,
-                    timeout=limit,
-                    start_new_session=True,
-                )
-            except subprocess.TimeoutExpired:
-                self._space.note(f"`{plain(command)}` was not finished after {duration(limit)}")
-        return str(log)
-
-    def _watched(self, key: str, commit: str, run: Callable[[], Observation]) -> Observation:
+    def _announced(self, key: str, commit: str, run: Callable[[], Observation]) -> Observation:
+        """Make the run, with a note in the journal in case this machine does not survive it."""
         if self._host:
             return run()
-        self._journal.begin(key, commit, boot())
+        self._journal.begin_run(key, commit, boot())
         try:
             return run()
         except BaseException:
-            self._journal.end()
+            self._journal.end_run()
             raise
 
-    def _passed(self, witness: Witness, run: Observation) -> None:
-        """Apart from its other runs: checks end in a pass, and would make it look less flaky."""
-        self._journal.add(f"{witness.key} check", witness.commit, run, doubtful=False)
+    def _record_check(self, good: KnownGoodBuild, run: Observation) -> None:
+        """File it apart, since checks end in a pass and would make the build look less flaky."""
+        self._journal.add(f"{good.key} check", good.commit, run, unconfirmed=False)
 
-    def _always_passed(self, key: str) -> bool:
-        return all(run.symptom.passed for run in self._journal.under(key))
-
-    def _tries(self, witness: Witness) -> list[Observation]:
-        """Runs up to the first pass. A good build may be flaky, so bad luck is made unlikely."""
-        past = self._journal.under(witness.key)
-        rate = (sum(not run.symptom.passed for run in past) + 0.5) / (len(past) + 1)
-        most, started = min(max(ceil(log(1e-4) / log(rate)), 3), 40), time.monotonic()
+    def _run_until_a_pass(self, good: KnownGoodBuild) -> list[Observation]:
+        """Run the good build until it passes, or until bad luck is an unlikely reason."""
+        past = self._journal.under(good.key)
+        started = time.monotonic()
         runs: list[Observation] = []
-        while len(runs) < most and not (runs and runs[-1].symptom.passed):
-            if len(runs) > 1 and time.monotonic() - started > 30 and rate < 0.3:
-                break
+        tries = 0
+        while health_rules.keep_trying(past, tries, time.monotonic() - started):
+            tries += 1
             self._space.progress(Event("doing", "checking the device"))
             try:
-                runs.append(witness.run())
+                runs.append(good.run())
             except HostLost as lost:
                 if lost.died:
                     return [*runs, _death(self._host)]
-                most -= 1  # a dropped connection says nothing of the device
+                continue  # A dropped connection says nothing of the device.
+            if runs[-1].symptom.passed:
+                break
         return runs or [_death(self._host)]
+
+    def _count_death(self, host: str, key: str, commit: str) -> Observation | None:
+        """The first death is no verdict. With the second, both are recorded as runs."""
+        deaths = self._journal.add_incident(host, key, "death")
+        if deaths == 1:
+            return None
+        for _ in range(2 if deaths == 2 else 1):
+            self._journal.add(key, commit, _death(host), unconfirmed=False)
+        return _death(host)
+
+
+def _death(host: str) -> Observation:
+    detail = f"{host or 'the machine'} went down during the run, and not for the first time"
+    return Observation(Symptom(Kind.HOST_DIED, detail), time=time.time(), host=host or None)

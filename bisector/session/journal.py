@@ -4,10 +4,12 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from bisector.model import Observation, Verdict
 from bisector.storage import open_database
+
+Incident = Literal["wedge", "death"]
 
 _FORMATS = [
     """
@@ -23,12 +25,20 @@ _FORMATS = [
 ]
 
 
-class Doubt(NamedTuple):
+class UnconfirmedFailure(NamedTuple):
     """A failure after which the device has not yet been seen to work."""
 
     key: str
     commit: str
     observation: Observation
+
+
+class StartedRun(NamedTuple):
+    """A run, and the machine's boot id when it began."""
+
+    key: str
+    commit: str
+    boot: str
 
 
 class Journal:
@@ -38,7 +48,7 @@ class Journal:
         self._database = open_database(path, _FORMATS, renewable=True)
         self._read: dict[str, tuple[Observation, ...]] = {}
         self.drops = 0
-        """How often observations were taken back in this sitting."""
+        """How often observations were taken back in this invocation."""
 
     def close(self) -> None:
         self._database.close()
@@ -50,10 +60,11 @@ class Journal:
             self._read[key] = tuple(Observation.from_json(json.loads(row[0])) for row in rows)
         return self._read[key]
 
-    def add(self, key: str, commit: str, observation: Observation, *, doubtful: bool) -> None:
-        """A pass shows that the device works, and so clears the doubts about its host."""
+    def add(self, key: str, commit: str, observation: Observation, *, unconfirmed: bool) -> None:
+        """Record a run. A pass shows that the device works, and so confirms earlier failures."""
         self.hold(key, observation)
-        execute, host = self._database.execute, observation.host or ""
+        execute = self._database.execute
+        host = observation.host or ""
         with self._together():
             row = execute(
                 "INSERT INTO observations (key, hash, record) VALUES (?, ?, ?)",
@@ -62,11 +73,11 @@ class Journal:
             execute("DELETE FROM running")
             if observation.symptom.passed:
                 execute("DELETE FROM doubts WHERE host = ?", (host,))
-            elif doubtful:
+            elif unconfirmed:
                 execute("INSERT INTO doubts VALUES (?, ?)", (row, host))
 
     def hold(self, key: str, observation: Observation) -> None:
-        """Keep it for this sitting only, since it may be the machine's doing."""
+        """Keep a run for this invocation only, since it may be the machine's doing."""
         self._read[key] = (*self.under(key), observation)
 
     def mark(self, probe: str, commit: str, verdict: Verdict | None) -> None:
@@ -76,12 +87,15 @@ class Journal:
         query = "SELECT hash, verdict FROM marks WHERE probe = ? AND verdict NOT NULL"
         return dict(self._database.execute(query, (probe,)))
 
-    def doubts(self, host: str) -> list[Doubt]:
+    def unconfirmed_failures(self, host: str) -> list[UnconfirmedFailure]:
         query = "SELECT key, hash, record FROM doubts JOIN observations USING (id) WHERE host = ?"
         rows = self._database.execute(f"{query} ORDER BY id", (host,))
-        return [Doubt(key, at, Observation.from_json(json.loads(text))) for key, at, text in rows]
+        return [
+            UnconfirmedFailure(key, at, Observation.from_json(json.loads(text)))
+            for key, at, text in rows
+        ]
 
-    def drop_doubts(self, host: str) -> None:
+    def drop_unconfirmed(self, host: str) -> None:
         """Take back what was observed since the device last worked."""
         with self._together():
             doubted = "SELECT id FROM doubts WHERE host = ?"
@@ -90,7 +104,7 @@ class Journal:
         self._read.clear()
         self.drops += 1
 
-    def incident(self, host: str, key: str, kind: str) -> int:
+    def add_incident(self, host: str, key: str, kind: Incident) -> int:
         """Note that a run took the host or the device down. Returns how often this one has."""
         with self._together():
             self._database.execute("INSERT INTO incidents VALUES (?, ?, ?)", (host, key, kind))
@@ -98,24 +112,22 @@ class Journal:
         query = "SELECT count(*) FROM incidents WHERE key = ? AND kind = ?"
         return int(self._database.execute(query, (key, kind)).fetchone()[0])
 
-    def has_had(self, host: str, kind: str) -> bool:
+    def has_had(self, host: str, kind: Incident) -> bool:
         query = "SELECT 1 FROM incidents WHERE host = ? AND kind = ?"
         return self._database.execute(query, (host, kind)).fetchone() is not None
 
-    def begin(self, key: str, commit: str, boot: str) -> None:
+    def begin_run(self, key: str, commit: str, boot: str) -> None:
         """Say which run starts, in case the machine does not survive it."""
-        self._database.execute("REPLACE INTO running (rowid, key, hash, boot) VALUES (1, ?, ?, ?)",
-                               (key, commit, boot))  # fmt: skip
+        query = "REPLACE INTO running (rowid, key, hash, boot) VALUES (1, ?, ?, ?)"
+        self._database.execute(query, (key, commit, boot))
 
-    def end(self) -> None:
+    def end_run(self) -> None:
         self._database.execute("DELETE FROM running")
 
-    def unfinished(self) -> tuple[str, str, str] | None:
-        """What `begin` was last told, if that run never ended."""
-        row: tuple[str, str, str] | None = self._database.execute(
-            "SELECT * FROM running"
-        ).fetchone()
-        return row
+    def unfinished_run(self) -> StartedRun | None:
+        """Give the run that was begun and never ended, if there is one."""
+        row = self._database.execute("SELECT key, hash, boot FROM running").fetchone()
+        return StartedRun(*row) if row else None
 
     @contextmanager
     def _together(self) -> Iterator[None]:

@@ -24,6 +24,11 @@ class Options:
     host: str | None = None
     workers: int | None = None
     scheduler: str | None = None
+    offline: bool = False
+
+    @property
+    def find_fix(self) -> bool:
+        return self.find == "fix"
 
     @property
     def parallel(self) -> bool:
@@ -40,10 +45,11 @@ class Options:
 
 
 class Clock:
-    """Runs from its making, against a budget."""
+    """The time since it was made, against a budget."""
 
     def __init__(self, budget: float | None) -> None:
-        self._started, self._budget = time.monotonic(), math.inf if budget is None else budget
+        self._started = time.monotonic()
+        self._budget = math.inf if budget is None else budget
 
     @property
     def seconds(self) -> float:

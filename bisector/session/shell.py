@@ -10,21 +10,25 @@ from bisector.model import Event, Progress
 from bisector.probing.isolation import isolated
 from bisector.recipe import Recipe
 from bisector.session.options import Options
-from bisector.session.rig import Rig
+from bisector.session.probe_runner import ProbeRunner
 from bisector.session.workspace import open_workspace
 from bisector.storage import empty
 from bisector.text import short
 
 
 def shell(recipe: Recipe, revision: str, options: Options, progress: Progress) -> int:
-    """The shell's exit code. The work directory stays locked, since the prefix is in use."""
+    """Run the shell, and return its exit code. The work directory stays locked meanwhile."""
     with open_workspace(recipe, options, progress) as space:
-        commit, rig = space.history.resolve(revision, "REV"), Rig(space, recipe)
-        build = rig.placed(commit, clean=True)
-        driver = rig.driver(commit, build)
+        commit = space.history.resolve(revision, "REV")
+        builds = space.builds.for_range(commit, commit)
+        builds.targets.require_buildable(commit)
+        runner = ProbeRunner(space, recipe)
+        build = runner.placed(builds, commit, clean=True)
+        driver = runner.driver(builds, commit, build)
         if problem := build.failure or driver.missing:
             raise SetupError(f"{short(commit)} gives no driver: {problem}\nlog: {build.log}")
-        env = isolated(driver, scratch := empty(space.work / "run"), as_file=False)
+        scratch = empty(space.work / "run")
+        env = isolated(driver, scratch, as_file=False)
         env = {name: value for name, value in env.items() if not name.startswith("LD_DEBUG")}
         program = os.environ.get("SHELL", "/bin/sh")
         program = driver.system.which(program, None) or "/bin/sh"

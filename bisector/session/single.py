@@ -3,9 +3,13 @@
 from bisector.model import Kind, Progress, Verdict
 from bisector.recipe import Recipe
 from bisector.result import Outcome
-from bisector.session.bench import Bench, marks_key
+from bisector.session.journal_reader import marks_key
 from bisector.session.options import Options
-from bisector.session.span import resolve
+from bisector.session.probe_runner import ProbeRunner
+from bisector.session.question import Conditions
+from bisector.session.revisions import resolve
+from bisector.session.set_up_faults import require_gpu
+from bisector.session.tester import Tester
 from bisector.session.workspace import Workspace, open_workspace
 
 
@@ -13,26 +17,36 @@ def test(
     recipe: Recipe, revision: str, options: Options | None = None, progress: Progress | None = None
 ) -> Outcome:
     """Probe a clean build of one commit afresh, `options.repeat` times."""
+    require_gpu(recipe, options)
     with open_workspace(recipe, options, progress) as space:
-        return outcome_of(bench_for_tests(space), space.history.resolve(revision, "REV"))
+        commit = space.history.resolve(revision, "REV")
+        return outcome_of(tester_for(space, commit), commit)
 
 
-def bench_for_tests(space: Workspace) -> Bench:
-    """The good end is built only if the probe compares with it."""
-    bench, recipe = Bench(space, space.recipe), space.recipe
-    if recipe.probe.expect.good and (good := resolve(recipe, space.history, "good")):
-        bench.trust(good)
-    return bench
+def tester_for(space: Workspace, commit: str) -> Tester:
+    """Prepare to test one commit. The good end is built only if the probe compares with it."""
+    recipe = space.recipe
+    good = resolve(recipe, space.history, "good") if recipe.probe.expect.good else None
+    builds = space.builds.for_range(good or commit, commit)
+    builds.targets.require_buildable(commit)
+    conditions = Conditions(ProbeRunner(space, recipe), builds)
+    if good:
+        space.retry_failed_good_end(builds, good, {good, commit})
+        conditions = conditions.compared_with(good)
+    return Tester(space, conditions, good=good)
 
 
-def outcome_of(bench: Bench, commit: str) -> Outcome:
-    space = bench.space
-    if (stored := space.builder.find(commit, clean=True)) and stored.failure:
+def outcome_of(tester: Tester, commit: str) -> Outcome:
+    """Run the probe as often as was asked. A build that has failed before is tried again."""
+    space = tester.space
+    stored = tester.conditions.builds.find(commit, clean=True)
+    if stored and stored.failure:
         space.builder.forget(stored)
-    runs = [bench.observe(commit, clean=True)]
+    runs = [tester.observe(commit, clean=True)]
     if runs[0].symptom.kind is not Kind.BUILD_FAILED:
-        runs += [bench.observe(commit, clean=True) for _ in range(space.options.repeat - 1)]
-    notes = (bench.shortfall,) if bench.shortfall else ()
+        runs += [tester.observe(commit, clean=True) for _ in range(space.options.repeat - 1)]
+    shortfall = tester.conditions.shortfall
+    notes = (shortfall,) if shortfall else ()
     return Outcome(tuple(runs), space.history.describe([commit])[commit], notes)
 
 

@@ -19,7 +19,7 @@ _MARKER = "bisect-driver.format"
 
 
 def default_work_dir(recipe: Recipe) -> Path:
-    """One for each recipe's name and repository, so that other ranges and probes share builds."""
+    """Name it by the recipe and the repository, so that other ranges and probes share builds."""
     name = sub(r"[^A-Za-z0-9_-]", "_", recipe.name)[:40]
     source = "releases" if recipe.spec.source.releases else fingerprint(recipe.origin)[:8]
     return user_cache_path("bisect-driver") / f"{name}-{source}"
@@ -27,15 +27,14 @@ def default_work_dir(recipe: Recipe) -> Path:
 
 @contextmanager
 def claimed(path: Path) -> Iterator[Path]:
-    """The directory, locked, with nothing of an earlier run still running in it."""
+    """Lock the directory, and kill whatever an earlier run left running in it."""
     path = path.expanduser().resolve()
     marker = path / _MARKER
     try:
         path.mkdir(parents=True, exist_ok=True)
         # These get emptied, so they must not be somebody's own.
-        if not marker.exists() and (
-            taken := [name for name in WORK_FILES if (path / name).exists()]
-        ):
+        taken = [name for name in WORK_FILES if (path / name).exists()]
+        if taken and not marker.exists():
             raise InputError(
                 f"{path} is not a work directory, and its {taken[0]} would be overwritten; give "
                 "--work-dir a new or an empty directory"

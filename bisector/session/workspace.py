@@ -1,15 +1,17 @@
 """An open work directory: its builds, its journal, and the machines that work for it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Set
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from math import ceil
 from pathlib import Path
 
 from bisector.building.builder import Builder
+from bisector.building.builds import Builds
 from bisector.building.objects import DamagedError
 from bisector.building.store import Build
+from bisector.building.target import OWN
 from bisector.building.upkeep import prune
 from bisector.history import History
 from bisector.model import Event, Progress
@@ -17,17 +19,18 @@ from bisector.probing.device import boot
 from bisector.process import OWNER, bubblewrap
 from bisector.recipe import Recipe
 from bisector.remote.cluster import require_dask
-from bisector.remote.farm import Farm, open_farm
 from bisector.remote.host import Host
+from bisector.remote.pool import BuildPool, open_pool
 from bisector.session.journal import Journal
 from bisector.session.options import Clock, Options
 from bisector.session.workdir import claimed, default_work_dir
 from bisector.text import duration, short
+from bisector.toolchains.provisioner import Provisioner
 
 
 @dataclass
 class Workspace:
-    """One sitting. Several probes can share it."""
+    """One invocation's hold on a work directory. Several probes and searches can share it."""
 
     recipe: Recipe
     options: Options
@@ -39,79 +42,134 @@ class Workspace:
     exits: ExitStack
     clock: Clock
     sitting: str = field(default_factory=lambda: os.urandom(8).hex())
+    """Names this invocation in the runs that it records."""
     runs: int = 0
+    """How many probe runs it has made."""
+    _pool: BuildPool | None = None
+    _pool_was_opened: bool = False
 
     @property
     def history(self) -> History:
-        return self.builder.history
+        """The history of the recipe's own project."""
+        return self.builder.stack.projects[OWN].history
 
-    @cached_property
-    def farm(self) -> Farm | None:
-        """It starts when the first build is wanted of it."""
-        if not self.options.parallel:
-            return None
-        workers, scheduler = self.options.workers, self.options.scheduler
-        farm = open_farm(self.recipe, self.builder, self.work, workers, scheduler, self.progress)
-        return self.exits.enter_context(farm)
+    @property
+    def builds(self) -> Builds:
+        """A new view of the builds of the recipe's own commits."""
+        return Builds.of(self.builder)
 
-    def quiet(self) -> None:
-        """Wait for the builds that run on the machine that probes."""
-        if farm := vars(self).get("farm"):
-            farm.quiet(self.host.hello["boot"] if self.host else boot())
+    @property
+    def pool(self) -> BuildPool | None:
+        """The build workers, if there are any. They start when they are first asked for."""
+        options = self.options
+        if options.parallel and not self._pool_was_opened:
+            log_bytes = self.recipe.spec.limits.log
+            self._pool = self.exits.enter_context(
+                open_pool(
+                    self.builder,
+                    self.work,
+                    log_bytes,
+                    options.workers,
+                    options.scheduler,
+                    self.progress,
+                )
+            )
+            self._pool_was_opened = True
+        return self._pool
+
+    def wait_for_local_builds(self) -> None:
+        """Wait for the builds that run on the machine that probes, which would disturb a metric."""
+        if self._pool:
+            self._pool.wait_until_idle(self.host.hello["boot"] if self.host else boot())
 
     def note(self, text: str) -> None:
         self.progress(Event("note", text))
 
-    def built(self, commit: str, *, clean: bool) -> Build:
-        """The commit's build, made if need be."""
-        build = self.builder.find(commit, clean=clean)
-        if build is None or build.evicted:
-            clean = clean or bool(build and build.clean)
-            self.progress(Event("doing", f"building {short(commit)}{', clean' * clean}"))
-            if not (made := self.builder.made) and not bubblewrap():
-                self.note("bubblewrap is missing or does not work, so builds are not confined")
-            build = self.farm.build(commit, clean=clean) if self.farm else None
-            build = build or self.builder.build(commit, clean=clean)
-            if self.builder.made > made:
-                self.announce(commit, build)
+    def built(self, builds: Builds, commit: str, *, clean: bool) -> Build:
+        """Find the commit's build, or make it."""
+        build = builds.find(commit, clean=clean)
+        if build is not None and not build.evicted:
+            return build
+        clean = clean or (build is not None and build.clean)
+        made_before = self.builder.made
+        if not made_before and not bubblewrap():
+            self.note("bubblewrap is missing or does not work, so builds are not confined")
+        if pool := self.pool:
+            build = pool.build(builds, commit, clean=clean)
+        else:
+            build = builds.build_here(commit, clean=clean)
+        if self.builder.made > made_before or build.failure:
+            self.announce(commit, build)
         return build
 
     def announce(self, commit: str, build: Build) -> None:
-        how = f"{'clean' if build.clean else 'incremental'}, {duration(build.seconds)}"
-        text = f"does not build: {build.failure.detail}" if build.failure else f"built ({how})"
-        log = f"\n  log: {build.log}" if build.failure else ""
-        self.progress(Event("done", f"{short(commit)} {text}{log}"))
+        if build.failure:
+            log = f"\n  log: {build.log}" if build.log else ""
+            text = f"does not build: {build.failure.detail}{log}"
+        else:
+            text = f"built ({'clean' if build.clean else 'incremental'}, {duration(build.seconds)})"
+        self.progress(Event("done", f"{short(commit)} {text}"))
 
-    def placed(self, commit: str, *, clean: bool, trees: bool = False, retry: bool = True) -> Build:
-        """The same, with its files in the prefix unless it failed."""
+    def placed(self, builds: Builds, commit: str, *, clean: bool, trees: bool) -> Build:
+        """Find or make the commit's build, and put its files in place unless it failed."""
         try:
-            build = self.built(commit, clean=clean)
-            if not build.failure:
-                self.builder.place(commit, build, trees=trees)
+            return self._place(builds, commit, clean=clean, trees=trees)
         except DamagedError as error:
-            if not retry:
-                raise
             self.note(f"{error}; building {short(commit)} again")
-            self.builder.mend()
-            return self.placed(commit, clean=clean, trees=trees, retry=False)
+            self.builder.drop_damaged()
+            return self._place(builds, commit, clean=clean, trees=trees)
+
+    def retry_failed_good_end(self, builds: Builds, good: str, others: Container[str]) -> None:
+        """Rebuild the good end if it failed. If it now works, forget the others' failures too."""
+        stored = builds.find(good, clean=False)
+        if stored is None or not stored.failure:
+            return
+        failed = [build for _, build in builds.stored(others) if build.failure]
+        for build in failed:
+            if build.key == stored.key:
+                self.builder.forget(build)
+        if not self.built(builds, good, clean=True).failure:
+            for build in failed:
+                if build.key != stored.key:
+                    self.builder.forget(build)
+
+    def _place(self, builds: Builds, commit: str, *, clean: bool, trees: bool) -> Build:
+        build = self.built(builds, commit, clean=clean)
+        if not build.failure:
+            self.builder.place(build)
+            if trees:
+                own = builds.targets.parts(commit)[OWN]
+                self.builder.place_trees(build, own.commit, own.plan.key)
         return build
 
 
 @contextmanager
 def open_workspace(
-    recipe: Recipe, options: Options | None, progress: Progress | None
+    recipe: Recipe,
+    options: Options | None,
+    progress: Progress | None,
+    trees: Set[str] | None = None,
 ) -> Iterator[Workspace]:
-    options, progress = options or Options(), progress or (lambda event: None)
+    """Lock and open the work directory. `trees` replaces the recipe's, where several probes run."""
+    options = options or Options()
+    progress = progress or (lambda event: None)
     clock = Clock(options.budget)
     if options.parallel:
         require_dask()
     with ExitStack() as exits:
         work = exits.enter_context(claimed(options.work_dir or default_work_dir(recipe)))
-        cores = len(os.sched_getaffinity(0))
-        sharing = 1 if options.scheduler else options.workers or 1
-        jobs = options.jobs or -(-cores // sharing)
+        provisioner = Provisioner(work, progress, offline=options.offline)
+        exits.enter_context(closing(provisioner))
         progress(Event("doing", "reading the history"))
-        builder = Builder(recipe, work, jobs=jobs, marks={OWNER: str(work)})
+        builder = Builder(
+            recipe,
+            work,
+            provisioner,
+            progress,
+            jobs=_jobs(options),
+            trees=recipe.trees if trees is None else trees,
+            owner_env={OWNER: str(work)},
+        )
         exits.enter_context(closing(builder.store))
         journal = exits.enter_context(closing(Journal(work / "journal.sqlite")))
         host = None
@@ -120,9 +178,16 @@ def open_workspace(
             host = Host(options.host, work, builder.store.objects, recipe.spec.limits.silence)
             exits.enter_context(closing(host))
         space = Workspace(recipe, options, work, builder, journal, progress, host, exits, clock)
-        if builder.history.stale:
-            space.note(f"could not fetch; using the last copy: {builder.history.stale}")
+        if space.history.stale:
+            space.note(f"could not fetch; using the last copy: {space.history.stale}")
         for aside in work.glob("*.sqlite.damaged"):
             space.note(f"{aside} was damaged, so its runs and marks are not used; delete it")
         yield space
         prune(builder.store, recipe.spec.limits.store)
+
+
+def _jobs(options: Options) -> int:
+    """Give each build its `$JOBS`. Workers on this machine share its cores."""
+    cores = len(os.sched_getaffinity(0))
+    sharing = 1 if options.scheduler else options.workers or 1
+    return options.jobs or ceil(cores / sharing)

@@ -1,8 +1,8 @@
 import pytest
 
 from bisector import InputError, Kind, Status
-from bisector.building.requirements import unmet
 from bisector.process import System
+from bisector.toolchains.requirements import unmet
 from tests.helpers import cli, commit, git
 
 

@@ -15,8 +15,9 @@ from tests.helpers import cli, cli_json, commit, new_repo
 def test_doctor_names_what_each_shipped_recipe_lacks(tmp_path, name):
     (tmp_path / "git").symlink_to(shutil.which("git"))
     run = cli("doctor", name, env={**os.environ, "PATH": str(tmp_path)})
-    assert run.returncode == 2
-    assert f"{name}.yaml:" in run.stdout
+    # What conda-forge has is fetched, and is no problem. A root needs tools to be made with.
+    assert run.returncode == (2 if name in ("mesa", "libclc", "intel-cpu") else 0)
+    assert (f"{name}.yaml" if run.returncode else "fetch") in run.stdout
     assert re.search("sudo apt-get install .*bubblewrap ccache", run.stdout)
 
 
@@ -53,7 +54,8 @@ def test_init_writes_a_recipe_that_builds(tmp_path, files):
 def test_the_schema_takes_shipped_files_and_refuses_a_typo(kind, files):
     validator = jsonschema.Draft202012Validator(json.loads(cli("schema", kind).stdout))
     for path in files().values():
-        validator.validate(yaml.safe_load(path.read_text()))
+        # Editors read YAML 1.2, in which a date is text.
+        validator.validate(json.loads(json.dumps(yaml.safe_load(path.read_text()), default=str)))
     assert not validator.is_valid({"verison": 1})
 
 

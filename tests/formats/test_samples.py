@@ -21,6 +21,8 @@ from bisector.session.ending import read_ending
 from bisector.session.journal import Journal
 from bisector.session.workdir import claimed
 from bisector.storage import read_versioned
+from bisector.toolchains.lock import Request
+from bisector.toolchains.lock_file import LockFile
 from tests.helpers import cli, snapshot
 
 HERE = Path(__file__).parent
@@ -45,7 +47,7 @@ def test_the_journal_the_store_and_the_baseline_open_whole(name, tmp_path):
         assert len(runs) == len(keys)
         assert {run.symptom.kind for run in runs} == {"pass", "wrong-result"}
         assert list(journal.marks(probe).values()) == ["skip"]
-        assert (journal.unfinished(), journal.doubts("")) == (None, [])
+        assert (journal.unfinished_run(), journal.unconfirmed_failures("")) == (None, [])
     with closing(Store(work / "store")) as store:
         assert verify(store) == 0
         assert {bool(build.failure) for build in store.every_build()} == {True, False}
@@ -87,3 +89,8 @@ def test_a_newer_format_is_refused_and_left_as_it_is(project, name, command):
     run = cli(command, *p.arguments())
     assert (run.returncode, "has format 99" in run.stderr) == (2, True)
     assert snapshot(p.work)[p.work / name] == before
+
+
+def test_the_lock_of_toolchains_opens(tmp_path):
+    lock = LockFile(unpacked("toolchains-1", tmp_path)).get(Request(("ninja 1.11.*",)))
+    assert list(map(str, lock.requested)) == ["ninja 1.11.1"]

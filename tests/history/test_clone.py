@@ -1,3 +1,8 @@
+import json
+import os
+import re
+import shutil
+
 import pytest
 
 from bisector import InputError, Status
@@ -160,3 +165,41 @@ def test_submodules_follow_each_commit(project, tmp_path, checked_out):
         git(tmp_path, "clone", "-q", "repo", "deep/mine")
     repo = p.repo if checked_out else tmp_path / "deep" / "mine"
     assert p.bisect(repo=str(repo), good=outer[0]).culprit == outer[2]
+
+
+@pytest.fixture
+def with_a_lost_submodule(project, tmp_path):
+    p = project("ok")
+    for name in ("lost", "kept"):
+        commit(inner := new_repo(tmp_path / name), "Inner", file=name)
+        git(p.repo, "submodule", "add", "-q", inner, name)
+    p.commits = [commit(p.repo, "Change", state=s) for s in ("ok", "fine", "bad", "bad\n")]
+    shutil.rmtree(tmp_path / "lost")
+    shutil.rmtree(p.repo / ".git/modules/lost")
+    p.recipe["source"]["good"] = p.commits[0]
+    p.recipe["build"]["steps"].append("test -f kept/file")
+    return p
+
+
+def test_a_submodule_that_cannot_be_fetched_gets_one_warning(with_a_lost_submodule):
+    p = with_a_lost_submodule
+    run = cli(*p.arguments(), env={**os.environ, "GIT_TRACE": str(p.root / "trace")})
+    assert run.stdout.startswith(p.commits[2])
+    assert run.stderr.count("the submodule lost cannot be fetched") == 1
+    clones = re.findall(r"built-in: git clone .*/lost ", (p.root / "trace").read_text())
+    assert len(clones) in (1, 2)  # Git itself may try twice, in the one attempt that it is given.
+
+
+def test_a_build_that_fails_without_its_submodule_names_it(with_a_lost_submodule):
+    p = with_a_lost_submodule
+    p.recipe["build"]["steps"].append("test -f lost/file")
+    run = cli(*p.arguments())
+    assert (run.returncode, "the submodule lost could not be fetched" in run.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("wanted", "kind"), [(["./kept/"], "pass"), (False, "build-failed")])
+def test_the_recipe_chooses_the_submodules(with_a_lost_submodule, wanted, kind):
+    p = with_a_lost_submodule
+    p.recipe["source"]["submodules"] = wanted
+    run = cli("test", *p.arguments(p.commits[0], "--json"))
+    assert (json.loads(run.stdout)["symptom"]["kind"], "lost" in run.stderr) == (kind, False)

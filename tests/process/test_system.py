@@ -1,10 +1,8 @@
 import os
 import subprocess
 
-import pytest
 import yaml
 
-from benchmarks.planting import mirror
 from bisector.process.sandbox import seen_at
 from tests.helpers import cli, cli_json, commit, new_repo
 
@@ -31,30 +29,23 @@ def test_a_wrapper_that_passes_no_variables_gets_builds_and_probes(project, teac
     assert p.test(probe="vector-add").symptom.passed
 
 
-def test_a_missing_root_is_named_with_the_command_that_makes_one(project):
+def test_a_missing_root_is_an_error_unless_it_can_be_made(project):
     p = project()
-    p.recipe["build"] |= {"root": "old", "debian": {"suite": "bullseye", "packages": ["gcc"]}}
-    for run in (cli(*p.arguments()), cli("doctor", *p.arguments())):
+    p.recipe["build"]["root"] = "old"
+    assert f"there is no root at {p.root}/old" in cli(*p.arguments()).stderr
+    p.recipe["build"]["debian"] = {"suite": "bullseye", "packages": ["gcc-10"]}
+    for run in (cli(*p.arguments("--offline")), cli("doctor", *p.arguments("--offline"))):
         assert run.returncode == 2
-        assert f"--include=gcc bullseye {p.root}/old" in run.stdout + run.stderr
+        assert "fetch a bullseye root with gcc-10" in run.stdout + run.stderr
 
 
-@pytest.fixture
-def bullseye(tmp_path):
-    command = ["mmdebstrap", "--quiet", "--mode=chrootless", "--variant=extract", "--format=tar"]
-    command += ["--include=beignet-opencl-icd,dash,coreutils,libc-bin,base-files,grep"]
-    subprocess.run([*command, "bullseye", tmp_path / "root.tar", mirror()], check=True)
-    (tmp_path / "root").mkdir()
-    unpack = ["tar", "-xf", tmp_path / "root.tar", "--exclude=./dev", "-C", tmp_path / "root"]
-    subprocess.run(unpack, check=True)
-    return tmp_path / "root"
-
-
-def test_beignets_own_compiler_runs_in_an_older_root(bullseye, tmp_path):
+def test_beignets_own_compiler_runs_in_a_root_that_is_made_for_it(shared_cache, tmp_path):
     steps = ['mkdir "$PREFIX/lib" && cp -r /usr/lib/*/beignet "$PREFIX/lib"']
     steps += ["grep bullseye /etc/os-release", "! echo > /usr/written"]
-    recipe = {"version": 1, "extends": "beignet", "vars": {"ROOT": str(bullseye)}}
-    recipe["build"] = {"steps": steps, "requires": [], "eras": [], "tools": {"LLVM_CONFIG": "sh"}}
+    recipe = {"version": 1, "extends": "beignet", "driver": {"gpu": "none"}}
+    recipe["build"] = {"steps": steps, "eras": [], "toolchains": [], "requires": ["dpkg<1.21"]}
+    recipe["build"]["tools"] = {"LLVM_CONFIG": "sh"}
+    recipe["build"]["debian"] = {"suite": "bullseye", "packages": ["beignet-opencl-icd"]}
     (tmp_path / "r.yaml").write_text(yaml.safe_dump(recipe))
     repo = new_repo(tmp_path / "repo")
     commit(repo, "Start", file="")
@@ -65,3 +56,7 @@ def test_beignets_own_compiler_runs_in_an_older_root(bullseye, tmp_path):
     symptom = cli_json(*test, "--probe", "compile", env=env)[1]["symptom"]
     assert (symptom["kind"], "nonsense" in symptom["detail"]) == ("compile-error", True)
     assert "offers no device" in cli_json(*test)[1]["symptom"]["detail"]
+    assembly = [*test, "--probe", "precision-assembly"]
+    assert cli_json(*assembly)[1]["symptom"]["kind"] == "pass"  # 1.3.2 keeps the two apart.
+    (tmp_path / "k.cl").write_text("kernel void f(global float *x) { *x = mad(x[1], x[2], x[3]); }")
+    assert cli_json(*assembly, env=env)[1]["symptom"]["kind"] == "wrong-result"

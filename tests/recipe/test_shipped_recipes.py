@@ -43,21 +43,36 @@ def beignet(tmp_path):
     return repo
 
 
-def test_beignet_with_no_flags_bisects_the_allocation_case(beignet, tmp_path):
+@pytest.fixture
+def without_a_gpu(tmp_path):
+    """The stand-in runs on the processor."""
+    (tmp_path / "r.yaml").write_text("extends: beignet\ndriver: {gpu: none}")
+    return tmp_path / "r.yaml"
+
+
+def test_beignet_asks_for_its_gpu_before_it_fetches_anything(tmp_path):
+    run = cli("recipes/beignet.yaml", "--work-dir", tmp_path / "w", cwd=tmp_path)
+    assert (run.returncode, "needs an Intel GPU" in run.stderr) == (2, True)
+    assert "--probe compile or --probe precision-assembly" in run.stderr
+    assert not (tmp_path / "w").exists()
+
+
+def test_beignet_with_no_flags_bisects_the_allocation_case(beignet, without_a_gpu, tmp_path):
     flags = ["--repo", beignet, "--work-dir", tmp_path / "w"]
     env = llvms(tmp_path / "bin", "3.5")
-    result = cli_json("recipes/beignet.yaml", *flags, env=env, cwd=tmp_path)[1]
+    result = cli_json(without_a_gpu, *flags, env=env, cwd=tmp_path)[1]
     assert result["commits"][result["culprit"]]["subject"] == "Raise the allocation limit"
     assert not Path("/etc/OpenCL/vendors/intel-beignet.icd").exists()
 
 
-def test_each_beignet_gets_the_llvm_that_it_takes(beignet, tmp_path):
+def test_each_beignet_gets_the_llvm_that_it_takes(beignet, without_a_gpu, tmp_path):
     env = llvms(tmp_path / "bin", "3.4", "3.5", "3.6", "3.8", "3.9")
-    flags = ["--repo", beignet, "--work-dir", tmp_path / "w"]
+    flags = ["--repo", beignet]
     flags += ["--run", 'cat "$PREFIX/lib/beignet/llvm" >&2; false']
     for minor, llvm in enumerate(["3.5", "3.6", "3.8", "3.9"]):
         commit(beignet, "Next", **{"CMakeLists.txt": BEIGNET.format(minor=minor)})
-        detail = cli_json("test", "beignet", "main", *flags, env=env)[1]["symptom"]["detail"]
+        test = ["test", without_a_gpu, "main", "--work-dir", tmp_path / llvm]
+        detail = cli_json(*test, *flags, env=env)[1]["symptom"]["detail"]
         assert detail.endswith(f"/llvm-{llvm}/")
 
 
@@ -66,7 +81,6 @@ def test_doctor_names_a_wrong_llvm(tmp_path, name):
     run = cli("doctor", name, "--set", "LLVM_CONFIG=llvm-config-2.9", env=llvms(tmp_path, "2.9"))
     assert run.returncode == 2
     assert "llvm-config-2.9 is version 2.9.2, and >=" in run.stdout
-    assert "sudo mmdebstrap" in run.stdout
 
 
 @pytest.mark.parametrize(
@@ -75,13 +89,13 @@ def test_doctor_names_a_wrong_llvm(tmp_path, name):
         ("pocl", {"CMakeLists.txt": "set(MAJOR_VERSION 7)\nset(MINOR_VERSION 1)"}, "21.0"),
         ("pocl", {"CMakeLists.txt": "set(MAJOR_VERSION 6)\nset(MINOR_VERSION 0)"}, "18.0"),
         ("mesa", {"VERSION": "23.3.0"}, "17.0"),
-        ("mesa", {"VERSION": "19.3.0"}, "10.0"),
+        ("mesa", {"VERSION": "24.1.0"}, "18.0"),
     ],
 )
 def test_the_llvm_goes_by_the_era(tmp_path, name, files, llvm):
     commit(repo := new_repo(tmp_path / "repo"), "Start", **files)
-    for tool in {"bison", "flex", "pkg-config", "c++"}:
-        fake_tool(tmp_path / "bin", tool, "")
+    for tool in ("bison", "flex", "pkg-config", "c++", "meson", "rustc", "bindgen"):
+        fake_tool(tmp_path / "bin", tool, "echo 1.99.0")
     env = llvms(tmp_path / "bin", "10.0", "17.0", "18.0", "21.0", "22.0")
     assert f"is llvm-config-{llvm}\n" in cli("doctor", name, "--repo", repo, env=env).stdout
 
@@ -99,3 +113,25 @@ def test_clpeak_is_bisected_on_a_fixed_driver(tmp_path):
     result = cli_json("clpeak", *flags, "--work-dir", tmp_path / "w")[1]
     assert result["culprit"] == commits[2]
     assert "libpocl" in result["steps"][0]["library"]
+
+
+def test_clpeaks_renamed_flags_are_not_blamed(tmp_path):
+    repo, cmake = new_repo(tmp_path / "clpeak"), "project(p C)\nadd_executable(clpeak main.c)\n"
+    (repo / "src").mkdir()
+    source = """#include <stdio.h>
+        #include <string.h>
+        int main(int count, char **words) {{
+            if (strcmp(words[count - 1], "{0}")) return 255;
+            puts("{1}");
+        }}"""
+    old, new = "--compute-sp", "--single-precision-compute"
+    commits = [
+        commit(
+            repo,
+            "Change",
+            **{"CMakeLists.txt": cmake, "main.c": source.format(*row), "src/options.cpp": row[0]},
+        )
+        for row in [(old, "float16 : 2"), (new, "float16 : 2"), (new, "nothing")]
+    ]
+    flags = ["--repo", repo, "--good", commits[0], "--work-dir", tmp_path / "w"]
+    assert cli_json("clpeak", *flags)[1]["culprit"] == commits[2]

@@ -86,3 +86,12 @@ def test_doctor_checks_the_host_and_an_unknown_key_is_refused(sshd, tmp_path):
     (sshd.folder / "known").write_text("")
     run = cli(*doctor)
     assert (run.returncode, "Host key verification failed" in run.stdout) == (2, True)
+
+
+def test_the_host_gets_the_toolchain(sshd, project, shared_cache):
+    p = project("ok")
+    p.recipe["build"]["conda"] = ["ninja 1.11.*"]
+    library = '"${LD_LIBRARY_PATH%%:*}/libgomp.so.1"'
+    p.probe["command"] = f'test "$THERE" && ls {library} | grep -v {shared_cache}'
+    outcome = bisector.test(p.load(), "main", bisector.Options(p.work, **HOST))
+    assert outcome.example.symptom.passed

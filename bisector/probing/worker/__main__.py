@@ -1,6 +1,7 @@
 """Run the job in the directory that the harness names."""
 
 import ctypes
+import gc
 import json
 import os
 import sys
@@ -13,8 +14,11 @@ from bisector.probing.worker.messages import EVENTS_FILE, JOB_FILE
 def main() -> None:
     scratch = Path(sys.argv[1])
     # This comes before the first event, so a broken pyopencl is not taken for the driver's fault.
+    gc.disable()  # Collecting garbage would only slow the imports down.
     from bisector.probing.worker.job import run_job
 
+    gc.freeze()
+    gc.enable()
     events = Events(scratch / EVENTS_FILE)
     symptom = run_job(json.loads((scratch / JOB_FILE).read_bytes()), events)
     events.tell(symptom=symptom.to_json())

@@ -1,0 +1,146 @@
+"""Find a commit's build in the store, or say what must be built to have it."""
+
+from collections.abc import Container, Generator, Iterator, Mapping
+from dataclasses import replace
+
+from bisector.building.builder import Builder
+from bisector.building.objects import identity
+from bisector.building.planner import ToolchainRule
+from bisector.building.stack import SearchAxis
+from bisector.building.store import Build
+from bisector.building.target import OWN, BuildRequest
+from bisector.building.targets import Targets
+from bisector.recipe import Recipe
+from bisector.toolchains.choice import Toolchain
+
+Requests = Generator[BuildRequest, Build, Build]
+"""Yields what is to be built, is sent how that went, and returns the commit's build."""
+
+
+class Builds:
+    """An immutable view of the builds, for what moves in one search.
+
+    A commit's build is its own, or for a stack the sum of its projects' builds.
+    """
+
+    def __init__(self, builder: Builder, targets: Targets) -> None:
+        self.builder = builder
+        self.targets = targets
+        self.axis = targets.axis
+        self.history = targets.history
+        self._linked: dict[str, str] = {}
+
+    @classmethod
+    def of(cls, builder: Builder, axis: SearchAxis | None = None) -> "Builds":
+        """Make a view in which each commit gets the toolchain that was last used, if that fits."""
+        rule = ToolchainRule(tuple(builder.provisioner.lock_file.chosen))
+        rules = dict.fromkeys(builder.stack.projects, rule)
+        return cls(builder, Targets(builder.stack, axis or SearchAxis(), rules))
+
+    def for_range(self, older: str, newer: str) -> "Builds":
+        """Make a view with the fewest toolchains that build these two and all between them."""
+        stack, rules = self.targets.stack, {}
+        first, last = stack.revisions(older, self.axis), stack.revisions(newer, self.axis)
+        for name, project in stack.projects.items():
+            preferred = self.targets.rules[name].preferred
+            rules[name] = project.planner.survey(first[name], last[name], preferred)
+            self.builder.provisioner.lock_file.remember(rules[name].preferred)
+        return Builds(self.builder, Targets(stack, self.axis, rules))
+
+    def with_toolchains(self, toolchains: Mapping[str, Toolchain]) -> "Builds":
+        """Make a view in which these projects are always built with these toolchains."""
+        forced = {name: ToolchainRule(forced=toolchain) for name, toolchain in toolchains.items()}
+        rules = {**self.targets.rules, **forced}
+        return Builds(self.builder, Targets(self.targets.stack, self.axis, rules))
+
+    @property
+    def moving_recipe(self) -> Recipe:
+        """The recipe of the project whose commits these are."""
+        return self.targets.stack.projects[self.axis.project].member.recipe
+
+    def key(self, commit: str) -> str:
+        if commit not in self._linked:
+            self._linked[commit] = self.targets.key(commit)
+            self.builder.store.link(commit, self._linked[commit])
+        return self._linked[commit]
+
+    def stored(self, commits: Container[str]) -> Iterator[tuple[str, Build]]:
+        """Yield those of the commits that have a usable build, in the order of building."""
+        for commit in self.builder.store.linked_commits():
+            if commit in commits and (commit in self._linked or self.targets.solved(commit)):
+                for build in self.builder.under(self.key(commit), self.builder.trees):
+                    yield commit, build
+
+    def find(self, commit: str, *, clean: bool) -> Build | None:
+        return self.builder.best(self.key(commit), self.builder.trees, clean=clean)
+
+    def build_here(self, commit: str, *, clean: bool) -> Build:
+        """Make what is missing of the commit's build on this machine."""
+        requests = self.requests(commit, clean=clean)
+        try:
+            request = next(requests)
+            while True:
+                request = requests.send(self.builder.make(request))
+        except StopIteration as end:
+            build: Build = end.value
+            return build
+
+    def requests(self, commit: str, *, clean: bool) -> Requests:
+        """Yield what has to be built for the commit, and store the builds that are sent back."""
+        builder, keys = self.builder, self.targets.keys(commit)
+        if refusal := self.targets.refusal(commit):
+            return builder.keep_refusal(self.key(commit), refusal)
+        built: dict[str, Build] = {}
+        for name, part in self.targets.parts(commit).items():
+            trees = builder.trees if name == OWN else frozenset()
+            build = builder.best(keys[name], trees, clean=clean)
+            if build is None or build.evicted:
+                needed = [built[need] for need in part.project.member.needs]
+                installs = [each.manifests["PREFIX"] for each in needed]
+                request = BuildRequest(part.target(keys[name]), clean, installs, bool(trees))
+                build = yield from self._attempts(request)
+                # What is built against an incremental build is no more to be trusted than that.
+                trusted = build.clean and all(each.clean for each in needed)
+                build = builder.keep(replace(build, clean=trusted))
+            built[name] = build
+            if build.failure:
+                break
+        key = self.key(commit)
+        return built[OWN] if len(keys) == 1 else builder.keep(self._sum(key, built))
+
+    def _attempts(self, request: BuildRequest) -> Requests:
+        """Try a failed incremental build again clean, unless a clean one has failed alike."""
+        build = self.builder.record((yield self.builder.prepare(request)))
+        if build.failure and not build.clean:
+            known = [each.failure for _, each in self.stored(self._linked) if each.clean]
+            if all(build.failure.signature != other.signature for other in known if other):
+                again = self.builder.prepare(replace(request, clean=True))
+                build = self.builder.record((yield again))
+        return build
+
+    def _sum(self, key: str, parts: Mapping[str, Build]) -> Build:
+        builds = list(parts.values())
+        last_name, last = list(parts.items())[-1]
+        whole = replace(
+            last,
+            key=key,
+            clean=all(build.clean for build in builds),
+            parts=[build.key for build in builds],
+        )
+        if last.failure:
+            detail = f"{last_name}: {last.failure.detail}" if last_name else last.failure.detail
+            return replace(whole, failure=replace(last.failure, detail=detail))
+        objects = self.builder.store.objects
+        moving = parts[self.axis.project]
+        installed = objects.merged(build.manifests["PREFIX"] for build in builds)
+        return replace(
+            whole,
+            seconds=moving.seconds,
+            log=moving.log,
+            install=identity(installed),
+            manifests=parts[OWN].manifests | {"PREFIX": objects.put_json(installed)},
+            libraries=sorted({path for build in builds for path in build.libraries}),
+            patches=[patch for build in builds for patch in build.patches],
+            missing_submodules=[each for build in builds for each in build.missing_submodules],
+            reads=moving.reads,
+        )

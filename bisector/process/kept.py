@@ -1,5 +1,0 @@
-"""The name under which `evidence/cvise.py` imports `RunningCommand`."""
-
-from bisector.process.command import RunningCommand
-
-Kept = RunningCommand

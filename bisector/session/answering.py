@@ -1,0 +1,67 @@
+"""From a workspace and a question to a result. Bisections, hunts and `reproduce` all come here."""
+
+from dataclasses import replace
+
+from bisector.history import Clone, GitBisect
+from bisector.model import Observation, Status
+from bisector.result import Result
+from bisector.search import Conclusion
+from bisector.session.git_cross_check import GitCrossCheck
+from bisector.session.question import Conditions, GoodEnd, Question
+from bisector.session.revisions import older_and_older
+from bisector.session.search_run import SearchRun
+from bisector.session.set_up_faults import looks_like_set_up, set_up_fault
+from bisector.session.summary import summarise
+from bisector.session.toolchain_check import check_toolchain, has_one_toolchain
+from bisector.session.workspace import Workspace
+from bisector.span import Span
+from bisector.text import short
+
+
+def answer(space: Workspace, question: Question) -> Result:
+    """Search between the question's ends, and check what is found."""
+    run = SearchRun(space, question)
+    return summarise(run, _checked_conclusion(run))
+
+
+def answer_without_a_good_end(space: Workspace, conditions: Conditions, bad: str) -> Result:
+    """Try ever older commits as the good end, until one proves to be good."""
+    guesses = list(older_and_older(conditions.builds.history, bad))
+    for older in guesses:
+        space.note(f"trying {short(older)} as the good end")
+        builds = conditions.builds.for_range(older, bad)
+        good_end = GoodEnd.UNPROVEN if older == guesses[-1] else GoodEnd.GUESSED
+        question = Question(replace(conditions, builds=builds), Span(older, bad), good_end)
+        run = SearchRun(space, question)
+        conclusion = _checked_conclusion(run)
+        if not conclusion.look_further:
+            break
+    symptom = conclusion.symptom
+    if conclusion.status is Status.NO_GOOD and symptom and looks_like_set_up(symptom):
+        raise set_up_fault(Observation(symptom), conditions.recipe.probe)
+    return summarise(run, conclusion)
+
+
+def answer_so_far(space: Workspace, question: Question, reason: str) -> Result:
+    """Answer from the stored runs. A culprit that needs a further check is not named."""
+    run = SearchRun(space, question)
+
+    def needs_no_check(conclusion: Conclusion) -> bool:
+        return not conclusion.status.names_commits or has_one_toolchain(run, conclusion)
+
+    return summarise(run, run.so_far(reason, needs_no_check))
+
+
+def _checked_conclusion(run: SearchRun) -> Conclusion:
+    space, span, history = run.space, run.question.span, run.builds.history
+    for end in (span.older, span.newer):
+        run.builds.targets.require_buildable(end)
+    log = space.work / "bisect.log"
+    git = None
+    if isinstance(history, Clone):
+        git = GitCrossCheck(GitBisect(history, log, find_fix=span.find_fix), run.graph)
+    run.announce()
+    conclusion = run.conclude(git.pick if git and space.options.strategy == "git" else None)
+    conclusion = check_toolchain(run, conclusion)
+    log.unlink(missing_ok=True)
+    return git.check(conclusion) if git and conclusion.status.names_commits else conclusion

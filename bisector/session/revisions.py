@@ -1,0 +1,75 @@
+"""Resolve the two ends of a bisection, and list the commits between them."""
+
+from collections.abc import Iterator
+
+from bisector.errors import InputError
+from bisector.history import History
+from bisector.recipe import Recipe
+from bisector.search import Graph
+from bisector.span import Span, older_and_newer
+from bisector.text import short
+
+_FIRST_GUESS = 8
+"""The first guess at a good end is this many commits back: most regressions are recent."""
+_WIDENING = 4
+"""Each guess is this many times as far back, which costs two more builds if it is right."""
+
+
+def resolve(recipe: Recipe, history: History, key: str) -> str | None:
+    """Resolve `good`, `bad` or `branch`, as a flag or the recipe gives it."""
+    revision, where = recipe.setting(key)
+    return None if revision is None else history.resolve(revision, where)
+
+
+def tip_of(recipe: Recipe, history: History) -> str:
+    return resolve(recipe, history, "branch") or history.resolve("HEAD", recipe.setting("repo")[1])
+
+
+def resolve_ends(recipe: Recipe, history: History, *, find_fix: bool) -> tuple[str | None, str]:
+    """Resolve the older end, if one is given, and the newer one, by default the branch's tip."""
+    older, newer = older_and_newer("good", "bad", find_fix=find_fix)
+    old = resolve(recipe, history, older)
+    new = resolve(recipe, history, newer) or tip_of(recipe, history)
+    if old is None and recipe.spec.source.releases:
+        old = recipe.spec.source.releases[0]
+    if old is None and find_fix:
+        raise InputError("--find fix needs a commit that shows the fault; give it with --bad")
+    return old, new
+
+
+def older_and_older(history: History, new: str) -> Iterator[str]:
+    """Yield guesses at a good end, in widening steps along the first parents, down to the first."""
+    line = history.first_parents(new)
+    if len(line) == 1:
+        raise InputError(
+            f"{short(new)} has no parent in {history.name}, so there is nothing to bisect"
+        )
+    distance = _FIRST_GUESS
+    while distance < len(line) - 1:
+        yield line[distance]
+        distance *= _WIDENING
+    yield line[-1]
+
+
+def graph_between(history: History, span: Span) -> Graph:
+    old, new = span.older, span.newer
+    if old == new:
+        raise InputError(f"the good and the bad end are the same commit, {short(old)}; change one")
+    lines = history.between(old, new)
+    if not lines:
+        cure = "swap them, or " + ("leave out --find fix" if span.find_fix else "pass --find fix")
+        older, newer = older_and_newer("good", "bad", find_fix=span.find_fix)
+        raise InputError(
+            f"the {newer} end {short(new)} is an ancestor of the {older} end {short(old)}; {cure}"
+        )
+    if any(len(line) == 1 for line in lines):
+        if history.shallow:
+            raise InputError(
+                f"{history.name} is a shallow clone that lacks part of the history between the "
+                "ends; run `git fetch --unshallow` there"
+            )
+        if not history.related(old, new):
+            raise InputError(
+                f"{short(old)} and {short(new)} share no history; check both revisions"
+            )
+    return Graph(old, lines)

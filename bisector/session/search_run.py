@@ -1,0 +1,151 @@
+"""The one loop: ask the search for a test, make that test, and go round again."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from math import log2
+from textwrap import shorten
+
+from bisector.building.reads import commit_weights
+from bisector.model import BuildRuns, Event, Status
+from bisector.search import Conclusion, Costs, Graph, Picker, Search, Settings, Test
+from bisector.session.build_scheduler import BuildScheduler
+from bisector.session.question import GoodEnd, Question
+from bisector.session.revisions import graph_between
+from bisector.session.tester import Tester
+from bisector.session.workspace import Workspace
+from bisector.text import counted, duration, short
+
+_MOST_WEIGHED = 20_000
+"""Listing the files of more commits than this takes longer than the build that it could save."""
+_RUNS_FOR_A_BUILD = 3
+"""For the estimate of the time left, which also counts two builds to confirm the answer."""
+
+
+class SearchRun:
+    """One search for the answer to one question."""
+
+    def __init__(self, space: Workspace, question: Question) -> None:
+        self.space = space
+        self.question = question
+        self.builds = question.conditions.builds
+        span = question.span
+        if question.parents:
+            self.graph = Graph(span.older, [[span.newer, *question.parents]])
+        else:
+            self.graph = graph_between(self.builds.history, span)
+        trusted = question.good_end is GoodEnd.TRUSTED
+        self.tester = Tester(
+            space,
+            question.conditions,
+            good=span.good if trusted else None,
+            ends=(span.older, span.newer) if trusted else (span.newer,),
+            among=self.graph.index,
+        )
+        probe = question.conditions.recipe.probe.spec
+        self._settings = Settings(
+            find_fix=span.find_fix,
+            confidence=space.options.confidence,
+            repeat=space.options.repeat,
+            better=probe.metric.better if probe.metric and not question.classify else None,
+            declared=probe.bad_if is not None or question.classify is not None,
+            guess=question.good_end is GoodEnd.GUESSED,
+        )
+
+    def evidence(self) -> list[BuildRuns]:
+        return self.tester.reader.evidence(self.graph, self.question.classify)
+
+    def conclude(self, picker: Picker | None = None) -> Conclusion:
+        """Test until the search has a conclusion that stands, or until the budget is spent."""
+        space = self.space
+        search = Search(self.graph, self._settings, picker)
+        scheduler = BuildScheduler(self.tester, search) if space.options.parallel else None
+        if self.question.good_end is GoodEnd.TRUSTED:
+            space.retry_failed_good_end(self.builds, self.question.span.good, self.graph.index)
+        weighed = False
+        while True:
+            weighed = weighed or self._weigh(search)
+            evidence = self.evidence()
+            costs = self.tester.reader.costs(self.graph, evidence)
+            step = search.next(evidence, costs)
+            if isinstance(step, Conclusion):
+                if self._stands(step):
+                    break
+            elif space.clock.out_of_time:
+                budget = duration(space.options.budget or 0)
+                reason = f"the budget of {budget} ran out; run the same command again to go on"
+                step = search.stop(evidence, costs, reason)
+                break
+            elif test := scheduler.instead_of(step, evidence, costs) if scheduler else step:
+                self._make(test, costs, step.remaining or self.size)
+        if scheduler:
+            scheduler.stop()
+        return step
+
+    def so_far(self, reason: str, may_stand: Callable[[Conclusion], bool]) -> Conclusion:
+        """Say what the stored runs establish, with no new run."""
+        search = Search(self.graph, self._settings)
+        evidence = self.evidence()
+        costs = self.tester.reader.costs(self.graph, evidence)
+        step = search.next(evidence, costs)
+        if isinstance(step, Conclusion) and may_stand(step):
+            return step
+        if isinstance(step, Conclusion):
+            return replace(step, status=Status.INCONCLUSIVE, reason=reason)
+        return search.stop(evidence, costs, reason)
+
+    @property
+    def size(self) -> int:
+        return len(self.graph) - self.graph.first
+
+    def announce(self) -> None:
+        self.space.progress(Event("note", f"{counted(self.size, 'commit')} to search", self.size))
+
+    def _stands(self, conclusion: Conclusion) -> bool:
+        """Return False if it rested on a wedged device's failures, which are dropped now."""
+        tester = self.tester
+        if conclusion.status.names_commits:
+            return tester.health.confirm_failures(tester.known_good())
+        if conclusion.status is not Status.NO_GOOD or conclusion.look_further:
+            return True
+        good = self.question.span.good
+        build = self.builds.find(good, clean=False)
+        if build is None or build.failure:
+            return True
+        if known_good := tester.known_good():
+            return tester.health.confirm_failures(known_good)
+        return tester.health.confirm_that_nothing_passes(tester.as_known_good(good, build))
+
+    def _weigh(self, search: Search) -> bool:
+        """Once both ends are built, tell the search which commits touch what the build reads."""
+        span, builds = self.question.span, self.builds
+        reads: set[str] = set()
+        for end in (span.older, span.newer):
+            build = builds.find(end, clean=False)
+            if build is None:
+                return False
+            reads.update(builds.builder.files_read(build))
+        hints = builds.moving_recipe.spec.source.paths
+        commits = self.graph.names[self.graph.first :]
+        if (reads or hints) and len(commits) <= _MOST_WEIGHED:
+            changes = builds.history.changed_files(commits)
+            search.weigh(commit_weights(commits, changes, reads, hints))
+        return True
+
+    def _make(self, test: Test, costs: Costs, remaining: int) -> None:
+        space, classify = self.space, self.question.classify
+        left = (log2(remaining) + 2) * (costs.build + _RUNS_FOR_A_BUILD * costs.run)
+        space.progress(Event("doing", test.why, remaining, left if space.builder.made else None))
+        outcomes: Counter[str] = Counter()
+        for place, commit in enumerate(test.commits):
+            run = self.tester.observe(commit, clean=test.clean and place == 0)
+            if classify:
+                run = classify(run)
+            if commit == test.commits[0]:
+                metric = "" if run.metric is None else f" {run.metric:.4g}"
+                outcomes[shorten(f"{run.symptom}{metric}", 160, placeholder=" ...")] += 1
+            if (test.until_failure and not run.symptom.passed) or space.clock.out_of_time:
+                break
+        seen = ", ".join(f"{text} x{n}" if n > 1 else text for text, n in outcomes.items())
+        if not seen.startswith("build-failed"):
+            space.progress(Event("done", f"{short(test.commits[0])} {seen}", remaining))

@@ -1,0 +1,83 @@
+"""What a recipe asks to have fetched, and the exact packages that this was solved to."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from bisector.text import fingerprint
+
+
+@dataclass(frozen=True)
+class Request:
+    """Match specs for conda-forge or, with a `suite`, the packages of a Debian root."""
+
+    packages: tuple[str, ...]
+    suite: str | None = None
+    mirror: str | None = None
+
+    def __str__(self) -> str:
+        packages = ", ".join(self.packages)
+        if self.suite:
+            return f"a {self.suite} root with {packages}"
+        return f"{packages} from conda-forge"
+
+    def to_json(self) -> dict[str, Any]:
+        return {"packages": list(self.packages), "suite": self.suite, "mirror": self.mirror}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Request":
+        return cls(tuple(fields["packages"]), fields["suite"], fields["mirror"])
+
+
+@dataclass(frozen=True)
+class Package:
+    """One file to download."""
+
+    name: str
+    version: str
+    bytes: int
+    checksum: str
+    record: str = ""
+    """For conda: the package's entry in the channel's index, as JSON, which installing needs."""
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
+
+
+@dataclass(frozen=True)
+class Lock:
+    """A request with every package that it needs, each at one version."""
+
+    request: Request
+    packages: tuple[Package, ...]
+
+    @property
+    def name(self) -> str:
+        """Its directory in the cache. The same packages have the same name everywhere."""
+        files = sorted((each.name, each.version, each.checksum) for each in self.packages)
+        return f"{'debian' if self.request.suite else 'conda'}-{fingerprint(files)[:16]}"
+
+    @property
+    def bytes(self) -> int:
+        return sum(package.bytes for package in self.packages)
+
+    @property
+    def requested(self) -> list[Package]:
+        """The packages that the request names, without their dependencies."""
+        names = {package_name(text) for text in self.request.packages}
+        return [package for package in self.packages if package.name in names]
+
+    def to_json(self) -> dict[str, Any]:
+        rows = [[p.name, p.version, p.bytes, p.checksum, p.record] for p in self.packages]
+        return {"request": self.request.to_json(), "packages": rows}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Lock":
+        packages = tuple(Package(*row) for row in fields["packages"])
+        return cls(Request.from_json(fields["request"]), packages)
+
+
+def package_name(text: str) -> str:
+    """Take the name from a match spec or from one of apt's `name=version`."""
+    for separator in " =<>!~[/":
+        text = text.strip().partition(separator)[0]
+    return text
