@@ -16,6 +16,7 @@ import yaml
 import bisector
 from bisector.demo.cases import DemoCase
 from bisector.demo.history import write_history
+from tests.forking import run_forked
 
 COMMAND = [sys.executable, "-m", "bisector"]
 PYTHON = shlex.quote(sys.executable)
@@ -84,8 +85,11 @@ class Project:
 
 
 def cli(*args, **keywords):
-    command = [*COMMAND, *map(str, args)]
-    run = subprocess.run(command, capture_output=True, text=True, **keywords)
+    words = list(map(str, args))
+    if keywords.keys() <= {"env", "cwd", "input"} and not {"--workers", "--scheduler"} & set(words):
+        run = run_forked(words, **keywords)
+    else:
+        run = subprocess.run([*COMMAND, *words], capture_output=True, text=True, **keywords)
     assert "Traceback" not in run.stderr
     return run
 
