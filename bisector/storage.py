@@ -1,4 +1,4 @@
-"""What the store and the journal need of the disk: a versioned database, and room to write."""
+"""Open versioned databases and files, write and remove files safely, and notice a full disk."""
 
 import json
 import os
@@ -21,16 +21,24 @@ WORK_FILES = (
 
 # Kernel graphics drivers use the same error for a full GPU, and that is a symptom.
 _FULL = re.compile(r"^(?!.*(?:drm|ioctl)).*(No space left on device|Disk quota exceeded)", re.M)
-_NEARLY_FULL = 32 << 20
+_SEARCHED_CHARACTERS = 1 << 20
+"""A full disk soon ends a step, so only the end of a long output is searched."""
+
+# A failed write can leave a little room, so a disk counts as full when it has less than this free.
+# The limit is lower on a small disk, which would otherwise always count as full.
+_LEAST_FREE_BYTES = 32 << 20
+_LEAST_FREE_PERCENT = 2
+_LEAST_FREE_INODES = 8
 
 
 def open_database(
     path: Path, formats: Sequence[str], *, renewable: bool = False
 ) -> sqlite3.Connection:
-    """Every statement is on the disk when it returns. A newer format is refused, unchanged.
+    """Open an SQLite database, and bring it up to date. A newer one is refused, unchanged.
 
-    `formats` has, for each version, the statements that make it out of the one before. A damaged
-    database that is `renewable` is moved to NAME.damaged, and begun again.
+    Each statement on the connection is committed at once. `formats` has, for each version, the
+    statements that upgrade the version before it. A damaged database that is `renewable` is moved
+    to NAME.damaged, and an empty one takes its place.
     """
     version = len(formats)
     database = sqlite3.connect(path, isolation_level=None)
@@ -56,28 +64,32 @@ def open_database(
 
 
 def require_room(places: Iterable[Path], output: str) -> None:
-    """Call after a failure: on a full disk it says nothing about the commit.
+    """Raise SetupError if a disk is full, so that a failure is not blamed on the commit.
 
-    Some drivers never mention the disk, and some compilers free the space again as they die.
+    Both the free space and the failed step's `output` are checked: some drivers never mention the
+    disk, and some compilers free the space again as they die.
     """
     cure = "Nothing was recorded for this step; free some space and run the same command again"
     for place in places:
         disk = os.statvfs(place)
         free, size = disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize
-        if free < min(_NEARLY_FULL, size / 50) or (disk.f_files and disk.f_favail < 8):
+        out_of_bytes = free < min(_LEAST_FREE_BYTES, size * _LEAST_FREE_PERCENT / 100)
+        # Some file systems have no fixed number of inodes, and report a total of 0.
+        out_of_inodes = disk.f_files > 0 and disk.f_favail < _LEAST_FREE_INODES
+        if out_of_bytes or out_of_inodes:
             raise SetupError(f"the disk that holds {place} is full. {cure}")
-    if complaint := _FULL.search(output[-(1 << 20) :]):
+    if complaint := _FULL.search(output[-_SEARCHED_CHARACTERS:]):
         raise SetupError(f"a disk is full ({complaint[1]}). {cure}")
 
 
 def stamps(paths: Iterable[str]) -> list[tuple[str, int, int]]:
-    """Sizes and times, which stand in for the contents of large files of the system."""
+    """Give the size and time of each file that exists, which is cheaper than hashing large ones."""
     found = [(path, os.stat(path)) for path in paths if os.path.exists(path)]
     return [(path, status.st_size, status.st_mtime_ns) for path, status in found]
 
 
 def read_versioned(path: Path, version: int) -> dict[str, Any] | None:
-    """A JSON object with a `format`. None if it is missing or damaged; a newer one is refused."""
+    """Read a JSON object, or give None if it is missing or damaged. A newer `format` is refused."""
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
         if record["format"] > version:
@@ -95,7 +107,7 @@ def _newer(path: Path, found: int, version: int) -> SetupError:
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
-    """A reader, or the run after a kill, finds the old content or the new."""
+    """Write a file atomically, so that it has the old content or the new even after a kill."""
     data = content.encode(errors="replace") if isinstance(content, str) else content
     if path.exists() and not path.is_file():  # such as /dev/stdout
         path.write_bytes(data)
@@ -122,7 +134,7 @@ def remove(path: Path) -> None:
 
 
 def empty(directory: Path) -> Path:
-    """Leave `directory` present and empty."""
+    """Make `directory` an empty directory, and return it."""
     remove(directory)
     directory.mkdir(parents=True)
     return directory

@@ -1,4 +1,4 @@
-"""Each check looks at one thing, and says what follows if it is not there."""
+"""Check this machine and the test host, and say what each missing thing means for a run."""
 
 import ctypes.util
 import os
@@ -23,23 +23,29 @@ from bisector.remote.host import Host
 from bisector.session import Options
 from bisector.session.workdir import default_work_dir
 
-_ROOM = 5 << 30
+_ENOUGH_FREE_BYTES = 5 << 30
+"""With less free space than this, a driver's clone and builds may well fill the disk."""
+_ERROR_CHARACTERS = 200
+"""Only the end of a traceback is shown, since that names the error."""
 _OPTIONAL = {"ccache": "clean builds will be slow", "gdb": "hangs will have no backtrace"}
+"""The tools that a run can do without, and what happens when each is missing."""
 
 
 def examine(recipe: Recipe | None, options: Options) -> list[CheckResult]:
-    """Changes nothing here, and contacts no repository."""
+    """Run every check. This changes nothing on this machine, and contacts no repository."""
     work = options.work_dir or user_cache_path("bisect-driver")
     findings = [*_tools(), *_opencl(), _disk(work)]
     if options.host:
-        findings += _host(
-            options.host, work if options.work_dir or not recipe else default_work_dir(recipe)
-        )
+        if recipe and not options.work_dir:
+            work = default_work_dir(recipe)
+        findings += _host(options.host, work)
     else:
         findings += _devices(
             {str(node): os.access(node, os.R_OK | os.W_OK) for node in gpu_files()}
         )
-    return findings + (list(examine_recipe(recipe, options)) if recipe else [])
+    if recipe:
+        findings += examine_recipe(recipe, options)
+    return findings
 
 
 def _tools() -> Iterator[CheckResult]:
@@ -64,7 +70,8 @@ def _opencl() -> Iterator[CheckResult]:
     command = [sys.executable, "-Pc", "import pyopencl"]
     run = subprocess.run(command, capture_output=True, errors="replace")
     if run.returncode:
-        yield CheckResult("problem", f"pyopencl cannot be imported: {run.stderr.strip()[-200:]}")
+        said = run.stderr.strip()[-_ERROR_CHARACTERS:]
+        yield CheckResult("problem", f"pyopencl cannot be imported: {said}")
     else:
         yield CheckResult("ok", "pyopencl and its loader can be imported")
     if ctypes.util.find_library("OpenCL"):
@@ -75,6 +82,7 @@ def _opencl() -> Iterator[CheckResult]:
 
 
 def _devices(nodes: dict[str, bool], where: str = "") -> Iterator[CheckResult]:
+    """Report on the GPU device files. `nodes` says for each whether it can be opened."""
     for node, opens in nodes.items():
         if opens:
             yield CheckResult("ok", f"{where}{node} can be opened")
@@ -88,7 +96,7 @@ def _devices(nodes: dict[str, bool], where: str = "") -> Iterator[CheckResult]:
 
 
 def _host(target: str, work: Path) -> Iterator[CheckResult]:
-    """Sets the host up as a run would, since that is the test."""
+    """Check a test host by setting it up as a run would, and asking its agent."""
     try:
         with TemporaryDirectory() as scratch:
             host = Host(
@@ -107,14 +115,17 @@ def _host(target: str, work: Path) -> Iterator[CheckResult]:
         yield CheckResult("problem", f"{where}{found['problem']}")
     if not found["gdb"]:
         yield CheckResult("warning", f"{where}gdb is missing, so {_OPTIONAL['gdb']}")
-    level: Level = "ok" if found["free"] > _ROOM else "warning"
+    level: Level = "ok" if found["free"] > _ENOUGH_FREE_BYTES else "warning"
     yield CheckResult(level, f"{where}{host.home} has {found['free'] >> 30} GiB free")
     yield from _devices(found["nodes"], where)
 
 
 def _disk(work: Path) -> CheckResult:
+    """Check that the work directory can be written to, and that its disk has room."""
     place = next(path for path in (work.absolute(), *work.absolute().parents) if path.exists())
     if not os.access(place, os.W_OK):
         return CheckResult("problem", f"{place} cannot be written to; give another --work-dir")
     free = shutil.disk_usage(place).free
-    return CheckResult("ok" if free > _ROOM else "warning", f"{place} has {free >> 30} GiB free")
+    return CheckResult(
+        "ok" if free > _ENOUGH_FREE_BYTES else "warning", f"{place} has {free >> 30} GiB free"
+    )

@@ -1,4 +1,4 @@
-"""Commits that nobody made: a revert, a patch, some of a commit's hunks.
+"""Make commits that are not in the history: a revert, a patch, or some of a commit's hunks.
 
 They are real commits in the private clone, so the store and the workers need no special case.
 """
@@ -15,6 +15,8 @@ from bisector.text import plain
 
 _AUTHOR = {"NAME": "bisect-driver", "EMAIL": "bisect-driver@localhost", "DATE": "@0 +0000"}
 _RANGES = re.compile(rb"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+_ERROR_LINES = 3
+"""Git ends with the reason why a patch does not apply, so only its last lines are shown."""
 
 
 class ConflictError(Exception):
@@ -34,15 +36,18 @@ class Hunk:
 
     @property
     def lines(self) -> list[int]:
-        """The first and the last, after the commit. For a deletion, the line before it."""
+        """Give the first and last line after the commit. A deletion gives the line before it."""
         first = max(self.new[0], 1)
         return [first, first + max(self.new[1] - 1, 0)]
 
 
 def with_patch(clone: Clone, base: str, patch: bytes, subject: str, *options: str) -> str:
-    """Raises ConflictError. The same arguments give the same hash."""
+    """Commit `patch` on top of `base`, and give the hash. Raises ConflictError.
+
+    The same arguments always give the same hash.
+    """
     with TemporaryDirectory(dir=clone.path) as folder:
-        git = _as_nobody(clone, base, Path(folder, "index"))
+        git = _reproducible_git(clone, base, Path(folder, "index"))
         (file := Path(folder, "patch")).write_bytes(patch)
         git("read-tree", base)
         status, _, error = git.attempt("apply", "--cached", "--whitespace=nowarn", *options, file)
@@ -52,19 +57,22 @@ def with_patch(clone: Clone, base: str, patch: bytes, subject: str, *options: st
             }
             said = plain(error).replace(str(file), "the patch").replace("error: ", "").splitlines()
             raise ConflictError(
-                f"in {', '.join(sorted(clashing))}" if clashing else "; ".join(said[-3:])
+                f"in {', '.join(sorted(clashing))}" if clashing else "; ".join(said[-_ERROR_LINES:])
             )
         return git("commit-tree", "--no-gpg-sign", "-p", base, "-m", subject, git("write-tree"))
 
 
 def reverted(clone: Clone, base: str, commit: str) -> str:
-    """A merge is undone against its first parent. Raises ConflictError."""
+    """Revert `commit` on top of `base`, and give the hash. Raises ConflictError.
+
+    A merge is undone against its first parent.
+    """
     parent, subject = clone.parents(commit)[0], f"Revert {commit}"
     try:
         return with_patch(clone, base, _diff(clone, commit, parent), subject, "--3way")
     except ConflictError:
         # A merge follows renames, as `git revert` does. It needs git 2.38.
-        git = _as_nobody(clone, base)
+        git = _reproducible_git(clone, base)
         sides = [
             git("commit-tree", "--no-gpg-sign", "-p", commit, "-m", ".", f"{c}^{{tree}}")
             for c in (base, parent)
@@ -74,22 +82,25 @@ def reverted(clone: Clone, base: str, commit: str) -> str:
         return git("commit-tree", "--no-gpg-sign", "-p", base, "-m", subject, tree)
 
 
-def _as_nobody(clone: Clone, base: str, index: Path | None = None) -> Git:
+def _reproducible_git(clone: Clone, base: str, index: Path | None = None) -> Git:
+    """Give a `Git` with a fixed author and fixed dates, so that its commits' hashes repeat."""
     env = {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in _AUTHOR.items()}
-    # A stack's other projects follow the commit's date.
+    # The date is the base's, since a stack's other projects are chosen by this commit's date.
     env["GIT_COMMITTER_DATE"] = f"@{clone.time(base)} +0000"
     return Git(clone.path, {**clone.git.env, **env}, index)
 
 
 def hunks_of(clone: Clone, commit: str) -> list[Hunk]:
-    """With no context, so that changes which lie close together are still told apart."""
+    """Split a commit into hunks. They have no context lines, so nearby changes stay apart."""
     parent, hunks = clone.parents(commit)[0], []
     names = clone.git("diff-tree", "-r", "-z", "--name-only", parent, commit).split("\0")[:-1]
     sections: list[bytes] = []
     for part in re.split(rb"(?m)^(?=diff --git )", _diff(clone, parent, commit, "-U0"))[1:]:
         # A file that becomes a link has two sections.
-        again = sections and sections[-1].partition(b"\n")[0] == part.partition(b"\n")[0]
-        sections.append(sections.pop() + part if again else part)
+        if sections and sections[-1].partition(b"\n")[0] == part.partition(b"\n")[0]:
+            sections[-1] += part
+        else:
+            sections.append(part)
     for name, section in zip(names, sections, strict=True):
         header, *parts = re.split(rb"(?m)^(?=@@ )", section)
         ranges = [
@@ -110,15 +121,24 @@ def hunks_of(clone: Clone, commit: str) -> list[Hunk]:
 
 
 def with_hunks(clone: Clone, commit: str, hunks: Sequence[Hunk]) -> str:
-    """The commit's parent with these of its hunks, which are in order. Raises ConflictError."""
+    """Commit only these hunks on top of the commit's parent, and give the hash.
+
+    The hunks must be in the order of `hunks_of`. Raises ConflictError.
+    """
     patch, header, shift = b"", b"", 0
     for hunk in hunks:
         if hunk.header != header:
             patch, header, shift = patch + hunk.header, hunk.header, 0
         if hunk.old:
-            # With no context, git goes by the numbers, which the hunks left out have changed.
-            (line, removed), added = hunk.old, hunk.new[1]
-            first = line + shift + (removed == 0) - (added == 0)
+            # With no context, git relies on line numbers, so count only the hunks that are kept.
+            line, removed = hunk.old
+            added = hunk.new[1]
+            first = line + shift
+            # In a diff, an empty range has the number of the line before it.
+            if removed == 0:
+                first += 1
+            if added == 0:
+                first -= 1
             patch += b"@@ -%d,%d +%d,%d @@\n" % (line, removed, first, added)
             shift += added - removed
         patch += hunk.body

@@ -1,8 +1,8 @@
-"""Start the worker in another system, which need have no Python and no pyopencl of its own.
+"""Start the probe's worker in a root or a wrapper that may have no Python and no pyopencl.
 
-The harness lends it its own, from where this machine's files are mounted. The worker and the
-driver then share one process, so of each library that both systems have, the newer system's is
-loaded: those only ever gain symbols.
+The worker uses this machine's Python, whose files are mounted inside at `OUTSIDE`. It shares one
+process with the driver, so only one copy of each library can be loaded. Where both systems have a
+library, it comes from the one with the newer glibc, since newer versions only add symbols.
 """
 
 import os
@@ -19,14 +19,16 @@ from bisector.process.system import OUTSIDE
 
 _WORKER = ["-P", "-m", "bisector.probing.worker"]
 _GLIBC = ["libpthread.so.0", "libdl.so.2", "librt.so.1", "libm.so.6", "libutil.so.1"]
-_LIST = (
+"""A driver may load these parts of glibc, which must be of the same release as libc itself."""
+_LOAD_LIBRARIES = (
     "import ctypes, numpy.random, sys, bisector.probing.worker.job;"
     "[ctypes.CDLL(name) for name in sys.argv[1:]]"
 )
+"""A script that loads all that the worker does, and the libraries that its arguments name."""
 
 
 def worker_command(system: System, env: dict[str, str], scratch: Path) -> list[str]:
-    """The command, without its argument. Adds what it needs to `env`."""
+    """Give the command that starts the worker, less its argument. Add its variables to `env`."""
     python = os.path.realpath(sys.executable)
     if system.own:
         return [sys.executable, *_WORKER]
@@ -39,23 +41,24 @@ def worker_command(system: System, env: dict[str, str], scratch: Path) -> list[s
         )
     linker, libraries = _libraries()
     theirs = _version(system.output("getconf GNU_LIBC_VERSION"))
-    newer = _version(platform.libc_ver()[1]) >= theirs
+    ours_is_newer = _version(platform.libc_ver()[1]) >= theirs
     present = system.output("/sbin/ldconfig -p").split()
     lent = scratch / "lent"
     lent.mkdir()
     for name, path in libraries.items():
-        if newer or name not in present:
+        if ours_is_newer or name not in present:
             (lent / name).symlink_to(_outside(path))
     folders = [*sys.path[1:], str(Path(__file__).parents[2])]
     env["PYTHONHOME"] = _outside(sys.base_prefix)
     env["PYTHONPATH"] = os.pathsep.join(map(_outside, folders))
     search = os.pathsep.join(filter(None, [env.get("LD_LIBRARY_PATH"), str(lent)]))
-    # As an option and not a variable, so that the tools which the driver starts do not get it.
-    start = [_outside(linker) if newer else linker, "--library-path", search]
+    # The search path is an option, since tools that the driver starts would inherit a variable.
+    start = [_outside(linker) if ours_is_newer else linker, "--library-path", search]
     return [*start, _outside(python), "-S", *_WORKER]
 
 
 def _outside(path: str) -> str:
+    """Give the path at which a file of this machine is seen from inside the other system."""
     return f"{OUTSIDE}{os.path.realpath(path)}"
 
 
@@ -65,8 +68,9 @@ def _version(text: str) -> list[int]:
 
 @cache
 def _libraries() -> tuple[str, dict[str, str]]:
-    """The dynamic linker, and by name every library that the worker loads."""
-    command, env = [sys.executable, "-Pc", _LIST, *_GLIBC], {**os.environ, "LD_DEBUG": "libs"}
+    """Give the path of the dynamic linker, and of each library that the worker loads, by name."""
+    command = [sys.executable, "-Pc", _LOAD_LIBRARIES, *_GLIBC]
+    env = {**os.environ, "LD_DEBUG": "libs"}
     trace = subprocess.run(command, env=env, capture_output=True, errors="surrogateescape").stderr
     paths = {os.path.basename(path): path for path in re.findall(r"calling init: (/.+)", trace)}
     linker = next((name for name in paths if name.startswith(("ld-", "ld64"))), None)

@@ -95,7 +95,7 @@ class Sampler:
 
     @property
     def cores(self) -> float:
-        """How many cores' worth of time the threads got while they were watched."""
+        """Give the number of cores' worth of time that the threads got while they were watched."""
         spans = [(self._first[thread], last) for thread, last in self._last.items()]
         watched = max((last.at - first.at for first, last in spans), default=0.0)
         used = sum(last.cpu_seconds - first.cpu_seconds for first, last in spans)
@@ -103,7 +103,7 @@ class Sampler:
 
     @property
     def starved(self) -> bool:
-        """Whether the tree mostly wants to run, and a busy machine gives it little time."""
+        """Say whether the tree is mostly ready to run, but gets little time on a busy machine."""
         return self._runnable_samples > self._samples / 2 and self.cores < _STARVED_CORES
 
     def classify(self, activity: Sequence[float], elapsed: float) -> tuple[HangClass, str]:

@@ -21,8 +21,24 @@ from bisector.process.strays import RUN, reap_strays
 from bisector.text import duration
 
 _TICK = 0.1
+"""Limits are checked this often, which stops a run promptly and costs little."""
+
+# Listing a process tree takes time, so a run that has lasted a while is checked less often.
+_EARLY_SECONDS = 2
+_SLOW_TICK = 2.5 * _TICK
+
+_SAMPLING_SECONDS = 1.0
+"""Threads are sampled only for this long before the deadline, since only a hang needs samples."""
+_BURST_SECONDS = _TICK / 2
+"""Pieces of output that are this close together count as one sign of progress."""
+_RECENT_ACTIVITIES = 3
+"""This many signs of progress are kept, so that only recent pauses count in classifying a hang."""
 _WATCH_SECONDS = 1.0
+"""`watch` is called only this often, since it is given much of the output each time."""
 _MOST_EXTENSION = 4
+"""Extensions stop at this many times the limit, so that a run that prints for ever still ends."""
+_READ_BYTES = 1 << 16
+"""A pipe holds this much by default, so one read empties it."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +49,7 @@ class Limits:
     log_bytes: int
     memory_bytes: int | None = None
     extendable: bool = False
-    """The harness chose the time, so a run that is making progress or is starved gets more."""
+    """Whether a run that makes progress or is starved of CPU gets more time than `seconds`."""
     backtrace: bool = False
 
 
@@ -49,17 +65,21 @@ class Finished:
     stderr: str
     hang: Hang | None = None
     memory_used: int | None = None
-    """Set if it was stopped for using too much."""
+    """The bytes in use, if it was stopped at the limit of memory."""
 
 
 class _Guard:
-    """Holds a running tree to its limits."""
+    """The checker of a running process tree's limits of time and memory."""
 
     def __init__(self, reaper: int, limits: Limits, progress: Path | None) -> None:
-        self._reaper, self._limits, self._progress = reaper, limits, progress
-        self._start, self._deadline = time.monotonic(), limits.seconds
-        self._next_look, self._progress_size = _TICK, 0
-        self._activity: deque[float] = deque(maxlen=3)
+        self._reaper = reaper
+        self._limits = limits
+        self._progress = progress
+        self._start = time.monotonic()
+        self._deadline = limits.seconds
+        self._next_look = _TICK
+        self._progress_size = 0
+        self._activity: deque[float] = deque(maxlen=_RECENT_ACTIVITIES)
         self._sampler = Sampler()
         self.hang: Hang | None = None
         self.memory_used: int | None = None
@@ -69,16 +89,18 @@ class _Guard:
         return time.monotonic() - self._start
 
     def note_activity(self) -> None:
+        """Record that the run has just shown progress."""
         now = self.elapsed
-        if not self._activity or now - self._activity[-1] > _TICK / 2:
+        if not self._activity or now - self._activity[-1] > _BURST_SECONDS:
             self._activity.append(now)
 
     def exceeded(self) -> bool:
+        """Say whether the run must be stopped. If so, `hang` or `memory_used` says why."""
         now = self.elapsed
         if now < min(self._next_look, self._deadline):
             return False
-        sampling = now > self._deadline - min(1.0, self._limits.seconds / 2)
-        self._next_look = now + (_TICK if sampling or now < 2 else 2.5 * _TICK)
+        sampling = now > self._deadline - min(_SAMPLING_SECONDS, self._limits.seconds / 2)
+        self._next_look = now + (_TICK if sampling or now < _EARLY_SECONDS else _SLOW_TICK)
         if self._progress and (size := self._progress.stat().st_size) != self._progress_size:
             self._progress_size = size
             self.note_activity()
@@ -97,6 +119,7 @@ class _Guard:
         return self.memory_used is not None
 
     def _out_of_time(self, now: float) -> bool:
+        """Say whether the run ends at this deadline. Record its hang, or else extend its time."""
         limits, sampler = self._limits, self._sampler
         hang_class, why = sampler.classify(list(self._activity), now)
         deserves_more = hang_class is HangClass.PROGRESSING or sampler.starved
@@ -145,9 +168,10 @@ def run_process(
         guard = _Guard(command.reaper_pid, limits, progress)
         next_watch = _WATCH_SECONDS
         try:
-            while command.report not in (
-                ready := select([command.report, *streams], [], [], _TICK)[0]
-            ):
+            while True:
+                ready, _, _ = select([command.report, *streams], [], [], _TICK)
+                if command.report in ready:
+                    break
                 if _read(ready, streams, capture):
                     guard.note_activity()
                 if guard.exceeded():
@@ -177,9 +201,10 @@ def run_process(
 
 
 def _read(ready: list[int], streams: dict[int, bool], capture: Capture) -> bool:
+    """Read from each ready stream, and drop those that have ended. Say whether output came."""
     arrived = False
     for stream in ready:
-        if data := os.read(stream, 1 << 16):
+        if data := os.read(stream, _READ_BYTES):
             capture.add(data, error=streams[stream])
             arrived = True
         else:

@@ -1,4 +1,4 @@
-"""Views of the file system, made with bubblewrap: to confine a build, or to enter a root."""
+"""Make bubblewrap's views of the file system, to confine a build or to enter a root."""
 
 import os
 import shutil
@@ -15,7 +15,10 @@ TOP = Path("/")
 
 @cache
 def bubblewrap() -> str | None:
-    """Its path. It is often installed where the kernel or a container does not let it work."""
+    """Give bubblewrap's path, or None if it is missing or does not work.
+
+    It is tried once, since it is often installed where the kernel or a container forbids it.
+    """
     path = shutil.which("bwrap")
     trial = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "true"]
     works = path and subprocess.run([path, *trial], capture_output=True).returncode == 0
@@ -23,10 +26,11 @@ def bubblewrap() -> str | None:
 
 
 def view(mounts: Mounts) -> list[str]:
-    """Options for these mounts, which include one of `/`. No mount point needs to exist.
+    """Give bubblewrap's options for these mounts, which must include one of `/`.
 
-    Bubblewrap makes a missing mount point, which fails in a read-only tree and litters a writable
-    one. So the directories of `/` above such a point are put together from their entries.
+    No mount point needs to exist. Bubblewrap would create a missing one, which fails in a read-only
+    tree and leaves a directory behind in a writable one. So each directory above such a point is
+    not mounted whole: its entries are mounted one by one.
     """
     how, base = mounts[TOP][0], Path(mounts[TOP][1])
     points = sorted(mounts.keys() - {TOP}, key=lambda point: len(point.parts))
@@ -43,19 +47,22 @@ def view(mounts: Mounts) -> list[str]:
         if point in opened:
             names = os.listdir(source) if os.access(source, os.R_OK | os.X_OK) else []
             for name in names:
-                yield from () if point / name in mounts else lay(point / name)
+                if point / name not in mounts:
+                    yield from lay(point / name)
         elif point != TOP and source.is_symlink():
             yield from ("--symlink", os.readlink(source), point)
         else:
             yield from (f"{how}-try", source, point)
 
-    # A later mount covers an earlier one, so the deepest has the last word.
+    # A later mount covers an earlier one, so the deepest mounts go last.
     words = [*lay(TOP), *(word for point in points for word in (*mounts[point], point))]
-    return [*map(str, words), *(["--remount-ro", "/"] if opened and how == "--ro-bind" else [])]
+    if opened and how == "--ro-bind":
+        words += ["--remount-ro", "/"]
+    return [str(word) for word in words]
 
 
 def seen_at(places: Mapping[Path, Path], argv: Sequence[str]) -> list[str]:
-    """The command that runs `argv` with each value of `places` at the path that is its key."""
+    """Give a command that runs `argv` with each value of `places` mounted at its key."""
     mounts: dict[Path, list[str | Path]] = {TOP: ["--dev-bind", TOP]}
     mounts |= {point: ["--bind", real] for point, real in places.items()}
     return [bubblewrap() or "bwrap", *view(mounts), "--", *argv]

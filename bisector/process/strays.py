@@ -9,9 +9,9 @@ import psutil
 from bisector.errors import SetupError
 
 OWNER = "BISECT_DRIVER_OWNER"
-"""Holds the work directory, in every process that is started for it."""
+"""This variable names the work directory, in every process that is started for it."""
 RUN = "BISECT_DRIVER_RUN"
-"""Holds a token, in every process of one run."""
+"""This variable has the same random token in every process of one run."""
 
 _PATIENCE_SECONDS = 10
 """A process that outlives SIGKILL for this long is stuck in the kernel."""

@@ -1,4 +1,4 @@
-"""The system that a build or a probe runs in: this one, a root directory, or a wrapper's."""
+"""Run commands in the system of a build or a probe: this machine's, a root, or a wrapper's."""
 
 import os
 import shlex
@@ -19,6 +19,7 @@ OUTSIDE = Path("/run/host")
 _FROM_A_ROOT = {"bin", "etc", "lib", "lib32", "lib64", "libx32", "opt", "sbin", "usr"}
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _FOREIGN = ("LD_LIBRARY_PATH", "LD_PRELOAD", "PKG_CONFIG_PATH", "PYTHONHOME", "PYTHONPATH")
+"""These variables point at this machine's files, so they are unset inside a root."""
 _CONDA_FOLDERS = {
     "PATH": ["bin"],
     "LD_LIBRARY_PATH": ["lib"],
@@ -29,6 +30,9 @@ _CONDA_FOLDERS = {
     "CMAKE_PREFIX_PATH": [""],
 }
 _STAMP = "ls -lLn --full-time /etc/ld.so.cache /usr/bin /usr/local/bin /usr/include; true"
+"""The output of this shell text changes when a package is installed."""
+_ERROR_CHARACTERS = 300
+"""Only the end of a failed command's output is shown, since that has the reason."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Confinement:
 
 @dataclass(frozen=True)
 class System:
-    """With neither a root nor a wrapper, the machine's own."""
+    """The place where commands run. With neither a root nor a wrapper, it is this machine."""
 
     root: Path | None = None
     wrapper: str | None = None
@@ -55,30 +59,31 @@ class System:
 
     @property
     def own(self) -> bool:
-        """Whether it is this machine's, with or without conda packages on top."""
+        """Say whether this is the machine's own system, with or without conda packages."""
         return self.root is None and self.wrapper is None
 
     @cached_property
     def problem(self) -> str | None:
-        """Why it cannot be entered."""
+        """Say why the system cannot be entered, or give None if it can."""
         if self.root and not (self.root / "usr").is_dir():
             return f"there is no root at {self.root}"
         if self.root and not bubblewrap():
             return "a root is entered with bubblewrap, which is missing or does not work here"
         if not self.own and (run := self._bare.run(["true"])).returncode:
-            return f"{self.root or 'the wrapper'} cannot be entered: {plain(run.stderr)[-300:]}"
+            said = plain(run.stderr)[-_ERROR_CHARACTERS:]
+            return f"{self.root or 'the wrapper'} cannot be entered: {said}"
         return None
 
     @cached_property
     def identity(self) -> str:
-        """Changes when a package is installed in it. Empty for the machine's own."""
+        """Give a hash that changes when a package is installed. It is empty for this machine."""
         if self.own:
             return ""
         return fingerprint(self.root, self.wrapper, self.problem or self.output(_STAMP))
 
     @property
     def environ(self) -> Mapping[str, str]:
-        """The variables that a build's steps start from."""
+        """Give the variables that a build's steps start from."""
         if self.conda:
             return {**self._bare.environ, **self._conda_variables(_CONDA_FOLDERS)}
         if self.own or self.problem:
@@ -88,7 +93,7 @@ class System:
 
     @property
     def probe_environ(self) -> Mapping[str, str]:
-        """The variables that a probe starts from.
+        """Give the variables that a probe starts from.
 
         Conda's programs come last here, so that its Python does not replace the user's.
         """
@@ -100,6 +105,7 @@ class System:
 
     @property
     def _bare(self) -> "System":
+        """Give the same system without its conda packages."""
         return replace(self, conda=None) if self.conda else self
 
     def _conda_variables(self, names: Iterable[str]) -> dict[str, str]:
@@ -129,6 +135,7 @@ class System:
         return "" if self.problem else self.run(["/bin/sh", "-c", script, "sh", *arguments]).stdout
 
     def which(self, tool: str, search: str | None) -> str | None:
+        """Give the path of a tool inside, looking on `search` or else on the system's PATH."""
         if self.own:
             return shutil.which(tool, path=search or self.environ.get("PATH"))
         return self.output('PATH=${2:-$PATH}; command -v "$1"', tool, search or "").strip() or None
@@ -149,10 +156,10 @@ class System:
         scratch: Path,
         confinement: Confinement | None = None,
     ) -> tuple[list[str], Mapping[str, str]]:
-        """Return the command and the variables that make `argv` run inside with `env`.
+        """Give the command and the variables that make `argv` run inside with `env`.
 
-        A container passes no variables on, and a driver's would disturb the tool that enters it.
-        So they go by a script in `scratch`.
+        A container passes no variables on, and a driver's variables would disturb the tool that
+        enters it. So a script in `scratch` sets them once it is inside.
         """
         if self.own:
             return self._entering(argv, confinement), env
@@ -171,6 +178,7 @@ class System:
         return self._entering(["/bin/sh", str(script)], confinement), {**os.environ, **marks}
 
     def _entering(self, argv: Sequence[str], confinement: Confinement | None) -> list[str]:
+        """Give `argv` with the wrapper or the bubblewrap command before it, if it needs one."""
         if self.wrapper:
             work = f"WORK_DIR={self.shared[0]}"
             return ["env", work, "/bin/sh", "-c", f'{self.wrapper.strip()} "$@"', "sh", *argv]

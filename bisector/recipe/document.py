@@ -56,6 +56,7 @@ class Document:
         return Path(file).resolve().parent
 
     def fail(self, location: Location, problem: str) -> NoReturn:
+        """Raise InputError for a problem with a value, with its file and line."""
         raise InputError(f"{self.where(*location)}: {problem}")
 
 

@@ -1,4 +1,4 @@
-"""Lay one recipe over the one that it extends."""
+"""Find a recipe, and merge it with the one that it extends."""
 
 import os
 from pathlib import Path
@@ -11,6 +11,7 @@ from bisector.recipe.named import expand
 from bisector.recipe.shipped import shipped_recipes
 
 _MOST_BASES = 8
+"""No real chain of `extends` is longer than this, so a longer one is taken to be a circle."""
 _VARIABLES = {("vars",), ("build", "env"), ("driver", "env")}
 _MERGED = {(), ("source",), ("build",), ("driver",), ("limits",), ("probes",), *_VARIABLES}
 _MERGED |= {
@@ -24,7 +25,10 @@ _MERGED |= {
 
 
 def find_recipe(name: str, base: Path, where: str, *, besides: Path | None = None) -> Path:
-    """A file, or else a shipped recipe: by its name, or as `recipes/NAME.yaml`."""
+    """Find the file `name`, or else the shipped recipe called NAME or `recipes/NAME.yaml`.
+
+    The file `besides` is passed over, so that a recipe can extend a shipped one of the same name.
+    """
     path = base / os.path.expanduser(name)
     if os.path.exists(path) and not os.path.isdir(path) and path.resolve() != besides:
         return path
@@ -37,7 +41,10 @@ def find_recipe(name: str, base: Path, where: str, *, besides: Path | None = Non
 
 
 def read_recipe(path: Path, depth: int = 0) -> Document:
-    """Every value remembers the file that gave it, which is where its paths start."""
+    """Read a recipe, merged with all that it extends.
+
+    The document records the file of each value, since a relative path starts from that file.
+    """
     own = read_document(path)
     name = own.data.get("extends")
     if not isinstance(name, str):
@@ -51,11 +58,12 @@ def read_recipe(path: Path, depth: int = 0) -> Document:
 
 
 def _merge(base: Document, own: Document, under: Any, over: Any, at: Location) -> Any:
+    """Merge the values at one location. `under` is from `base`, and `over` from `own` wins."""
     project = len(at) == 2 and at[0] == "stack"
     if not (at in _MERGED or project) or not isinstance(over, dict):
         return over
     under = under if isinstance(under, dict) else {}
-    # The first probe decides, so the extending recipe's go first.
+    # The first probe is the default, so the extending recipe's probes go first.
     merged: dict[str, Any] = dict.fromkeys(over if at == ("probes",) else ())
     for key in [*under, *over]:
         giver, value = (own, over[key]) if key in over else (base, under[key])

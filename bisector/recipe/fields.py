@@ -1,4 +1,4 @@
-"""The kinds of value that recipes and probe files share, and errors from validating them."""
+"""Define the kinds of value that recipes and probe files share, and word their errors."""
 
 import re
 from difflib import get_close_matches
@@ -22,12 +22,17 @@ FORMAT = 1
 _SECONDS = {"ms": 0.001, "": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
 _SECONDS |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400}
 _AMOUNT = r"(\d+\.?\d*|\.\d+)\s*([a-z%]*)\s*"
+_TIME_CHARACTERS = 40
+"""No real time is this long, and a far longer number would overflow to infinity."""
+_SIZE_POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
+_MOST_PROBLEMS = 10
+"""Only this many problems of a file are listed, so that the first stays on the screen."""
 
 
 def parse_time(value: object) -> float:
-    """Seconds in `90`, `10s`, `2 min` or `1h 30m`."""
+    """Give the seconds in a time such as `90`, `10s`, `2 min` or `1h 30m`."""
     text = str(value).strip().lower()
-    parts = re.findall(_AMOUNT, text) if len(text) < 40 else []
+    parts = re.findall(_AMOUNT, text) if len(text) < _TIME_CHARACTERS else []
     units = [unit if unit in _SECONDS else unit.removesuffix("s") for _, unit in parts]
     whole = not re.sub(_AMOUNT, "", text) and (len(parts) == 1 or all(units))
     if whole and all(unit in _SECONDS for unit in units):
@@ -38,15 +43,17 @@ def parse_time(value: object) -> float:
 
 
 def parse_size(value: object) -> int:
-    """Bytes in `4096`, `10 MB` or `2GiB`."""
+    """Give the bytes in a size such as `4096`, `10 MB` or `2GiB`."""
     match = re.fullmatch(r"(\d+\.?\d*)\s*(?:([kmgt])(i?))?b?", str(value).strip().lower())
     if not match or float(match[1]) == 0:
         raise ValueError(f"{value!r} is not a size; write it like 10 MB or 2 GiB")
-    power = " kmgt".index(match[2] or " ")
-    return int(float(match[1]) * (1024 if match[3] else 1000) ** power)
+    number, prefix, binary = match.groups(default="")
+    base = 1024 if binary else 1000
+    return int(float(number) * base ** _SIZE_POWERS[prefix])
 
 
 def check_pattern(pattern: str) -> str:
+    """Give the pattern back, or raise ValueError if it is empty or not a regular expression."""
     try:
         re.compile(pattern)
     except (re.error, OverflowError, RecursionError) as error:
@@ -59,7 +66,7 @@ def check_pattern(pattern: str) -> str:
 
 
 def suggest(word: str, choices: list[str]) -> str:
-    """A cure for a name that is not among the choices."""
+    """Suggest the choice that is closest to a mistyped word, or else list all the choices."""
     close = get_close_matches(word.lower(), choices, n=1)
     return f"did you mean `{close[0]}`?" if close else f"choose from: {', '.join(choices)}"
 
@@ -117,7 +124,8 @@ class Spec(BaseModel):
             return data
         keys = [field.alias or name for name, field in cls.model_fields.items()]
         if "version" in keys and data.get("version") is not None:
-            try:  # a newer file has keys that we do not know, and they are not the problem
+            # Check the version first, or a newer file would be refused for its unknown keys.
+            try:
                 _version(data["version"])
             except ValueError as error:
                 raise at_key("version", str(error)) from None
@@ -132,7 +140,7 @@ class Spec(BaseModel):
 
 
 def at_key(key: str, problem: str) -> PydanticCustomError:
-    """An error about one key of the mapping that is being validated."""
+    """Make an error that points at one key of the mapping that is being validated."""
     return PydanticCustomError("key", "{problem}", {"key": key, "problem": problem})
 
 
@@ -140,14 +148,16 @@ SpecT = TypeVar("SpecT", bound=Spec)
 
 
 def validate(schema: type[SpecT], document: Document) -> SpecT:
+    """Check a document against a schema. Raises InputError with the line of each problem."""
     try:
         return schema.model_validate(document.data)
     except ValidationError as error:
-        problems = [_explain(document, problem) for problem in error.errors()[:10]]
+        problems = [_explain(document, problem) for problem in error.errors()[:_MOST_PROBLEMS]]
         raise InputError("\n".join(problems)) from None
 
 
 def _explain(document: Document, problem: ErrorDetails) -> str:
+    """Reword one of pydantic's errors with its file, its line and a cure."""
     location, kind, given = problem["loc"], problem["type"], problem["input"]
     if kind == "key":
         return f"{document.where(*location, problem['ctx']['key'])}: {problem['msg']}"

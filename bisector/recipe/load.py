@@ -1,4 +1,4 @@
-"""Load a recipe, and lay the command line's choices over it."""
+"""Load a recipe, and apply the command line's flags to it."""
 
 import os
 import re
@@ -39,6 +39,7 @@ class Overrides:
 
     @property
     def probe_keys(self) -> dict[str, str]:
+        """Give the probe's settings that flags replace, under their keys in a probe file."""
         keys = {"timeout": self.timeout, "good-if": self.good_if, "bad-if": self.bad_if}
         keys["skip-if"] = self.skip_if
         return {key: value for key, value in keys.items() if value is not None}
@@ -46,7 +47,7 @@ class Overrides:
 
 @dataclass(frozen=True)
 class Recipe:
-    """A valid recipe, with the probe that decides."""
+    """A valid recipe, with the one probe that is chosen to test each commit."""
 
     path: Path
     spec: RecipeSpec
@@ -64,26 +65,26 @@ class Recipe:
 
     @property
     def variables(self) -> dict[str, str]:
-        """What every step and probe gets, and what `env` values may name."""
+        """Give the variables that every step and probe gets, and that `env` values may name."""
         probe = ("probes", self.probe.name)
         home = self.document.home(*probe) if probe in self.document.lines else self.directory
         return {**self.spec.vars, **self.overrides.variables, "RECIPE_DIR": str(home)}
 
     @property
     def trees(self) -> set[str]:
-        """Which of `SOURCE_DIR` and `BUILD_DIR` the probe names, and so gets."""
+        """Say which of `SOURCE_DIR` and `BUILD_DIR` the probe names. It gets only those."""
         spec = self.probe.spec
         texts = [spec.command or spec.cts or "", *spec.env.values(), *self.spec.driver.env.values()]
         return variables_in(texts) & {"SOURCE_DIR", "BUILD_DIR"}
 
     @property
     def limits_key(self) -> dict[str, object]:
-        """The limits that the recipe sets itself, which decide what counts as a failure."""
+        """Give the limits that the recipe sets and that affect what counts as a failure."""
         return self.spec.limits.model_dump(exclude_unset=True, include={"first_timeout", "memory"})
 
     @property
     def origin(self) -> Path | str:
-        """The repository: a local path, or a URL."""
+        """Give the repository, as a local path or a URL."""
         text, where = self.setting("repo")
         if text is None:
             raise InputError(f"{where}: no repository; add `source.repo`, or pass --repo")
@@ -97,20 +98,23 @@ class Recipe:
         return text
 
     def with_probe(self, name: str) -> "Recipe":
-        """The same recipe, with another of its probes to decide."""
+        """Give the same recipe with another probe chosen."""
         overrides = replace(self.overrides, probe=name, run=None)
         probe = _choose_probe(self.spec, self.document, overrides)
         return _checked(replace(self, overrides=overrides, probe=probe))
 
     def setting(self, key: str) -> tuple[str | None, str]:
-        """A key of `source` or the flag that replaces it, and where it was given."""
+        """Give the value of a key of `source`, or of the flag that replaces it, and where it is."""
         if (flag := getattr(self.overrides, key, None)) is not None:
             return flag.strip(), f"--{key}"
         return getattr(self.spec.source, key), self.document.where("source", key)
 
 
 def load_recipe(name: str | Path, overrides: Overrides | None = None) -> Recipe:
-    """`name` is a path or a shipped name. Raises InputError with the file, the line and a cure."""
+    """Load a recipe from a path, or a shipped recipe by its name.
+
+    Raises InputError with the file, the line and a cure.
+    """
     overrides = overrides or Overrides()
     path = find_recipe(str(name), Path(), "RECIPE")
     document = read_recipe(path.resolve() if path.is_symlink() else path)
@@ -127,6 +131,7 @@ def load_recipe(name: str | Path, overrides: Overrides | None = None) -> Recipe:
 
 
 def _checked(recipe: Recipe) -> Recipe:
+    """Give the recipe back, or raise InputError if its driver is missing or outside $PREFIX."""
     spec, document = recipe.spec, recipe.document
     if recipe.probe.needs_driver and not (spec.driver.library or spec.driver.icd):
         document.fail(
@@ -141,6 +146,7 @@ def _checked(recipe: Recipe) -> Recipe:
 
 
 def _choose_probe(spec: RecipeSpec, document: Document, overrides: Overrides) -> Probe:
+    """Give the probe that --run or --probe asks for, or else the recipe's first."""
     keys = overrides.probe_keys
     if overrides.run is not None:
         if overrides.probe is not None:

@@ -1,4 +1,4 @@
-"""The program on a test host, which keeps the files that the harness sends and runs its probes."""
+"""Run on a test host: keep the files that the harness sends, and run its probes."""
 
 import os
 import pickle
@@ -28,8 +28,9 @@ from bisector.storage import empty, remove, stamps
 _MOST_KEPT_BYTES = 5_000_000_000
 """If earlier runs have left more than this, the agent deletes it all when it starts."""
 _MOST_QUEUED = 4
-"""Messages that are read ahead. It keeps a large transfer from filling the host's memory."""
+"""Only this many messages are read ahead, so that a large transfer cannot fill the memory."""
 _HEARTBEAT_SECONDS = 1
+"""This must be well under the silence after which the harness takes the host to be lost."""
 
 Message = tuple[dict[str, Any], bytes]
 """A request or an answer: its JSON fields, and the bytes that follow them."""
@@ -39,7 +40,7 @@ class Agent:
     """The server of the harness's requests. Each public method after `serve` answers one kind."""
 
     def __init__(self, home: Path, work: Path, *, bound: bool) -> None:
-        """`bound` means that bubblewrap shows folders in `home` at the build's own paths."""
+        """Open the files in `home`. If `bound`, bubblewrap shows them at the build's own paths."""
         self._home = home
         self._work = work
         self._bound = bound
@@ -54,6 +55,7 @@ class Agent:
         self._busy = False
 
     def serve(self) -> None:
+        """Describe this host to the harness, and then answer requests until it disconnects."""
         for job in (self._listen, self._send_heartbeats):
             threading.Thread(target=job, daemon=True).start()
         variables = sorted(
@@ -73,15 +75,17 @@ class Agent:
             self._say(*answer)
 
     def lacking(self, _: bytes, digests: list[str]) -> Message:
+        """Say which of these files, named by their hashes, this host does not have."""
         return {"digests": self._objects.lacking(digests)}, b""
 
     def take(self, _: bytes, digests: list[str]) -> Message:
+        """Store these files, whose contents arrive in the messages that follow."""
         for digest in digests:
             self._objects.receive(digest, self._pieces())
         return {}, b""
 
     def mirror(self, _: bytes, path: str, entries: Any) -> Message:
-        """Make `path` hold these entries, or without them, what it was last given."""
+        """Make `path` hold these entries. If they are None, restore the last ones for that path."""
         if path not in self._mirrors:
             self._claim(Path(path))
             self._mirrors[path] = Mirror(Path(path), self._objects)
@@ -95,6 +99,7 @@ class Agent:
         return {}, b""
 
     def run(self, payload: bytes, name: str) -> Message:
+        """Run a probe once, and give the observation and the log."""
         probe, attempt, inherited = pickle.loads(payload)
         for variable, value in inherited.items():
             if variable not in os.environ or DRIVER_VARIABLE.fullmatch(variable):
@@ -119,6 +124,7 @@ class Agent:
         return {"stamps": stamps(paths)}, b""
 
     def driver(self, _: bytes, icd: str) -> Message:
+        """Give the library of an installed driver, or say why it is missing."""
         found = installed_driver(icd, {}, None)
         library = str(found.library) if found.library else None
         return {"library": library, "missing": found.missing}, b""
@@ -136,7 +142,10 @@ class Agent:
         return answer, b""
 
     def _claim(self, path: Path) -> None:
-        """Take a build's own path for use without bubblewrap, unless it is somebody else's."""
+        """Reserve the path that a build was made for, unless it holds somebody else's files.
+
+        This is needed only without bubblewrap, when the build must really be at that path.
+        """
         if self._bound or path.is_relative_to(self._home):
             return
         claim_file = self._home / f"{path.name}.claimed"
@@ -153,6 +162,7 @@ class Agent:
         claim_file.touch()
 
     def _pieces(self) -> Iterator[bytes]:
+        """Yield the pieces of one file as they arrive. An empty message ends the file."""
         while piece := self._requests.get()[1]:
             yield piece
 

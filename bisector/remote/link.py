@@ -1,4 +1,4 @@
-"""One connection to a host's agent, through the user's own ssh."""
+"""Connect to a test host's agent through the user's own ssh, and exchange messages with it."""
 
 import base64
 import json
@@ -25,7 +25,20 @@ _START = (
     'sh -c \'p=$(command -v python{}.{} || command -v python3) || exit 127; exec "$p" -c '
     '"import base64,sys,zlib;exec(zlib.decompress(base64.b64decode(sys.argv[1])))" "$0"\' '
 )
-_SETTING_UP = 300.0
+"""The shell text that runs `wire.py` on the host, with our version of Python if it is there."""
+_NO_PYTHON = 127
+"""The exit code of `_START` on a host that has no Python."""
+
+_SET_UP_SECONDS = 300.0
+"""A slow host may be silent for this long while it unpacks its Python packages."""
+_EXIT_SECONDS = 2
+"""Ssh gets this long to exit by itself, so that a frozen connection does not hold up the run."""
+_WRITE_BYTES = 1 << 16
+"""A pipe holds this much by default, so a larger write gains nothing."""
+
+# An error message quotes only the end of what ssh printed, which is where the reason is.
+_ERROR_LINES = 3
+_ERROR_CHARACTERS = 400
 
 Message = tuple[dict[str, Any], bytes]
 
@@ -34,18 +47,20 @@ class HostLost(SetupError):
     """The connection ended, or fell silent."""
 
     died = False
-    """It was not just the connection: the host cannot be reached, or has started anew."""
+    """Whether the host itself went down: it cannot be reached, or it has rebooted."""
     probing = False
-    """A probe was running."""
+    """Whether a probe was running."""
 
 
 class Link:
-    """Closing it, in whatever way, makes the agent kill what it runs."""
+    """One connection to an agent. However it closes, the agent then kills what it runs."""
 
     def __init__(self, target: str, work: Path, silence: float) -> None:
         if not shutil.which("ssh"):
             raise SetupError("--host needs ssh; install openssh-client")
-        self._target, self._silence, self._errors = target, silence, TemporaryFile()  # noqa: SIM115
+        self._target = target
+        self._silence = silence
+        self._errors = TemporaryFile()  # noqa: SIM115
         source = base64.b64encode(zlib.compress(Path(wire.__file__).read_bytes())).decode()
         command = ["ssh", "-T", "--", target, _START.format(*sys.version_info) + source]
         pipe = subprocess.PIPE
@@ -62,6 +77,7 @@ class Link:
             raise
 
     def _greet(self, work: Path) -> dict[str, Any]:
+        """Send the host its Python packages if it lacks them, and give what it says of itself."""
         host = self.receive()[0]
         if host["python"] < [3, 11]:
             version = ".".join(map(str, host["python"]))
@@ -69,7 +85,7 @@ class Link:
         key, name = runtime_key(host), fingerprint(socket.gethostname(), work)[:16]
         archive = b"" if key in host["have"] else runtime_archive(host)
         self.send({"runtime": key, "name": name, "work": str(work)}, archive)
-        return host | self.receive(_SETTING_UP if archive else None)[0]
+        return host | self.receive(_SET_UP_SECONDS if archive else None)[0]
 
     def send(self, message: dict[str, Any], payload: bytes = b"") -> None:
         data = memoryview(wire.framed(message, payload))
@@ -78,12 +94,15 @@ class Link:
                 if not select.select([], [self._input], [], self._silence)[1]:
                     self._lost(f"it took nothing for {duration(self._silence)}")
                 with suppress(BlockingIOError):
-                    data = data[os.write(self._input, data[: 1 << 16]) :]
+                    data = data[os.write(self._input, data[:_WRITE_BYTES]) :]
         except BrokenPipeError:
             self._ended()
 
     def receive(self, patience: float | None = None) -> Message:
-        """A working agent sends a beat every second, however long its probe takes."""
+        """Wait for the agent's next answer. Raises HostLost after `patience` seconds of silence.
+
+        A busy agent sends a heartbeat every second, so a long probe does not count as silence.
+        """
         while True:
             try:
                 heard = self._heard.get(timeout=patience or self._silence)
@@ -101,24 +120,28 @@ class Link:
         with suppress(OSError):
             self._ssh.stdin.close()
         with suppress(subprocess.TimeoutExpired):
-            self._ssh.wait(2)
+            self._ssh.wait(_EXIT_SECONDS)
         self._ssh.kill()
         self._ssh.wait()
         self._errors.close()
 
     def _listen(self, stream: IO[bytes]) -> None:
+        """Queue each message from the agent, and then None when the connection ends."""
         with suppress(EOFError, json.JSONDecodeError), stream:
             while True:
                 self._heard.put(wire.receive(stream))
         self._heard.put(None)
 
     def _ended(self) -> NoReturn:
+        """Raise the error that explains why ssh has ended."""
         with suppress(subprocess.TimeoutExpired):
-            self._ssh.wait(2)
+            self._ssh.wait(_EXIT_SECONDS)
         self._errors.seek(0)
         lines = plain(self._errors.read().decode(errors="replace")).strip().splitlines()
-        said = " ".join(lines[-1 if "Traceback" in "".join(lines) else -3 :])[-400:]
-        if self._ssh.returncode == 127:
+        if "Traceback" in "".join(lines):
+            lines = lines[-1:]  # The last line of a traceback names the error.
+        said = " ".join(lines[-_ERROR_LINES:])[-_ERROR_CHARACTERS:]
+        if self._ssh.returncode == _NO_PYTHON:
             raise SetupError(f"{self._target} has no python3; install Python 3.11 or later there")
         if self._ssh.returncode == 1:
             raise SetupError(f"the agent on {self._target} failed: {said}")

@@ -1,4 +1,4 @@
-"""The Python packages that a host needs, packed here so that the host needs no network."""
+"""Pack the Python packages that a test host needs, so that the host needs no network."""
 
 import io
 import subprocess
@@ -20,13 +20,16 @@ from bisector.text import fingerprint, plain
 
 _NEEDED = ("numpy", "psutil", "pydantic", "pyopencl", "PyYAML")
 _PACKAGE = Path(__file__).parents[1]
+_ERROR_CHARACTERS = 400
+"""Only the end of pip's output is shown, since that has the reason for a failure."""
 
 
 @cache
 def _distributions() -> dict[str, Distribution]:
+    """Give the needed packages and all that they depend on, as installed here, by name."""
     found: dict[str, Distribution] = {}
     names = list(_NEEDED)
-    for name in names:
+    for name in names:  # The list grows as dependencies are found.
         if (package := distribution(name)).name not in found:
             found[package.name] = package
             wanted = map(Requirement, package.requires or ())
@@ -40,19 +43,24 @@ def _sources() -> list[Path]:
 
 @cache
 def code_key() -> str:
-    """The same wherever the same release is installed."""
+    """Give a hash of bisect-driver's code, which is the same wherever this release is installed."""
     return fingerprint(
         digests(p for p in _sources() if "shipped" not in p.relative_to(_PACKAGE).parts)
     )
 
 
 def runtime_key(host: Mapping[str, Any]) -> str:
+    """Give a hash of what `runtime_archive` packs, by which a host says that it has it already."""
     versions = {name: package.version for name, package in _distributions().items()}
     return fingerprint(code_key(), versions, host["abi"])[:16]
 
 
 def runtime_archive(host: Mapping[str, Any]) -> bytes:
-    """Our own wheels' files, for a Python like ours. For another, pip fetches those versions."""
+    """Give a tar archive of bisect-driver and the packages that it needs on the host.
+
+    If the host's Python is like ours, the packages installed here are copied. Otherwise pip
+    fetches the same versions for the host's Python.
+    """
     packages, buffer = _distributions().values(), io.BytesIO()
     wheels = all(package.files and package.read_text("WHEEL") for package in packages)
     with tarfile.open(fileobj=buffer, mode="w", dereference=True) as archive:
@@ -71,6 +79,7 @@ def runtime_archive(host: Mapping[str, Any]) -> bytes:
 
 
 def _fetch(requirements: list[str], host: Mapping[str, Any], folder: str) -> None:
+    """Have pip install wheels for the host's Python and architecture into `folder`."""
     version = ".".join(map(str, host["python"]))
     command = [
         sys.executable,
@@ -88,5 +97,6 @@ def _fetch(requirements: list[str], host: Mapping[str, Any], folder: str) -> Non
     if run.returncode:
         raise SetupError(
             f"pip cannot fetch the packages for the host's Python {version}: "
-            f"{plain(run.stderr).strip()[-400:]}\nInstall pip here, or this machine's Python there"
+            f"{plain(run.stderr).strip()[-_ERROR_CHARACTERS:]}\n"
+            "Install pip here, or this machine's Python there"
         )

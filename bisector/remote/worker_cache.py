@@ -1,4 +1,7 @@
-"""What runs on a Dask worker: keep what the harness sends, and start a build in a free slot."""
+"""Keep what the harness sends to a Dask worker, and run builds there.
+
+Each build runs in a slot: a numbered directory that it sees in place of the work directory.
+"""
 
 import fcntl
 import os
@@ -37,6 +40,10 @@ _SET_BY_DASK = (
     "MKL_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
 )
+_POLL_SECONDS = 0.1
+"""A build is checked this often for cancellation, so that its slot is soon free again."""
+_ERROR_CHARACTERS = 400
+"""Only the end of a traceback is shown, since that names the error."""
 
 
 def toolchain_of(target: Target) -> dict[str, str]:
@@ -46,7 +53,7 @@ def toolchain_of(target: Target) -> dict[str, str]:
     found = {"the release of bisect-driver": code_key()[:12]}
     if target.system.root in target.toolchains:  # The whole root is sent.
         return found | {"the architecture": platform.machine()}
-    # This copy also forgets what the system found out on another machine.
+    # Copying the system also drops the properties that it cached on the harness's machine.
     system = replace(target.system, conda=None)
     found["the root"] = system.problem or "usable"
     if target.system.conda:  # Those tools are sent, so only the rest has to be the same.
@@ -61,7 +68,7 @@ class WorkerCache:
     work: Path
     name: str
     environment: Mapping[str, str] | None
-    """The harness's own, if the workers are a local cluster. They then borrow its files."""
+    """The harness's variables if the workers are a local cluster, which shares its files."""
 
     @property
     def local(self) -> bool:
@@ -81,6 +88,7 @@ class WorkerCache:
         return {"boot": boot(), "sandbox": bool(bubblewrap()), "toolchain": toolchain_of(target)}
 
     def lacking(self, digests: Sequence[str]) -> list[str]:
+        """Say which of these files, named by their hashes, this machine does not have."""
         return self._objects.lacking(digests)
 
     def append(self, token: str, batch: Sequence[tuple[str, bytes, bool]]) -> None:
@@ -121,6 +129,7 @@ class WorkerCache:
         return [path.name for path in (self._repository(project) / "have").iterdir()]
 
     def add_commits(self, project: str, pack: str, commits: Sequence[str], form: str) -> None:
+        """Add a git pack that was sent as the file `pack`. `form` is git's object format."""
         repository, file = self._repository(project), self._objects.path(pack)
         git = Git(repository, {})
         git("init", "--quiet", "--bare", f"--object-format={form}")
@@ -130,11 +139,14 @@ class WorkerCache:
             (repository / "have" / commit).touch()
 
     def build(self, job: Job, files: Mapping[Path, tuple[str, int]]) -> tuple[Build, bytes] | None:
-        """Return the build and its log, or None if cancelled. `files` has hashes and modes."""
+        """Run a build, and give it with its log, or None if it was cancelled.
+
+        `files` has the hash and the mode of each file that the build is to see at a path.
+        """
         target = job.request.target
-        job = replace(
-            job, request=replace(job.request, target=replace(target, system=replace(target.system)))
-        )
+        # Copying the system drops the properties that it cached on the harness's machine.
+        uncached = replace(target, system=replace(target.system))
+        job = replace(job, request=replace(job.request, target=uncached))
         with self._free_slot() as slot:
             remove(slot / "answer")
             command = [sys.executable, "-Pm", "bisector.remote.slot"]
@@ -149,17 +161,18 @@ class WorkerCache:
                     env=self._variables(target),
                     start_new_session=True,
                 )
-            with process:  # closes its input, which stops it, and waits
+            with process:  # Leaving this block closes its input, which stops it, and waits.
                 assert process.stdin
                 pickle.dump(job, process.stdin)
                 process.stdin.flush()
                 while process.poll() is None and not _cancelled():
                     with suppress(subprocess.TimeoutExpired):
-                        process.wait(0.1)
+                        process.wait(_POLL_SECONDS)
             if not (slot / "answer").exists():
                 if _cancelled() or process.returncode not in (1, 2):
                     return None
-                said = plain((slot / "errors").read_text(errors="replace")).strip()[-400:]
+                said = plain((slot / "errors").read_text(errors="replace")).strip()
+                said = said[-_ERROR_CHARACTERS:]
                 raise SetupError(f"a build cannot start on a worker: {said}")
             answer = pickle.loads((slot / "answer").read_bytes())
             if isinstance(answer, str):
@@ -197,7 +210,7 @@ class WorkerCache:
             view |= {path: self._home / "toolchains" / path.name for path in target.toolchains}
         for folder in view.values():
             folder.mkdir(parents=True, exist_ok=True)
-        if local:  # the work directory may be one in which the user keeps files too
+        if local:  # The user may keep files of their own in the work directory.
             view |= {
                 path: path
                 for path in work.iterdir()
@@ -215,6 +228,7 @@ class WorkerCache:
         return view
 
     def _variables(self, target: Target) -> dict[str, str]:
+        """Give the environment of a build, without what Dask has added to the worker's."""
         env = self.environment
         if env is None:
             keyed = inherited_variables(())
@@ -227,6 +241,7 @@ class WorkerCache:
 
     @contextmanager
     def _free_slot(self) -> Iterator[Path]:
+        """Lock the first slot that no other build is using, and give its directory."""
         for number in count():
             slot = self._home / str(number)
             slot.mkdir(parents=True, exist_ok=True)
@@ -240,7 +255,10 @@ class WorkerCache:
 
 
 def _cancelled() -> bool:
-    """Dask does not stop a running task. It owner_env it, also when the harness has been killed."""
+    """Say whether this task was cancelled, which also happens when the harness is killed.
+
+    Dask does not stop a running task. It only marks it, so the task has to ask.
+    """
     from distributed import get_worker
 
     worker = get_worker()
