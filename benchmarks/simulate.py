@@ -40,7 +40,7 @@ def flaky_fix(rng: Random) -> World:
     return World(history, rng)
 
 
-def noisy_good(rng: Random) -> World:
+def any_noise(rng: Random) -> World:
     background = Fault("wrong", 0, rate=rng.uniform(0.01, 0.1))
     return World(beside(planted(rng, rng.uniform(0.4, 1)), background), rng)
 
@@ -97,7 +97,7 @@ KINDS: dict[str, Callable[[Random], World]] = {
 } | {
     kind.__name__.replace("_", "-"): kind
     for kind in (
-        any_rate, flaky_merges, flaky_fix, noisy_good, stray_crash, flaky_stale,
+        any_rate, flaky_merges, flaky_fix, any_noise, stray_crash, flaky_stale,
         worsening, no_culprit, drifting, sparse_slow, outliers, drift_alone,
     )
 }  # fmt: skip

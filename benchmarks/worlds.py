@@ -9,6 +9,7 @@ from benchmarks.trials import histories
 from benchmarks.trials.histories import History
 from bisector.model import BuildRuns, Kind, Observation, Status, Symptom
 from bisector.search import Conclusion, Costs, Graph, Search, Settings
+from bisector.search.closing import ClosingCheck
 
 SYMPTOMS = {
     "crash": Symptom(Kind.CRASH, code="SIGSEGV"),
@@ -34,6 +35,8 @@ class World:
     """Whether a clean and an incremental build of a commit install the same bytes."""
     built: list[int] = field(default_factory=list)
     runs: int = 0
+    drops: int = 0
+    """How often the closing check disagreed, so that all runs were made again."""
 
     def __post_init__(self) -> None:
         self.reach: list[int] = []
@@ -79,13 +82,28 @@ class World:
         search = Search(graph, settings)
         by_path = dict.fromkeys(READ, 1.0) | dict.fromkeys([None, *histories.UNTRACKED], 0.3)
         search.weigh(weights or {n: by_path.get(history.paths[int(n)], 0.02) for n in graph.names})
-        while not isinstance(step := search.next(self.evidence(), costs), Conclusion):
+        while True:
             assert self.runs < 20_000 and len(self.built) < 1000, "the search does not end"
+            step = search.next(self.evidence(), costs)
+            if isinstance(step, Conclusion):
+                check = ClosingCheck(step, self.evidence(), "", costs, self._observe)
+                if check.make(settings.better):
+                    self._forget_runs()
+                elif not check.runs:
+                    return step
+                continue
             for place, commit in enumerate(step.commits):
                 passed = self.probe(int(commit), clean=step.clean and place == 0)
                 if step.until_failure and not passed:
                     break
-        return step
+
+    def _observe(self, commit: str) -> Observation:
+        self.probe(int(commit), clean=False)
+        return self._last
+
+    def _forget_runs(self) -> None:
+        self.drops += 1
+        self._seen = {key: runs for key, runs in self._seen.items() if key.startswith("broken")}
 
     def git_bisect(self, repeats: int) -> str:
         """Plain halving of a straight history, where any failure is bad."""
@@ -107,7 +125,7 @@ class World:
 
     def evidence(self) -> list[BuildRuns]:
         return [
-            BuildRuns(str(commit), clean, key, self._seen.get(key, ()))
+            BuildRuns(str(commit), clean, f"{key} {self.drops}", self._seen.get(key, ()))
             for (commit, clean), (_, key) in self._installs.items()
         ]
 
@@ -131,7 +149,8 @@ class World:
                 shown.add(fault.kind)
         symptom = next((SYMPTOMS[kind] for kind in SYMPTOMS if kind in shown), PASSED)
         now = self.runs + 30 * len(self.built)
-        self._seen[key] = (*self._seen.get(key, ()), Observation(symptom, metric=speed, time=now))
+        self._last = Observation(symptom, metric=speed, time=now)
+        self._seen[key] = (*self._seen.get(key, ()), self._last)
         return symptom.passed
 
     def faults_in(self, driver: int) -> list[histories.Fault]:

@@ -7,14 +7,13 @@ The names here are the public API, and all else is private. They load on first u
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from bisector.errors import BisectError, InputError, SetupError
-from bisector.model import Event, Kind, Observation, Status, Symptom
-from bisector.result import Outcome, Result
-
 if TYPE_CHECKING:
+    from bisector.errors import BisectError, InputError, SetupError
     from bisector.hunting import Night, hunt
+    from bisector.model import Event, Kind, Observation, Status, Symptom
     from bisector.recipe import Overrides, Probe, Recipe, load_probe, load_recipe, typed_probe
     from bisector.reproducing import Reproduction, reproduce
+    from bisector.result import Outcome, Result
     from bisector.session import Options, bisect, probe, test
 
 __all__ = [
@@ -24,6 +23,9 @@ __all__ = [
 ]  # fmt: skip
 
 _HOMES = dict.fromkeys(("Options", "bisect", "probe", "test"), "session")
+_HOMES |= dict.fromkeys(("BisectError", "InputError", "SetupError"), "errors")
+_HOMES |= dict.fromkeys(("Event", "Kind", "Observation", "Status", "Symptom"), "model")
+_HOMES |= dict.fromkeys(("Outcome", "Result"), "result")
 _HOMES |= dict.fromkeys(("Night", "hunt"), "hunting")
 _HOMES |= dict.fromkeys(("Reproduction", "reproduce"), "reproducing")
 

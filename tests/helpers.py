@@ -68,7 +68,7 @@ class Project:
         return self.recipe["probes"]["check"]
 
     def load(self, **overrides):
-        self.path.write_text(yaml.safe_dump(self.recipe, sort_keys=False))
+        self.path.write_text(yaml.safe_dump(self.recipe, sort_keys=False, width=1000))
         return bisector.load_recipe(self.path, bisector.Overrides(**overrides))
 
     def bisect(self, options=None, **overrides):

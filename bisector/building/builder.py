@@ -14,6 +14,7 @@ from bisector.building.stack import Stack
 from bisector.building.steps import Steps
 from bisector.building.store import Build, Store
 from bisector.building.target import OWN, BuildRequest, places
+from bisector.building.targets import PlannedBuild
 from bisector.building.upkeep import verify
 from bisector.history import Clone, Unpacking, Worktree
 from bisector.model import Event, Kind, Progress, Symptom
@@ -62,6 +63,7 @@ class Builder:
         self._progress = progress
         self._builds: dict[str, list[Build]] = {}
         self._unreachable: set[str] = set()
+        self._watched: dict[str, Build] = {}
 
     def under(self, key: str, trees: Set[str]) -> list[Build]:
         """List the builds under a key that still hold, and that have these trees if they worked."""
@@ -133,13 +135,41 @@ class Builder:
             return list(self.store.objects.get_json(build.reads)) if build.reads else []
         return []
 
-    def place(self, build: Build) -> None:
+    def place(self, build: Build, *, with_new_times: bool) -> None:
         """Put the build's installed files in the prefix, checked by hash. Raises DamagedError."""
-        self._directories[OWN].place_prefix(build.manifests)
+        self._directories[OWN].place_prefix(build.manifests, with_new_times=with_new_times)
 
-    def place_trees(self, build: Build, commit: str, plan: str) -> None:
-        """Put the build's source and build directories back too. Raises DamagedError."""
-        self._directories[OWN].place_trees(build.manifests, commit, plan)
+    def place_trees(self, part: PlannedBuild, build: Build | None, *, wanted: bool) -> None:
+        """Leave a project's source and build directories in reach only if they are this build's.
+
+        They are restored if the probe `wanted` them or the build reads them. Raises DamagedError.
+        """
+        directory = self._directories[part.name]
+        self._watched.pop(part.name, None)
+        if build and not build.evicted and (wanted or build.reads_trees):
+            directory.place_trees(build, part.commit, part.plan.key)
+        elif build and directory.trees.holds == build.key:
+            directory.trees.watch()
+            self._watched[part.name] = build
+        else:
+            directory.trees.hide()
+
+    def keep_trees_that_were_read(self, backtrace: str | None) -> None:
+        """After a run, store the directories that it read from, for this build's later runs."""
+        for name, build in list(self._watched.items()):
+            directory = self._directories[name]
+            opened = directory.trees.opened()
+            if backtrace:  # The debugger reads the source of the frames that it shows.
+                opened = {file for file in opened if file not in backtrace}
+            if opened:
+                manifests = build.manifests | directory.save_trees()
+                self.keep(replace(build, manifests=manifests, reads_trees=True))
+                del self._watched[name]
+
+    def close(self) -> None:
+        for directory in self._directories.values():
+            directory.trees.bring_back()
+        self.store.close()
 
     def _valid_while(self, build: Build) -> str | None:
         """A failure may be the machine's, so it holds only until the machine may have changed."""

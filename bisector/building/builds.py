@@ -11,6 +11,7 @@ from bisector.building.store import Build
 from bisector.building.target import OWN, BuildRequest
 from bisector.building.targets import Targets
 from bisector.recipe import Recipe
+from bisector.text import fingerprint
 from bisector.toolchains.choice import Toolchain
 
 Requests = Generator[BuildRequest, Build, Build]
@@ -59,10 +60,41 @@ class Builds:
         return self.targets.stack.projects[self.axis.project].member.recipe
 
     def key(self, commit: str) -> str:
-        if commit not in self._linked:
-            self._linked[commit] = self.targets.key(commit)
-            self.builder.store.link(commit, self._linked[commit])
-        return self._linked[commit]
+        """Give the key of the commit's whole build."""
+        keys = list(self._part_keys(commit).values())
+        key = fingerprint(keys) if len(keys) > 1 else keys[0]
+        if self._linked.get(commit) != key:
+            self._linked[commit] = key
+            self.builder.store.link(commit, key)
+        return key
+
+    def _part_keys(self, commit: str) -> dict[str, str]:
+        """Give the key of each project's build, which covers the builds that it needs.
+
+        Commits with one tree share a key, unless the build under it asked git for another's name.
+        """
+        keys = dict(self.targets.own_keys(commit))
+        for name, part in self.targets.parts(commit).items():
+            if needed := [keys[need] for need in part.project.member.needs]:
+                keys[name] = fingerprint(keys[name], needed)
+            stored = self.builder.under(keys[name], frozenset())
+            if described := {build.description for build in stored if build.description}:
+                description = part.project.history.description(part.commit)
+                if described != {description}:
+                    keys[name] = fingerprint(keys[name], description)
+        return keys
+
+    def part_builds(self, commit: str, build: Build) -> dict[str, Build | None]:
+        """Find each project's own build, for a commit's whole one."""
+        keys = self._part_keys(commit)
+        if len(keys) == 1:
+            return {OWN: build}
+        return {
+            name: self.builder.best(
+                key, self.builder.trees if name == OWN else frozenset(), clean=build.clean
+            )
+            for name, key in keys.items()
+        }
 
     def stored(self, commits: Container[str]) -> Iterator[tuple[str, Build]]:
         """Yield those of the commits that have a usable build, in the order of building."""
@@ -87,7 +119,7 @@ class Builds:
 
     def requests(self, commit: str, *, clean: bool) -> Requests:
         """Yield what has to be built for the commit, and store the builds that are sent back."""
-        builder, keys = self.builder, self.targets.keys(commit)
+        builder, keys = self.builder, self._part_keys(commit)
         if refusal := self.targets.refusal(commit):
             return builder.keep_refusal(self.key(commit), refusal)
         built: dict[str, Build] = {}
@@ -101,6 +133,9 @@ class Builds:
                 build = yield from self._attempts(request)
                 # What is built against an incremental build is no more to be trusted than that.
                 trusted = build.clean and all(each.clean for each in needed)
+                if build.asked_git:
+                    description = part.project.history.description(part.commit)
+                    build = replace(build, description=description)
                 build = builder.keep(replace(build, clean=trusted))
             built[name] = build
             if build.failure:
@@ -126,6 +161,7 @@ class Builds:
             key=key,
             clean=all(build.clean for build in builds),
             parts=[build.key for build in builds],
+            description=None,
         )
         if last.failure:
             detail = f"{last_name}: {last.failure.detail}" if last_name else last.failure.detail

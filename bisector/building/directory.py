@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from bisector.building.reads import files_read
 from bisector.building.steps import Steps
 from bisector.building.store import Build
 from bisector.building.target import BuildRequest, Target, places
+from bisector.building.trees import Trees
+from bisector.building.watch import OpenedFiles
 from bisector.history import GitError, Unpacking, Worktree
 from bisector.model import Kind, Symptom
 from bisector.storage import empty, remove, require_room
@@ -35,11 +38,15 @@ class BuildDirectory:
         self._state = self._places["BUILD_DIR"].with_suffix(".state")
         """This file exists while `$BUILD_DIR` holds a finished build, and names its plan."""
         self._manifests: dict[str, Manifest] = {}
+        aside = work / "cache" / "aside" / (project or "self")
+        self.trees = Trees([self._places[name] for name in _TREES], aside)
 
     def make(self, request: BuildRequest, watch: Callable[[str], None] | None = None) -> Build:
         """Build the target. Raises DamagedError if an install that it needs is damaged."""
         started = time.monotonic()
         target = request.target
+        self.trees.bring_back()
+        self.trees.holds = target.key
         clean = request.clean or not self._can_go_on_from_last_build(target)
         # A build that is killed may leave half-written objects that look up to date.
         remove(self._state)
@@ -51,24 +58,46 @@ class BuildDirectory:
         log = self._new_log(target, clean=clean)
         self._tree.check_out(target.commit, pristine=clean)
         build = self._prepare_source(request, Build(target.key, clean, 0.0, str(log)))
-        if not build.failure and (failed := self._steps.run(target, log, watch)):
-            missing = [submodule.path for submodule in build.missing_submodules]
-            build = replace(build, failure=step_failure(*failed, missing))
+        if not build.failure:
+            build = self._run_steps(build, target, watch)
         if not build.failure:
             build = self._save(build, request, dependencies)
         self._state.write_text(target.plan)
         return replace(build, seconds=time.monotonic() - started)
 
-    def place_prefix(self, manifests: Mapping[str, str]) -> None:
+    def place_prefix(self, manifests: Mapping[str, str], *, with_new_times: bool) -> None:
+        """With new times, a probe that runs `make` sees which files differ from the last run's."""
         self._restore("PREFIX", manifests)
+        if with_new_times:
+            self._mirrors["PREFIX"].touch_changed(self._manifests[manifests["PREFIX"]])
 
-    def place_trees(self, manifests: Mapping[str, str], commit: str, plan: str) -> None:
+    def save_trees(self) -> dict[str, str]:
+        """Store the source and build directories as they are, and give their manifests."""
+        self.trees.bring_back()
+        return {name: self._objects.put_json(self._mirrors[name].save()) for name in _TREES}
+
+    def place_trees(self, build: Build, commit: str, plan: str) -> None:
+        manifests = build.manifests
+        self.trees.bring_back()
+        self.trees.holds = build.key
         remove(self._state)
         if self._tree.commit != commit:
             self._tree.check_out(commit, pristine=False)
         for name in _TREES:
             self._restore(name, manifests)
         self._state.write_text(plan)
+
+    def _run_steps(
+        self, build: Build, target: Target, watch: Callable[[str], None] | None
+    ) -> Build:
+        # Whatever asks git about this checkout has to open the file `.git` first.
+        with closing(OpenedFiles([self._places["SOURCE_DIR"] / ".git"])) as opened:
+            failed = self._steps.run(target, Path(build.log), watch)
+            build = replace(build, asked_git=bool(opened.take()) or not opened.complete)
+        if failed:
+            missing = [submodule.path for submodule in build.missing_submodules]
+            return replace(build, failure=step_failure(*failed, missing))
+        return build
 
     def _restore(self, name: str, manifests: Mapping[str, str]) -> None:
         digest = manifests[name]
@@ -116,19 +145,23 @@ class BuildDirectory:
             for name, entry in self._mirrors["PREFIX"].save(moving=[source, build_dir]).items()
             if name not in dependencies or not entry.same_as(dependencies[name])
         }
-        manifests = {"PREFIX": installed}
-        if request.keep_trees:
-            manifests |= {name: self._mirrors[name].save() for name in _TREES}
+        manifests = {"PREFIX": self._objects.put_json(installed)}
         reads = files_read(source, build_dir, installed, target.system)
         libraries = []
+        reads_trees = False
         if target.system.own:
             found = system_libraries((prefix / name for name in installed), prefix)
+            trees = source, build_dir
+            reads_trees = any(Path(path).is_relative_to(tree) for path in found for tree in trees)
             ours = [self._work, *target.toolchains]
             libraries = [path for path in found if not any(map(Path(path).is_relative_to, ours))]
+        if request.keep_trees or reads_trees:
+            manifests |= self.save_trees()
         return replace(
             build,
+            reads_trees=reads_trees,
             install=identity(installed),
-            manifests={name: self._objects.put_json(each) for name, each in manifests.items()},
+            manifests=manifests,
             libraries=libraries,
             reads=self._objects.put_json(reads) if reads else None,
         )

@@ -37,6 +37,8 @@ PIECE = 8 << 20
 
 Manifest = dict[str, Entry]
 _Stamp = tuple[int, int, int, int, int]
+_MTIME = 3
+"""The place of the time of modification in a stamp."""
 
 
 def _hash(path: Path) -> str:
@@ -144,6 +146,7 @@ class Mirror:
         self.path, self._objects = path, objects
         self._known: dict[str, tuple[_Stamp, str]] = {}
         """The hash of each file, for as long as its stamp stays the same."""
+        self._touched: Manifest = {}
 
     def save(self, moving: Sequence[Path] = ()) -> Manifest:
         """Store the directory. A link into a `moving` directory is saved as its target is now."""
@@ -176,6 +179,19 @@ class Mirror:
             if name not in present:
                 mtime = time.time_ns() if with_new_times else entry.mtime
                 self._place(name, entry._replace(mtime=mtime))
+
+    def touch_changed(self, manifest: Manifest) -> None:
+        """Give the present time to each restored file that differs from the last call's."""
+        now = time.time_ns()
+        for name, entry in manifest.items():
+            before = self._touched.get(name)
+            if not stat.S_ISREG(entry.mode):
+                continue
+            mtime = before.mtime if before and before.same_as(entry) else now
+            if self._known[name][0][_MTIME] != mtime:
+                os.utime(self.path / name, ns=(mtime, mtime))
+                self._known[name] = _stamp((self.path / name).lstat()), entry.content
+            self._touched[name] = entry._replace(mtime=mtime)
 
     def _intact(self, name: str, status: os.stat_result, entry: Entry) -> bool:
         if stat.S_ISDIR(entry.mode):

@@ -130,4 +130,7 @@ class BuildPlanner:
         """Identify the build. Two commits with one tree share it."""
         source = commit if plan.settings.names_commit else self._history.tree(commit)
         patches = [digests([p])[0] if isinstance(p, Path) else p for p in self.patches(commit)]
-        return fingerprint(plan.key, source, patches)
+        parts = [plan.key, source, patches]
+        if files := plan.settings.files_for(commit):
+            parts.append(digests(files))
+        return fingerprint(*parts)

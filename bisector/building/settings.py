@@ -12,7 +12,7 @@ from bisector.building.machine import inherited_variables
 from bisector.history import Releases, Repository
 from bisector.recipe import Recipe
 from bisector.recipe.document import Location
-from bisector.recipe.named import expand, files_in, listed_files, variables_in
+from bisector.recipe.named import expand, files_in, files_matched, listed_files, variables_in
 from bisector.recipe.schema import BuildSpec
 from bisector.text import fingerprint
 
@@ -140,11 +140,24 @@ class BuildSettings:
         except FileNotFoundError as error:
             problem = f"nothing matches {error}; correct or remove it"
             self.recipe.document.fail(self._location("files"), problem)
-        return listed + self.named_files({})
+        return listed + self._named_files()
 
-    def named_files(self, more_variables: Mapping[str, str]) -> list[Path]:
+    def files_for(self, commit: str) -> list[Path]:
+        """Find the files that the steps name through `$VERSION` or `$COMMIT`."""
+        variable = "VERSION" if self.recipe.spec.source.releases else "COMMIT"
+        if variable not in variables_in(self._texts):
+            return []
+        values = {**os.environ, **self.env({**os.environ, variable: commit}), variable: commit}
+        return [
+            file
+            for text in self._texts
+            for file in files_matched(text, values, commit)
+            if not any(file.resolve().is_relative_to(place) for place in (self.work, *self.scratch))
+        ]
+
+    def _named_files(self) -> list[Path]:
         """Find the files and programs that the steps name."""
-        values = {**os.environ, **self.env({**os.environ, **more_variables}), **more_variables}
+        values = {**os.environ, **self.env(os.environ)}
         ignored = [self.work, *self.scratch]
         return [
             file

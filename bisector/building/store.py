@@ -44,6 +44,12 @@ class Build:
     parts: list[str] = field(default_factory=list)
     """For a stack: the keys of its projects' builds."""
     missing_submodules: list[MissingSubmodule] = field(default_factory=list)
+    reads_trees: bool = False
+    """What was installed reads its source or build directory when it runs, so those are kept."""
+    asked_git: bool = False
+    """Its steps used git, so it may have compiled in the commit's name."""
+    description: str | None = None
+    """If they did, what git said. Another commit with the same tree cannot use this build."""
 
 
 class Store:
@@ -115,6 +121,10 @@ def _record(build: Build) -> dict[str, object]:
         record["missing_submodules"] = [
             [each.path, each.source, each.error] for each in build.missing_submodules
         ]
+    if build.reads_trees:
+        record["reads_trees"] = True
+    if build.description:
+        record["description"] = build.description
     return record
 
 
@@ -135,4 +145,7 @@ def _build(row: tuple[str]) -> Build:
         reads=record["reads"],
         parts=record.get("parts", []),
         missing_submodules=[MissingSubmodule(*row) for row in record.get("missing_submodules", ())],
+        reads_trees=record.get("reads_trees", False),
+        asked_git="description" in record,
+        description=record.get("description"),
     )

@@ -11,7 +11,6 @@ from bisector.building.target import Target
 from bisector.errors import InputError
 from bisector.history import History, Releases
 from bisector.recipe.named import expand
-from bisector.text import fingerprint
 from bisector.toolchains.choice import Toolchain
 
 
@@ -34,7 +33,9 @@ class PlannedBuild:
     def files(self) -> list[Path]:
         """The scripts and patches that the build reads besides the source."""
         patches = self.project.planner.patches(self.commit)
-        return [*self.plan.settings.files, *(patch for patch in patches if isinstance(patch, Path))]
+        settings = self.plan.settings
+        named = [*settings.files, *settings.files_for(self.commit)]
+        return [*named, *(patch for patch in patches if isinstance(patch, Path))]
 
     def target(self, key: str) -> Target:
         """Fetch the toolchain if need be, check its tools, and describe the build."""
@@ -89,21 +90,14 @@ class Targets:
             self._parts[name] = parts
         return self._parts[name]
 
-    def keys(self, name: str) -> dict[str, str]:
-        """Give the key of each project's build, which covers the builds that it needs."""
+    def own_keys(self, name: str) -> dict[str, str]:
+        """Give each project's key, without the builds that it needs. This solves the toolchains."""
         if name not in self._keys:
-            keys: dict[str, str] = {}
-            for each, part in self.parts(name).items():
-                keys[each] = part.project.planner.key(part.commit, part.plan)
-                if needed := [keys[need] for need in part.project.member.needs]:
-                    keys[each] = fingerprint(keys[each], needed)
-            self._keys[name] = keys
+            self._keys[name] = {
+                each: part.project.planner.key(part.commit, part.plan)
+                for each, part in self.parts(name).items()
+            }
         return self._keys[name]
-
-    def key(self, name: str) -> str:
-        """Give the key of the whole build. This solves the toolchains, if they are not locked."""
-        keys = list(self.keys(name).values())
-        return fingerprint(keys) if len(keys) > 1 else keys[0]
 
     def solved(self, name: str) -> bool:
         return all(part.plan.solved for part in self.parts(name).values())

@@ -1,5 +1,14 @@
 """The `bisect-driver` command: one file for each subcommand, which parses, calls and prints."""
 
-from bisector.cli.app import main
+import os
+import signal
 
 __all__ = ["main"]
+
+
+def main() -> None:
+    # Loading the command takes a moment, in which Ctrl-C would print a traceback.
+    signal.signal(signal.SIGINT, lambda *_: os._exit(130))
+    from bisector.cli import app
+
+    app.main()

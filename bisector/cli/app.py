@@ -85,10 +85,13 @@ def main() -> None:
         args.insert(0, "bisect")
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    command = typer.main.get_command(app)
     try:
-        app(args, prog_name="bisect-driver")
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        command(args, prog_name="bisect-driver")
+    except KeyboardInterrupt:
+        sys.exit(130)
     except BisectError as error:
         _stop(str(error), args)
     except (OSError, sqlite3.DatabaseError) as error:

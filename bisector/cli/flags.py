@@ -65,6 +65,9 @@ def _shared(
     strategy: Annotated[
         Literal["search", "git"], typer.Option(help="With git, git bisect picks every commit.")
     ] = "search",
+    any_failure: Annotated[
+        bool, typer.Option("--any-failure", help="Count every failure of the probe as the symptom.")
+    ] = False,
     confidence: Annotated[float, text("P", "Stop when this sure.")] = 0.995,
     repeat: Annotated[int, text("N", "Run the probe at least this often on a build.")] = 1,
     budget: Annotated[str | None, text("TIME", "Start no new test after this long.")] = None,

@@ -15,6 +15,8 @@ class GitBisect:
 
     def __init__(self, clone: Clone, log: Path, *, find_fix: bool) -> None:
         self._clone, self.log, self._find_fix = clone, log, find_fix
+        self.error = ""
+        """What git wrote to standard error in the last replay."""
 
     def pick(self, verdicts: Mapping[str, Verdict]) -> str | None:
         """The commit that git would test next."""
@@ -41,5 +43,10 @@ class GitBisect:
         order += [commit for commit in reversed(list(verdicts)) if verdicts[commit] == newer]
         lines = [start, *(f"git bisect {words[verdicts[commit]]} {commit}" for commit in order)]
         self.log.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-        self._clone.git.attempt("bisect", "reset")
-        return self._clone.git.attempt("bisect", "replay", self.log)[1]
+        git = self._clone.git
+        git.attempt("bisect", "reset")
+        # `git bisect` does not start from a HEAD that names no commit, as a mirror's may.
+        if git.maybe("rev-parse", "--verify", "--quiet", "HEAD") is None:
+            git("update-ref", "--no-deref", "HEAD", order[0])
+        _, text, self.error = git.attempt("bisect", "replay", self.log)
+        return text

@@ -1,5 +1,6 @@
 """The private clone: make it, and keep it up with the user's repository."""
 
+import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,6 +9,11 @@ from bisector.errors import InputError
 from bisector.history.git import Git, GitError
 from bisector.history.repository import Repository
 from bisector.text import plain, without_credentials
+
+_FOLLOWED = (
+    r"^(remote\..*\.(url|promisor|partialclonefilter|lfsurl)|extensions\.partialclone"
+    r"|filter\.lfs\..*|lfs\..*)$"
+)
 
 
 class Clone(Repository):
@@ -23,7 +29,7 @@ class Clone(Repository):
         local = Git(origin, env) if isinstance(origin, Path) else None
         super().__init__(Git(path, env), without_credentials(str(origin)), local)
         self.stale: str | None = None
-        """Why the URL could not be fetched, if it could not."""
+        """Why the origin could not be fetched, if it could not."""
         if self.local:
             self._check_local(self.local, where)
         fresh = not path.exists()
@@ -40,7 +46,10 @@ class Clone(Repository):
             for lock in path.glob(pattern):  # left by a git that was killed
                 lock.unlink()
         if self.local:
-            self._follow_origin_of(self.local)
+            self._follow_settings_of(self.local)
+            self._link_new_files(self.local)
+            if not fresh:
+                self._follow_refs_of(self.local, "refs/tags")
         elif not fresh:
             self.git("config", "remote.origin.url", origin)
             refs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
@@ -55,14 +64,45 @@ class Clone(Repository):
                 f"{where}: {self.name} is not a git repository ({why}); name the clone's top"
             )
 
-    def _follow_origin_of(self, local: Git) -> None:
-        """Relative submodule URLs, and a partial clone's missing files, need the user's origin."""
-        url = local.maybe("config", "remote.origin.url") or str(self.origin)
-        if ":" not in url:
-            url = str(local.directory / url)
-        self.git("config", "remote.origin.url", url)
-        if local.maybe("config", "--bool", "remote.origin.promisor") == "true":
-            self.git("config", "remote.origin.promisor", "true")
+    def _follow_settings_of(self, local: Git) -> None:
+        """Copy the user's remotes and LFS settings.
+
+        Relative submodule URLs, a partial clone's missing files and large files need them.
+        """
+        wanted = {"remote.origin.url": str(self.origin)} | _settings(local)
+        for name, url in wanted.items():
+            if name.startswith("remote.") and name.endswith(".url") and ":" not in url:
+                wanted[name] = str(local.directory / url)
+        # Older versions of git name a partial clone's remote here, and nowhere else.
+        if remote := wanted.pop("extensions.partialclone", None):
+            wanted[f"remote.{remote}.promisor"] = "true"
+        present = _settings(self.git)
+        for name, value in wanted.items():
+            if present.get(name) != value:
+                self.git("config", "--", name, value)
+
+    def _link_new_files(self, local: Git) -> None:
+        """Take over what a fetch does not bring: LFS objects, and a partial clone's packs."""
+        home = local.directory / local("rev-parse", "--git-common-dir")
+        large = home / (local.maybe("config", "lfs.storage") or "lfs") / "objects"
+        folders = {large: self.path / "lfs/objects"}
+        if self.is_partial:
+            folders[home / "objects/pack"] = self.path / "objects/pack"
+        for theirs, ours in folders.items():
+            # A pack counts once its index is there, so that comes last.
+            for file in sorted(theirs.rglob("*"), key=lambda path: path.suffix == ".idx"):
+                copy = ours / file.relative_to(theirs)
+                if file.is_file() and not copy.exists() and file.name != "multi-pack-index":
+                    _link_or_copy(file, copy)
+
+    def _follow_refs_of(self, local: Git, *prefixes: str) -> None:
+        """Bring these refs up to date with the user's."""
+        listing = ("for-each-ref", "--format=%(objectname) %(refname)", *prefixes)
+        if local(*listing) != self.git(*listing):
+            specs = [f"+{prefix}/*:{prefix}/*" for prefix in prefixes]
+            fetch = ("fetch", "--quiet", "--prune", "--update-shallow", "--", self.origin)
+            status, _, error = self.git.attempt(*fetch, *specs)
+            self.stale = plain(error) if status else None
 
     def _keep(self, commit: str) -> None:
         if not self.local:
@@ -71,3 +111,19 @@ class Clone(Repository):
             self.git.attempt("fetch", "--quiet", "--unshallow", "--", self.origin, commit)
         if self.git.maybe("rev-list", "--quiet", commit, "--not", "--all") is None:
             self.git("fetch", "--quiet", "--update-shallow", "--", self.origin, commit)
+
+
+def _settings(git: Git) -> dict[str, str]:
+    """Read those of a repository's own settings that say where its missing files come from."""
+    listing = git.maybe("config", "--local", "--includes", "-z", "--get-regexp", _FOLLOWED) or ""
+    entries = [entry.partition("\n") for entry in listing.split("\0") if entry]
+    return {name: value for name, _, value in entries if name != "lfs.storage"}
+
+
+def _link_or_copy(file: Path, copy: Path) -> None:
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(file, copy)
+    except OSError:  # It is on another file system, or belongs to another user.
+        partial = Path(shutil.copyfile(file, copy.with_name("incoming")))
+        partial.replace(copy)

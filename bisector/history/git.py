@@ -75,13 +75,24 @@ class Git:
 
     def __call__(self, *args: str | Path, lines: Iterable[str] = ()) -> str:
         status, out, err = self.attempt(*args, lines=lines)
-        if status in (-2, 130):  # Ctrl-C reaches git as well as us
-            raise KeyboardInterrupt
         if status:
-            raise GitError(f"git {args[0]} failed: {without_credentials(plain(err or out))}")
+            raise _failure(args[0], status, err or out)
         return out
+
+    def holds(self, *args: str | Path) -> bool:
+        """Ask a question that git answers with the exit status 0 or 1. Any other is an error."""
+        status, out, err = self.attempt(*args)
+        if status not in (0, 1):
+            raise _failure(args[0], status, err or out)
+        return status == 0
 
     def maybe(self, *args: str | Path) -> str | None:
         """The output, or None if git says no."""
         status, out, _ = self.attempt(*args)
         return None if status else out
+
+
+def _failure(command: str | Path, status: int, said: str) -> BaseException:
+    if status in (-2, 130):  # Ctrl-C reaches git as well as us.
+        return KeyboardInterrupt()
+    return GitError(f"git {command} failed: {without_credentials(plain(said))}")

@@ -43,6 +43,9 @@ class Releases:
     def tree(self, commit: str) -> str:
         return commit
 
+    def description(self, commit: str) -> str:
+        return commit
+
     def day(self, commit: str) -> date:
         """A release has no date, and counts as new."""
         return date.today()

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from datetime import UTC, date, datetime
+from functools import cached_property
 from os.path import normpath
 
 from bisector.errors import InputError
-from bisector.history.git import Git
+from bisector.history.git import Git, GitError
 from bisector.model import Commit
-from bisector.text import plain
+from bisector.text import plain, without_credentials
 
 
 class Repository:
@@ -15,6 +16,12 @@ class Repository:
 
     def __init__(self, git: Git, name: str, local: Git | None = None) -> None:
         self.git, self.name, self.local = git, name, local
+        self._descriptions: dict[str, str] = {}
+
+    @cached_property
+    def is_partial(self) -> bool:
+        """Whether reading an old file may have to fetch it."""
+        return self.git.holds("config", "--get-regexp", r"^remote\..*\.promisor$", "true")
 
     @property
     def shallow(self) -> bool:
@@ -56,16 +63,33 @@ class Repository:
         return [line.split() for line in text.splitlines()]
 
     def related(self, one: str, other: str) -> bool:
-        return self.git.maybe("merge-base", one, other) is not None
+        return self.git.holds("merge-base", one, other)
 
     def contains(self, commit: str, other: str) -> bool:
-        return self.git.maybe("merge-base", "--is-ancestor", other, commit) is not None
+        return self.git.holds("merge-base", "--is-ancestor", other, commit)
 
     def has(self, commit: str, path: str) -> bool:
         return self.git.maybe("rev-parse", "--verify", f"{commit}:{normpath(path)}") is not None
 
     def text(self, commit: str, path: str) -> str | None:
-        return self.git.maybe("cat-file", "blob", f"{commit}:{normpath(path)}")
+        """Read a file. One that is there and cannot be read, as in a partial clone, is an error."""
+        name = f"{commit}:{normpath(path)}"
+        status, text, error = self.git.attempt("cat-file", "blob", name)
+        if status and ("promisor" in error or "lazy fetch" in error):
+            raise GitError(f"git cannot read {name}: {without_credentials(plain(error))}")
+        return None if status else text
+
+    def has_word(self, commit: str, word: str) -> bool:
+        """Say whether any text file of the commit has this whole word."""
+        return self.git.holds("grep", "--quiet", "-I", "-w", "-F", "-e", word, commit)
+
+    def description(self, commit: str) -> str:
+        """Give what a build can learn from git about which commit it is."""
+        if commit not in self._descriptions:
+            names = [self.git("describe", "--always", *kind, commit) for kind in ([], ["--tags"])]
+            tags = [name for name in names if not commit.startswith(name)]
+            self._descriptions[commit] = " ".join([commit, *(t.rsplit("-g")[0] for t in tags)])
+        return self._descriptions[commit]
 
     def first_parents(self, commit: str) -> list[str]:
         """`commit`, its first parent, that one's first parent, and so on."""

@@ -32,8 +32,6 @@ class Driver:
     device: str | None = None
     search: tuple[Path, ...] = ()
     """Where its libraries are, which must win over any that the system has too."""
-    forbidden: tuple[Path, ...] = ()
-    """Directories that hold another commit's files while this one is probed."""
     system: System = field(default_factory=System)
 
 
@@ -78,13 +76,11 @@ class Loaded:
     ours: bool
     foreign: list[str]
     """Other drivers that were on offer, or were used in place of ours."""
-    stale: list[str]
-    """Libraries from a forbidden directory."""
     everything: set[str]
 
 
 def loaded_by(scratch: Path, driver: Driver) -> Loaded:
-    ours, foreign, stale, everything = False, set(), set(), set()
+    ours, foreign, everything = False, set(), set()
     for trace in (scratch / "loaded").iterdir():
         text = os.fsdecode(trace.read_bytes())
         paths = set(_INITIALISED.findall(text))
@@ -94,7 +90,6 @@ def loaded_by(scratch: Path, driver: Driver) -> Loaded:
         real = os.path.realpath(driver.library)
         here = any(os.path.realpath(path) == real for path in paths)
         ours |= here
-        stale |= {p for p in paths for place in driver.forbidden if Path(p).is_relative_to(place)}
         by_name = {os.path.basename(path): path for path in paths}
         for name, how, parent in _LOADED.findall(text):
             path = name if "/" in name else by_name.get(name, "")
@@ -105,7 +100,7 @@ def loaded_by(scratch: Path, driver: Driver) -> Loaded:
             bypassed = not here and _stem(path) in _system_drivers()
             if (offered and os.path.realpath(parent) != real) or bypassed:
                 foreign.add(path)
-    return Loaded(ours, sorted(foreign), sorted(stale), everything)
+    return Loaded(ours, sorted(foreign), everything)
 
 
 @cache

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import gettempdir
 
-from bisector.errors import SetupError
 from bisector.model import Kind, Observation, Symptom
 from bisector.probing.attempt import Attempt
 from bisector.probing.dump import collect
@@ -18,16 +17,11 @@ from bisector.text import plain
 def observe(
     attempt: Attempt, run: Finished, symptom: Symptom, loaded: Loaded, scratch: Path
 ) -> Observation:
-    """Make the observation. Raises SetupError if a full disk or a stale library spoilt the run."""
+    """Make the observation. Raises SetupError if a full disk spoilt the run."""
     if not symptom.passed:
         # A symptom that the probe declares may well be a message about a full disk.
         said = "" if symptom.declared else f"{run.output}\n{symptom.detail}"
         require_room([scratch, Path(gettempdir())], said)
-    if loaded.stale:
-        raise SetupError(
-            f"the probe loaded {loaded.stale[0]}, which belongs to whichever commit was built "
-            "last; install that library into $PREFIX, or name $BUILD_DIR in the probe's env"
-        )
     if loaded.foreign:
         how = "beside" if loaded.ours else "in place of"
         detail = f"the probe loaded another driver {how} this one: {', '.join(loaded.foreign)}"

@@ -92,6 +92,11 @@ class ReferenceRunner:
             self._references[driver.identity] = reference
         return self.prober.run(replace(attempt, against=self._references[driver.identity]))
 
+    def run_reference(self, attempt: Attempt) -> Observation:
+        """Run the reference once more, for its metric."""
+        scratch = Reference(empty(self._directory / "again"))
+        return self._record(attempt, self._reference_driver(attempt), scratch)
+
     def _reference_driver(self, attempt: Attempt) -> Driver:
         if self._other_driver:
             return self._other_driver

@@ -30,12 +30,7 @@ def files_in(command: str, values: Mapping[str, str], cwd: Path | None) -> list[
 
     What it redirects output to is left out. Without `cwd`, so are relative paths.
     """
-    lexer = shlex.shlex(command, posix=True, punctuation_chars=_OPERATORS)
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
-    try:
-        words = list(lexer)
-    except ValueError:  # a here-document with an odd quote; the shell will manage
-        words = [word.strip("'\"") for word in command.split()]
+    words = _words(command)
     found, written = [], set()
     starts = True
     for previous, word in zip(["", *words], words, strict=False):
@@ -54,6 +49,31 @@ def files_in(command: str, values: Mapping[str, str], cwd: Path | None) -> list[
             elif os.path.isfile(path) and not path.is_relative_to("/proc"):
                 found.append(path)
     return sorted(set(found) - written)
+
+
+def files_matched(command: str, values: Mapping[str, str], part: str) -> list[Path]:
+    """Find the files that a command names with `part` in their absolute paths.
+
+    A word may be a glob or a directory. What output is redirected to is left out.
+    """
+    words = _words(command)
+    found = []
+    for previous, word in zip(["", *words], words, strict=False):
+        path = os.path.expanduser(expand(word.rpartition("=")[2], values))
+        is_output = previous.endswith(">") or previous in _WRITES_NEXT
+        if os.path.isabs(path) and part in path and not is_output:
+            with suppress(FileNotFoundError):
+                found += listed_files([path], Path("/"))
+    return found
+
+
+def _words(command: str) -> list[str]:
+    lexer = shlex.shlex(command, posix=True, punctuation_chars=_OPERATORS)
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
+    try:
+        return list(lexer)
+    except ValueError:  # A here-document may have an odd quote, which the shell will manage.
+        return [word.strip("'\"") for word in command.split()]
 
 
 def listed_files(patterns: Iterable[str], directory: Path) -> list[Path]:

@@ -13,6 +13,16 @@ Picker = Callable[[Mapping[str, Verdict]], str | None]
 _PATIENCE_BUILDS = 3
 _PATIENCE_SECONDS = 60.0
 
+# An extra check gets this share of a build's time, or these seconds if builds are quick, but never
+# more than this many runs. That keeps it a small part of the cost.
+_CHECK_BUILD_SHARE = 0.5
+_CHECK_LEAST_SECONDS = 2.0
+_CHECK_MOST_RUNS = 12
+
+# A run is dear if it takes longer than this, and longer than so many builds.
+_DEAR_RUN_SECONDS = 120.0
+_DEAR_RUN_BUILDS = 3
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -27,6 +37,8 @@ class Settings:
     """The probe has a `bad-if`, so no other failure can be the symptom."""
     guess: bool = False
     """The good end is only a guess, and there are older ones to try."""
+    any_failure: bool = False
+    """Every failure of the probe is the symptom, unless the good end has it too."""
 
 
 @dataclass(frozen=True)
@@ -36,10 +48,20 @@ class Costs:
     build: float
     run: float
 
+    @property
+    def runs_are_dear(self) -> bool:
+        """Whether the user mostly waits for the probe, so that builds are spent to save runs."""
+        return self.run > max(_DEAR_RUN_SECONDS, _DEAR_RUN_BUILDS * self.build)
+
     def patience(self, least: int, most: int) -> int:
         """Give the number of runs to spend on something that may never show."""
         runs = max(_PATIENCE_SECONDS, _PATIENCE_BUILDS * self.build) / self.run
         return int(min(max(runs, least), most))
+
+    def cheap_runs(self) -> int:
+        """Give the number of runs that an extra check may take. It is 0 for a dear probe."""
+        seconds = max(self.build * _CHECK_BUILD_SHARE, _CHECK_LEAST_SECONDS)
+        return min(int(seconds / self.run), _CHECK_MOST_RUNS)
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,12 @@
 from math import ceil
 from typing import NamedTuple, assert_never
 
+import numpy as np
+
 from bisector.model import Status
 from bisector.search.belief import information_of_a_run
 from bisector.search.decisions import Conclusion, Test
-from bisector.search.graph import OLD, Floats, Mask
+from bisector.search.graph import OLD, TINY, Floats, Mask
 from bisector.search.narrowing import Narrowing
 from bisector.search.rates import Rates
 from bisector.search.state import SearchState, Suspects
@@ -26,12 +28,6 @@ _MOST_RUNS_TO_CHECK = 80
 # may take no more than this share of a build's time, since a new build may then tell more.
 _FAILURES_PER_TEST = 0.5
 _BUILD_SHARE_PER_TEST = 0.25
-
-# The good side of the answer is run for this share of a build's time, or for these seconds if
-# builds are quick, but never more than this often. That keeps the check a small part of the cost.
-_GOOD_SIDE_BUILD_SHARE = 0.5
-_GOOD_SIDE_LEAST_SECONDS = 2.0
-_GOOD_SIDE_MOST_RUNS = 12
 
 
 class _Reversal(NamedTuple):
@@ -119,14 +115,21 @@ class FailureSearch(Narrowing):
 
     def weigh(self, bad: Mask) -> Floats:
         tallies = [self.tallies[n] for n in self.visible]
-        self._rates = Rates(tallies, bad, distrust=self.state.distrust)
+        self._rates = Rates(
+            tallies, bad, distrust=self.state.distrust, dear=self.costs.runs_are_dear
+        )
         return self._rates.likelihood
 
     def channel(self, runs: int) -> Floats:
         return self._rates.channel(self.belief.class_prior, runs)
 
-    def gain(self, bad: Mask) -> Floats:
-        return information_of_a_run(self.belief.classes, self._rates.chance_of_failure(bad))
+    def gain(self, bad: Mask, favourite: Mask | None = None) -> Floats:
+        classes, failing = self.belief.classes, self._rates.chance_of_failure(bad)
+        if favourite is not None:
+            groups = np.array([favourite, ~favourite]) * classes
+            classes = groups.sum(axis=1)
+            failing = groups @ failing / np.maximum(classes, TINY)[:, None]
+        return information_of_a_run(classes, failing)
 
     def run(self, node: int, why: str) -> Test:
         wanted = ceil(_FAILURES_PER_TEST / self._rates.bad_rate(self.belief.class_prior))
@@ -176,8 +179,7 @@ class FailureSearch(Narrowing):
         else:
             good_end = OLD
             good_side, bad_side = suspects.before, suspects.after
-        seconds = max(self.costs.build * _GOOD_SIDE_BUILD_SHARE, _GOOD_SIDE_LEAST_SECONDS)
-        least_runs = min(int(seconds / self.costs.run), _GOOD_SIDE_MOST_RUNS)
+        least_runs = self.costs.cheap_runs()
         for n in good_side:
             tally = self.tested[n]
             if tally.hidden or not self._can_check(n):

@@ -3,13 +3,27 @@
 The search, hunts, `explain` and `reproduce` all ask here, so that they agree.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from bisector.model import Signature
+from bisector.model import Kind, Signature
 
 VARIED_MESSAGES = 3
 """With this many messages for one kind of failure, the message is noise. Two may be two faults."""
+NO_VERDICT = (Kind.PASS, Kind.BUILD_FAILED, Kind.CANNOT_TELL, Kind.NO_DEVICE)
+"""Runs of these kinds are no failure of the probe."""
+
+# In a message, each number has become an N. These are what that leaves of `git describe` and of
+# a version's suffix.
+_VERSION = re.compile(
+    r"\S*?N-?g[a-fN]{1,40}\b(?:-dirty)?|\bg(?=[a-f]*N)[a-fN]{2,40}\b(?:-dirty)?"
+    r"|\bv?N(?:[-.~+]?(?:rc|pre|devel|dev|alpha|beta|git)N?)+\b|\bvN\b"
+)
+_HEAP_CHECK = re.compile(
+    r"\b(?:malloc|free|realloc|munmap_chunk|malloc_consolidate|sysmalloc)(?:\(\))?:|double free"
+    r"|corrupted|stack smashing|buffer overflow detected"
+)
 
 
 @dataclass(frozen=True)
@@ -19,11 +33,42 @@ class FailurePattern:
     signature: Signature
     any_message: bool = False
     """The message differs from run to run, so it is no part of the match."""
+    faces: frozenset[Signature] = frozenset()
+    """Other failures that are known to be this fault."""
+    unrelated: frozenset[Signature] = frozenset()
+    """Failures that are known to be something else, however much they look like it."""
 
     def matches(self, signature: Signature) -> bool:
-        if self.any_message:
-            return similar(self.signature, signature)
-        return self.signature == signature
+        if signature == self.signature:
+            return True
+        if signature in self.unrelated:
+            return False
+        if self.any_message and similar(self.signature, signature):
+            return True
+        return any(_one_fault(face, signature) for face in (self.signature, *self.faces))
+
+
+def without_versions(message: str) -> str:
+    """Take out the versions and commit names that a message has from the build."""
+    return _VERSION.sub("N", message)
+
+
+def _one_fault(first: Signature, second: Signature) -> bool:
+    of_memory = _is_memory_fault(first) and _is_memory_fault(second) and first.phase == second.phase
+    # Two crashes with one signal are told apart by what they print, unless that is glibc's.
+    if of_memory and (first.code != second.code or first.code == "SIGABRT"):
+        return True
+    same_words = without_versions(first.message) == without_versions(second.message)
+    return similar(first, second) and same_words
+
+
+def _is_memory_fault(signature: Signature) -> bool:
+    """Damaged memory ends in a bad access or in glibc's abort, whichever comes first."""
+    if signature.kind is not Kind.CRASH:
+        return False
+    if signature.code == "SIGABRT":
+        return not signature.message or bool(_HEAP_CHECK.search(signature.message))
+    return signature.code in ("SIGSEGV", "SIGBUS")
 
 
 def similar(first: Signature, second: Signature) -> bool:
@@ -41,5 +86,7 @@ def learn_pattern(
     the two apart.
     """
     variants = {signature for signature in at_bad if similar(example, signature)}
-    needs_message = any(similar(example, signature) for signature in unrelated)
-    return FailurePattern(example, len(variants) >= VARIED_MESSAGES and not needs_message)
+    others = frozenset(unrelated)
+    needs_message = any(similar(example, signature) for signature in others)
+    any_message = len(variants) >= VARIED_MESSAGES and not needs_message
+    return FailurePattern(example, any_message, unrelated=others)

@@ -28,6 +28,8 @@ _PATIENCE_SECONDS = 180.0
 """The time that one measurement may spend in runs, so that a night has time for other probes."""
 _REAL_CHANGE = 4.0
 """Deviations at which a change is believed. It is high because we look after every round."""
+_STILL_WORSE = 2.0
+"""Deviations at which a step that was established earlier is taken to be there still."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,22 @@ def measure_change(
             break
     loss = levels.difference(baseline, new).value
     return Measurement(exp(-loss if better == "higher" else loss), moved)
+
+
+def is_still_worse(
+    good: RunOnce, bad: RunOnce, known: Sequence[Sequence[Observation]], better: str
+) -> bool:
+    """Say whether `bad` is worse than `good`, by this invocation's runs alone.
+
+    `known` has each one's runs so far, and grows with every run that is made here.
+    """
+    turns = _take_turns([bad, good], _MOST_ROUNDS_TO_MEASURE)
+    while True:
+        measured = min(sum(map(has_metric, runs)) for runs in known)
+        if measured >= _FEWEST_ROUNDS and _fit(known, better).difference(0, 1).z > _STILL_WORSE:
+            return True
+        if next(turns, None) is None:
+            return False
 
 
 def _take_turns(

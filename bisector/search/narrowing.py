@@ -17,6 +17,8 @@ from bisector.search.state import SearchState, Suspects
 
 _CONFIRM_FROM = 0.97
 """Clean builds start at this chance, so that the last runs are spent on them."""
+_FOCUS_FROM = 0.8
+"""From this chance on, a test is worth only what it says about the likeliest commit."""
 _MOST_RUNS = 600
 """Past this many runs of one build, the runs contradict the model and more would not help."""
 _LEAST_BITS = 1e-7
@@ -84,8 +86,11 @@ class Narrowing(ABC):
         """Give the chance of each outcome of so many runs: one row if good, and one if bad."""
 
     @abstractmethod
-    def gain(self, bad: Mask) -> Floats:
-        """Give the bits in one more run of each build, given which classes would make it bad."""
+    def gain(self, bad: Mask, favourite: Mask | None = None) -> Floats:
+        """Give the bits in one more run of each build, given which classes would make it bad.
+
+        With `favourite`, count only the bits about whether the culprit is in those classes.
+        """
 
     @abstractmethod
     def run(self, node: int, why: str) -> Test:
@@ -158,7 +163,7 @@ class Narrowing(ABC):
         """Narrow the range, then confirm its bounds with clean builds, and then conclude."""
         suspects = self._best_group(self.belief.classes, sum)
         if self._chance(suspects) < min(_CONFIRM_FROM, self.settings.confidence):
-            return self._most_informative()
+            return self._test_the_favourite(suspects) or self._most_informative()
         if step := self._split(suspects):
             return step
         suspects = self._with_bounds(suspects)
@@ -172,11 +177,23 @@ class Narrowing(ABC):
         # The weights only steer: the answer has to hold with every commit equally likely.
         self.belief = Belief(self.state.partition, self.state.flat, self._likelihood)
         if (confidence := self._chance(suspects)) < self.settings.confidence:
-            return self._most_informative()
+            return self._test_the_favourite(suspects) or self._most_informative()
         status = Status.FOUND if len(suspects.members) == 1 else Status.RANGE
         conclusion = self._conclusion(status, suspects.members, confidence, bounds)
         qualifier = Qualifier(self.state, self.tested, self.usable)
         return self.settle(suspects, qualifier.qualify(conclusion, suspects))
+
+    def _test_the_favourite(self, suspects: Suspects) -> Test | None:
+        """With a dear probe, run the stored build that best tests the likeliest commit."""
+        if not self.costs.runs_are_dear or len(suspects.members) > 1:
+            return None
+        stored = [n for n in self.visible if n in self.usable and self._can_run(n)]
+        if self._chance(suspects) < _FOCUS_FROM or not stored:
+            return None
+        gain = self.gain(self.bad[:, self._columns(stored)], suspects.classes)
+        if gain.max() <= _LEAST_BITS:
+            return None
+        return self.run(stored[int(gain.argmax())], "checking the likeliest commit")
 
     def _is_hidden(self, node: int) -> bool:
         return node in self.tested and self.tested[node].hidden
@@ -305,6 +322,7 @@ class Narrowing(ABC):
     def _build(self, node: int, visible: Floats) -> Test:
         clean = (
             self.state.distrust
+            or self.costs.runs_are_dear
             or self._chance_bound()[node] > _CLEAN_IF_BOUND_ABOVE
             or visible[node] < _CLEAN_IF_VISIBLE_BELOW
         )

@@ -7,6 +7,7 @@ from typing import assert_never
 from bisector.model import Kind, Status
 from bisector.search.decisions import Conclusion
 from bisector.search.graph import OLD
+from bisector.search.matching import NO_VERDICT
 from bisector.search.state import SearchState, Suspects
 from bisector.search.tally import PASS, Tally
 from bisector.text import counted
@@ -48,6 +49,8 @@ class Qualifier:
         fault = self.state.fault
         if members[0] < self.state.graph.first:
             return self._outside(members)
+        if len(members) == 1 and not suspects.before:
+            return "the candidate has no parent that could show it to be the change"
         if fault.accepted:
             symptom = self.state.ends.good.observations[-1].symptom
             return (
@@ -77,7 +80,22 @@ class Qualifier:
                 f"; {counted(len(untested), 'commit')} inside the stretch were not built "
                 "(--strategy git tries them all)"
             )
-        return reason
+        return reason + self._if_they_are_one(members)
+
+    def _if_they_are_one(self, members: list[int]) -> str:
+        """Where another failure of the probe borders on the symptom, say what it would mean."""
+        graph = self.state.graph
+        hidden = [n for n in members if self._is_hidden(n)]
+        failures = [self.tested[n].evidence.observations[-1].symptom for n in hidden]
+        if not hidden or any(failure.kind in NO_VERDICT for failure in failures):
+            return ""
+        # With one fault, every hidden commit is bad. A fix is then the last of the candidates.
+        answer = members[-1] if self.state.ends.settings.find_fix else members[0]
+        return (
+            f". The symptom is {self.state.fault.example}; the other failure is {failures[0]}. "
+            f"If the two are one fault, the answer is {graph.names[answer]}: add --any-failure "
+            "to say so"
+        )
 
     def _outside(self, members: list[int]) -> str:
         if members[0] == OLD or len(members) > 1:

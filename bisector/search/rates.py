@@ -40,6 +40,9 @@ _RATES = np.clip(np.array(_PAIRS).T, _NEVER_CERTAIN, 1 - _NEVER_CERTAIN)
 _LOG_FAIL = np.log(_RATES)
 _LOG_PASS = np.log1p(-_RATES)
 _LOG_PRIOR = np.log([_BAD_RATES[bad] * _GOOD_RATES[good] for good, bad in _PAIRS])
+_RUNS_OF_A_DEAR_PROBE = 2
+_LOG_NOTICED = np.log(1 - (1 - _RATES[_BAD]) ** _RUNS_OF_A_DEAR_PROBE)
+"""A fault is bisected once somebody has seen it, and nobody runs a dear probe often for that."""
 
 _SAME_FILES_DIFFER = np.log(1e-6)
 """The penalty for a culprit that makes one of two identical installs good, and the other bad."""
@@ -66,7 +69,7 @@ def _failures_and_passes(tally: Tally) -> tuple[int, int]:
 class Rates:
     """The likelihood of the runs, for every class of culprit and every pair of failure rates."""
 
-    def __init__(self, tallies: Sequence[Tally], bad: Mask, *, distrust: bool) -> None:
+    def __init__(self, tallies: Sequence[Tally], bad: Mask, *, distrust: bool, dear: bool) -> None:
         """`bad` is a table of classes by tallies, true where that culprit makes the build bad."""
         keys = [tally.evidence.key for tally in tallies]
         # Commits that install the same files share their runs, so each install counts once.
@@ -89,6 +92,8 @@ class Rates:
         is_bad = share_bad == 1
         is_both = ~is_good & ~is_bad
         joint = is_good @ if_good + is_bad @ if_bad + is_both @ if_both + _LOG_PRIOR
+        if dear:
+            joint += _LOG_NOTICED
         self._joint = np.exp(joint - joint.max())
         self.likelihood: Floats = self._joint.sum(axis=1)
 

@@ -1,12 +1,12 @@
 """From all that has been observed to the next test, or to a conclusion."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import assert_never
 
 import numpy as np
 
-from bisector.model import BuildRuns, Kind, Status
+from bisector.model import BuildRuns, Kind, Signature, Status
 from bisector.search.belief import Belief
 from bisector.search.decisions import Conclusion, Costs, Picker, Settings, Test
 from bisector.search.ends import WHY, Ends
@@ -14,6 +14,7 @@ from bisector.search.failure import FailureSearch
 from bisector.search.forecast import Forecast
 from bisector.search.graph import OLD, Floats, Graph, Partition
 from bisector.search.hidden import chance_visible
+from bisector.search.matching import NO_VERDICT
 from bisector.search.narrowing import Narrowing
 from bisector.search.state import SearchState
 from bisector.search.tally import PASS, Counts, Fault, Tally, distinct
@@ -53,6 +54,11 @@ class Search:
         self._counts = Counts()
         self._flat = self._prior({})
         self._weights = self._flat
+        self._alike: Collection[tuple[Signature, Signature]] = ()
+
+    def count_as_one(self, alike: Collection[tuple[Signature, Signature]]) -> None:
+        """Name pairs of a failure of the bad end and another that is the same fault."""
+        self._alike = alike
 
     def weigh(self, weights: Mapping[str, float]) -> None:
         """Say how likely commits are beforehand, against 1 for the rest. This only steers."""
@@ -171,6 +177,7 @@ class Search:
         fault = ends.learn(use_metric=use_metric)
         if not isinstance(fault, Fault):
             return fault
+        fault = self._with_faces(fault, evidence)
         if fault.accepted and any(PASS in self._counts.of(build) for build in best.values()):
             fault = replace(fault, accepted=frozenset())
         tallies = {n: self._counts.tally(build, fault) for n, build in sorted(best.items())}
@@ -192,6 +199,16 @@ class Search:
         if caught and (step := ends.surprise()):
             return step
         return FailureSearch(self._state(ends, fault, tallies, distrust=caught))
+
+    def _with_faces(self, fault: Fault, evidence: Sequence[BuildRuns]) -> Fault:
+        """Add the other failures that count as this one."""
+        if fault.pattern is None or fault.example.kind in NO_VERDICT:
+            return fault
+        faces = {face for known, face in self._alike if fault.matches(known)}
+        if self.settings.any_failure:
+            seen = {signature for build in evidence for signature in self._counts.of(build)}
+            faces |= {signature for signature in seen if signature.kind not in NO_VERDICT}
+        return replace(fault, pattern=replace(fault.pattern, faces=frozenset(faces)))
 
     def _state(
         self, ends: Ends, fault: Fault, tallies: dict[int, Tally], *, distrust: bool

@@ -215,7 +215,7 @@ class SlowdownSearch(Narrowing):
         step = self._all.between(*self._span).value
         return gaussian_channel(step / self._all.levels.noise * sqrt(runs * 2 / 3))
 
-    def gain(self, bad: Mask) -> Floats:
+    def gain(self, bad: Mask, favourite: Mask | None = None) -> Floats:
         return information(np.clip(self.belief.classes @ bad, 0, 1), self.channel(1))
 
     def run(self, node: int, why: str) -> Test:

@@ -7,6 +7,7 @@ from bisector.model import Observation, Status
 from bisector.result import Result
 from bisector.search import Conclusion
 from bisector.session.git_cross_check import GitCrossCheck
+from bisector.session.living_change import later_suspects, undone_at
 from bisector.session.question import Conditions, GoodEnd, Question
 from bisector.session.revisions import older_and_older
 from bisector.session.search_run import SearchRun
@@ -21,7 +22,7 @@ from bisector.text import short
 def answer(space: Workspace, question: Question) -> Result:
     """Search between the question's ends, and check what is found."""
     run = SearchRun(space, question)
-    return summarise(run, _checked_conclusion(run))
+    return _living_result(run, _checked_conclusion(run))
 
 
 def answer_without_a_good_end(space: Workspace, conditions: Conditions, bad: str) -> Result:
@@ -39,7 +40,23 @@ def answer_without_a_good_end(space: Workspace, conditions: Conditions, bad: str
     symptom = conclusion.symptom
     if conclusion.status is Status.NO_GOOD and symptom and looks_like_set_up(symptom):
         raise set_up_fault(Observation(symptom), conditions.recipe.probe)
-    return summarise(run, conclusion)
+    return _living_result(run, conclusion)
+
+
+def _living_result(run: SearchRun, conclusion: Conclusion) -> Result:
+    """Give the result. If the culprit's change was undone, search on from where it was."""
+    later = undone_at(run, conclusion)
+    if later is None:
+        return summarise(run, conclusion)
+    question = run.question
+    note = (
+        f"{short(conclusion.candidates[0])} made the same change earlier, and {short(later)} "
+        "undid it. This result is about the change that is still in force."
+    )
+    run.space.note(note)
+    result = answer(run.space, replace(question, span=replace(question.span, older=later)))
+    span = question.span
+    return replace(result, good=span.good, bad=span.bad, notes=(note, *result.notes))
 
 
 def answer_so_far(space: Workspace, question: Question, reason: str) -> Result:
@@ -47,7 +64,9 @@ def answer_so_far(space: Workspace, question: Question, reason: str) -> Result:
     run = SearchRun(space, question)
 
     def needs_no_check(conclusion: Conclusion) -> bool:
-        return not conclusion.status.names_commits or has_one_toolchain(run, conclusion)
+        if not conclusion.status.names_commits:
+            return True
+        return has_one_toolchain(run, conclusion) and not later_suspects(run, conclusion)
 
     return summarise(run, run.so_far(reason, needs_no_check))
 
@@ -56,6 +75,7 @@ def _checked_conclusion(run: SearchRun) -> Conclusion:
     space, span, history = run.space, run.question.span, run.builds.history
     for end in (span.older, span.newer):
         run.builds.targets.require_buildable(end)
+    run.leave_out_foreign_histories()
     log = space.work / "bisect.log"
     git = None
     if isinstance(history, Clone):
@@ -64,4 +84,14 @@ def _checked_conclusion(run: SearchRun) -> Conclusion:
     conclusion = run.conclude(git.pick if git and space.options.strategy == "git" else None)
     conclusion = check_toolchain(run, conclusion)
     log.unlink(missing_ok=True)
-    return git.check(conclusion) if git and conclusion.status.names_commits else conclusion
+    if not git or not conclusion.status.names_commits:
+        return conclusion
+    merge = conclusion.candidates[0]
+    foreign = [parent for parent in history.parents(merge) if parent not in run.graph.index]
+    if not foreign:
+        return git.check(conclusion)
+    note = (
+        f"{short(merge)} merges an unrelated history, whose own commits cannot be tested. The "
+        f"cause may be any of them, up to {short(foreign[0])}."
+    )
+    return replace(conclusion, notes=(*conclusion.notes, note))

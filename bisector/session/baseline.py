@@ -29,6 +29,8 @@ class Baseline:
         self.failure: Observation | None = None
         """The good end's run, if it gave no outputs."""
         self.key = ""
+        self.is_new = False
+        """Whether this invocation recorded the outputs."""
         with suppress(OSError, ValueError, KeyError):
             state = json.loads(self._state.read_bytes())
             if state["format"] == FORMAT and state["key"] == self._digest():
@@ -38,6 +40,7 @@ class Baseline:
         return fingerprint(digests(self.reference.files()))
 
     def record(self, run: RunGoodEnd) -> None:
+        self.is_new = True
         for _ in range(1 + _CHECKS):
             empty(self.reference.directory)
             if (observation := run(None, self.reference)).symptom.passed:

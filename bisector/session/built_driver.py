@@ -56,5 +56,4 @@ def driver_in_prefix(
             ("driver", "library"), f"this matches {', '.join(names)}; make it match one library"
         )
     search = tuple(dict.fromkeys([found[0].parent, prefix / "lib"]))
-    forbidden = () if recipe.trees else (places["SOURCE_DIR"], places["BUILD_DIR"])
-    return Driver(identity, found[0], env=env, device=device, search=search, forbidden=forbidden)
+    return Driver(identity, found[0], env=env, device=device, search=search)

@@ -32,5 +32,7 @@ class GitCrossCheck:
         named = self._git.conclude(self._parents_first(conclusion.verdicts))
         if conclusion.status is Status.FOUND and named != conclusion.candidates[0]:
             reason = f"git bisect, given the same verdicts, names {named or 'no commit'}"
+            if self._git.error:
+                reason += f" ({self._git.error.strip()})"
             return replace(conclusion, status=Status.INCONCLUSIVE, reason=reason)
         return conclusion

@@ -7,7 +7,7 @@ the host or the device down counts against its commit only when it does so a sec
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -25,18 +25,28 @@ _MOST_LOST_CONNECTIONS = 4
 """For one run. After so many, the network is at fault."""
 _MOST_FAILED_CHECKS = 2
 """After `recover`. The first check may have come while the device was still starting."""
+# Where the device works and a known good build fails, the cause may pass by itself. The build
+# gets up to this many more runs, for up to this long.
+_RUNS_FOR_AN_OUTAGE = 25
+_SECONDS_FOR_AN_OUTAGE = 120
 
 
 class WedgedError(SetupError):
     """A build that used to pass fails, and nothing here could cure that."""
 
 
+class OutdatedRuns(SetupError):
+    """A build that passed in an earlier invocation fails, and nothing says that the device does."""
+
+
 class KnownGoodBuild(NamedTuple):
-    """A build that has passed the probe, and a function that runs it again."""
+    """A build that has passed the probe, and functions that run it again."""
 
     key: str
     commit: str
     run: Callable[[], Observation]
+    device_works: Callable[[], bool | None]
+    """Runs a trivial kernel on it, or gives None where there is no device."""
 
 
 class Health:
@@ -142,7 +152,16 @@ class Health:
         """
         journal = self._journal
         runs = self._run_until_a_pass(good)
-        worked = health_rules.worked_all_along(runs, journal.under(good.key))
+        past = journal.under(good.key)
+        worked = health_rules.worked_all_along(runs, past)
+        device_works = None if runs[-1].symptom.passed else self._device_works(good, runs[-1])
+        if not runs[-1].symptom.passed and device_works is not False:
+            if self._may_be_outdated(past, device_works):
+                raise OutdatedRuns(
+                    f"{short(good.commit)} passed before, and now ends in {runs[-1].symptom}"
+                )
+            if not self._space.recipe.spec.recover:
+                runs += self._wait_out_an_outage(good, runs[-1])
         if not worked:
             wedges = journal.add_incident(self._host, suspect.key, "wedge")
             journal.drop_unconfirmed(self._host)
@@ -152,13 +171,48 @@ class Health:
             self._record_check(good, runs[-1])
             return worked
         why = (
-            f"the device seems wedged: {short(good.commit)} used to pass, and fails since "
-            f"{short(suspect.commit)} was probed. What was observed since the last pass is dropped"
+            f"{short(good.commit)} used to pass, and fails since {short(suspect.commit)} was "
+            "probed. What was observed since the last pass is dropped"
         )
+        if device_works is False:
+            why = f"the device seems wedged, and cannot run a trivial kernel: {why}"
         if self._space.recipe.spec.recover:
             self._space.note(why)
+        elif device_works is not False:
+            raise WedgedError(
+                f"{why}. It ends in {runs[-1].symptom}, so something besides the builds has "
+                f"changed{', though the device works' if device_works else ''}. Cure that, or give "
+                "the recipe a `recover` command. Then run the same command again"
+            )
         self._recover(why, good)
         return False
+
+    def _device_works(self, good: KnownGoodBuild, failure: Observation) -> bool | None:
+        if failure.symptom.kind is Kind.HOST_DIED:
+            return False
+        try:
+            return good.device_works()
+        except HostLost:
+            return False
+
+    def _may_be_outdated(self, past: Sequence[Observation], device_works: bool | None) -> bool:
+        """Say whether the good build's passes may be those of a probe that has changed since."""
+        if any(run.sitting == self._space.sitting and run.symptom.passed for run in past):
+            return False
+        if device_works:
+            return True
+        wedges = self._space.recipe.spec.recover or self._journal.has_had(self._host, "wedge")
+        return not wedges
+
+    def _wait_out_an_outage(self, good: KnownGoodBuild, last: Observation) -> list[Observation]:
+        runs: list[Observation] = []
+        deadline = time.monotonic() + _SECONDS_FOR_AN_OUTAGE
+        while len(runs) < _RUNS_FOR_AN_OUTAGE and time.monotonic() + last.seconds < deadline:
+            if last.symptom.passed or last.symptom.kind is Kind.HANG:
+                break
+            last = good.run()
+            runs.append(last)
+        return runs
 
     def _recover(self, why: str, good: KnownGoodBuild | None) -> None:
         """Run the recipe's `recover`, and wait until the good build passes. Raises WedgedError."""

@@ -6,13 +6,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bisector.errors import InputError
-from bisector.model import Event, Kind, Observation, Progress
+from bisector.model import Event, Kind, Observation, Progress, Symptom, median_metric
 from bisector.probing.against import parse_against
 from bisector.probing.prober import Attempt, Prober
 from bisector.probing.reference_runner import ReferenceRunner, installed_driver
 from bisector.recipe import LimitsSpec, Probe
 from bisector.result import Outcome
+from bisector.search.metrics import has_metric, measure_change
+from bisector.session.empty_passes import DRIVER_UNUSED, passed_without_the_driver
 from bisector.session.limits import limits_for
+
+_NOTICEABLE = 0.05
+"""A metric that is worse than the reference's by less than this share still passes."""
 
 
 def probe(
@@ -49,7 +54,41 @@ def probe(
             limits = limits_for(probe, LimitsSpec(), slowest, backtrace=first_hang)
             run = reference_runner.run(Attempt(driver, limits, Path(os.devnull)))
             runs.append(replace(run, log=None))
-    return Outcome(tuple(runs), notes=_differing_facts(runs[0], reference_runner.last))
+        notes = list(_differing_facts(runs[0], reference_runner.last))
+        metric = probe.spec.metric
+        if reference and metric and all(map(has_metric, runs)):
+            attempt = Attempt(driver, limits, Path(os.devnull))
+            runs, note = _compare_metrics(reference_runner, attempt, runs, metric.better)
+            notes.append(note)
+    if passed_without_the_driver(probe, runs[0]):
+        notes.append(DRIVER_UNUSED)
+    return Outcome(tuple(runs), notes=tuple(notes))
+
+
+def _compare_metrics(
+    runner: ReferenceRunner, attempt: Attempt, runs: list[Observation], better: str
+) -> tuple[list[Observation], str]:
+    """Run both drivers in turns. Return the runs, as `slow` if the metric is worse, and a note."""
+    here, there = list(runs), list[Observation]()
+
+    def on_reference() -> Observation:
+        there.append(runner.run_reference(attempt))
+        return there[-1]
+
+    def on_driver() -> Observation:
+        here.append(runner.run(attempt))
+        return here[-1]
+
+    sides = [on_reference, on_driver]
+    change = measure_change(sides, baseline=0, old=0, new=1, better=better, threshold=_NOTICEABLE)
+    ours, theirs = median_metric(here), median_metric(there)
+    if change is None or ours is None or theirs is None:
+        return runs, "the reference gave no metric to compare with"
+    values = f"the metric is {ours:.6g} here and {theirs:.6g} on the reference"
+    if change.moved == "worse":
+        slow = Symptom(Kind.SLOW, f"{values} ({change.ratio - 1:+.1%})")
+        runs = [replace(run, symptom=slow) for run in runs]
+    return runs, values
 
 
 def _differing_facts(run: Observation, reference: Observation | None) -> tuple[str, ...]:

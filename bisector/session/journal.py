@@ -1,7 +1,7 @@
 """Every observation, on the disk before the next step is taken. The only verdicts are marks."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -104,6 +104,16 @@ class Journal:
         self._read.clear()
         self.drops += 1
 
+    def drop(self, keys: Iterable[str]) -> None:
+        """Take back all runs under these keys."""
+        rows = [(key,) for key in keys]
+        with self._together():
+            of_key = "SELECT id FROM observations WHERE key = ?"
+            self._database.executemany(f"DELETE FROM doubts WHERE id IN ({of_key})", rows)
+            self._database.executemany("DELETE FROM observations WHERE key = ?", rows)
+        self._read.clear()
+        self.drops += 1
+
     def add_incident(self, host: str, key: str, kind: Incident) -> int:
         """Note that a run took the host or the device down. Returns how often this one has."""
         with self._together():
@@ -111,6 +121,11 @@ class Journal:
             self._database.execute("DELETE FROM running")
         query = "SELECT count(*) FROM incidents WHERE key = ? AND kind = ?"
         return int(self._database.execute(query, (key, kind)).fetchone()[0])
+
+    def incidents(self, key: str) -> int:
+        """Count how often this run took the host or the device down."""
+        query = "SELECT count(*) FROM incidents WHERE key = ?"
+        return int(self._database.execute(query, (key,)).fetchone()[0])
 
     def has_had(self, host: str, kind: Incident) -> bool:
         query = "SELECT 1 FROM incidents WHERE host = ? AND kind = ?"

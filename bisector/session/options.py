@@ -25,6 +25,7 @@ class Options:
     workers: int | None = None
     scheduler: str | None = None
     offline: bool = False
+    any_failure: bool = False
 
     @property
     def find_fix(self) -> bool:

@@ -13,13 +13,16 @@ from bisector.probing.prober import Attempt, Prober, Runner
 from bisector.probing.reference import Reference
 from bisector.probing.reference_runner import ReferenceRunner, installed_driver
 from bisector.process import OWNER
-from bisector.recipe import Probe, Recipe
+from bisector.recipe import Probe, Recipe, load_probe
 from bisector.remote.host import HostProber
 from bisector.session.built_driver import driver_in_prefix, driver_variables
+from bisector.session.empty_passes import has_a_driver
 from bisector.session.limits import limits_for
 from bisector.session.workspace import Workspace
 from bisector.storage import stamps
 from bisector.text import fingerprint, short
+
+_SECONDS_FOR_A_TRIVIAL_KERNEL = 60
 
 
 class ProbeRunner:
@@ -58,7 +61,13 @@ class ProbeRunner:
 
     def key(self, builds: Builds, commit: str, build: Build) -> str:
         """Identify the runs of this probe on this build. Builds with the same files share them."""
-        name = " ".join([build.key, *build.manifests.values()])
+        read = [
+            digest
+            for part in builds.part_builds(commit, build).values()
+            if part and part.reads_trees
+            for digest in part.manifests.values()
+        ]
+        name = " ".join([build.key, *build.manifests.values(), *read])
         if name not in self._keys:
             libraries = list(build.libraries)
             if self.recipe.spec.driver.icd:
@@ -66,7 +75,7 @@ class ProbeRunner:
             host = self.space.host
             system: list[object] = [*(host.stamps(libraries) if host else stamps(libraries))]
             system += self._driver_plan(builds, commit).probe_key
-            trees = name if self.recipe.trees else None
+            trees = name if self.recipe.trees or read else None
             self._keys[name] = fingerprint(self._common_key, build.install, trees, system)
         return self._keys[name]
 
@@ -75,7 +84,7 @@ class ProbeRunner:
 
     def placed(self, builds: Builds, commit: str, *, clean: bool) -> Build:
         """Make the build if need be, and put the files that the probe needs in place."""
-        return self.space.placed(builds, commit, clean=clean, trees=bool(self.recipe.trees))
+        return self.space.placed(builds, commit, self.recipe, clean=clean)
 
     def driver(self, builds: Builds, commit: str, build: Build) -> Driver:
         """Describe the driver of a build that is in place."""
@@ -98,7 +107,7 @@ class ProbeRunner:
         log.parent.mkdir(exist_ok=True)
         space.progress(Event("doing", f"probing {short(commit)}"))
         if space.host:
-            names = ["PREFIX", "SOURCE_DIR", "BUILD_DIR"] if recipe.trees else ["PREFIX"]
+            names = list(build.manifests) if recipe.trees or build.reads_trees else ["PREFIX"]
             space.host.wanted = {self._places[name]: build.manifests[name] for name in names}
             space.host.toolchains = self._driver_plan(builds, commit).directories
         if recipe.probe.spec.metric:
@@ -107,6 +116,7 @@ class ProbeRunner:
 
     def run(self, attempt: Attempt) -> Observation:
         observation = self._reference_runner.run(attempt)
+        self.space.builder.keep_trees_that_were_read(observation.backtrace)
         if observation.symptom.kind is Kind.HANG:
             self._hung.add(attempt.driver.identity)
         if observation.symptom.passed:
@@ -125,6 +135,15 @@ class ProbeRunner:
         """Put the commit's build in place, and run the probe on it once."""
         attempt = self.attempt(builds, commit, self.placed(builds, commit, clean=clean))
         return self.run(replace(attempt, against=against, record=record))
+
+    def device_works(self, builds: Builds, commit: str, *, clean: bool) -> bool | None:
+        """Run a trivial kernel on the commit's build. Returns None if there is no device to ask."""
+        if self.recipe.probe.spec.compile_only or not has_a_driver(self.recipe):
+            return None
+        attempt = self.attempt(builds, commit, self.placed(builds, commit, clean=clean))
+        limits = replace(attempt.limits, seconds=_SECONDS_FOR_A_TRIVIAL_KERNEL, backtrace=False)
+        prober = self.prober(load_probe("vector-add"))
+        return prober.run(replace(attempt, limits=limits)).symptom.passed
 
     def _driver_plan(self, builds: Builds, commit: str) -> BuildPlan:
         """Give the plan of the project that installs the driver, whose toolchain a probe gets."""

@@ -8,6 +8,7 @@ from bisector.probing.reference import Reference
 from bisector.session.baseline import Baseline
 from bisector.session.probe_runner import ProbeRunner
 from bisector.session.set_up_faults import looks_like_set_up, set_up_fault
+from bisector.storage import remove
 
 
 class ReferenceOutputs:
@@ -41,3 +42,8 @@ class ReferenceOutputs:
         if not baseline.key:
             baseline.record(run)
         return baseline
+
+    def forget(self) -> None:
+        """Have the outputs recorded again when they are next needed."""
+        remove(self.baseline.reference.directory)
+        del self.baseline

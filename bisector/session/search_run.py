@@ -7,9 +7,14 @@ from math import log2
 from textwrap import shorten
 
 from bisector.building.reads import commit_weights
-from bisector.model import BuildRuns, Event, Status
+from bisector.model import BuildRuns, Event, Observation, Status
 from bisector.search import Conclusion, Costs, Graph, Picker, Search, Settings, Test
 from bisector.session.build_scheduler import BuildScheduler
+from bisector.session.closing import BudgetSpent, Closing
+from bisector.session.faces import Faces
+from bisector.session.health import OutdatedRuns
+from bisector.session.merged_histories import without_foreign_histories
+from bisector.session.printed_output import PrintingEnds
 from bisector.session.question import GoodEnd, Question
 from bisector.session.revisions import graph_between
 from bisector.session.tester import Tester
@@ -50,43 +55,66 @@ class SearchRun:
             better=probe.metric.better if probe.metric and not question.classify else None,
             declared=probe.bad_if is not None or question.classify is not None,
             guess=question.good_end is GoodEnd.GUESSED,
+            any_failure=space.options.any_failure,
         )
+        self._faces = Faces(self.builds.history, span.good, span.bad)
+        self._closing = Closing(self.tester, self._classified, self._settings.better)
 
     def evidence(self) -> list[BuildRuns]:
         return self.tester.reader.evidence(self.graph, self.question.classify)
 
+    def leave_out_foreign_histories(self) -> None:
+        """Test each root commit in the range, and drop its history unless it can be judged."""
+
+        def is_like_older_end(root: str) -> bool:
+            build = self.tester.built(root, clean=False)
+            if build.failure:
+                return False
+            stored = self.tester.reader.runs(root, build)
+            run = self._classified(stored[-1] if stored else self.tester.observe(root))
+            return run.symptom.passed != self.question.span.find_fix
+
+        self.graph = without_foreign_histories(self.graph, is_like_older_end)
+
     def conclude(self, picker: Picker | None = None) -> Conclusion:
         """Test until the search has a conclusion that stands, or until the budget is spent."""
         space = self.space
-        search = Search(self.graph, self._settings, picker)
+        search = self._new_search(picker)
         scheduler = BuildScheduler(self.tester, search) if space.options.parallel else None
         if self.question.good_end is GoodEnd.TRUSTED:
             space.retry_failed_good_end(self.builds, self.question.span.good, self.graph.index)
+        printing = PrintingEnds(self.question.conditions.recipe, self.question.span, space)
         weighed = False
         while True:
             weighed = weighed or self._weigh(search)
-            evidence = self.evidence()
-            costs = self.tester.reader.costs(self.graph, evidence)
-            step = search.next(evidence, costs)
-            if isinstance(step, Conclusion):
-                if self._stands(step):
-                    break
-            elif space.clock.out_of_time:
+            evidence, costs = self._read_journal()
+            if ending := self._closing.giving_up():
+                break
+            step = printing.next(evidence) or search.next(evidence, costs)
+            try:
+                if isinstance(step, Conclusion):
+                    if self._closing.holds_now(step, evidence, costs) and self._stands(step):
+                        ending = step
+                        break
+                elif space.clock.out_of_time:
+                    raise BudgetSpent
+                elif test := scheduler.instead_of(step, evidence, costs) if scheduler else step:
+                    self._make(test, costs, step.remaining or self.size)
+            except OutdatedRuns as outdated:
+                self._closing.distrust(str(outdated))
+            except BudgetSpent:
                 budget = duration(space.options.budget or 0)
                 reason = f"the budget of {budget} ran out; run the same command again to go on"
-                step = search.stop(evidence, costs, reason)
+                ending = search.stop(*self._read_journal(), reason)
                 break
-            elif test := scheduler.instead_of(step, evidence, costs) if scheduler else step:
-                self._make(test, costs, step.remaining or self.size)
         if scheduler:
             scheduler.stop()
-        return step
+        return self._with_notes(ending)
 
     def so_far(self, reason: str, may_stand: Callable[[Conclusion], bool]) -> Conclusion:
         """Say what the stored runs establish, with no new run."""
-        search = Search(self.graph, self._settings)
-        evidence = self.evidence()
-        costs = self.tester.reader.costs(self.graph, evidence)
+        search = self._new_search(None)
+        evidence, costs = self._read_journal()
         step = search.next(evidence, costs)
         if isinstance(step, Conclusion) and may_stand(step):
             return step
@@ -101,10 +129,32 @@ class SearchRun:
     def announce(self) -> None:
         self.space.progress(Event("note", f"{counted(self.size, 'commit')} to search", self.size))
 
+    def _new_search(self, picker: Picker | None) -> Search:
+        search = Search(self.graph, self._settings, picker)
+        search.count_as_one(self._faces.alike)
+        return search
+
+    def _read_journal(self) -> tuple[list[BuildRuns], Costs]:
+        evidence = self.evidence()
+        if not self._settings.declared:
+            self._faces.learn(evidence)
+        return evidence, self.tester.reader.costs(self.graph, evidence)
+
+    def _classified(self, run: Observation) -> Observation:
+        return self.question.classify(run) if self.question.classify else run
+
+    def _with_notes(self, conclusion: Conclusion) -> Conclusion:
+        notes = (*conclusion.notes, *self._faces.notes(conclusion.shows), *self._closing.notes)
+        return replace(conclusion, notes=notes)
+
     def _stands(self, conclusion: Conclusion) -> bool:
         """Return False if it rested on a wedged device's failures, which are dropped now."""
         tester = self.tester
         if conclusion.status.names_commits:
+            # The closing check ends in a failure of the bad side, which had failed before a pass.
+            doubted = self.space.journal.unconfirmed_failures(self.space.options.host or "")
+            if len(doubted) == 1 and doubted[0].commit in conclusion.bounds:
+                return True
             return tester.health.confirm_failures(tester.known_good())
         if conclusion.status is not Status.NO_GOOD or conclusion.look_further:
             return True
@@ -133,14 +183,13 @@ class SearchRun:
         return True
 
     def _make(self, test: Test, costs: Costs, remaining: int) -> None:
-        space, classify = self.space, self.question.classify
+        space = self.space
         left = (log2(remaining) + 2) * (costs.build + _RUNS_FOR_A_BUILD * costs.run)
         space.progress(Event("doing", test.why, remaining, left if space.builder.made else None))
         outcomes: Counter[str] = Counter()
         for place, commit in enumerate(test.commits):
             run = self.tester.observe(commit, clean=test.clean and place == 0)
-            if classify:
-                run = classify(run)
+            run = self._classified(run)
             if commit == test.commits[0]:
                 metric = "" if run.metric is None else f" {run.metric:.4g}"
                 outcomes[shorten(f"{run.symptom}{metric}", 160, placeholder=" ...")] += 1

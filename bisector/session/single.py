@@ -3,6 +3,7 @@
 from bisector.model import Kind, Progress, Verdict
 from bisector.recipe import Recipe
 from bisector.result import Outcome
+from bisector.session.empty_passes import DRIVER_UNUSED, has_a_driver, passed_without_the_driver
 from bisector.session.journal_reader import marks_key
 from bisector.session.options import Options
 from bisector.session.probe_runner import ProbeRunner
@@ -46,8 +47,11 @@ def outcome_of(tester: Tester, commit: str) -> Outcome:
     if runs[0].symptom.kind is not Kind.BUILD_FAILED:
         runs += [tester.observe(commit, clean=True) for _ in range(space.options.repeat - 1)]
     shortfall = tester.conditions.shortfall
-    notes = (shortfall,) if shortfall else ()
-    return Outcome(tuple(runs), space.history.describe([commit])[commit], notes)
+    notes = [shortfall] if shortfall else []
+    recipe = tester.conditions.recipe
+    if has_a_driver(recipe) and passed_without_the_driver(recipe.probe, runs[0]):
+        notes.append(DRIVER_UNUSED)
+    return Outcome(tuple(runs), space.history.describe([commit])[commit], tuple(notes))
 
 
 def mark(

@@ -4,11 +4,14 @@ from dataclasses import replace
 
 from bisector.building.builds import Builds
 from bisector.model import BuildRuns, Commit, Kind, Signature, Status, Verdict, median_metric
-from bisector.recipe import Probe
+from bisector.recipe import Probe, Recipe
 from bisector.result import OtherFailure, Result, Step, UsedToolchain
 from bisector.search import Conclusion
+from bisector.session import empty_passes
+from bisector.session.printed_output import goes_by_exit_status, printed_difference
 from bisector.session.repeat_command import repeat_command
 from bisector.session.search_run import SearchRun
+from bisector.text import short
 
 
 def summarise(run: SearchRun, conclusion: Conclusion) -> Result:
@@ -52,7 +55,29 @@ def summarise(run: SearchRun, conclusion: Conclusion) -> Result:
             symptom=bad.example.symptom if bad.failures else result.symptom,
             repeat_command=repeat_command(space, conditions.recipe, builds, result, bad),
         )
+    result = _with_empty_passes(result, conditions.recipe, tested)
     return _with_shortfall(result, conditions.shortfall)
+
+
+def _with_empty_passes(result: Result, recipe: Recipe, tested: dict[str, BuildRuns]) -> Result:
+    """Say if the driver was not loaded, or if ends that both pass print different things."""
+    passing = [step for step in result.steps if step.commit.hash in result.bounds]
+    passing = [step for step in passing if step.example.symptom.passed and not step.marked]
+    unused = [
+        step.commit.hash
+        for step in passing
+        if empty_passes.has_a_driver(recipe)
+        and empty_passes.passed_without_the_driver(recipe.probe, step.example)
+    ]
+    if {result.good, result.bad} <= set(unused):
+        return replace(result, reason=f"at both ends, {empty_passes.DRIVER_UNUSED}")
+    notes = [f"At {short(commit)}, {empty_passes.DRIVER_UNUSED}." for commit in unused]
+    both_pass = result.status is Status.NOT_REPRODUCED and len(passing) > 1
+    if both_pass and goes_by_exit_status(recipe.probe):
+        good, bad = (tested[end].observations for end in (result.good, result.bad))
+        if difference := printed_difference(good, bad):
+            notes.append(f"{difference[0].upper()}{difference[1:]}.")
+    return replace(result, notes=(*result.notes, *notes))
 
 
 def _best_builds(evidence: list[BuildRuns]) -> dict[str, BuildRuns]:

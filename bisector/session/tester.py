@@ -6,7 +6,7 @@ from functools import partial
 from bisector.building.store import Build
 from bisector.errors import SetupError
 from bisector.model import Kind, Observation, Symptom
-from bisector.session.health import Health, KnownGoodBuild
+from bisector.session.health import Health, KnownGoodBuild, OutdatedRuns
 from bisector.session.journal_reader import JournalReader
 from bisector.session.question import Conditions
 from bisector.session.set_up_faults import looks_like_set_up, set_up_fault
@@ -59,6 +59,9 @@ class Tester:
             key = self.reader.key(commit, build)
             run = partial(self._run, commit, clean=clean)
             observation = self.health.survive(key, commit, run, self.known_good())
+            # A run that read the build's own directories has given the build another key.
+            build = self.built(commit, clean=build.clean)
+            key = self.reader.key(commit, build)
             if observation.symptom.kind is Kind.HOST_DIED:
                 if commit == self._good:
                     raise SetupError(f"the good end cannot be tested: {observation.symptom.detail}")
@@ -69,7 +72,7 @@ class Tester:
                 believed = self._record_without_a_device(key, commit, build, observation)
                 clean = build.clean or commit == self._good
             else:
-                believed = self.health.record(key, commit, observation, self.known_good())
+                believed = self._record(key, commit, observation)
             if believed:
                 return observation
         raise SetupError(
@@ -91,7 +94,25 @@ class Tester:
 
     def as_known_good(self, commit: str, build: Build) -> KnownGoodBuild:
         run = partial(self._run, commit, clean=build.clean)
-        return KnownGoodBuild(self.reader.key(commit, build), commit, run)
+        runner, builds = self.conditions.runner, self.conditions.builds
+        device_works = partial(runner.device_works, builds, commit, clean=build.clean)
+        return KnownGoodBuild(self.reader.key(commit, build), commit, run, device_works)
+
+    def forget_runs(self) -> None:
+        """Drop every stored run of these commits, and the reference outputs. Builds are kept."""
+        stored = self.conditions.builds.stored(self._among)
+        keys = [self.reader.key(commit, build) for commit, build in stored if not build.failure]
+        self.space.journal.drop(keys)
+        if self.conditions.reference:
+            self.conditions.reference.forget()
+
+    def _record(self, key: str, commit: str, run: Observation) -> bool:
+        try:
+            return self.health.record(key, commit, run, self.known_good())
+        except OutdatedRuns as outdated:
+            self.space.note(f"{outdated}; the stored runs are dropped")
+            self.forget_runs()
+            return False
 
     def _run(self, commit: str, *, clean: bool) -> Observation:
         conditions = self.conditions
@@ -124,9 +145,9 @@ class Tester:
             return False
         if not reference.come_from(self.conditions.builds, commit):
             return False
-        if self.health.confirm_failures(
-            self.known_good()
-        ):  # Or else it was the device that differed.
+        if not reference.baseline.is_new:  # The probe may have changed since they were recorded.
+            reference.forget()
+        elif self.health.confirm_failures(self.known_good()):  # Or else the device differed.
             reference.baseline.drop(run.facts["differs"])
         return True
 

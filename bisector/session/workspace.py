@@ -110,14 +110,14 @@ class Workspace:
             text = f"built ({'clean' if build.clean else 'incremental'}, {duration(build.seconds)})"
         self.progress(Event("done", f"{short(commit)} {text}"))
 
-    def placed(self, builds: Builds, commit: str, *, clean: bool, trees: bool) -> Build:
-        """Find or make the commit's build, and put its files in place unless it failed."""
+    def placed(self, builds: Builds, commit: str, recipe: Recipe, *, clean: bool) -> Build:
+        """Find or make the commit's build, and put it in place for the probe unless it failed."""
         try:
-            return self._place(builds, commit, clean=clean, trees=trees)
+            return self._place(builds, commit, recipe, clean=clean)
         except DamagedError as error:
             self.note(f"{error}; building {short(commit)} again")
             self.builder.drop_damaged()
-            return self._place(builds, commit, clean=clean, trees=trees)
+            return self._place(builds, commit, recipe, clean=clean)
 
     def retry_failed_good_end(self, builds: Builds, good: str, others: Container[str]) -> None:
         """Rebuild the good end if it failed. If it now works, forget the others' failures too."""
@@ -133,13 +133,14 @@ class Workspace:
                 if build.key != stored.key:
                     self.builder.forget(build)
 
-    def _place(self, builds: Builds, commit: str, *, clean: bool, trees: bool) -> Build:
+    def _place(self, builds: Builds, commit: str, recipe: Recipe, *, clean: bool) -> Build:
         build = self.built(builds, commit, clean=clean)
         if not build.failure:
-            self.builder.place(build)
-            if trees:
-                own = builds.targets.parts(commit)[OWN]
-                self.builder.place_trees(build, own.commit, own.plan.key)
+            self.builder.place(build, with_new_times=not recipe.probe.in_worker)
+            parts = builds.targets.parts(commit)
+            for name, part_build in builds.part_builds(commit, build).items():
+                wanted = name == OWN and bool(recipe.trees)
+                self.builder.place_trees(parts[name], part_build, wanted=wanted)
         return build
 
 
@@ -170,7 +171,7 @@ def open_workspace(
             trees=recipe.trees if trees is None else trees,
             owner_env={OWNER: str(work)},
         )
-        exits.enter_context(closing(builder.store))
+        exits.enter_context(closing(builder))
         journal = exits.enter_context(closing(Journal(work / "journal.sqlite")))
         host = None
         if options.host:

@@ -125,13 +125,14 @@ def test_a_device_is_chosen_by_name(monkeypatch):
     assert run_probe(typed_probe("test $DEVICE_INDEX = 1"), device="pthread").symptom.passed
 
 
-def test_a_library_from_the_build_directory_stops_the_run(project, teaching):
+def test_a_library_from_the_build_directory_is_kept_with_its_build(project, teaching):
     link = (
         'cc -shared -xc /dev/null -o "$BUILD_DIR/libhelp.so"; cc -shared -xc /dev/null -xnone '
         f'-Wl,--no-as-needed "$BUILD_DIR/libhelp.so" {teaching} -o "$PREFIX/lib/libteaching.so"'
     )
-    with pytest.raises(SetupError, match=r"libhelp\.so, which belongs to whichever commit"):
-        installing(project, teaching, link).test()
+    p = installing(project, teaching, link)
+    for revision in (p.commits[0], "main", p.commits[0]):
+        assert p.test(revision).symptom.passed
 
 
 def test_the_prefix_stays_first_in_a_probes_own_library_path(project, teaching):

@@ -23,7 +23,7 @@ def test_the_probe_runs_there_with_its_files_and_its_runs_stay_apart(sshd, proje
     p.probe["command"] = 'sh "$RECIPE_DIR/check"'
     assert p.bisect(HOST).culprit == p.commits[5]
     assert p.bisect().status == "not-reproduced"
-    assert p.bisect(HOST).runs == 0
+    assert p.bisect(HOST).builds == 0
 
 
 def test_only_files_that_changed_are_sent(sshd, project):

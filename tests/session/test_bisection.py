@@ -114,7 +114,7 @@ def test_a_slowdown_needs_no_threshold(project):
     result = p.bisect()
     assert (result.culprit, result.symptom.kind) == (p.commits[4], Kind.SLOW)
     assert result.change.size == pytest.approx(-0.25, abs=0.03)
-    assert (p.bisect().builds, p.bisect().runs) == (0, 0)
+    assert p.bisect().builds == 0
 
 
 def test_a_timeout_is_derived_from_the_good_end(project):

@@ -31,7 +31,7 @@ def test_without_recover_it_stops_and_each_reboot_brings_it_on(project, how):
             result = p.bisect()
             break
         except bisector.SetupError as error:
-            assert "seems wedged" in str(error)
+            assert "used to pass" in str(error)
             (p.work / "wedged").unlink()
             stops += 1
     assert stops
@@ -47,7 +47,7 @@ def test_a_recover_that_does_not_help_stops_the_run(project):
 
 def test_a_machine_that_went_down_is_not_walked_into_the_same_commit_blindly(project):
     p = project("ok ok bad bad")
-    # The harness is the parent of the probe's keeper.
+    # The harness is the parent of the probe's reaper.
     harness = "$(cut -d' ' -f4 /proc/$PPID/stat)"
     p.probe["command"] = f'grep -q ok "$PREFIX/state" || {{ kill -9 {harness}; sleep 9; }}'
 
