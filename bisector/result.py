@@ -108,6 +108,37 @@ class UsedToolchain:
 
 
 @dataclass(frozen=True)
+class UsedRepair:
+    """A patch from the project's own history, and the tested commits that were built with it."""
+
+    source: str
+    """The commit that it is part of, or that it partly reverts."""
+    reverts: bool
+    error: str
+    patch: str
+    """The path of its file."""
+    era: str
+    """An entry for the recipe's `build.eras` that applies it."""
+    commits: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "source": self.source,
+            "reverts": self.reverts,
+            "error": self.error,
+            "patch": self.patch,
+            "era": self.era,
+            "commits": list(self.commits),
+        }
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> UsedRepair:
+        values = (fields[key] for key in ("source", "reverts", "error", "patch", "era"))
+        source, reverts, error, patch, era = values
+        return cls(source, reverts, error, patch, era, tuple(fields["commits"]))
+
+
+@dataclass(frozen=True)
 class Result:
     """The end of a bisection."""
 
@@ -135,6 +166,7 @@ class Result:
     pins: dict[str, str] = field(default_factory=dict)
     """The commits of a stack's other projects. The recipe's own is `self`."""
     toolchains: tuple[UsedToolchain, ...] = ()
+    repairs: tuple[UsedRepair, ...] = ()
 
     @property
     def span(self) -> Span:
@@ -178,6 +210,7 @@ class Result:
             "project": self.project,
             "pins": dict(self.pins),
             "toolchains": [toolchain.to_json() for toolchain in self.toolchains],
+            "repairs": [repair.to_json() for repair in self.repairs],
             "commits": {
                 commit.hash: {
                     "subject": commit.subject,
@@ -217,6 +250,7 @@ class Result:
             project=fields["project"],
             pins=fields["pins"],
             toolchains=tuple(map(UsedToolchain.from_json, fields.get("toolchains", ()))),
+            repairs=tuple(map(UsedRepair.from_json, fields.get("repairs", ()))),
         )
 
     def edge(self, verdict: Verdict) -> Step | None:

@@ -22,15 +22,22 @@ def _server():
     return server
 
 
+@cache
+def _streams():
+    folder = TemporaryDirectory()
+    atexit.register(folder.cleanup)
+    return [Path(folder.name, name) for name in ("in", "out", "err")]
+
+
 def run_forked(args, env=None, cwd=None, input=""):
-    with TemporaryDirectory() as folder:
-        streams = [Path(folder, name) for name in ("in", "out", "err")]
-        for stream, text in zip(streams, (input, "", ""), strict=True):
-            stream.write_text(text)
-        request = [args, dict(env or os.environ), str(cwd or Path.cwd()), list(map(str, streams))]
-        print(json.dumps(request), file=_server().stdin)
-        code = int(_server().stdout.readline())
-        return subprocess.CompletedProcess(args, code, *(path.read_text() for path in streams[1:]))
+    streams = _streams()
+    for stream, text in zip(streams, (input, "", ""), strict=True):
+        stream.unlink(missing_ok=True)
+        stream.write_text(text)
+    request = [args, dict(env or os.environ), str(cwd or Path.cwd()), list(map(str, streams))]
+    print(json.dumps(request), file=_server().stdin)
+    code = int(_server().stdout.readline())
+    return subprocess.CompletedProcess(args, code, *(path.read_text() for path in streams[1:]))
 
 
 def _become_the_command(args, env, cwd, streams):

@@ -10,6 +10,7 @@ from bisector.building.directory import BuildDirectory
 from bisector.building.machine import system_stamp
 from bisector.building.objects import DamagedError
 from bisector.building.progress import build_event
+from bisector.building.repairs import RepairBook
 from bisector.building.stack import Stack
 from bisector.building.steps import Steps
 from bisector.building.store import Build, Store
@@ -36,6 +37,7 @@ class Builder:
         jobs: int,
         trees: Set[str],
         owner_env: Mapping[str, str],
+        repair: bool,
     ) -> None:
         """`owner_env` has the variables that every process started from here must carry."""
         self.provisioner = provisioner
@@ -44,6 +46,8 @@ class Builder:
         self.trees = trees
         """Which of `SOURCE_DIR` and `BUILD_DIR` some probe wants."""
         self.store = Store(work / "store")
+        self.repairs = RepairBook(work)
+        self.may_repair = repair
         origins = [project.history.origin for project in self.stack.projects.values()]
         self.clones = [path for path in origins if isinstance(path, Path)]
         """The user's own repositories."""

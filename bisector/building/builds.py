@@ -1,15 +1,17 @@
 """Find a commit's build in the store, or say what must be built to have it."""
 
-from collections.abc import Container, Generator, Iterator, Mapping
+from collections.abc import Container, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from bisector.building.builder import Builder
 from bisector.building.objects import identity
 from bisector.building.planner import ToolchainRule
+from bisector.building.repairs import Repair
 from bisector.building.stack import SearchAxis
 from bisector.building.store import Build
 from bisector.building.target import OWN, BuildRequest
 from bisector.building.targets import Targets
+from bisector.history import Clone
 from bisector.recipe import Recipe
 from bisector.text import fingerprint
 from bisector.toolchains.choice import Toolchain
@@ -24,7 +26,16 @@ class Builds:
     A commit's build is its own, or for a stack the sum of its projects' builds.
     """
 
-    def __init__(self, builder: Builder, targets: Targets) -> None:
+    def __init__(
+        self,
+        builder: Builder,
+        targets: Targets,
+        *,
+        may_repair: bool | None = None,
+        forced_repairs: Mapping[str, tuple[Repair, ...]] | None = None,
+    ) -> None:
+        self.may_repair = builder.may_repair if may_repair is None else may_repair
+        self._forced_repairs = forced_repairs or {}
         self.builder = builder
         self.targets = targets
         self.axis = targets.axis
@@ -46,13 +57,42 @@ class Builds:
             preferred = self.targets.rules[name].preferred
             rules[name] = project.planner.survey(first[name], last[name], preferred)
             self.builder.provisioner.lock_file.remember(rules[name].preferred)
-        return Builds(self.builder, Targets(stack, self.axis, rules))
+        return Builds(self.builder, Targets(stack, self.axis, rules), may_repair=self.may_repair)
 
     def with_toolchains(self, toolchains: Mapping[str, Toolchain]) -> "Builds":
         """Make a view in which these projects are always built with these toolchains."""
         forced = {name: ToolchainRule(forced=toolchain) for name, toolchain in toolchains.items()}
         rules = {**self.targets.rules, **forced}
-        return Builds(self.builder, Targets(self.targets.stack, self.axis, rules))
+        targets = Targets(self.targets.stack, self.axis, rules)
+        return Builds(self.builder, targets, may_repair=self.may_repair)
+
+    def unrepaired(self) -> "Builds":
+        return Builds(self.builder, self.targets, may_repair=False)
+
+    def with_repairs(self, commit: str, repairs: Sequence[Repair]) -> "Builds":
+        """Make a view in which the commit has exactly these repairs."""
+        return Builds(self.builder, self.targets, forced_repairs={commit: tuple(repairs)})
+
+    def repairs_of(self, commit: str) -> tuple[Repair, ...]:
+        """Give the repairs that the commit is known to build with, or else seems to need."""
+        if commit in self._forced_repairs:
+            return self._forced_repairs[commit]
+        book, history = self.builder.repairs, self.history
+        if not (self.may_repair and book and isinstance(history, Clone)):
+            return ()
+        known = book.known_for(self._unrepaired_key(commit))
+        if known is not None:
+            return known
+        plain = self._keys_with(commit, ())[self.axis.project]
+        if any(not build.failure for build in self.builder.under(plain, frozenset())):
+            return ()
+        return book.guess_for(history, commit)
+
+    def keep_repairs(self, commit: str, repairs: Sequence[Repair]) -> None:
+        self.builder.repairs.add(self._unrepaired_key(commit), repairs)
+
+    def _unrepaired_key(self, commit: str) -> str:
+        return self.targets.own_keys(commit)[self.axis.project]
 
     @property
     def moving_recipe(self) -> Recipe:
@@ -69,11 +109,17 @@ class Builds:
         return key
 
     def _part_keys(self, commit: str) -> dict[str, str]:
+        return self._keys_with(commit, self.repairs_of(commit))
+
+    def _keys_with(self, commit: str, repairs: Sequence[Repair]) -> dict[str, str]:
         """Give the key of each project's build, which covers the builds that it needs.
 
         Commits with one tree share a key, unless the build under it asked git for another's name.
         """
         keys = dict(self.targets.own_keys(commit))
+        if repairs:
+            names = [repair.name for repair in repairs]
+            keys[self.axis.project] = fingerprint(keys[self.axis.project], names)
         for name, part in self.targets.parts(commit).items():
             if needed := [keys[need] for need in part.project.member.needs]:
                 keys[name] = fingerprint(keys[name], needed)
@@ -119,7 +165,8 @@ class Builds:
 
     def requests(self, commit: str, *, clean: bool) -> Requests:
         """Yield what has to be built for the commit, and store the builds that are sent back."""
-        builder, keys = self.builder, self._part_keys(commit)
+        builder, repairs = self.builder, self.repairs_of(commit)
+        keys = self._keys_with(commit, repairs)
         if refusal := self.targets.refusal(commit):
             return builder.keep_refusal(self.key(commit), refusal)
         built: dict[str, Build] = {}
@@ -129,7 +176,9 @@ class Builds:
             if build is None or build.evicted:
                 needed = [built[need] for need in part.project.member.needs]
                 installs = [each.manifests["PREFIX"] for each in needed]
-                request = BuildRequest(part.target(keys[name]), clean, installs, bool(trees))
+                patches = map(builder.repairs.path, repairs if name == self.axis.project else ())
+                target = part.target(keys[name], list(patches))
+                request = BuildRequest(target, clean, installs, bool(trees))
                 build = yield from self._attempts(request)
                 # What is built against an incremental build is no more to be trusted than that.
                 trusted = build.clean and all(each.clean for each in needed)
@@ -140,6 +189,9 @@ class Builds:
             built[name] = build
             if build.failure:
                 break
+        worked = not any(each.failure for each in built.values())
+        if repairs and worked and commit not in self._forced_repairs:
+            self.keep_repairs(commit, repairs)
         key = self.key(commit)
         return built[OWN] if len(keys) == 1 else builder.keep(self._sum(key, built))
 

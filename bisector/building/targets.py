@@ -1,6 +1,6 @@
 """What each name of a search stands for: a target for every project, and the key of the whole."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,7 +37,7 @@ class PlannedBuild:
         named = [*settings.files, *settings.files_for(self.commit)]
         return [*named, *(patch for patch in patches if isinstance(patch, Path))]
 
-    def target(self, key: str) -> Target:
+    def target(self, key: str, repairs: Sequence[Path]) -> Target:
         """Fetch the toolchain if need be, check its tools, and describe the build."""
         plan, settings, planner = self.plan, self.plan.settings, self.project.planner
         planner.require_tools(self.commit, self.rule, fetch=True)
@@ -50,13 +50,13 @@ class PlannedBuild:
             plan=plan.key,
             steps=settings.spec.steps,
             env={name: expand(value, named) for name, value in plan.env.items()} | named,
-            patches=planner.patches(self.commit),
+            patches=[*planner.patches(self.commit), *repairs],
             submodules=source.submodules,
             timeout=settings.spec.timeout,
             writable=settings.writable,
             system=plan.system,
             toolchains=plan.directories,
-            files=self.files,
+            files=[*self.files, *repairs],
             inherited=settings.inherited,
             required=plan.required,
         )

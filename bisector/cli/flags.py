@@ -68,6 +68,12 @@ def _shared(
     any_failure: Annotated[
         bool, typer.Option("--any-failure", help="Count every failure of the probe as the symptom.")
     ] = False,
+    repair: Annotated[
+        bool, typer.Option(help="Make commits build with fixes from the project's own history.")
+    ] = True,
+    hint: Annotated[
+        list[str] | None, text("TEXT", "Words, files or names that point to likely commits.")
+    ] = None,
     confidence: Annotated[float, text("P", "Stop when this sure.")] = 0.995,
     repeat: Annotated[int, text("N", "Run the probe at least this often on a build.")] = 1,
     budget: Annotated[str | None, text("TIME", "Start no new test after this long.")] = None,
@@ -109,6 +115,7 @@ class SharedFlags:
         from bisector.recipe.fields import parse_time
 
         values = {**self.values, "budget": parsed(parse_time, self.values["budget"], "--budget")}
+        values["hint"] = values["hint"] or ()
         return bisector.Options(**{f.name: values[f.name] for f in fields(bisector.Options)})
 
     def recipe(self, name: str) -> "bisector.Recipe":

@@ -9,7 +9,7 @@ from bisector.report import watching
 from bisector.report.terminal import describe_patch
 
 
-@flags.taking(flags.EVERYTHING, but="find strategy confidence budget")
+@flags.taking(flags.EVERYTHING, but="find strategy confidence budget hint any_failure")
 def test_command(
     shared: flags.SharedFlags,
     recipe: flags.RecipeName,

@@ -15,7 +15,7 @@ from bisector.evidence.publish import Scrubber
 from bisector.model import Status, Symptom
 from bisector.probing.keys import DRIVER_VARIABLE, inherited
 from bisector.report.pages import render
-from bisector.text import plain
+from bisector.text import plain, short
 
 # These keep a report short enough to paste into a bug tracker.
 _LOG_BYTES = 6000
@@ -151,6 +151,11 @@ def _environment(case: Case) -> dict[str, str]:
         found["Recipe"] = case.space.recipe.name
         found["Repository"] = (case.builds or case.space).history.name
     found["Toolchain"] = "; ".join(", ".join(each.versions) for each in case.result.toolchains)
+    found["Repairs"] = "; ".join(
+        f"{'a revert' if each.reverts else 'part'} of {short(each.source)}, at "
+        + " ".join(map(short, each.commits))
+        for each in case.result.repairs
+    )
     found |= {
         "Probe": case.probe.spec.command or case.probe.name,
         "bisect-driver": version("bisect-driver"),

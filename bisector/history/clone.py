@@ -56,6 +56,11 @@ class Clone(Repository):
             status, _, error_text = self.git.attempt("fetch", "--quiet", "origin", *refs)
             self.stale = without_credentials(plain(error_text)) if status else None
 
+    def follow_branches(self) -> None:
+        """Take over the user's branches, and those of their remotes, as they are now."""
+        if self.local:
+            self._follow_refs_of(self.local, "refs/heads", "refs/remotes")
+
     def _check_local(self, local: Git, where: str) -> None:
         status, inner, error = local.attempt("rev-parse", "--show-prefix")
         if status or inner:

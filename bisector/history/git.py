@@ -52,8 +52,10 @@ class Git:
 
         self.directory, self.env = directory, env
         self._git = git.Git(directory)
-        self._command = ["env", *(f"-u{name}" for name in REPOSITORY_VARIABLES)]
-        self._command += [f"GIT_INDEX_FILE={index}", "git"] if index else ["git"]
+        self._index = {"GIT_INDEX_FILE": str(index)} if index else {}
+        inherited = [name for name in REPOSITORY_VARIABLES if name in os.environ]
+        unset = [f"-u{name}" for name in inherited if name not in self._index]
+        self._command = ["env", *unset, "git"] if unset else ["git"]
         self._command += [word for item in _CONFIG.items() for word in ("-c", "=".join(item))]
 
     def attempt(self, *args: str | Path, lines: Iterable[str] = ()) -> tuple[int, str, str]:
@@ -69,7 +71,7 @@ class Git:
                 with_extended_output=True,
                 with_exceptions=False,
                 stdout_as_string=False,
-                env={**_ENV, **self.env},
+                env={**_ENV, **self.env, **self._index},
             )
         return status, out.decode(errors="replace"), err
 

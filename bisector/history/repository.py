@@ -1,14 +1,21 @@
 """The questions that a bisection asks about history. None of them changes anything."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime
 from functools import cached_property
 from os.path import normpath
+from time import monotonic
 
 from bisector.errors import InputError
 from bisector.history.git import Git, GitError
 from bisector.model import Commit
 from bisector.text import plain, without_credentials
+
+# Reading a range's diffs stops at these limits. Commits that touch many files are not read.
+_COMMITS_READ_AT_ONCE = 200
+_MOST_FILES_READ = 60
+_MOST_CHARACTERS = 50_000_000
+_MOST_SECONDS = 15
 
 
 class Repository:
@@ -145,3 +152,31 @@ class Repository:
             else:
                 files.append(field)
         return changes
+
+    def change_texts(
+        self, hashes: Sequence[str], files: Mapping[str, Sequence[str]]
+    ) -> dict[str, str]:
+        """Give each commit's subject and changed lines. `files` has what each one touches.
+
+        Only the subjects are given if the diffs would take too long, or would have to be fetched.
+        """
+        subjects = {name: commit.subject for name, commit in self.describe(hashes).items()}
+        if self.is_partial:
+            return subjects
+        small = [name for name in hashes if 0 < len(files.get(name, ())) <= _MOST_FILES_READ]
+        command = ("diff-tree", "--stdin", "--patch", "-U0", "--no-textconv", "--format=%x00%H")
+        texts, characters, deadline = dict(subjects), 0, monotonic() + _MOST_SECONDS
+        for start in range(0, len(small), _COMMITS_READ_AT_ONCE):
+            if characters > _MOST_CHARACTERS or monotonic() > deadline:
+                return subjects
+            listing = self.git(*command, lines=small[start : start + _COMMITS_READ_AT_ONCE])
+            characters += len(listing)
+            for entry in listing.split("\0")[1:]:
+                name, _, patch = entry.partition("\n")
+                if name in texts:
+                    lines = patch.splitlines()
+                    kept = [
+                        line for line in lines if not line.startswith(("diff ", "--- ", "+++ "))
+                    ]
+                    texts[name] += "\n" + "\n".join(kept)
+        return texts

@@ -69,7 +69,7 @@ def reverted(clone: Clone, base: str, commit: str) -> str:
     """
     parent, subject = clone.parents(commit)[0], f"Revert {commit}"
     try:
-        return with_patch(clone, base, _diff(clone, commit, parent), subject, "--3way")
+        return with_patch(clone, base, diff(clone, commit, parent), subject, "--3way")
     except ConflictError:
         # A merge follows renames, as `git revert` does. It needs git 2.38.
         git = _reproducible_git(clone, base)
@@ -95,7 +95,7 @@ def hunks_of(clone: Clone, commit: str) -> list[Hunk]:
     parent, hunks = clone.parents(commit)[0], []
     names = clone.git("diff-tree", "-r", "-z", "--name-only", parent, commit).split("\0")[:-1]
     sections: list[bytes] = []
-    for part in re.split(rb"(?m)^(?=diff --git )", _diff(clone, parent, commit, "-U0"))[1:]:
+    for part in re.split(rb"(?m)^(?=diff --git )", diff(clone, parent, commit, "-U0"))[1:]:
         # A file that becomes a link has two sections.
         if sections and sections[-1].partition(b"\n")[0] == part.partition(b"\n")[0]:
             sections[-1] += part
@@ -146,7 +146,8 @@ def with_hunks(clone: Clone, commit: str, hunks: Sequence[Hunk]) -> str:
     return with_patch(clone, clone.parents(commit)[0], patch, subject, "--unidiff-zero")
 
 
-def _diff(clone: Clone, old: str, new: str, *options: str) -> bytes:
+def diff(clone: Clone, old: str, new: str, *options: str) -> bytes:
+    """Give the patch from one commit to another, byte for byte."""
     with TemporaryDirectory(dir=clone.path) as folder:
         file = Path(folder, "diff")
         options += ("--binary", "--full-index", "--no-renames", f"--output={file}")

@@ -65,6 +65,8 @@ def hunt(
     if all(map(missing_gpu, recipes)):
         require_gpu(recipe, options)
     trees = {name for each in recipes for name in each.trees}
+    # A broken tip is news, and a repair would hide it.
+    options = replace(options or Options(), repair=False)
     with (
         open_workspace(recipe, options, progress, trees) as space,
         closing(HuntDatabase(space.work / "hunt.sqlite")) as database,

@@ -51,7 +51,7 @@ def view(mounts: Mounts) -> list[str]:
                     yield from lay(point / name)
         elif point != TOP and source.is_symlink():
             yield from ("--symlink", os.readlink(source), point)
-        else:
+        elif not _is_deleted(source):
             yield from (f"{how}-try", source, point)
 
     # A later mount covers an earlier one, so the deepest mounts go last.
@@ -66,3 +66,11 @@ def seen_at(places: Mapping[Path, Path], argv: Sequence[str]) -> list[str]:
     mounts: dict[Path, list[str | Path]] = {TOP: ["--dev-bind", TOP]}
     mounts |= {point: ["--bind", real] for point, real in places.items()}
     return [bubblewrap() or "bwrap", *view(mounts), "--", *argv]
+
+
+def _is_deleted(path: Path) -> bool:
+    """Inside a sandbox, what was deleted outside is still listed, and cannot be mounted again."""
+    try:
+        return path.stat().st_nlink == 0
+    except OSError:
+        return False

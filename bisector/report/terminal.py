@@ -52,6 +52,14 @@ def describe_evidence(result: Result) -> list[str]:
                 for toolchain in result.toolchains
                 if step.commit.hash in toolchain.commits
             ]
+    if result.repairs:
+        lines += ["", "Repairs, without which these commits do not build:"]
+        for repair in result.repairs:
+            source = f"{'a revert' if repair.reverts else 'part'} of {short(repair.source)}"
+            tested = " ".join(short(commit) for commit in repair.commits[:_MOST_LISTED])
+            lines += [f"  {source}, against: {repair.error}", f"    at {tested}"]
+        lines.append("To keep them, copy the patches and add these to the recipe's `build.eras`:")
+        lines += [f"  - {repair.era}" for repair in result.repairs]
     return lines
 
 

@@ -142,7 +142,12 @@ class FailureSearch(Narrowing):
             case Status.NO_GOOD:
                 return conclusion
             case Status.FOUND | Status.RANGE | Status.INCONCLUSIVE | Status.NOT_REPRODUCED:
-                return self._check_reversals() or self._check_good_side(suspects) or conclusion
+                return (
+                    self._check_reversals()
+                    or self._check_bad_side(suspects)
+                    or self._check_good_side(suspects)
+                    or conclusion
+                )
             case _:
                 assert_never(conclusion.status)
 
@@ -166,6 +171,16 @@ class FailureSearch(Narrowing):
                     return Test((self.name(incremental[0]),), why, clean=True)
             elif checkable := [n for n in pair if self._can_check(n)]:
                 return self.run(min(checkable, key=lambda n: self.tallies[n].runs), why)
+        return None
+
+    def _check_bad_side(self, suspects: Suspects) -> Test | None:
+        """Run the bad side of a flaky fault some more, since good builds may fail now and then."""
+        if not any(tally.failures and tally.passes for tally in self.tallies.values()):
+            return None
+        for n in suspects.before if self.settings.find_fix else suspects.after:
+            tally = self.tested[n]
+            if tally.runs < self.costs.cheap_runs() and not tally.hidden and self._can_check(n):
+                return Test((self.name(n),), "confirming the bad side")
         return None
 
     def _check_good_side(self, suspects: Suspects) -> Test | None:

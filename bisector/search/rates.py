@@ -27,7 +27,16 @@ _BAD_RATES = {
     0.03: 0.05,
 }
 # The same for a good build, which most likely never fails.
-_GOOD_RATES = {0.0: 0.9} | dict.fromkeys((0.005, 0.015, 0.04, 0.08, 0.15, 0.3, 0.5), 0.1 / 7)
+_GOOD_RATES = {
+    0.0: 0.8,
+    0.005: 0.02,
+    0.015: 0.04,
+    0.04: 0.06,
+    0.08: 0.04,
+    0.15: 0.02,
+    0.3: 0.01,
+    0.5: 0.01,
+}
 _LEAST_RATIO = 1.8
 """A bad build fails at least this many times as often. Closer rates take too many runs to tell."""
 _NEVER_CERTAIN = 1e-12

@@ -1,6 +1,7 @@
 """From a workspace and a question to a result. Bisections, hunts and `reproduce` all come here."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from bisector.history import Clone, GitBisect
 from bisector.model import Observation, Status
@@ -22,7 +23,14 @@ from bisector.text import short
 def answer(space: Workspace, question: Question) -> Result:
     """Search between the question's ends, and check what is found."""
     run = SearchRun(space, question)
-    return _living_result(run, _checked_conclusion(run))
+    conclusion = _checked_conclusion(run)
+    builds, span = run.builds, question.span
+    only_bad_was_repaired = builds.repairs_of(span.bad) and not builds.repairs_of(span.good)
+    if conclusion.status is Status.NOT_REPRODUCED and only_bad_was_repaired:
+        space.note("once repaired, the bad end passes; so its broken build is the symptom")
+        conditions = replace(question.conditions, builds=builds.unrepaired())
+        return answer(space, replace(question, conditions=conditions))
+    return _living_result(run, conclusion)
 
 
 def answer_without_a_good_end(space: Workspace, conditions: Conditions, bad: str) -> Result:
@@ -89,9 +97,19 @@ def _checked_conclusion(run: SearchRun) -> Conclusion:
     merge = conclusion.candidates[0]
     foreign = [parent for parent in history.parents(merge) if parent not in run.graph.index]
     if not foreign:
-        return git.check(conclusion)
+        conclusion = git.check(conclusion)
+        _note_repairs_in(log, run, conclusion)
+        return conclusion
     note = (
         f"{short(merge)} merges an unrelated history, whose own commits cannot be tested. The "
         f"cause may be any of them, up to {short(foreign[0])}."
     )
     return replace(conclusion, notes=(*conclusion.notes, note))
+
+
+def _note_repairs_in(log: Path, run: SearchRun, conclusion: Conclusion) -> None:
+    """Say in git's log which of its verdicts are of repaired builds."""
+    with log.open("a", encoding="utf-8") as file:
+        for commit in conclusion.verdicts:
+            for repair in run.builds.repairs_of(commit):
+                print(f"# {commit} was built with {repair.name}", file=file)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -26,6 +27,8 @@ class Options:
     scheduler: str | None = None
     offline: bool = False
     any_failure: bool = False
+    repair: bool = True
+    hint: Sequence[str] = ()
 
     @property
     def find_fix(self) -> bool:

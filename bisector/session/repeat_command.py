@@ -7,6 +7,7 @@ from pathlib import Path
 from bisector.building.builds import Builds
 from bisector.building.stack import SearchAxis
 from bisector.building.target import OWN
+from bisector.model import Kind
 from bisector.recipe import Recipe
 from bisector.result import Result, Step
 from bisector.session.workspace import Workspace
@@ -48,6 +49,8 @@ def repeat_command(
     for flag, value in flags.items():
         if value:
             words += [flag, str(value)]
+    if bad.example.symptom.kind is Kind.BUILD_FAILED:
+        words.append("--no-repair")
     for name, text in overrides.variables.items():
         words += ["--set", f"{name}={text}"]
     for pin in pins:

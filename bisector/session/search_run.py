@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from math import log2
 from textwrap import shorten
 
-from bisector.building.reads import commit_weights
 from bisector.model import BuildRuns, Event, Observation, Status
 from bisector.search import Conclusion, Costs, Graph, Picker, Search, Settings, Test
 from bisector.session.build_scheduler import BuildScheduler
@@ -15,14 +15,14 @@ from bisector.session.faces import Faces
 from bisector.session.health import OutdatedRuns
 from bisector.session.merged_histories import without_foreign_histories
 from bisector.session.printed_output import PrintingEnds
+from bisector.session.priors import Priors
 from bisector.session.question import GoodEnd, Question
+from bisector.session.repairing import Repairing, check_repairs
 from bisector.session.revisions import graph_between
 from bisector.session.tester import Tester
 from bisector.session.workspace import Workspace
 from bisector.text import counted, duration, short
 
-_MOST_WEIGHED = 20_000
-"""Listing the files of more commits than this takes longer than the build that it could save."""
 _RUNS_FOR_A_BUILD = 3
 """For the estimate of the time left, which also counts two builds to confirm the answer."""
 
@@ -84,16 +84,25 @@ class SearchRun:
         if self.question.good_end is GoodEnd.TRUSTED:
             space.retry_failed_good_end(self.builds, self.question.span.good, self.graph.index)
         printing = PrintingEnds(self.question.conditions.recipe, self.question.span, space)
-        weighed = False
+        priors = Priors(space, self.question, self.graph)
+        repairing = Repairing(space, self.question)
         while True:
-            weighed = weighed or self._weigh(search)
             evidence, costs = self._read_journal()
+            if weights := priors.weights(evidence):
+                search.weigh(weights)
             if ending := self._closing.giving_up():
                 break
             step = printing.next(evidence) or search.next(evidence, costs)
+            forecast = partial(search.forecast, evidence, costs)
+            if repairing.repairs_something(step, evidence, forecast):
+                continue
             try:
                 if isinstance(step, Conclusion):
-                    if self._closing.holds_now(step, evidence, costs) and self._stands(step):
+                    if (
+                        repairing.needs_no_guess(step)
+                        and self._closing.holds_now(step, evidence, costs)
+                        and self._stands(step)
+                    ):
                         ending = step
                         break
                 elif space.clock.out_of_time:
@@ -109,7 +118,10 @@ class SearchRun:
                 break
         if scheduler:
             scheduler.stop()
-        return self._with_notes(ending)
+        ending = check_repairs(self.builds, self.graph, ending)
+        faces = self._faces.notes(ending.shows)
+        notes = (*ending.notes, *faces, *self._closing.notes, *priors.notes(ending.candidates))
+        return replace(ending, notes=notes)
 
     def so_far(self, reason: str, may_stand: Callable[[Conclusion], bool]) -> Conclusion:
         """Say what the stored runs establish, with no new run."""
@@ -117,7 +129,7 @@ class SearchRun:
         evidence, costs = self._read_journal()
         step = search.next(evidence, costs)
         if isinstance(step, Conclusion) and may_stand(step):
-            return step
+            return check_repairs(self.builds, self.graph, step)
         if isinstance(step, Conclusion):
             return replace(step, status=Status.INCONCLUSIVE, reason=reason)
         return search.stop(evidence, costs, reason)
@@ -143,10 +155,6 @@ class SearchRun:
     def _classified(self, run: Observation) -> Observation:
         return self.question.classify(run) if self.question.classify else run
 
-    def _with_notes(self, conclusion: Conclusion) -> Conclusion:
-        notes = (*conclusion.notes, *self._faces.notes(conclusion.shows), *self._closing.notes)
-        return replace(conclusion, notes=notes)
-
     def _stands(self, conclusion: Conclusion) -> bool:
         """Return False if it rested on a wedged device's failures, which are dropped now."""
         tester = self.tester
@@ -165,22 +173,6 @@ class SearchRun:
         if known_good := tester.known_good():
             return tester.health.confirm_failures(known_good)
         return tester.health.confirm_that_nothing_passes(tester.as_known_good(good, build))
-
-    def _weigh(self, search: Search) -> bool:
-        """Once both ends are built, tell the search which commits touch what the build reads."""
-        span, builds = self.question.span, self.builds
-        reads: set[str] = set()
-        for end in (span.older, span.newer):
-            build = builds.find(end, clean=False)
-            if build is None:
-                return False
-            reads.update(builds.builder.files_read(build))
-        hints = builds.moving_recipe.spec.source.paths
-        commits = self.graph.names[self.graph.first :]
-        if (reads or hints) and len(commits) <= _MOST_WEIGHED:
-            changes = builds.history.changed_files(commits)
-            search.weigh(commit_weights(commits, changes, reads, hints))
-        return True
 
     def _make(self, test: Test, costs: Costs, remaining: int) -> None:
         space = self.space

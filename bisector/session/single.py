@@ -1,5 +1,7 @@
 """Probe or mark one commit, with no search."""
 
+from dataclasses import replace
+
 from bisector.model import Kind, Progress, Verdict
 from bisector.recipe import Recipe
 from bisector.result import Outcome
@@ -8,10 +10,12 @@ from bisector.session.journal_reader import marks_key
 from bisector.session.options import Options
 from bisector.session.probe_runner import ProbeRunner
 from bisector.session.question import Conditions
+from bisector.session.repairer import Repairer
 from bisector.session.revisions import resolve
 from bisector.session.set_up_faults import require_gpu
 from bisector.session.tester import Tester
 from bisector.session.workspace import Workspace, open_workspace
+from bisector.text import short
 
 
 def test(
@@ -21,7 +25,20 @@ def test(
     require_gpu(recipe, options)
     with open_workspace(recipe, options, progress) as space:
         commit = space.history.resolve(revision, "REV")
-        return outcome_of(tester_for(space, commit), commit)
+        tester = tester_for(space, commit)
+        builds, reference = tester.conditions.builds, tester.conditions.reference
+        repairer = Repairer(space, builds)
+        if reference and space.built(builds, reference.commit, clean=True).failure:
+            repairer.repair(reference.commit)
+        outcome = outcome_of(tester, commit)
+        if outcome.example.symptom.kind is Kind.BUILD_FAILED and repairer.repair(commit):
+            outcome = outcome_of(tester, commit)
+        notes = [
+            f"It was built with {space.builder.repairs.path(repair)}, from {short(repair.commit)}, "
+            f"against this error: {repair.error}. --no-repair leaves that out."
+            for repair in builds.repairs_of(commit)
+        ]
+        return replace(outcome, notes=(*outcome.notes, *notes))
 
 
 def tester_for(space: Workspace, commit: str) -> Tester:

@@ -1,11 +1,15 @@
 """Put the search's conclusion and the evidence behind it into a result."""
 
+import json
+import re
 from dataclasses import replace
+from pathlib import Path
 
 from bisector.building.builds import Builds
+from bisector.building.repairs import Repair
 from bisector.model import BuildRuns, Commit, Kind, Signature, Status, Verdict, median_metric
 from bisector.recipe import Probe, Recipe
-from bisector.result import OtherFailure, Result, Step, UsedToolchain
+from bisector.result import OtherFailure, Result, Step, UsedRepair, UsedToolchain
 from bisector.search import Conclusion
 from bisector.session import empty_passes
 from bisector.session.printed_output import goes_by_exit_status, printed_difference
@@ -46,6 +50,7 @@ def summarise(run: SearchRun, conclusion: Conclusion) -> Result:
         pins={name or "self": commit for name, commit in builds.axis.pins.items()},
         bisect_log=str(log) if log.exists() else None,
         toolchains=_toolchains(builds, [step.commit.hash for step in steps if not step.marked]),
+        repairs=_repairs(builds, [step.commit.hash for step in steps if not step.marked]),
     )
     notes = [*result.notes, *_hints(result, conditions.recipe.probe), *_differences(result, builds)]
     result = replace(result, notes=tuple(notes))
@@ -150,6 +155,25 @@ def _toolchains(builds: Builds, commits: list[str]) -> tuple[UsedToolchain, ...]
     return tuple(replace(used, commits=tuple(commits)) for used, commits in users.items())
 
 
+def _repairs(builds: Builds, commits: list[str]) -> tuple[UsedRepair, ...]:
+    """List the repairs, each with the commits that were built with it."""
+    users: dict[Repair, list[str]] = {}
+    for commit in commits:
+        for repair in builds.repairs_of(commit):
+            users.setdefault(repair, []).append(commit)
+    used = []
+    for repair, built in users.items():
+        when: dict[str, object] = {"after" if repair.reverts else "before": repair.commit}
+        if repair.line:
+            when["contains"] = {repair.file: re.escape(repair.line)}
+        patch = str(builds.builder.repairs.path(repair))
+        era = json.dumps({"when": when, "patches": [patch]})
+        used.append(
+            UsedRepair(repair.commit, repair.reverts, repair.error, patch, era, tuple(built))
+        )
+    return tuple(used)
+
+
 def _differences(result: Result, builds: Builds) -> list[str]:
     """Say what else differs between the two sides: facts of the device, and the recipe's doing."""
     good, bad = result.edge("good"), result.edge("bad")
@@ -170,7 +194,8 @@ def _differences(result: Result, builds: Builds) -> list[str]:
     }
     if len(eras) > 1:
         notes.append("The recipe's era changes exactly here, so the recipe may be the cause.")
-    if len({tuple(build.patches) for build in stored}) > 1:
+    repairs = {Path(repair.patch).name for repair in result.repairs}
+    if len({tuple(name for name in build.patches if name not in repairs) for build in stored}) > 1:
         notes.append(
             "The recipe's set of patches changes exactly here, so the recipe may be the cause."
         )

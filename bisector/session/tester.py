@@ -121,7 +121,10 @@ class Tester:
 
     def _derive_timeout(self, commit: str) -> None:
         """Let the passes that earlier invocations recorded count towards the timeout too."""
-        others = self._among or self.space.builder.store.linked_commits()[-_RECENT_COMMITS:]
+        builder, others = self.space.builder, self._among
+        # With a stack, the store also names commits that are not of this history.
+        if not others and len(builder.stack.projects) == 1:
+            others = builder.store.linked_commits()[-_RECENT_COMMITS:]
         for commits in ({commit}, others):
             if (seconds := self.reader.slowest_pass(commits)) is not None:
                 self.conditions.runner.note_pass(seconds)

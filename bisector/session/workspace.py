@@ -170,6 +170,7 @@ def open_workspace(
             jobs=_jobs(options),
             trees=recipe.trees if trees is None else trees,
             owner_env={OWNER: str(work)},
+            repair=options.repair,
         )
         exits.enter_context(closing(builder))
         journal = exits.enter_context(closing(Journal(work / "journal.sqlite")))

@@ -28,7 +28,7 @@ def test_an_observation_is_written_as_it_was_stored():
 def test_a_bisection_is_written_as_it_was_stored():
     for text in records("hunt", "findings"):
         written = json.dumps(CodeChange.from_json(json.loads(text)).to_json())
-        assert written.replace('"toolchains": [], ', "") == text
+        assert written.replace('"toolchains": [], "repairs": [], ', "") == text
 
 
 def test_a_track_is_written_as_it_was_stored():

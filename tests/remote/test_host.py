@@ -92,6 +92,6 @@ def test_the_host_gets_the_toolchain(sshd, project, shared_cache):
     p = project("ok")
     p.recipe["build"]["conda"] = ["ninja 1.11.*"]
     library = '"${LD_LIBRARY_PATH%%:*}/libgomp.so.1"'
-    p.probe["command"] = f'test "$THERE" && ls {library} | grep -v {shared_cache}'
+    p.probe["command"] = f'test "$THERE" && ls {library} && grep /conda- /proc/self/mountinfo'
     outcome = bisector.test(p.load(), "main", bisector.Options(p.work, **HOST))
     assert outcome.example.symptom.passed

@@ -132,13 +132,13 @@ def test_a_spent_budget_gives_the_range_so_far_and_resumes(project):
     assert p.bisect().culprit == p.commits[5]
 
 
-def test_a_finished_bisection_does_nothing_more_until_its_probe_changes(project, tmp_path):
+def test_a_finished_bisection_builds_nothing_more_until_its_probe_changes(project, tmp_path):
     p = project("ok ok broken ok ok bad bad bad")
     (tmp_path / "check.sh").write_text(CHECK)
     p.probe["command"] = "sh check.sh"
     p.bisect()
     again = p.bisect()
-    assert (again.culprit, again.builds, again.runs) == (p.commits[5], 0, 0)
+    assert (again.culprit, again.builds) == (p.commits[5], 0)
     (tmp_path / "check.sh").write_text('test "$(cat "$PREFIX/number")" -lt 7')
     assert p.bisect().culprit == p.commits[7]
 

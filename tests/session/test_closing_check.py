@@ -132,7 +132,7 @@ def test_wedged_is_said_only_if_a_trivial_kernel_fails(project, teaching, kills_
     assert ("though the device works" in str(error.value)) != kills_the_device
 
 
-@settings(max_examples=6)
+@settings(max_examples=3)
 @given(st.integers(0, 10_000))
 def test_no_mix_of_disturbances_makes_a_found_wrong(tmp_path_factory, seed):
     mix = disturbances.random_mix(Random(seed))

@@ -1,0 +1,133 @@
+"""The patches that made unbuildable commits build, and which commit gets which."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bisector.history import Clone
+from bisector.history.variants import ConflictError, with_patch
+from bisector.storage import read_versioned, write_whole
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Repair:
+    """Part of an upstream commit, or of its revert, that cures one build error."""
+
+    commit: str
+    reverts: bool
+    patch: bytes
+    error: str
+    file: str
+    line: str
+    """The file and the line of the error, by which another commit is known to need this."""
+
+    @property
+    def name(self) -> str:
+        digest = hashlib.sha256(self.patch).hexdigest()
+        return f"{'revert-' if self.reverts else ''}{self.commit[:12]}-{digest[:8]}.patch"
+
+
+def repaired_tree(clone: Clone, commit: str, repairs: Sequence[Repair]) -> str | None:
+    """Make a commit with the repairs applied. Returns None if one conflicts or changes nothing."""
+    for repair in repairs:
+        try:
+            patched = with_patch(clone, commit, repair.patch, "Repair", "--3way")
+        except ConflictError:
+            return None
+        if clone.tree(patched) == clone.tree(commit):
+            return None
+        commit = patched
+    return commit
+
+
+def already_has(clone: Clone, commit: str, repair: Repair) -> bool:
+    """Say whether the commit's own files are as the repair would leave them."""
+    if not repair.reverts and clone.contains(commit, repair.commit):
+        return True
+    try:
+        with_patch(clone, commit, repair.patch, "Undo", "--reverse", "-C0")
+    except ConflictError:
+        return False
+    return True
+
+
+class RepairBook:
+    """The work directory's repairs. Every change is on the disk when its method returns."""
+
+    def __init__(self, work: Path) -> None:
+        self._folder = work / "repairs"
+        self._index = self._folder / "repairs.json"
+        record = read_versioned(self._index, FORMAT) or {"repairs": [], "builds": {}}
+        learnt = [
+            Repair(row["commit"], row["reverts"], patch, row["error"], row["file"], row["line"])
+            for row in record["repairs"]
+            if (patch := self._read(row["patch"]))
+        ]
+        self._learnt = {repair.name: repair for repair in learnt}
+        self._by_key: dict[str, list[str]] = record["builds"]
+        self._guesses: dict[str, tuple[Repair, ...]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._learnt)
+
+    def path(self, repair: Repair) -> Path:
+        """Give the repair's patch file, which is written if need be."""
+        path = self._folder / repair.name
+        if self._read(repair.name) != repair.patch:
+            self._folder.mkdir(exist_ok=True)
+            path.write_bytes(repair.patch)
+        return path
+
+    def known_for(self, key: str) -> tuple[Repair, ...] | None:
+        """Give the repairs with which the build under this unrepaired key has worked."""
+        names = self._by_key.get(key)
+        if names is None or not self._learnt.keys() >= set(names):
+            return None
+        return tuple(self._learnt[name] for name in names)
+
+    def guess_for(self, clone: Clone, commit: str) -> tuple[Repair, ...]:
+        """Choose the learnt repairs whose error the commit seems to have too."""
+        if commit not in self._guesses:
+            chosen: list[Repair] = []
+            for repair in self._learnt.values():
+                if _may_need(clone, commit, repair) and repaired_tree(
+                    clone, commit, [*chosen, repair]
+                ):
+                    chosen.append(repair)
+            self._guesses[commit] = tuple(chosen)
+        return self._guesses[commit]
+
+    def add(self, key: str, repairs: Sequence[Repair]) -> None:
+        """Record that these repairs make the build under this unrepaired key work."""
+        if not self._learnt.keys() >= {repair.name for repair in repairs}:
+            self._learnt |= {repair.name: repair for repair in repairs}
+            self._guesses.clear()
+        self._by_key[key] = [repair.name for repair in repairs]
+        rows = [
+            {
+                "commit": repair.commit,
+                "reverts": repair.reverts,
+                "patch": self.path(repair).name,
+                "error": repair.error,
+                "file": repair.file,
+                "line": repair.line,
+            }
+            for repair in self._learnt.values()
+        ]
+        record = {"format": FORMAT, "repairs": rows, "builds": self._by_key}
+        write_whole(self._index, json.dumps(record, indent=1))
+
+    def _read(self, name: str) -> bytes | None:
+        path = self._folder / name
+        return path.read_bytes() if path.is_file() else None
+
+
+def _may_need(clone: Clone, commit: str, repair: Repair) -> bool:
+    """A revert is for commits that have the reverted one, and a fix for those that lack it."""
+    if clone.contains(commit, repair.commit) != repair.reverts:
+        return False
+    return not repair.line or repair.line in (clone.text(commit, repair.file) or "")

@@ -1,0 +1,47 @@
+"""Words from the failure, the probe and a hint choose what is tried first, and nothing more."""
+
+import pytest
+
+from bisector import Kind, Observation, Symptom
+from bisector.session.clues import clue_factors, find_clues, words_of
+from tests.helpers import commit
+
+FILES = {"a": ["lib/CL/queue.c"], "b": ["lib/llvm/loops.cc"], "c": ["README"]}
+TEXTS = {
+    "a": "Tidy\n+  case CL_KERNEL_LOCAL_MEM_SIZE:",
+    "b": 'Tidy\n@@ -1 +1 @@ run_passes(void)\n+  log("no room for the loop");',
+    "c": "Speed up barriers\n+  async_work_group_copy",
+}
+
+
+@pytest.mark.parametrize(
+    ("detail", "backtrace", "source", "hint", "commits"),
+    [
+        ("CL_KERNEL_LOCAL_MEM_SIZE is 0", None, "", "", "a"),
+        ("../source/lib/CL/queue.c:41: failed", None, "", "", "a"),
+        ("queue.c:41: failed", None, "", "", "a"),
+        ("error: no room for the loop (7)", None, "", "", "b"),
+        ("hang", "#0 run_passes () at x.cc:3", "", "", "b"),
+        ("wrong", None, "kernel void f() { async_work_group_copy(a); }", "", "c"),
+        ("wrong", None, "", "barriers", "c"),
+        ("wrong", None, "", "lib/llvm", "b"),
+        ("ueue.c:41: LOCAL_MEM_SIZES", None, "", "", ""),
+    ],
+)
+def test_which_commits_a_clue_points_to(tmp_path, detail, backtrace, source, hint, commits):
+    (tmp_path / "k.cl").write_text(source)
+    failure = Observation(Symptom(Kind.FAILED, detail), backtrace=backtrace)
+    clues = find_clues(words_of(failure, [tmp_path / "k.cl"], [hint]), FILES, TEXTS, 100)
+    assert "".join(clue_factors(clues, 100)) == commits
+
+
+@pytest.mark.parametrize(("named", "most_builds"), [(21, 5), (9, 11)])
+def test_a_clue_saves_builds_and_a_false_one_changes_no_answer(project, named, most_builds):
+    p = project("ok")
+    for n in range(1, 33):
+        word = "use pool_size" if n == named else f"line {n}"
+        p.commits.append(commit(p.repo, "Change", number=word, state="bad" if n >= 21 else "ok"))
+    p.probe["command"] = '! grep -q bad "$PREFIX/state" || { echo "error: pool_size is 0"; false; }'
+    result = p.bisect()
+    assert (result.culprit, result.builds <= most_builds) == (p.commits[21], True)
+    assert ("`pool_size` from the failure (2 commits) led here" in result.notes[0]) == (named == 21)

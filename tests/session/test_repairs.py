@@ -1,0 +1,106 @@
+"""Commits that do not build are repaired with the history's own fixes."""
+
+import json
+
+import pytest
+import yaml
+
+import bisector
+from bisector import Kind, Status
+from tests.helpers import cli, commit, git
+
+GAP = "\n" * 8
+MAIN = "int a(void) {{ return {a}; }}" + GAP + "int b(void) {{ return {b}; }}" + GAP
+MAIN += (
+    "int c(void) {{ return {c}; }}\nint v(void);\nint main() {{ return a() + b() + c() + v(); }}\n"
+)
+
+
+def history(project, count, **changes):
+    """Each keyword is a value in the source, with the commits at which it changes."""
+    p = project("ok")
+    values = dict.fromkeys("abcv", "0")
+    p.commits = []
+    for n in range(count):
+        values |= {name: steps[n] for name, steps in changes.items() if n in steps}
+        files = {"main.c": MAIN.format(**values), "v.c": f"int v(void) {{ return {values['v']}; }}"}
+        p.commits.append(commit(p.repo, "Change", number=str(n), **files))
+    p.recipe["source"]["good"] = p.commits[0]
+    p.recipe["build"]["steps"] = ['cc main.c v.c -o "$PREFIX/app"', 'cp number "$PREFIX"']
+    p.probe["command"] = '"$PREFIX/app"'
+    return p
+
+
+def test_a_culprit_in_a_long_broken_stretch_is_found_and_the_repair_is_named(project):
+    p = history(project, 60, a={5: "gone", 55: "0 * 1"}, v={23: "1"})
+    result = p.bisect()
+    assert (result.culprit, result.builds <= 18) == (p.commits[23], True)
+    (repair,) = result.repairs
+    assert (repair.source, "gone" in repair.error) == (p.commits[55], True)
+    assert f"# {p.commits[23]} was built with" in (p.work / "bisect.log").read_text()
+    assert p.bisect().builds == 0
+    assert f"part of {p.commits[55][:12]}" in cli("report", *p.arguments()).stdout
+
+    p.recipe["build"]["eras"] = [yaml.safe_load(repair.era)]
+    options = bisector.Options(p.work, repair=False)
+    assert bisector.test(p.load(), p.commits[30], options).example.symptom.kind is Kind.FAILED
+
+
+def test_without_repair_the_stretch_is_the_answer(project):
+    p = history(project, 7, a={2: "gone", 5: "0"}, v={3: "1"})
+    assert p.bisect({"repair": False}).status is Status.RANGE
+    assert p.bisect().culprit == p.commits[3]
+
+
+def test_a_good_end_with_two_errors_gets_fixes_from_another_branch(project):
+    p = history(project, 5, a={0: "gone"}, b={0: "lost"}, v={3: "1"})
+    git(p.repo, "checkout", "-qb", "stable")
+    commit(p.repo, "Mend one", **{"main.c": MAIN.format(a=0, b="lost", c=0)})
+    commit(p.repo, "Mend the other", **{"main.c": MAIN.format(a=0, b=0, c=0)})
+    result = p.bisect()
+    assert (result.culprit, len(result.repairs)) == (p.commits[3], 2)
+
+
+def test_only_the_hunk_that_is_needed_is_taken(project):
+    p = history(project, 8, a={2: "gone", 5: "0 * 1"}, c={5: "1"})
+    assert p.bisect().culprit == p.commits[5]
+
+
+def test_a_fix_that_is_the_culprit_puts_the_blame_on_no_other(project):
+    p = history(project, 8, a={2: "gone", 5: "1"})
+    result = p.bisect()
+    assert result.status is Status.RANGE
+    assert [each.hash for each in result.candidates] == p.commits[2:6]
+
+
+def test_the_commit_that_broke_the_build_is_reverted_if_no_fix_applies(project):
+    p = history(project, 8, a={2: "gone", 6: "0 * 1"}, v={4: "1"})
+    git(p.repo, "reset", "-q", "--hard", p.commits[5])
+    git(p.repo, "rm", "-q", "main.c")
+    commit(p.repo, "Rewrite", number="last", **{"new.c": "int v(void); int main() { return v(); }"})
+    p.recipe["build"]["steps"][0] = 'cc *.c -o "$PREFIX/app"'
+    result = p.bisect()
+    assert (result.culprit, result.repairs[0].reverts) == (p.commits[4], True)
+
+
+def test_a_bad_end_whose_only_fault_is_its_build_still_finds_who_broke_that(project):
+    p = history(project, 6, a={2: "gone", 5: "0"})
+    result = p.bisect(bad=p.commits[4])
+    assert (result.culprit, result.symptom.kind) == (p.commits[2], Kind.BUILD_FAILED)
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-repair"]])
+def test_test_repairs_and_says_so(project, flags):
+    p = history(project, 3, a={1: "gone", 2: "0"})
+    outcome = json.loads(cli("test", *p.arguments(p.commits[1], "--json", *flags)).stdout)
+    assert outcome["symptom"]["kind"] == ("build-failed" if flags else "pass")
+    assert bool(outcome["notes"]) != bool(flags)
+
+
+def test_reproduce_repairs_and_a_hunt_does_not(project):
+    p = history(project, 6, a={1: "gone", 5: "0"}, v={3: "1"})
+    options = bisector.Options(p.work)
+    assert bisector.reproduce(p.load(), p.commits[3], options).status == "confirmed"
+    git(p.repo, "branch", "broken", p.commits[3])
+    p.recipe["source"] = {"repo": "repo", "branch": "broken"}
+    assert "gone" in cli("hunt", *p.arguments()).stdout
