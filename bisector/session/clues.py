@@ -52,6 +52,8 @@ def words_of(
     for file in probe_files:
         if file.is_file() and file.stat().st_size < _LARGEST_SOURCE:
             source = file.read_bytes().decode(errors="replace")
+            if "\0" in source:  # It is a compiled program.
+                continue
             found = [*_CALL.findall(source), *_IDENTIFIER.findall(source)]
             words |= {word: "probe" for word in found if word not in words}
     return dict(list(words.items())[:_MOST_WORDS])

@@ -103,7 +103,8 @@ class Repairer:
         def usable(repairs: Iterable[Repair]) -> Iterator[Repair]:
             for repair in repairs:
                 is_new = (error.text, repair.patch) not in self._useless
-                if is_new and repaired_tree(clone, tree, [repair]):
+                patched = repaired_tree(clone, tree, [repair]) if is_new else None
+                if patched and not (older_end and _is_a_neighbour(clone, patched, repair)):
                     yield repair
 
         for edge in reversed(edges):
@@ -116,6 +117,12 @@ class Repairer:
 
     def _build(self, commit: str, repairs: Sequence[Repair]) -> Build:
         return self._space.built(self._builds.with_repairs(commit, repairs), commit, clean=False)
+
+
+def _is_a_neighbour(clone: Clone, patched: str, repair: Repair) -> bool:
+    """Say whether the patch merely turns the commit into another one, which tells nothing new."""
+    other = clone.parents(repair.commit)[0] if repair.reverts else repair.commit
+    return clone.tree(patched) == clone.tree(other)
 
 
 def _is_unrelated(failure: Symptom) -> bool:
