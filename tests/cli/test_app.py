@@ -84,3 +84,16 @@ def test_the_shell_completes_commands_and_flags():
     assert completions("bisect-driver rep") == ["reproduce", "report"]
     assert completions("bisect-driver hunt --ju") == ["--junit"]
     assert cli("--version").stdout.startswith("bisect-driver 0.")
+
+
+def test_ctrl_c_while_the_command_loads_prints_no_traceback():
+    code = (
+        "import os, signal, sys\n"
+        "def interrupt(event, args):\n"
+        "    if event == 'import' and args[0] == 'typer': os.kill(os.getpid(), signal.SIGINT)\n"
+        "sys.addaudithook(interrupt)\n"
+        "from bisector.cli import main\n"
+        "main()"
+    )
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (130, "")

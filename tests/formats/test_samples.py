@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import bisector
+from bisector.building.repairs import RepairBook
 from bisector.building.store import Store
 from bisector.building.upkeep import verify
 from bisector.evidence.case import FORMAT
@@ -94,3 +95,8 @@ def test_a_newer_format_is_refused_and_left_as_it_is(project, name, command):
 def test_the_lock_of_toolchains_opens(tmp_path):
     lock = LockFile(unpacked("toolchains-1", tmp_path)).get(Request(("ninja 1.11.*",)))
     assert list(map(str, lock.requested)) == ["ninja 1.11.1"]
+
+
+def test_the_repairs_open(tmp_path):
+    (repair,) = RepairBook(unpacked("repairs-1", tmp_path)).known_for("a-key")
+    assert (repair.line, repair.patch.endswith(b"+int a = 0;\n")) == ("int a = gone;", True)
