@@ -48,7 +48,7 @@ def test_a_patch_opens_up_a_broken_stretch(project, tmp_path, form):
     commit(p.repo, "Break the build", make="fails\n")
     culprit = commit(p.repo, "Culprit", state="bad\n")
     fix = commit(p.repo, "Fix the build", make="works\n")
-    assert p.bisect().status is Status.RANGE
+    assert p.bisect({"repair": False}).status is Status.RANGE
     text = git(p.repo, "format-patch", "-1", "--stdout") + "\n"
     (tmp_path / "fix.patch").write_text(text, newline="\r\n" if form == "crlf file" else "\n")
     p.recipe["build"]["patches"] = [fix if form == "commit" else "fix.patch"]
