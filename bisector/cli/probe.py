@@ -1,4 +1,4 @@
-"""`bisect-driver probe NAME|FILE --icd FILE|LIBRARY`."""
+"""`bisect-driver probe NAME|FILE --icd FILE|LIBRARY...`."""
 
 from typing import Annotated
 
@@ -13,7 +13,10 @@ from bisector.report import watching
 def probe_command(
     shared: flags.SharedFlags,
     icd: Annotated[
-        str, typer.Option(metavar="FILE|LIBRARY", help="The driver's .icd file or its library.")
+        list[str],
+        typer.Option(
+            metavar="FILE|LIBRARY", help="A driver's .icd file or library. Several are compared."
+        ),
     ],
     name: Annotated[
         str | None,
@@ -22,15 +25,26 @@ def probe_command(
     against: flags.Against = None,
     device: flags.Device = None,
 ) -> None:
-    """Run a probe on one installed driver, and on no other.
+    """Run a probe on an installed driver alone, or on several side by side.
 
     Example: bisect-driver probe fails.cl --icd /etc/OpenCL/vendors/pocl.icd --against
     -cl-opt-disable
     """
     probe = shared.lone_probe(name)
     repeat = shared.options.repeat
+    if len(icd) == 1:
+        with watching() as progress:
+            outcome = bisector.probe(
+                probe, icd[0], against=against, device=device, repeat=repeat, progress=progress
+            )
+        flags.finish(outcome, as_json=shared.as_json)
+
+    from bisector.report.side_by_side import describe_side_by_side
+    from bisector.session.side_by_side import side_by_side
+
     with watching() as progress:
-        outcome = bisector.probe(
+        compared = side_by_side(
             probe, icd, against=against, device=device, repeat=repeat, progress=progress
         )
-    flags.finish(outcome, as_json=shared.as_json)
+    text = describe_side_by_side(compared)
+    flags.leave(compared.to_json(), text, success=compared.passing == icd, as_json=shared.as_json)

@@ -13,6 +13,7 @@ from bisector.doctor.check_result import CheckResult, Level
 from bisector.errors import BisectError
 from bisector.history import Releases, Repository
 from bisector.history.git import Git
+from bisector.process import bubblewrap
 from bisector.recipe import Recipe
 from bisector.recipe.named import variables_in
 from bisector.recipe.stack import StackMember, members
@@ -30,6 +31,9 @@ def examine_recipe(recipe: Recipe, options: Options) -> list[CheckResult]:
     results: list[CheckResult] = []
     if not options.host and (problem := missing_gpu(recipe)):
         results.append(CheckResult("warning", problem.replace("this probe", "the driver")))
+    if not options.host and recipe.spec.driver.overlay and not bubblewrap():
+        where = recipe.document.where("driver", "overlay")
+        results.append(CheckResult("problem", f"{where}: this needs a working bubblewrap", "bwrap"))
     try:
         work = (options.work_dir or default_work_dir(recipe)).expanduser().resolve()
     except BisectError as error:
@@ -149,8 +153,9 @@ class _ProjectCheck:
 
 
 def _local_history(recipe: Recipe) -> Repository | Releases | None:
-    if recipe.spec.source.releases:
-        return Releases(recipe.spec.source.releases)
+    if releases := recipe.spec.source.releases:
+        # A command that lists the releases may use the network, so it is not run.
+        return Releases(releases) if isinstance(releases, list) else None
     origin = recipe.origin
     if not isinstance(origin, Path):
         return None
@@ -168,5 +173,6 @@ def _revisions(member: StackMember) -> list[tuple[str, str]]:
     good, good_where = member.recipe.setting("good")
     bad, bad_where = member.recipe.setting("bad")
     newer = (bad or source.branch or "HEAD", bad_where)
-    good = good or next(iter(source.releases), None)
+    if not good and source.releases and isinstance(source.releases, list):
+        good = source.releases[0]
     return [(good, good_where), newer] if good else [newer]

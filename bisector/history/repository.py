@@ -75,6 +75,19 @@ class Repository:
     def contains(self, commit: str, other: str) -> bool:
         return self.git.holds("merge-base", "--is-ancestor", other, commit)
 
+    def merge_base(self, one: str, other: str) -> str | None:
+        return self.git.maybe("merge-base", one, other)
+
+    def newest_first(self, commits: Iterable[str]) -> list[str]:
+        """Order commits so that each comes before its ancestors, whatever their dates say."""
+        wanted = set(commits)
+        if len(wanted) < 2:
+            return list(wanted)
+        base = self.git.maybe("merge-base", "--octopus", *sorted(wanted))
+        older = [f"^{parent}" for parent in self.parents(base)] if base else []
+        listing = self.git("rev-list", "--date-order", "--stdin", lines=[*sorted(wanted), *older])
+        return [commit for commit in listing.split() if commit in wanted]
+
     def has(self, commit: str, path: str) -> bool:
         return self.git.maybe("rev-parse", "--verify", f"{commit}:{normpath(path)}") is not None
 

@@ -5,7 +5,14 @@ from datetime import date
 from typing import Annotated, Literal, Self
 
 import psutil
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    WrapValidator,
+    model_validator,
+)
 
 from bisector.recipe.fields import (
     FORMAT,
@@ -93,9 +100,36 @@ def _named_probe(value: object) -> object:
     return {"use": value} if isinstance(value, str) else value
 
 
+class ReleaseCommand(Spec):
+    """Shell text that prints the releases, one to a line and oldest first."""
+
+    command: str
+
+
+_Versions = list[Annotated[str, AfterValidator(_release)]]
+
+
+def _list_or_command(value: object, _: object) -> object:
+    """Check only the form that was written, so that an error does not speak of the other."""
+    if isinstance(value, dict):
+        return ReleaseCommand.model_validate(value)
+    return TypeAdapter(_Versions).validate_python(value)
+
+
+class BuiltFromSpec(Spec):
+    """The recipe that builds a release's source, and the revision that a version stands for."""
+
+    recipe: str
+    tag: str = "v$UPSTREAM"
+    tags: dict[str, str] = Field(default_factory=dict)
+    """The versions whose revisions do not follow `tag`."""
+    vars: dict[str, Pattern] = Field(default_factory=dict)
+    """The entry counts only if these variables match."""
+
+
 class SourceSpec(Spec):
     repo: str | None = None
-    releases: list[Annotated[str, AfterValidator(_release)]] = Field(default_factory=list)
+    releases: Annotated[_Versions, WrapValidator(_list_or_command)] = Field(default_factory=list)
     good: str | None = None
     bad: str | None = None
     branch: str | None = None
@@ -106,7 +140,7 @@ class SourceSpec(Spec):
     def _one_source(self) -> Self:
         if self.releases and self.repo:
             raise at_key("releases", "`releases` and `repo` exclude each other; keep one")
-        if len(set(self.releases)) < len(self.releases):
+        if isinstance(self.releases, list) and len(set(self.releases)) < len(self.releases):
             raise at_key("releases", "a release is listed twice; list each once, oldest first")
         return self
 
@@ -226,6 +260,8 @@ class DriverSpec(Spec):
     """The maker of the GPU without which the driver has no device."""
     built_by: str = ""
     """The project of the stack that installs the driver. Probes run with its toolchain."""
+    overlay: bool = False
+    """Probes see the prefix's files at `/`, as if its packages were installed."""
 
 
 class HuntSpec(Spec):
@@ -252,6 +288,9 @@ class RecipeSpec(Spec):
     about: str | None = None
     vars: Variables = Field(default_factory=dict)
     source: SourceSpec = Field(default_factory=SourceSpec)
+    built_from: Annotated[list[BuiltFromSpec], BeforeValidator(_one_or_more)] = Field(
+        default_factory=list
+    )
     build: BuildSpec
     driver: DriverSpec = Field(default_factory=DriverSpec)
     probes: dict[str, Annotated[ProbeSpec, BeforeValidator(_named_probe)]] = Field(
@@ -266,6 +305,12 @@ class RecipeSpec(Spec):
     def _driver_is_built(self) -> Self:
         if self.driver.built_by not in ("", *self.stack):
             raise at_key("driver", f"`built-by`: the stack has no project {self.driver.built_by}")
+        return self
+
+    @model_validator(mode="after")
+    def _only_releases_are_built_from_a_source(self) -> Self:
+        if self.built_from and not self.source.releases:
+            raise at_key("built-from", "`built-from` is for a recipe of releases; remove it")
         return self
 
     @model_validator(mode="after")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bisector.errors import InputError
-from bisector.history import History
+from bisector.history import History, Releases
 from bisector.recipe import Recipe
 from bisector.search import Graph
 from bisector.span import Span, older_and_newer
@@ -30,8 +30,8 @@ def resolve_ends(recipe: Recipe, history: History, *, find_fix: bool) -> tuple[s
     older, newer = older_and_newer("good", "bad", find_fix=find_fix)
     old = resolve(recipe, history, older)
     new = resolve(recipe, history, newer) or tip_of(recipe, history)
-    if old is None and recipe.spec.source.releases:
-        old = recipe.spec.source.releases[0]
+    if old is None and isinstance(history, Releases):
+        old = history.versions[0]
     if old is None and find_fix:
         raise InputError("--find fix needs a commit that shows the fault; give it with --bad")
     return old, new
@@ -54,13 +54,15 @@ def older_and_older(history: History, new: str) -> Iterator[str]:
 def graph_between(history: History, span: Span) -> Graph:
     old, new = span.older, span.newer
     if old == new:
-        raise InputError(f"the good and the bad end are the same commit, {short(old)}; change one")
+        noun = "release" if isinstance(history, Releases) else "commit"
+        raise InputError(f"the good and the bad end are the same {noun}, {short(old)}; change one")
     lines = history.between(old, new)
     if not lines:
         cure = "swap them, or " + ("leave out --find fix" if span.find_fix else "pass --find fix")
         older, newer = older_and_newer("good", "bad", find_fix=span.find_fix)
+        before = "older than" if isinstance(history, Releases) else "an ancestor of"
         raise InputError(
-            f"the {newer} end {short(new)} is an ancestor of the {older} end {short(old)}; {cure}"
+            f"the {newer} end {short(new)} is {before} the {older} end {short(old)}; {cure}"
         )
     if any(len(line) == 1 for line in lines):
         if history.shallow:

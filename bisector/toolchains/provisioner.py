@@ -28,7 +28,7 @@ class Provisioner:
         self.lock_file = LockFile(work)
         self.cache = ToolchainCache()
         self._progress = progress
-        self._offline = offline
+        self.offline = offline
         self._in_use = ExitStack()
         self._ready: set[str] = set()
 
@@ -87,7 +87,7 @@ class Provisioner:
             install(lock, directory, self.cache.downloads, tell)
 
     def _refuse_if_offline(self, what: str, where: str) -> None:
-        if self._offline:
+        if self.offline:
             raise FetchError(f"{where}: without --offline, this would fetch {what}")
 
     @contextmanager

@@ -1,0 +1,68 @@
+"""Show a command the prefix's files at `/`, as if the packages in it had been installed.
+
+A packaged driver has paths such as `/usr/share/pocl` compiled in, and may need a newer C library
+than the machine has. An overlay file system would serve, but many kernels and containers refuse one
+to an ordinary user. So the two trees are merged into one of symbolic links, which is then mounted.
+"""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from bisector.errors import SetupError
+from bisector.process.sandbox import TOP, bubblewrap, view
+from bisector.process.system import OUTSIDE
+from bisector.storage import empty
+
+_SYSTEM_FOLDERS = ("bin", "etc", "lib", "lib32", "lib64", "opt", "sbin", "usr")
+
+
+def with_overlay(argv: Sequence[str], prefix: Path, scratch: Path) -> list[str]:
+    """Give a command that runs `argv` with the prefix laid over the machine's own files."""
+    bwrap = bubblewrap()
+    if bwrap is None:
+        raise SetupError("`driver.overlay` needs a working bubblewrap here; install it")
+    merged = empty(scratch / "overlay")
+    mounts: dict[Path, list[str | Path]] = {TOP: ["--dev-bind", TOP]}
+    mounts[OUTSIDE] = ["--dev-bind", TOP]
+    for name in _SYSTEM_FOLDERS:
+        if (prefix / name).is_dir():
+            # Where `/lib` is a link to `/usr/lib`, a package's `lib` belongs there too.
+            place = (TOP / name).resolve()
+            _merge(prefix / name, place, merged)
+    for folder in merged.iterdir():
+        mounts[TOP / folder.name] = ["--ro-bind", folder]
+    return [bwrap, *view(mounts), "--", *argv]
+
+
+def _merge(ours: Path, place: Path, merged: Path) -> None:
+    """Link the entries of `ours` into the merged tree, at the machine's directory `place`."""
+    folder = _opened(place, merged)
+    for entry in os.scandir(ours):
+        link = folder / entry.name
+        if entry.is_dir(follow_symlinks=False):
+            _merge(Path(entry.path), place / entry.name, merged)
+        elif link.is_symlink() or not link.exists():
+            link.unlink(missing_ok=True)
+            link.symlink_to(os.readlink(entry) if entry.is_symlink() else entry.path)
+
+
+def _opened(place: Path, merged: Path) -> Path:
+    """Make `place` a real directory of the merged tree, with a link to each of the machine's files.
+
+    The machine's own links are copied, so that they lead to the prefix's file where there is one.
+    """
+    if place == TOP:
+        return merged
+    folder = _opened(place.parent, merged) / place.name
+    if folder.is_dir() and not folder.is_symlink():
+        return folder
+    folder.unlink(missing_ok=True)
+    folder.mkdir()
+    if place.is_dir() and os.access(place, os.R_OK | os.X_OK):
+        real = place.resolve()
+        for entry in os.scandir(real):
+            is_copied = entry.is_symlink() and real == place
+            target = os.readlink(entry) if is_copied else f"{OUTSIDE}{entry.path}"
+            os.symlink(target, os.path.join(folder, entry.name))
+    return folder
