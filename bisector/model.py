@@ -5,7 +5,7 @@ The keys in each `to_json` are stored in journals and printed by `--json`, so th
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -249,6 +249,15 @@ class BuildRuns:
     def built(self) -> bool:
         failed = bool(self.observations) and self.observations[0].symptom.kind is Kind.BUILD_FAILED
         return not failed and self.mark is None
+
+
+def best_builds(evidence: Iterable[BuildRuns]) -> dict[str, BuildRuns]:
+    """Pick each commit's clean build, or else its other one. The commits keep their order."""
+    best: dict[str, BuildRuns] = {}
+    for build in evidence:
+        if build.clean or build.commit not in best:
+            best[build.commit] = build
+    return best
 
 
 @dataclass(frozen=True)

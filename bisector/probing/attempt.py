@@ -1,6 +1,7 @@
 """The circumstances of one run of a probe."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from bisector.probing.isolation import Driver
@@ -28,3 +29,5 @@ class Attempt:
     """Have the driver dump this stage, which comes back as the fact `ir`."""
     unattended: bool = False
     """For a hunt: have the device alone, and note every library that is loaded."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """For the probe's own process in this run, such as a library to load into it."""

@@ -40,7 +40,8 @@ class CommandRunner:
         if identity in self._device_checks:
             return self._device_checks[identity]
         seconds = max(attempt.limits.seconds, _LEAST_SECONDS_TO_FIND_DEVICE)
-        attempt = replace(attempt, limits=replace(attempt.limits, seconds=seconds), dump=None)
+        limits = replace(attempt.limits, seconds=seconds)
+        attempt = replace(attempt, limits=limits, dump=None, variables={})
         check = run_in_worker(self._launcher, attempt, "find device")
         if check.symptom.passed:
             self._device_checks[identity] = check

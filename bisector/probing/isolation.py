@@ -13,7 +13,8 @@ from bisector.process import System
 _LEAKS = ("OCL_ICD_", "OPENCL_LAYER", "OPENCL_VENDOR_PATH", "PYOPENCL_", "LD_DEBUG", "DASK_")
 _CACHES = (
     "XDG_CACHE_HOME", "POCL_CACHE_DIR", "MESA_SHADER_CACHE_DIR", "MESA_GLSL_CACHE_DIR",
-    "CUDA_CACHE_PATH", "NEO_CACHE_DIR", "cl_cache_dir",
+    "CUDA_CACHE_PATH", "NEO_CACHE_DIR", "cl_cache_dir", "AMD_COMGR_CACHE_DIR",
+    "OPENCV_OPENCL_CACHE_DIR",
 )  # fmt: skip
 _LOADED = re.compile(r"file=(.+?) \[\d+\];  (dynamically loaded|needed) by (.+?) \[\d+\]$", re.M)
 _INITIALISED = re.compile(r"calling init: (.+)$", re.MULTILINE)

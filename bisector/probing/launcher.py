@@ -33,7 +33,8 @@ class Launcher:
         expanded = {name: expand(value, values) for name, value in asked.items()}
         driver = replace(driver, env={**driver.env, **expanded, **self.owner_env})
         empty(self.scratch)
-        return isolated(driver, self.scratch, as_file=icd_as_file, traced=attempt.unattended)
+        env = isolated(driver, self.scratch, as_file=icd_as_file, traced=attempt.unattended)
+        return {**env, **attempt.variables}
 
     def run(
         self, argv: list[str], attempt: Attempt, env: dict[str, str], progress: Path | None = None

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from bisector.model import BuildRuns, Kind, Observation, Status, Verdict
+from bisector.model import BuildRuns, Kind, Observation, Status, Verdict, best_builds
 from bisector.search.decisions import Conclusion, Costs
 from bisector.search.metrics import is_still_worse
 from bisector.search.tally import runs_to_rule_out
@@ -46,7 +46,7 @@ class ClosingCheck:
         self._sitting = sitting
         self._costs = costs
         self._run = run
-        self._builds = {each.commit: each for each in sorted(evidence, key=lambda b: b.clean)}
+        self._builds = best_builds(evidence)
         self._now = {
             commit: [run for run in build.observations if run.sitting == sitting]
             for commit, build in self._builds.items()

@@ -6,7 +6,7 @@ from typing import assert_never
 
 import numpy as np
 
-from bisector.model import BuildRuns, Kind, Signature, Status
+from bisector.model import BuildRuns, Kind, Signature, Status, best_builds
 from bisector.search.belief import Belief
 from bisector.search.decisions import Conclusion, Costs, Picker, Settings, Test
 from bisector.search.ends import WHY, Ends
@@ -120,9 +120,8 @@ class Search:
         )
 
     def _best_builds(self, evidence: Sequence[BuildRuns]) -> dict[int, BuildRuns]:
-        """Pick one build of each commit: the clean one, if it has one."""
-        clean_last = sorted(evidence, key=lambda build: build.clean)
-        return {self.graph.index[build.commit]: build for build in clean_last}
+        """Give each commit's best build, by the commit's number in the graph."""
+        return {self.graph.index[name]: build for name, build in best_builds(evidence).items()}
 
     def _is_futile(self, test: Test, evidence: Sequence[BuildRuns]) -> bool:
         """Say whether the test asks for a build that cannot run, or has been run far too often."""

@@ -163,7 +163,10 @@ class Health:
             if not self._space.recipe.spec.recover:
                 runs += self._wait_out_an_outage(good, runs[-1])
         if not worked:
-            wedges = journal.add_incident(self._host, suspect.key, "wedge")
+            # An outage that passed by itself is counted apart. It does not spare the suspect
+            # from the closing check, as a wedge that needs a reset does.
+            key = f"{suspect.key} outage" if runs[-1].symptom.passed else suspect.key
+            wedges = journal.add_incident(self._host, key, "wedge")
             journal.drop_unconfirmed(self._host)
             if wedges > 1 and keep_if_repeated:
                 journal.add(*suspect, unconfirmed=False)

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from bisector.model import BuildRuns, Kind, Observation, Status, Symptom
+from bisector.model import BuildRuns, Kind, Observation, Status, Symptom, best_builds
 from bisector.recipe import Probe, Recipe
 from bisector.search import Conclusion, Test
 from bisector.session.logs import log_lines
@@ -30,9 +30,9 @@ class PrintingEnds:
         """Give the next run that the comparison needs, its ending, or None to search as usual."""
         span = self._span
         runs = {
-            build.commit: build.observations
-            for build in sorted(evidence, key=lambda build: build.clean)
-            if build.clean or build.commit == span.good
+            commit: build.observations
+            for commit, build in best_builds(evidence).items()
+            if build.clean or commit == span.good
         }
         good, bad = runs.get(span.good, ()), runs.get(span.bad, ())
         if not (self._applies and good and bad):

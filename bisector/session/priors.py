@@ -1,10 +1,12 @@
 """Say which commits of a range to try first. That only steers the search."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bisector.building.reads import commit_weights
 from bisector.history import Repository
-from bisector.model import BuildRuns, Observation
+from bisector.model import BuildRuns, Kind, Observation
+from bisector.probing.crash_frames import crash_frames
 from bisector.probing.keys import named_files
 from bisector.search import Graph
 from bisector.search.matching import NO_VERDICT
@@ -15,6 +17,8 @@ from bisector.session.workspace import Workspace
 _MOST_WEIGHED = 20_000
 """Listing the files of more commits than this takes longer than the build that it could save."""
 _MOST_CLUES_SHOWN = 3
+_QUICK_RUN = 5.0
+"""Seconds. A run that is this quick is worth making, however quick the builds are."""
 
 
 class Priors:
@@ -46,6 +50,8 @@ class Priors:
         if reads or paths:
             weights = commit_weights(self._commits, changes, reads, paths)
         failure = max(failures, key=lambda run: run.backtrace is not None, default=None)
+        if failure and failure.symptom.kind is Kind.CRASH:
+            failure = replace(failure, backtrace="\n".join(self._crash_frames(failure)))
         self._clues = self._find_clues(failure, changes)
         if self._clues:
             shown = ", ".join(map(str, self._clues[:_MOST_CLUES_SHOWN]))
@@ -61,6 +67,18 @@ class Priors:
             if candidates[0] in clue.commits:
                 return [f"The clue {clue} led here. Clues only choose the order of the tests."]
         return [f"The clue {self._clues[0]} was tried first, and did not lead here."]
+
+    def _crash_frames(self, crash: Observation) -> list[str]:
+        """Run the bad end once more for its frames, if a build that it may save costs more."""
+        space, bad = self._space, self._question.span.bad
+        runner, builds = self._question.conditions.runner, self._question.conditions.builds
+        build = builds.find(bad, clean=False)
+        is_new = crash.sitting == space.sitting
+        if space.host or not is_new or not build or crash.seconds > max(build.seconds, _QUICK_RUN):
+            return []
+        attempt = runner.attempt(builds, bad, runner.placed(builds, bad, clean=False))
+        prober, prefix = runner.prober(runner.recipe.probe), space.builder.places["PREFIX"]
+        return crash_frames(prober, attempt, prefix, space.work / "cache" / "frames")
 
     def _find_clues(self, failure: Observation | None, changes: dict[str, list[str]]) -> list[Clue]:
         conditions = self._question.conditions

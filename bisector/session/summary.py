@@ -7,7 +7,16 @@ from pathlib import Path
 
 from bisector.building.builds import Builds
 from bisector.building.repairs import Repair
-from bisector.model import BuildRuns, Commit, Kind, Signature, Status, Verdict, median_metric
+from bisector.model import (
+    BuildRuns,
+    Commit,
+    Kind,
+    Signature,
+    Status,
+    Verdict,
+    best_builds,
+    median_metric,
+)
 from bisector.recipe import Probe, Recipe
 from bisector.result import OtherFailure, Result, Step, UsedRepair, UsedToolchain
 from bisector.search import Conclusion
@@ -15,13 +24,14 @@ from bisector.session import empty_passes
 from bisector.session.printed_output import goes_by_exit_status, printed_difference
 from bisector.session.repeat_command import repeat_command
 from bisector.session.search_run import SearchRun
+from bisector.session.unbuildable_ends import unbuildable_ends
 from bisector.text import short
 
 
 def summarise(run: SearchRun, conclusion: Conclusion) -> Result:
     space, span, builds = run.space, run.question.span, run.builds
     conditions = run.question.conditions
-    tested = _best_builds(run.evidence())
+    tested = best_builds(build for build in run.evidence() if build.observations)
     commits = builds.history.describe({*tested, *conclusion.candidates})
     steps = [
         _step(commits[commit], build, conclusion)
@@ -53,6 +63,7 @@ def summarise(run: SearchRun, conclusion: Conclusion) -> Result:
         repairs=_repairs(builds, [step.commit.hash for step in steps if not step.marked]),
     )
     notes = [*result.notes, *_hints(result, conditions.recipe.probe), *_differences(result, builds)]
+    notes += unbuildable_ends(run, tested)
     result = replace(result, notes=tuple(notes))
     if bad := result.edge("bad"):
         result = replace(
@@ -83,15 +94,6 @@ def _with_empty_passes(result: Result, recipe: Recipe, tested: dict[str, BuildRu
         if difference := printed_difference(good, bad):
             notes.append(f"{difference[0].upper()}{difference[1:]}.")
     return replace(result, notes=(*result.notes, *notes))
-
-
-def _best_builds(evidence: list[BuildRuns]) -> dict[str, BuildRuns]:
-    """Pick each tested commit's clean build, or else its other one, in the order of building."""
-    best: dict[str, BuildRuns] = {}
-    for build in evidence:
-        if build.observations and (build.clean or build.commit not in best):
-            best[build.commit] = build
-    return best
 
 
 def _hints(result: Result, probe: Probe) -> list[str]:

@@ -45,3 +45,19 @@ def test_a_clue_saves_builds_and_a_false_one_changes_no_answer(project, named, m
     result = p.bisect()
     assert (result.culprit, result.builds <= most_builds) == (p.commits[21], True)
     assert ("`pool_size` from the failure (2 commits) led here" in result.notes[0]) == (named == 21)
+
+
+def test_a_crash_that_prints_nothing_points_to_the_function_that_it_is_in(project):
+    p = project("ok")
+    p.commits = []
+    for n in range(17):
+        where = "0" if n >= 11 else "&value"
+        source = f"int value;\nvoid store_value(void)\n{{\n    *(volatile int *){where} = 1;\n}}\n"
+        source += "int main(void) { store_value(); }\n"
+        p.commits.append(commit(p.repo, "Change", number=str(n), **{"main.c": source}))
+    p.recipe["source"]["good"] = p.commits[0]
+    p.recipe["build"]["steps"] = ['cc -fPIE -pie main.c -o "$PREFIX/app"', 'cp number "$PREFIX"']
+    p.probe["command"] = '"$PREFIX/app"'
+    result = p.bisect()
+    assert (result.culprit, result.builds <= 5) == (p.commits[11], True)
+    assert "`store_value` from the failure (1 commit) led here" in result.notes[0]

@@ -104,3 +104,14 @@ def test_reproduce_repairs_and_a_hunt_does_not(project):
     git(p.repo, "branch", "broken", p.commits[3])
     p.recipe["source"] = {"repo": "repo", "branch": "broken"}
     assert "gone" in cli("hunt", *p.arguments()).stdout
+
+
+def test_an_end_that_cannot_be_repaired_is_described(project):
+    p = project("ok ok ok bad")
+    era = {"when": {"before": p.commits[1]}, "steps": ["echo 'error: old'; false"]}
+    p.recipe["build"]["eras"] = [era]
+    result = p.bisect()
+    (note,) = [note for note in result.notes if note.startswith("The good end")]
+    assert result.culprit == p.commits[3]
+    assert "error: old" in note and "this machine's own tools, and no repair was found" in note
+    assert any(note.endswith(f"that builds is {commit[:12]}.") for commit in p.commits[1:3])

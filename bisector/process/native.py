@@ -1,0 +1,31 @@
+"""Compile the small C libraries that are loaded into a probe's process."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from bisector.errors import SetupError
+from bisector.process.system import System
+from bisector.text import plain
+
+_ERROR_CHARACTERS = 600
+
+
+def compile_library(sources: Sequence[Path], folder: Path, system: System) -> Path:
+    """Build a shared library in `folder`, which must be visible inside `system`.
+
+    It is built there, since a library for this machine's C library may not load in a root.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    for source in sources:
+        (folder / source.name).write_bytes(source.read_bytes())
+    library = folder / f"lib{folder.name}.so"
+    compiler = system.which("cc", None) or system.which("gcc", None)
+    if compiler is None:
+        raise SetupError("this needs a C compiler named `cc`; on Debian, install gcc and libc6-dev")
+    units = [str(folder / source.name) for source in sources if source.suffix == ".c"]
+    options = ["-std=gnu11", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-pthread"]
+    run = system.run([compiler, *options, *units, "-o", str(library), "-ldl"])
+    if run.returncode:
+        said = plain(run.stderr)[-_ERROR_CHARACTERS:]
+        raise SetupError(f"{compiler} cannot build a library; check its installation: {said}")
+    return library
