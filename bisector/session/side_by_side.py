@@ -10,6 +10,7 @@ from bisector.probing.reference_runner import installed_driver
 from bisector.recipe import Probe
 from bisector.result import Outcome
 from bisector.session.installed_probe import probe as probe_one
+from bisector.session.options import Options
 
 
 @dataclass(frozen=True)
@@ -80,3 +81,20 @@ def side_by_side(
             reference = icd
         outcomes[icd] = outcome
     return SideBySide(outcomes, reference)
+
+
+def two_sides(
+    probe: Probe,
+    icds: Sequence[str],
+    against: str | None,
+    device: str | None,
+    options: Options,
+    progress: Progress,
+) -> tuple[str, str | None]:
+    """Choose the failing driver that evidence is to be about, and what it is compared with."""
+    compared = side_by_side(
+        probe, icds, against=against, device=device, repeat=options.repeat, progress=progress
+    )
+    for icd, outcome in compared.outcomes.items():
+        progress(Event("done", f"{icd}: {outcome.example.symptom}"))
+    return compared.worst, against or compared.nearest_passing
