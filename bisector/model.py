@@ -285,6 +285,8 @@ class Event:
     """Names work that may take minutes, such as one build. It has many `doing` events."""
     share: float | None = None
     """How much of that task is done, from 0 to 1, if that is known."""
+    unit: str | None = None
+    """What `remaining` counts from now on: `commit` or `release`."""
 
 
 Progress = Callable[[Event], None]

@@ -167,6 +167,8 @@ class Result:
     """The commits of a stack's other projects. The recipe's own is `self`."""
     toolchains: tuple[UsedToolchain, ...] = ()
     repairs: tuple[UsedRepair, ...] = ()
+    next_command: str | None = None
+    """After a search of releases: the command that goes on to the commit."""
 
     @property
     def span(self) -> Span:
@@ -207,6 +209,7 @@ class Result:
             "seconds": self.seconds,
             "bisect_log": self.bisect_log,
             "repeat_command": self.repeat_command,
+            "next_command": self.next_command,
             "project": self.project,
             "pins": dict(self.pins),
             "toolchains": [toolchain.to_json() for toolchain in self.toolchains],
@@ -247,6 +250,7 @@ class Result:
             seconds=fields["seconds"],
             bisect_log=fields["bisect_log"],
             repeat_command=fields["repeat_command"],
+            next_command=fields.get("next_command"),
             project=fields["project"],
             pins=fields["pins"],
             toolchains=tuple(map(UsedToolchain.from_json, fields.get("toolchains", ()))),

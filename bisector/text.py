@@ -37,7 +37,7 @@ def fingerprint(*parts: object) -> str:
 
 def short(name: str) -> str:
     """Twelve digits of a hash, or the whole of a version."""
-    return name[:12] if len(name) >= 40 else name
+    return name[:12] if len(name) >= 40 and name.isalnum() else name
 
 
 def duration(seconds: float) -> str:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bisector.building.planner import BuildPlanner
+from bisector.building.release_list import open_releases
 from bisector.building.target import OWN, places
 from bisector.errors import InputError
-from bisector.history import Clone, History, Releases
+from bisector.history import Clone, History
 from bisector.recipe import Recipe
 from bisector.recipe.stack import StackMember, members
 from bisector.toolchains.provisioner import Provisioner
@@ -37,9 +38,11 @@ class Project:
     planner: BuildPlanner
 
 
-def _open_history(recipe: Recipe, home: Path, owner_env: Mapping[str, str]) -> History:
+def _open_history(
+    recipe: Recipe, home: Path, owner_env: Mapping[str, str], *, offline: bool
+) -> History:
     if recipe.spec.source.releases:
-        return Releases(recipe.spec.source.releases)
+        return open_releases(recipe, home, offline=offline)
     home.mkdir(parents=True, exist_ok=True)
     return Clone(recipe.origin, home / "repo.git", owner_env, recipe.setting("repo")[1])
 
@@ -59,7 +62,8 @@ class Stack:
         """In the order of building."""
         for name, member in members(recipe).items():
             paths = places(work, name)
-            history = _open_history(member.recipe, paths["SOURCE_DIR"].parent, owner_env)
+            home = paths["SOURCE_DIR"].parent
+            history = _open_history(member.recipe, home, owner_env, offline=provisioner.offline)
             variables = {key: str(path) for key, path in paths.items()} | {"JOBS": str(jobs)}
             planner = BuildPlanner(member.recipe, history, variables, provisioner)
             self.projects[name] = Project(member, history, planner)

@@ -42,7 +42,11 @@ class PlannedBuild:
         plan, settings, planner = self.plan, self.plan.settings, self.project.planner
         planner.require_tools(self.commit, self.rule, fetch=True)
         source = settings.recipe.spec.source
-        named = {"VERSION" if source.releases else "COMMIT": self.commit} | plan.tools
+        history = self.project.history
+        named = {"COMMIT": self.commit}
+        if isinstance(history, Releases):
+            named = history.variables(self.commit)
+        named |= plan.tools
         return Target(
             project=self.name,
             commit=self.commit,

@@ -34,6 +34,8 @@ class Driver:
     search: tuple[Path, ...] = ()
     """Where its libraries are, which must win over any that the system has too."""
     system: System = field(default_factory=System)
+    overlay: Path | None = None
+    """A prefix whose files the probe is to see at `/`."""
 
 
 def isolated(

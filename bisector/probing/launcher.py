@@ -9,6 +9,7 @@ from bisector.probing import judge
 from bisector.probing.attempt import Attempt
 from bisector.probing.isolation import isolated
 from bisector.process import Finished, run_process
+from bisector.process.overlay import with_overlay
 from bisector.recipe import Probe
 from bisector.recipe.named import expand
 from bisector.storage import empty
@@ -41,6 +42,8 @@ class Launcher:
     ) -> Finished:
         """Run a process to its end. While the file `progress` grows, it is making progress."""
         cwd = self.probe.directory
+        if attempt.driver.overlay:
+            argv = with_overlay(argv, attempt.driver.overlay, self.scratch)
         argv, outer_env = attempt.driver.system.command(argv, env, cwd, self.scratch)
         return run_process(
             argv,

@@ -26,6 +26,8 @@ def describe_result(result: Result) -> str:
         lines += ["", *result.notes]
     if result.repeat_command:
         lines += ["", "Repeat the failure with:", f"  {result.repeat_command}"]
+    if result.next_command:
+        lines += ["", "Go on to the commit with:", f"  {result.next_command}"]
     cost = f"{counted(result.builds, 'build')} and {counted(result.runs, 'probe run')}"
     lines += ["", f"{cost} in {duration(result.seconds)}."]
     if result.bisect_log:
@@ -100,15 +102,16 @@ def _one_line(commit: Commit) -> str:
 def headline(result: Result) -> list[str]:
     """Say how the bisection ended, and name the culprit or the candidates."""
     first = "first fixed" if result.find == "fix" else "first bad"
+    noun = "release" if any(not step.commit.date for step in result.steps) else "commit"
     match result.status:
         case Status.FOUND:
             return _culprit(result.candidates[0], first)
         case Status.RANGE:
-            ending = f"The {first} commit is one of {len(result.candidates)}"
+            ending = f"The {first} {noun} is one of {len(result.candidates)}"
         case Status.NOT_REPRODUCED:
             ending = "Not reproduced"
         case Status.NO_GOOD:
-            ending = "No good commit, so nobody is to blame"
+            ending = f"No good {noun}, so nobody is to blame"
         case Status.INCONCLUSIVE:
             ending = "Inconclusive"
         case _:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bisector.probing.isolation import Driver
 from bisector.recipe import Recipe
-from bisector.recipe.named import expand
+from bisector.recipe.named import expand, variables_in
 
 
 def driver_variables(
@@ -28,6 +28,20 @@ def driver_in_prefix(
     installed_driver: Callable[[str | Path, Mapping[str, str], str | None], Driver],
 ) -> Driver:
     """Find the driver's library among the installed files, or the installed driver to use."""
+    driver = _find_driver(recipe, places, identity, of_build, installed_driver)
+    if recipe.spec.driver.overlay:
+        # Its libraries are then in the usual places, and may not suit a program outside.
+        return replace(driver, overlay=places["PREFIX"], search=())
+    return driver
+
+
+def _find_driver(
+    recipe: Recipe,
+    places: Mapping[str, Path],
+    identity: str,
+    of_build: Mapping[str, str],
+    installed_driver: Callable[[str | Path, Mapping[str, str], str | None], Driver],
+) -> Driver:
     spec = recipe.spec.driver
     prefix = places["PREFIX"]
     env = driver_variables(recipe, places, of_build)
@@ -40,9 +54,9 @@ def driver_in_prefix(
         beside = recipe.document.home("driver", "icd") / icd
         installed = installed_driver(beside if beside.is_file() else icd, env, device or None)
         return replace(installed, identity=identity, search=(prefix / "lib",))
-    if spec.library is None:
+    pattern = expand(spec.library or "", {**recipe.variables, **of_build}).removeprefix("$PREFIX/")
+    if not pattern:
         return Driver(identity, env=env)
-    pattern = expand(spec.library.removeprefix("$PREFIX/"), {**recipe.variables, **of_build})
     names = sorted(glob.glob(pattern, root_dir=prefix, recursive=True), key=len)
     found = [prefix / name for name in names if (prefix / name).is_file()]
     if not found:
@@ -52,8 +66,24 @@ def driver_in_prefix(
     # Installers copy one library to several names, and leave helper files beside it.
     stems = {path.name.partition(".so")[0] for path in found}
     if len(stems) > 1:
-        recipe.document.fail(
-            ("driver", "library"), f"this matches {', '.join(names)}; make it match one library"
-        )
-    search = tuple(dict.fromkeys([found[0].parent, prefix / "lib"]))
-    return Driver(identity, found[0], env=env, device=device, search=search)
+        cure = "make it match one library"
+        for variable in variables_in([spec.library or ""]) & recipe.spec.vars.keys():
+            cure += f", as with --set {variable}={names[-1]}"
+        recipe.document.fail(("driver", "library"), f"this matches {', '.join(names)}; {cure}")
+    library = _named_by_icd(found[0], prefix) if found[0].suffix == ".icd" else found[0]
+    if library is None:
+        return Driver(identity, missing=f"the library that {found[0]} names is not in {prefix}")
+    search = tuple(dict.fromkeys([library.parent, prefix / "lib"]))
+    return Driver(identity, library, env=env, device=device, search=search)
+
+
+def _named_by_icd(icd: Path, prefix: Path) -> Path | None:
+    """Find the prefix's own copy of the library that an `.icd` file names, never the system's."""
+    named = Path(os.fsdecode(icd.read_bytes()).strip().partition("\n")[0].strip())
+    if named.is_absolute():
+        paths = [named if named.is_relative_to(prefix) else prefix / named.relative_to("/")]
+    else:
+        names = glob.glob(f"**/{glob.escape(named.name)}", root_dir=prefix, recursive=True)
+        paths = [prefix / name for name in sorted(names, key=len)]
+    inside = (path for path in paths if path.resolve().is_relative_to(prefix))
+    return next(filter(Path.is_file, inside), None)

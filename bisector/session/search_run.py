@@ -7,6 +7,7 @@ from functools import partial
 from math import log2
 from textwrap import shorten
 
+from bisector.history import Releases
 from bisector.model import BuildRuns, Event, Observation, Status
 from bisector.search import Conclusion, Costs, Graph, Picker, Search, Settings, Test
 from bisector.session.build_scheduler import BuildScheduler
@@ -139,7 +140,11 @@ class SearchRun:
         return len(self.graph) - self.graph.first
 
     def announce(self) -> None:
-        self.space.progress(Event("note", f"{counted(self.size, 'commit')} to search", self.size))
+        builds = self.builds
+        has_releases = isinstance(builds.history, Releases) and not builds.axis.combinations
+        unit = "release" if has_releases else "commit"
+        text = f"{counted(self.size, unit)} to search"
+        self.space.progress(Event("note", text, self.size, unit=unit))
 
     def _new_search(self, picker: Picker | None) -> Search:
         search = Search(self.graph, self._settings, picker)

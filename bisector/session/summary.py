@@ -21,6 +21,7 @@ from bisector.recipe import Probe, Recipe
 from bisector.result import OtherFailure, Result, Step, UsedRepair, UsedToolchain
 from bisector.search import Conclusion
 from bisector.session import empty_passes
+from bisector.session.next_command import next_command
 from bisector.session.printed_output import goes_by_exit_status, printed_difference
 from bisector.session.repeat_command import repeat_command
 from bisector.session.search_run import SearchRun
@@ -71,6 +72,8 @@ def summarise(run: SearchRun, conclusion: Conclusion) -> Result:
             symptom=bad.example.symptom if bad.failures else result.symptom,
             repeat_command=repeat_command(space, conditions.recipe, builds, result, bad),
         )
+    command, remarks = next_command(conditions.recipe, space.options, result)
+    result = replace(result, next_command=command, notes=(*result.notes, *remarks))
     result = _with_empty_passes(result, conditions.recipe, tested)
     return _with_shortfall(result, conditions.shortfall)
 
