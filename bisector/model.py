@@ -5,7 +5,7 @@ The keys in each `to_json` are stored in journals and printed by `--json`, so th
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -180,12 +180,14 @@ class Observation:
     """The test host that made the run, or None for this machine."""
     kernel_log: str | None = None
     """What the kernel said of a GPU during the run."""
-    tests: dict[str, str] = field(default_factory=dict)
-    """For a suite: `pass`, `fail`, `crash` or `skip` for each test."""
+    tests: Mapping[str, str] = field(default_factory=dict)
+    """For a suite: each test's outcome, such as `pass`, `fail`, `crash`, `timeout` or `skip`."""
     wrong: dict[str, Any] | None = None
     """A wrong output's `name` and `size`. `shares` says how much of each equal part is wrong."""
     loaded: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
     """The size and time of each of the system's libraries that was loaded. It is not stored."""
+    messages: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """What a suite's failed tests said. It is not stored."""
 
     def to_json(self) -> dict[str, Any]:
         return {

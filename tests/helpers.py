@@ -169,5 +169,5 @@ def in_a_browser(path):
         page.goto(path.as_uri())
         yield page
         assert set(events) == {path.as_uri()}
-        assert page.locator("script, img, iframe, a").count() == 0
+        assert page.locator("script, img, iframe, a:not(.finding)").count() == 0
         browser.close()

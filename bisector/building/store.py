@@ -16,6 +16,8 @@ CREATE TABLE commits (recipe TEXT, hash TEXT, key TEXT, PRIMARY KEY (recipe, has
 """
 _STACKS = "SELECT 1"
 """Format 2 has the same tables. Its records may have `parts`."""
+_IMPORTS = "SELECT 1"
+"""Format 3 has the same tables. Its records may have `imported` and `aliases`."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,10 @@ class Build:
     """Its steps used git, so it may have compiled in the commit's name."""
     description: str | None = None
     """If they did, what git said. Another commit with the same tree cannot use this build."""
+    imported: bool = False
+    """Another machine made it. It steers a search, and no answer rests on it."""
+    aliases: tuple[tuple[Path, Path], ...] = ()
+    """Each path of that machine that it has compiled in, and where those files are here."""
 
 
 class Store:
@@ -59,7 +65,7 @@ class Store:
         directory.mkdir(exist_ok=True)
         self.directory = directory
         self._database = open_database(
-            directory / "index.sqlite", [_SCHEMA, _STACKS], renewable=True
+            directory / "index.sqlite", [_SCHEMA, _STACKS, _IMPORTS], renewable=True
         )
         self.objects = Objects(directory / "objects")
         self.objects.sweep()
@@ -125,6 +131,9 @@ def _record(build: Build) -> dict[str, object]:
         record["reads_trees"] = True
     if build.description:
         record["description"] = build.description
+    if build.imported:
+        record["imported"] = True
+        record["aliases"] = [[str(there), str(here)] for there, here in build.aliases]
     return record
 
 
@@ -148,4 +157,6 @@ def _build(row: tuple[str]) -> Build:
         reads_trees=record.get("reads_trees", False),
         asked_git="description" in record,
         description=record.get("description"),
+        imported=record.get("imported", False),
+        aliases=tuple((Path(there), Path(here)) for there, here in record.get("aliases", ())),
     )

@@ -43,6 +43,10 @@ def _shared(
         str | None, text("NAME|FILE", "The recipe's or a shipped probe, a probe file or a .cl.")
     ] = None,
     run: Annotated[str | None, text("COMMAND", "A command as the probe, run here.")] = None,
+    test: Annotated[str | None, text("NAME", "Only this test of the suite counts.")] = None,
+    whole_suite: Annotated[
+        bool, typer.Option("--whole-suite", help="With --test, run the other tests too.")
+    ] = False,
     timeout: Annotated[str | None, text("TIME", "When a run is a hang, such as 30s.")] = None,
     good_if: Annotated[str | None, text("PATTERN", "Output that makes a run a pass.")] = None,
     bad_if: Annotated[str | None, text("PATTERN", "Output that is the symptom.")] = None,
@@ -79,6 +83,7 @@ def _shared(
     budget: Annotated[str | None, text("TIME", "Start no new test after this long.")] = None,
     jobs: Annotated[int | None, text("N", "The build's $JOBS; all cores by default.")] = None,
     work_dir: Annotated[Path | None, text("DIR", "Where all state is kept.")] = None,
+    wait: Annotated[str | None, text("TIME", "Wait this long for a busy work directory.")] = None,
     host: Annotated[str | None, text("SSH-TARGET", "Build here, and probe there.")] = None,
     workers: Annotated[int | None, text("N", "Build this many commits at once.")] = None,
     scheduler: Annotated[str | None, text("ADDRESS", "Build on this Dask cluster.")] = None,
@@ -115,6 +120,7 @@ class SharedFlags:
         from bisector.recipe.fields import parse_time
 
         values = {**self.values, "budget": parsed(parse_time, self.values["budget"], "--budget")}
+        values["wait"] = parsed(parse_time, self.values["wait"], "--wait")
         values["hint"] = values["hint"] or ()
         return bisector.Options(**{f.name: values[f.name] for f in fields(bisector.Options)})
 
@@ -123,7 +129,8 @@ class SharedFlags:
 
     def recipe_alone(self, name: str) -> "bisector.Recipe":
         """For a command that runs no probe, so that the recipe need not have one."""
-        return SharedFlags({**self.values, "run": "true", "probe": None}).recipe(name)
+        no_probe = {"run": "true", "probe": None, "test": None, "whole_suite": False}
+        return SharedFlags({**self.values, **no_probe}).recipe(name)
 
     def lone_probe(self, name: str | None) -> "bisector.Probe":
         """For an installed driver."""

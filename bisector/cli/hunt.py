@@ -11,7 +11,7 @@ from bisector.cli import flags
 from bisector.report import watching
 
 
-@flags.taking(flags.EVERYTHING, but="good bad find repair")
+@flags.taking(flags.EVERYTHING, but="good bad find repair test whole_suite")
 def hunt_command(
     shared: flags.SharedFlags,
     recipe: flags.RecipeName,

@@ -6,7 +6,7 @@ from bisector.cli import flags
 from bisector.report import watching
 
 
-@flags.taking(f"{flags.SOURCE} jobs repair")
+@flags.taking(f"{flags.SOURCE} jobs repair wait")
 def shell_command(
     shared: flags.SharedFlags, recipe: flags.RecipeName, revision: flags.Revision
 ) -> None:

@@ -109,6 +109,10 @@ def _command(case: Case, files: Files) -> str | None:
     if name := recipe.overrides.probe:
         packed = f"probe/{Path(name).name}"
         command += ["--probe", packed if packed in files else name]
+    if test := recipe.overrides.test:
+        command += ["--test", test]
+    if recipe.overrides.whole_suite:
+        command.append("--whole-suite")
     return shlex.join(command)
 
 
@@ -149,7 +153,7 @@ def _sources(case: Case, report: Report) -> Files:
 
     files: Files = {}
     recipes = _recipe_files(case)
-    used = [*_build_files(case), *named, *probe_files]
+    used = [*_build_files(case), *_lists(case), *named, *probe_files]
     for recipe in recipes:
         for path in [recipe, *_shareable(used, recipe.parent)]:
             _add(files, "recipe", recipe.parent, path.resolve(), report)
@@ -166,6 +170,18 @@ def _recipe_files(case: Case) -> list[Path]:
     lines = case.space.recipe.document.lines
     names = dict.fromkeys(name for name, _ in lines.values())
     return list(dict.fromkeys(Path(name).resolve() for name in names))
+
+
+def _lists(case: Case) -> list[Path]:
+    """List the files of known failures, flakes and skips, without which a suite does not load."""
+    if case.space is None or not case.probe.is_suite:
+        return []
+    recipe = case.space.recipe
+    return [
+        (recipe.document.home("hunt", key) / name).resolve()
+        for key in ("fails", "flakes", "skips")
+        for name in getattr(recipe.spec.hunt, key)
+    ]
 
 
 def _build_files(case: Case) -> list[Path]:

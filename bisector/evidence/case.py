@@ -75,7 +75,7 @@ class Case:
 
 def recalled(name: str, given: Overrides, options: Options) -> tuple[Recipe, Options]:
     """Load the recipe with the flags of its last bisection, so that they need not be retyped."""
-    bare = load_recipe(name, replace(given, run="true", probe=None))
+    bare = load_recipe(name, replace(given, run="true", probe=None, test=None, whole_suite=False))
     ending = read_ending(options.work_dir or default_work_dir(bare))
     if ending is None or ending.recipe != str(bare.path):
         return load_recipe(name, given), options
@@ -174,7 +174,7 @@ def installed(
     libraries = [str(installed_driver(driver, {}, None).library) for driver in drivers]
     key = fingerprint(probe_key(probe, {}, [], machine()), stamps(libraries), against_flag, device)
     directory = options.work_dir or user_cache_path("bisect-driver") / f"installed-{key[:8]}"
-    with claimed(directory) as work:
+    with claimed(directory, options.wait, progress) as work:
         scratch = empty(work / "evidence")
         pair = Installed(probe, icd, against, device, scratch, Clock(options.budget), progress)
         pair.observe(options.repeat)

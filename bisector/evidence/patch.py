@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bisector.errors import InputError
-from bisector.history import Clone
+from bisector.history import Clone, History
 from bisector.history.variants import ConflictError, with_patch
 from bisector.model import Progress
 from bisector.recipe import Recipe
@@ -20,18 +20,23 @@ def test_patch(
     recipe: Recipe, revision: str, patch: Path, options: Options, progress: Progress
 ) -> tuple[Outcome, Outcome]:
     """Return the outcome without the patch, and the outcome with it."""
+    with open_workspace(recipe, options, progress) as space:
+        commit, patched = without_and_with(space.history, revision, patch)
+        tester = tester_for(space, commit)
+        plain = outcome_of(tester, commit)
+        return plain, replace(outcome_of(tester, patched), commit=plain.commit)
+
+
+def without_and_with(history: History, revision: str, patch: Path) -> tuple[str, str]:
+    """Give the revision's commit, and a new commit that adds the patch to it."""
     try:
         content = patch.read_bytes()
     except OSError as error:
         raise InputError(f"--patch: {patch}: {error.strerror}") from None
-    with open_workspace(recipe, options, progress) as space:
-        if not isinstance(history := space.history, Clone):
-            raise InputError("--patch: a release has no source to patch")
-        commit = history.resolve(revision, "REV")
-        patched = _applied(history, commit, content.removeprefix(b"\xef\xbb\xbf"), patch)
-        tester = tester_for(space, commit)
-        plain = outcome_of(tester, commit)
-        return plain, replace(outcome_of(tester, patched), commit=plain.commit)
+    if not isinstance(history, Clone):
+        raise InputError("--patch: a release has no source to patch")
+    commit = history.resolve(revision, "REV")
+    return commit, _applied(history, commit, content.removeprefix(b"\xef\xbb\xbf"), patch)
 
 
 def _applied(history: Clone, commit: str, content: bytes, patch: Path) -> str:

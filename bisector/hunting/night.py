@@ -13,7 +13,6 @@ from bisector.history import Clone
 from bisector.hunting.dashboard import dashboard
 from bisector.hunting.database import HuntDatabase
 from bisector.hunting.junit import junit_xml
-from bisector.hunting.lists import read_lists
 from bisector.hunting.locate import locate
 from bisector.hunting.news import Night
 from bisector.hunting.night_log import NightLog
@@ -23,6 +22,7 @@ from bisector.hunting.track import Track
 from bisector.model import Progress
 from bisector.process import OWNER, Limits, run_process
 from bisector.recipe import Recipe, typed_probe
+from bisector.recipe.lists import read_lists
 from bisector.recipe.schema import DriverSpec
 from bisector.session import Options
 from bisector.session.health import WedgedError
@@ -60,7 +60,7 @@ def hunt(
     """
     chosen = recipe.overrides.probe is not None or recipe.overrides.run is not None
     recipes = [recipe] if chosen else [recipe.with_probe(name) for name in recipe.spec.probes]
-    lists = read_lists(recipe)
+    lists = read_lists(recipe.spec.hunt, recipe.document)
     recipes = [each for each in recipes if not lists.skipped(each.probe.name, whole=True)]
     if all(map(missing_gpu, recipes)):
         require_gpu(recipe, options)

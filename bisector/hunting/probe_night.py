@@ -3,16 +3,16 @@
 from bisector.building.builds import Builds
 from bisector.hunting.cause import RUN_OVERHEAD, suspect_outcome
 from bisector.hunting.database import HuntDatabase
-from bisector.hunting.lists import Lists
 from bisector.hunting.metric_tracker import MetricTracker
 from bisector.hunting.night_log import NightLog
 from bisector.hunting.outcome import PASS, count_outcomes, summarise
-from bisector.hunting.runs import ProbeRuns, with_env
+from bisector.hunting.runs import ProbeRuns
 from bisector.hunting.set_up import changed_parts, set_up_parts
 from bisector.hunting.track import Track
 from bisector.hunting.triage import ChangeTriage
 from bisector.model import Observation
 from bisector.recipe import Recipe
+from bisector.recipe.lists import Lists
 from bisector.session.set_up_faults import looks_like_set_up
 from bisector.session.workspace import Workspace
 
@@ -41,8 +41,6 @@ class ProbeNight:
         self._database = database
         self._lists = lists
         self._log = log
-        if lists.skips and recipe.probe.is_suite:
-            recipe = with_env(recipe, SKIP_TESTS="|".join(skip.pattern for skip in lists.skips))
         self._tracks = database.tracks(recipe.probe.name)
         if "" not in self._tracks:
             self._tracks[""] = Track.starting_at(log.tip, recipe.probe.name)

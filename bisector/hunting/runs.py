@@ -1,7 +1,6 @@
 """Tonight's runs of one probe: of all of it, and of single tests of a suite."""
 
 from collections import defaultdict
-from dataclasses import replace
 
 from bisector.building.builds import Builds
 from bisector.hunting.track import Track
@@ -15,11 +14,6 @@ from bisector.session.workspace import Workspace
 
 class OutOfTime(Exception):
     """The night's budget is spent."""
-
-
-def with_env(recipe: Recipe, **env: str) -> Recipe:
-    spec = recipe.probe.spec.model_copy(update={"env": recipe.probe.spec.env | env})
-    return replace(recipe, probe=replace(recipe.probe, spec=spec))
 
 
 class FreshRuns:
@@ -63,7 +57,7 @@ class ProbeRuns:
     def of(self, test: str) -> FreshRuns:
         if test not in self._fresh:
             set_up = self.probe_track.set_up
-            recipe = with_env(self.recipe, ONLY_TEST=test) if test else self.recipe
+            recipe = self.recipe.with_test(test) if test else self.recipe
             epoch = f" epoch {set_up.epoch}" if set_up.epoch else ""
             runner = ProbeRunner(self.space, recipe, unattended=True)
             conditions = Conditions(runner, self.builds, epoch=epoch)

@@ -53,15 +53,16 @@ class CommandRunner:
             # This command's loader adds its own drivers to a directory of ICDs. A file may stop it.
             self._icd_as_file = True
             run, env, loaded = self._start(attempt, device_check)
-        suite_verdict, tests = suites.judge_suite(self._spec, run, env)
-        symptom = judge.abnormal_end(run) or suite_verdict or self._verdict(run, attempt, env)
+        symptom, results = suites.judge_suite(self._launcher.probe, run, env)
+        symptom = symptom or self._verdict(run, attempt, env)
         symptom, metric = judge.apply_patterns(self._spec, symptom, run)
         observation = observe(attempt, run, symptom, loaded, self._launcher.scratch)
         facts = dict(observation.facts)
         if attempt.against and symptom.kind is Kind.WRONG_RESULT:
             facts["differs"] = [output_file.NUMBERS, output_file.TEXT]
         device = device_check.device if device_check else None
-        return replace(observation, metric=metric, device=device, facts=facts, tests=tests)
+        observation = replace(observation, tests=results.outcomes, messages=results.messages)
+        return replace(observation, metric=metric, device=device, facts=facts)
 
     def _start(
         self, attempt: Attempt, device_check: Observation | None
@@ -73,7 +74,7 @@ class CommandRunner:
             chosen_device = device_check.device or ""
             index = str(device_check.facts["device index"])
             env |= {"DEVICE_INDEX": index, "CL_DEVICE_INDEX": index, "PYOPENCL_CTX": f"0:{index}"}
-        env |= suites.suite_variables(self._spec, Path(env["OUTPUT_DIR"]), chosen_device)
+        env |= suites.suite_variables(self._launcher.probe, Path(env["OUTPUT_DIR"]), chosen_device)
         run = self._launcher.run(["/bin/sh", "-c", suites.shell_command(self._spec)], attempt, env)
         return run, env, loaded_by(self._launcher.scratch, attempt.driver)
 

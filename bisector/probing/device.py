@@ -13,7 +13,11 @@ from bisector.text import plain
 LOCK = "BISECT_DRIVER_LOCK"
 _RESET = re.compile(
     r"GPU (?:HANG|reset|hung|lockup|recover|fault)|Xid|ring \S+ (?:timeout|stalled)|wedged"
-    r"|(?:amdgpu|radeon|i915|xe|nouveau|panfrost|msm)\b.*(?:reset|timeout|fault|hang)",
+    r"|Timedout job|Fence expiration time out|Engine memory CAT error|MES failed to respond"
+    r"|channel \d+ killed"
+    # A driver's name has to stand alone, or else `game.exe: segfault` would be xe's.
+    r"|(?<![\w.-])(?:amdgpu|radeon|i915|xe|nouveau|panfrost|panthor|msm)(?:_\w+)?[\s:\]]"
+    r".*(?:reset|timeout|(?<!seg)(?<!de)fault|(?<!c)hang)",
     re.IGNORECASE,
 )
 _RECORD_BYTES = 8192
@@ -57,6 +61,11 @@ def turn(*, alone: bool) -> Iterator[None]:
         os.close(file)
 
 
+def tells_of_a_gpu_fault(line: str) -> bool:
+    """Say whether a line of the kernel's log is about a GPU's hang, fault or reset."""
+    return _RESET.search(line) is not None and " segfault at " not in line
+
+
 @contextmanager
 def kernel_log() -> Iterator[Callable[[], str | None]]:
     """Watch the kernel's log, and yield a function that gives its new lines about a GPU.
@@ -76,7 +85,7 @@ def kernel_log() -> Iterator[Callable[[], str | None]]:
                 # A record is `fields;message`, and may have more lines with details.
                 message = record.decode(errors="replace").partition(";")[2]
                 records.append(message.partition("\n")[0])
-        about_a_gpu = [line for line in records if _RESET.search(line)]
+        about_a_gpu = list(filter(tells_of_a_gpu_fault, records))
         return plain("\n".join(about_a_gpu[:_MOST_LINES])) or None
 
     try:

@@ -87,6 +87,7 @@ def probe_key(
         {name: value for name, value in env.items() if name != "RECIPE_DIR"},
         inherited(probe),
         machine_facts,
+        *probe.selection.key,
     )
 
 

@@ -1,54 +1,53 @@
-"""The formats of test suite: how each is run, and how its own verdict is read.
+"""The formats of test suite: how each is run, and where its results are.
 
 A new format is one entry in `SUITES`, under the name of its setting in `recipe/probe_schema.py`.
 """
 
-import json
-import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from xml.etree import ElementTree
 
 from bisector.model import Kind, Symptom
-from bisector.probing.judge import PASSED, error_line
+from bisector.probing.judge import PASSED, abnormal_end, error_line
+from bisector.probing.suite_results import (
+    Results,
+    UnreadableResults,
+    read_cts,
+    read_cts_progress,
+    read_junit_or_csv,
+    read_piglit,
+)
+from bisector.probing.suite_verdict import ended_early, one_test, suite_verdict
 from bisector.process import Finished
+from bisector.recipe import Probe
 from bisector.recipe.named import expand
 from bisector.recipe.probe_schema import ProbeSpec
-
-Outcomes = dict[str, str]
-"""For each test, `pass`, `skip`, `crash` or `fail`. Any other outcome counts as a failure."""
+from bisector.recipe.suite_names import piglit_filter
 
 _PIGLIT_COMMAND = (
-    'exec "${PIGLIT:-piglit}" run -1 -b junit -t "$PIGLIT_TEST" ${SKIP_TESTS:+-x "$SKIP_TESTS"} '
-    'cl "$OUTPUT_DIR/piglit"'
+    'exec "${PIGLIT:-piglit}" run -1 -v -b junit --junit-subtests -t "$PIGLIT_TEST" '
+    '${SKIP_TESTS:+-x "$SKIP_TESTS"} cl "$OUTPUT_DIR/piglit"'
 )
 _CTS_RESULTS = "cts.json"
 _CTS_SKIPPED = 156
 """The suite's -100, as an exit status."""
-_NAMES_SHOWN = 5
-"""The failed tests that fit in a line of a report."""
-_LONGEST_MESSAGE = 2000
-"""Characters. Every run stores its message, and a suite may have thousands of failures."""
-
-
-class UnreadableResults(Exception):
-    """A results file that is not in its format. The message says how."""
 
 
 @dataclass(frozen=True)
 class Suite:
-    """One format of test suite. Each function is given the probe's settings."""
+    """One format of test suite."""
 
     command: Callable[[ProbeSpec], str]
     """The shell text that runs it."""
     results_file: Callable[[ProbeSpec], str]
     """Where it writes its results, under $OUTPUT_DIR."""
-    read: Callable[[Path], Outcomes]
-    """Reads that file. Raises OSError or UnreadableResults."""
+    read: Callable[[Path, str], Results]
+    """Reads that file, and what the run printed. Raises OSError or UnreadableResults."""
+    read_progress: Callable[[str, str], Results] | None = None
+    """Reads what a run printed before it died. The test that was running gets the given outcome."""
     results_variable: str | None = None
     """The variable that tells the suite where to write that file."""
-    variables: Callable[[ProbeSpec, str | None], dict[str, str]] | None = None
+    variables: Callable[[Probe, str | None], dict[str, str]] | None = None
     """Chooses its tests, and the device of that name. Every command gets these variables, since
     it may be a script that starts this suite."""
     program: str | None = None
@@ -59,73 +58,31 @@ class Suite:
     """Whether a failing exit status counts when the results give no verdict."""
 
 
-def _read_junit(path: Path) -> Outcomes:
-    try:
-        cases = list(ElementTree.parse(path).iter("testcase"))
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise UnreadableResults(error) from None
-    outcomes: Outcomes = {}
-    for case in cases:
-        name = ".".join(filter(None, (case.get("classname"), case.get("name"))))
-        # If a name comes twice, its first failure stands.
-        if outcomes.get(name) not in ("fail", "crash"):
-            outcomes[name] = _junit_outcome(case)
-    return outcomes
-
-
-def _junit_outcome(case: ElementTree.Element) -> str:
-    tags = {child.tag for child in case}
-    if "failure" in tags or "error" in tags:
-        return "crash" if case.get("status") == "crash" else "fail"
-    if "skipped" in tags or case.get("status") in ("skip", "notrun", "disabled"):
-        return "skip"
-    return "pass"
-
-
-def _read_cts(path: Path) -> Outcomes:
-    try:
-        results = json.loads(path.read_bytes())["results"]
-        return {str(name): str(outcome) for name, outcome in results.items()}
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise UnreadableResults(error) from None
-
-
-def listed_name(name: str) -> str:
-    """Respell a name from piglit's JUnit files as piglit and Mesa list it. Other names stay."""
-    if not name.startswith("piglit."):
-        return name
-    return re.sub(r"^api_(?=\.)", "api", name.removeprefix("piglit.")).replace(".", "@")
-
-
-def piglit_filter(names: str) -> str:
-    """Make a `-t` pattern for tests, one a line, named as piglit or its JUnit files do."""
-    separator = "[@/._]"
-    patterns = []
-    for name in names.strip().splitlines():
-        parts = [re.escape(part) for part in re.split(separator, listed_name(name))]
-        patterns.append(separator.join(parts).replace(r"\*", ".*"))
-    return "|".join(f"^{pattern}$" for pattern in patterns)
-
-
-def _piglit_variables(spec: ProbeSpec, device: str | None) -> dict[str, str]:
+def _piglit_variables(probe: Probe, device: str | None) -> dict[str, str]:
     variables = {}
     if device is not None:
         variables["PIGLIT_CL_DEVICE"] = device
-    if tests := spec.env.get("ONLY_TEST") or spec.piglit:
+    only_test = (probe.spec.env | probe.selection.variables).get("ONLY_TEST")
+    if tests := only_test or probe.spec.piglit:
         variables["PIGLIT_TEST"] = piglit_filter(tests)
     return variables
+
+
+def _cts_variables(probe: Probe, device: str | None) -> dict[str, str]:
+    """The CTS counts $CL_DEVICE_INDEX within one type of device, and by default sees only one."""
+    return {} if device is None else {"CL_DEVICE_TYPE": "all"}
 
 
 SUITES = {
     "junit": Suite(
         command=lambda spec: spec.command or "",
         results_file=lambda spec: spec.junit or "",
-        read=_read_junit,
+        read=read_junit_or_csv,
     ),
     "piglit": Suite(
         command=lambda spec: _PIGLIT_COMMAND,
         results_file=lambda spec: "piglit/results.xml",
-        read=_read_junit,
+        read=read_piglit,
         variables=_piglit_variables,
         program="piglit",
         status_tells_failure=False,
@@ -133,8 +90,10 @@ SUITES = {
     "cts": Suite(
         command=lambda spec: spec.cts or "",
         results_file=lambda spec: _CTS_RESULTS,
-        read=_read_cts,
+        read=read_cts,
+        read_progress=read_cts_progress,
         results_variable="CL_CONFORMANCE_RESULTS_FILENAME",
+        variables=_cts_variables,
         skip_status=_CTS_SKIPPED,
     ),
 }
@@ -151,59 +110,74 @@ def shell_command(spec: ProbeSpec) -> str:
     return spec.command or ""
 
 
-def suite_variables(spec: ProbeSpec, output: Path, device: str | None) -> dict[str, str]:
+def suite_variables(probe: Probe, output: Path, device: str | None) -> dict[str, str]:
     """Return what suites read from the environment. `device` names the device, if one is chosen."""
-    variables: dict[str, str] = {}
+    variables = probe.selection.variables
     for each in SUITES.values():
         if each.variables:
-            variables |= each.variables(spec, device)
-    suite = suite_of(spec)
+            variables |= each.variables(probe, device)
+    suite = suite_of(probe.spec)
     if suite and suite.results_variable:
-        variables[suite.results_variable] = str(output / suite.results_file(spec))
+        variables[suite.results_variable] = str(output / suite.results_file(probe.spec))
     return variables
 
 
 def judge_suite(
-    spec: ProbeSpec, run: Finished, env: Mapping[str, str]
-) -> tuple[Symptom | None, Outcomes]:
-    """Return the suite's verdict, or None if the exit status decides, and each test's outcome."""
-    suite = suite_of(spec)
+    probe: Probe, run: Finished, env: Mapping[str, str]
+) -> tuple[Symptom | None, Results]:
+    """Return the symptom, or None if the exit status decides, and the results of the tests."""
+    suite, died = suite_of(probe.spec), abnormal_end(run)
     if suite is None:
-        return None, {}
+        return died, Results()
     if suite.skip_status is not None and run.status == suite.skip_status:
-        return Symptom(Kind.CANNOT_TELL, "the suite skipped itself", message="skipped"), {}
-    path = Path(env["OUTPUT_DIR"], expand(suite.results_file(spec), env))
-    verdict, outcomes = _read_results(suite, path)
-    if verdict.passed:
-        return None, outcomes
-    if verdict.kind is Kind.CANNOT_TELL:
-        if run.status != 0 and suite.status_tells_failure:
-            return None, outcomes
-        if why := error_line(run):
-            verdict = replace(verdict, detail=f"{verdict.detail}: {why}")
-    return verdict, outcomes
-
-
-def _read_results(suite: Suite, path: Path) -> tuple[Symptom, Outcomes]:
+        return Symptom(Kind.CANNOT_TELL, "the suite skipped itself", message="skipped"), Results()
+    path = Path(env["OUTPUT_DIR"], expand(suite.results_file(probe.spec), env))
     try:
-        outcomes = suite.read(path)
-    except FileNotFoundError:
-        why = "was not written"
+        results = suite.read(path, run.output)
     except (OSError, UnreadableResults) as error:
-        why = f"is unreadable: {error}"
-    else:
-        return _verdict(outcomes), outcomes
-    detail = f"the results file {path.name} {why}"
-    return Symptom(Kind.CANNOT_TELL, detail, message="no results"), {}
+        if died:
+            return _judge_a_death(probe, suite, run, died)
+        why = (
+            "was not written" if isinstance(error, FileNotFoundError) else f"is unreadable: {error}"
+        )
+        lack = Symptom(
+            Kind.CANNOT_TELL, f"the results file {path.name} {why}", message="no results"
+        )
+        return _without_a_verdict(suite, run, lack), Results()
+    if results.no_device:
+        detail = f"the suite found no device: {results.no_device}"
+        return Symptom(Kind.NO_DEVICE, detail, message="no device"), Results()
+    if probe.selection.test and results.outcomes:
+        return one_test(results, probe.selection.test)
+    verdict = died or suite_verdict(results, probe.selection.lists)
+    if verdict.kind is Kind.CANNOT_TELL:
+        return _without_a_verdict(suite, run, verdict), results
+    # Known failures explain a failing exit status. Where every test passes, nothing does.
+    return None if verdict == PASSED else verdict, results
 
 
-def _verdict(outcomes: Outcomes) -> Symptom:
-    failed = sorted(name for name, outcome in outcomes.items() if outcome not in ("pass", "skip"))
-    if failed:
-        kind = Kind.CRASH if outcomes[failed[0]] == "crash" else Kind.FAILED
-        detail = f"{len(failed)} of {len(outcomes)} failed: {', '.join(failed[:_NAMES_SHOWN])}"
-        return Symptom(kind, detail, message=" ".join(failed)[:_LONGEST_MESSAGE])
-    if "pass" not in outcomes.values():
-        why = "every test was skipped" if outcomes else "no test ran"
-        return Symptom(Kind.CANNOT_TELL, why, message=why)
-    return PASSED
+def _judge_a_death(
+    probe: Probe, suite: Suite, run: Finished, died: Symptom
+) -> tuple[Symptom, Results]:
+    """Judge a suite that left no file, by the tests that it is known to have reached."""
+    results = Results()
+    if suite.read_progress and ended_early(died):
+        results = suite.read_progress(run.output, "timeout" if died.hang_class else "crash")
+    if not results.outcomes:
+        return died, results
+    last = list(results.outcomes)[-1]
+    results.messages[last] = str(died)
+    if (test := probe.selection.test) is None:
+        return died, results
+    symptom, kept = one_test(results, test)
+    if "missing" in kept.outcomes.values():
+        detail = f"the suite ended in {last}, before it came to {test}: {died}"
+        return Symptom(Kind.CANNOT_TELL, detail, message="not reached"), Results()
+    return symptom, kept
+
+
+def _without_a_verdict(suite: Suite, run: Finished, lack: Symptom) -> Symptom | None:
+    if run.status != 0 and suite.status_tells_failure:
+        return None
+    why = error_line(run)
+    return Symptom(lack.kind, f"{lack.detail}: {why}", message=lack.message) if why else lack

@@ -38,7 +38,7 @@ def view(mounts: Mounts) -> list[str]:
     opened = {
         parent
         for point in outermost
-        if not (source := base / point.relative_to(TOP)).exists() or source.is_symlink()
+        if not os.path.exists(source := base / point.relative_to(TOP)) or source.is_symlink()
         for parent in point.parents
     }
 

@@ -56,6 +56,8 @@ class System:
     """A directory of conda packages, whose programs and libraries come before the system's."""
     conda_copy: Path | None = None
     """On a test host: where those packages really are. They only work at their own path."""
+    aliases: tuple[tuple[Path, Path], ...] = ()
+    """For an imported build: each path that it has compiled in, and where those files are here."""
 
     @property
     def own(self) -> bool:
@@ -183,10 +185,14 @@ class System:
             work = f"WORK_DIR={self.shared[0]}"
             return ["env", work, "/bin/sh", "-c", f'{self.wrapper.strip()} "$@"', "sh", *argv]
         bwrap = bubblewrap()
-        if self.own and self.conda and self.conda_copy:
+        moved = dict(self.aliases)
+        if self.conda and self.conda_copy:
+            moved[self.conda] = self.conda_copy
+        if self.own and moved:
             if bwrap is None:
-                raise SetupError("a conda toolchain needs a working bubblewrap here; install it")
-            return seen_at({self.conda: self.conda_copy}, argv)
+                needy = "an imported build" if self.aliases else "a conda toolchain"
+                raise SetupError(f"{needy} needs a working bubblewrap here; install it")
+            return seen_at(moved, argv)
         if bwrap is None or (self.own and confinement is None):
             return list(argv)
         mounts: dict[Path, list[str | Path]] = {TOP: ["--ro-bind", self.root or TOP]}
@@ -195,8 +201,7 @@ class System:
             how = "--ro-bind-try" if confinement else "--dev-bind-try"
             mounts |= {path: [how, path] for path in self._from_outside()}
             mounts |= {OUTSIDE: ["--ro-bind", TOP]}
-            if self.conda and self.conda_copy:
-                mounts |= {self.conda: ["--ro-bind", self.conda_copy]}
+            mounts |= {path: ["--ro-bind", real] for path, real in moved.items()}
             options += ["--setenv", "PATH", _PATH]
             options += [word for name in _FOREIGN for word in ("--unsetenv", name)]
         if confinement:

@@ -10,9 +10,11 @@ from bisector.errors import InputError
 from bisector.recipe.document import Document
 from bisector.recipe.extends import find_recipe, read_recipe
 from bisector.recipe.fields import suggest, validate
+from bisector.recipe.lists import Lists, read_lists
 from bisector.recipe.named import variables_in
 from bisector.recipe.probe import Probe, load_probe, probe_from, typed_probe
 from bisector.recipe.schema import RecipeSpec
+from bisector.recipe.selection import Selection
 
 _URL = re.compile(r"[A-Za-z][\w+.-]*://|[\w.-]+@[\w.-]+:|[\w.-]+:(?!\\)[^/]")
 
@@ -36,6 +38,8 @@ class Overrides:
     pins: Mapping[str, str] = field(default_factory=dict)
     """For projects of the stack: `REV`, or `GOOD..BAD`."""
     toolchain: str | None = None
+    test: str | None = None
+    whole_suite: bool = False
 
     @property
     def probe_keys(self) -> dict[str, str]:
@@ -103,6 +107,12 @@ class Recipe:
         probe = _choose_probe(self.spec, self.document, overrides)
         return _checked(replace(self, overrides=overrides, probe=probe))
 
+    def with_test(self, test: str, *, whole_suite: bool = False) -> "Recipe":
+        """Give the same recipe, with only this test of its suite counting."""
+        overrides = replace(self.overrides, test=test, whole_suite=whole_suite)
+        selection = replace(self.probe.selection, test=test, whole_suite=whole_suite)
+        return replace(self, overrides=overrides, probe=self.probe.selecting(selection))
+
     def setting(self, key: str) -> tuple[str | None, str]:
         """Give the value of a key of `source`, or of the flag that replaces it, and where it is."""
         if (flag := getattr(self.overrides, key, None)) is not None:
@@ -146,6 +156,16 @@ def _checked(recipe: Recipe) -> Recipe:
 
 
 def _choose_probe(spec: RecipeSpec, document: Document, overrides: Overrides) -> Probe:
+    """Give the probe that the flags ask for, with the tests of it that count."""
+    probe = _named_probe(spec, document, overrides)
+    if overrides.test and overrides.probe is None and overrides.run is None:
+        probes = (_named_probe(spec, document, replace(overrides, probe=n)) for n in spec.probes)
+        probe = next((each for each in probes if each.is_suite), probe)
+    lists = read_lists(spec.hunt, document) if probe.is_suite else Lists()
+    return probe.selecting(Selection(lists, overrides.test, overrides.whole_suite))
+
+
+def _named_probe(spec: RecipeSpec, document: Document, overrides: Overrides) -> Probe:
     """Give the probe that --run or --probe asks for, or else the recipe's first."""
     keys = overrides.probe_keys
     if overrides.run is not None:

@@ -13,6 +13,7 @@ from bisector.recipe.named import includes_of, listed_files
 from bisector.recipe.planning import plan_probe
 from bisector.recipe.probe_schema import ExpectSpec, ProbeSpec
 from bisector.recipe.probe_source import ProbeSource
+from bisector.recipe.selection import Selection
 from bisector.recipe.shipped import shipped_probes
 
 _MOST_USES = 8
@@ -31,6 +32,8 @@ class Probe:
     """What it reads, besides the files that its command names."""
     plan: ProbePlan = field(default_factory=lambda: ProbePlan())
     """What the worker needs, with every size, type and path worked out."""
+    selection: Selection = field(default_factory=Selection)
+    """For a suite: the tests that count."""
 
     @property
     def in_worker(self) -> bool:
@@ -39,6 +42,19 @@ class Probe:
     @property
     def is_suite(self) -> bool:
         return self.spec.suite_format is not None
+
+    def selecting(self, selection: Selection) -> "Probe":
+        """Give the same probe, with these of its tests. Only a suite has tests."""
+        if selection.test is not None and not selection.test.strip():
+            raise InputError("--test: the name is empty; give one test of the suite")
+        if selection.test and not self.is_suite:
+            raise InputError(
+                f"--test: the probe {self.name} is no suite; choose a `piglit`, `cts` or `junit` "
+                "probe with --probe"
+            )
+        if selection.whole_suite and not selection.test:
+            raise InputError("--whole-suite needs --test NAME")
+        return replace(self, selection=selection)
 
     @property
     def needs_driver(self) -> bool:

@@ -115,6 +115,7 @@ class Agent:
         observation = self._probers[name].run(replace(attempt, log=log))
         recorded = [path.name for path in record.files()] if record else []
         answer = {"run": observation.to_json(), "loaded": observation.loaded, "recorded": recorded}
+        answer["messages"] = observation.messages
         return answer, log.read_bytes()
 
     def read(self, _: bytes, path: str) -> Message:

@@ -206,6 +206,7 @@ class HostProber:
             host=host.target,
             log=str(attempt.log),
             loaded=answer["loaded"],
+            messages=answer["messages"],
             time=time.time(),
         )
 
@@ -226,7 +227,11 @@ class HostProber:
         driver = attempt.driver
         # Always a new System, because the old one has cached facts about this machine.
         shared = (*driver.system.shared, home) if driver.system.shared else ()
-        system = replace(driver.system, shared=shared)
+        aliases = tuple(
+            (path, self._host.toolchain_there(real) if real in self._host.toolchains else real)
+            for path, real in driver.system.aliases
+        )
+        system = replace(driver.system, shared=shared, aliases=aliases)
         if system.root and system.root in self._host.toolchains:
             system = replace(system, root=self._host.toolchain_there(system.root))
         if system.conda:

@@ -41,6 +41,8 @@ def question_key(recipe: Recipe) -> str:
     parts: list[object] = [how, driver, asked, ends, variables, dict(recipe.overrides.pins)]
     if recipe.overrides.toolchain:
         parts.append(recipe.overrides.toolchain)
+    if probe.selection.test:
+        parts.append(probe.selection.test)
     return fingerprint(*parts)
 
 
@@ -87,6 +89,8 @@ def _flags(overrides: Overrides) -> dict[str, object]:
     }
     if overrides.toolchain:
         flags["toolchain"] = overrides.toolchain
+    if overrides.test:
+        flags |= {"test": overrides.test, "whole_suite": overrides.whole_suite}
     return flags
 
 
@@ -105,4 +109,6 @@ def _overrides(flags: dict[str, Any]) -> Overrides:
         directory=Path(flags["directory"]),
         pins=flags["pins"],
         toolchain=flags.get("toolchain"),
+        test=flags.get("test"),
+        whole_suite=flags.get("whole_suite", False),
     )

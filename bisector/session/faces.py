@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from bisector.history import History, Repository
 from bisector.model import BuildRuns, Kind, Observation, Signature, Symptom
+from bisector.probing.suite_verdict import counted_failures
+from bisector.recipe.lists import Lists
 from bisector.search.matching import NO_VERDICT, similar, without_versions
 from bisector.session.logs import log_lines
 from bisector.text import normalised, short
@@ -27,8 +29,9 @@ class Seen(NamedTuple):
 class Faces:
     """Compares each failure with those of the bad end, once."""
 
-    def __init__(self, history: History, good: str, bad: str) -> None:
+    def __init__(self, history: History, good: str, bad: str, lists: Lists) -> None:
         self._history = history
+        self._lists = lists
         self._good = good
         self._bad = bad
         self._compared: set[tuple[Signature, Signature]] = set()
@@ -67,7 +70,9 @@ class Faces:
 
     def _why_one_fault(self, bad: Seen, other: Seen, at_good: list[Observation]) -> str | None:
         if bad.run.tests or other.run.tests:
-            ours, theirs = _failing_tests(bad.run), _failing_tests(other.run)
+            ours, theirs = (
+                set(counted_failures(each.run.tests, self._lists)) for each in (bad, other)
+            )
             if theirs and ours and (theirs <= ours or ours <= theirs):
                 return "the same tests fail at both, and one has more"
             return None
@@ -122,10 +127,6 @@ class Faces:
         still_there = [(second.commit, word) for word in ours]
         still_there += [(first.commit, word) for word in theirs]
         return not any(history.has_word(commit, word) for commit, word in still_there)
-
-
-def _failing_tests(run: Observation) -> set[str]:
-    return {name for name, outcome in run.tests.items() if outcome not in ("pass", "skip")}
 
 
 def _asserted(text: str) -> str | None:

@@ -6,6 +6,7 @@ from statistics import mean, median
 from bisector.building.store import Build
 from bisector.model import BuildRuns, Observation
 from bisector.recipe import Recipe
+from bisector.recipe.suite_names import normalised_name
 from bisector.search import Costs, Graph
 from bisector.session.journal import Journal
 from bisector.session.question import Classifier, Conditions
@@ -17,7 +18,9 @@ _OVERHEAD = 0.01
 
 def marks_key(recipe: Recipe) -> str:
     """Make the key of a probe's marks, which outlive changes to its files and its timeout."""
-    return fingerprint(recipe.probe.name, recipe.probe.spec.command)
+    probe = recipe.probe
+    test = [normalised_name(probe.selection.test)] if probe.selection.test else []
+    return fingerprint(probe.name, probe.spec.command, *test)
 
 
 class JournalReader:

@@ -29,6 +29,8 @@ class Options:
     any_failure: bool = False
     repair: bool = True
     hint: Sequence[str] = ()
+    wait: float | None = None
+    """Seconds."""
 
     @property
     def find_fix(self) -> bool:

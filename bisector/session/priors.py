@@ -11,6 +11,7 @@ from bisector.probing.keys import named_files
 from bisector.search import Graph
 from bisector.search.matching import NO_VERDICT
 from bisector.session.clues import Clue, clue_factors, find_clues, words_of
+from bisector.session.imported import imported_weights
 from bisector.session.question import Question
 from bisector.session.workspace import Workspace
 
@@ -27,6 +28,7 @@ class Priors:
     def __init__(self, space: Workspace, question: Question, graph: Graph) -> None:
         self._space = space
         self._question = question
+        self._imported = imported_weights(space, question, graph)
         self._commits = graph.names[graph.first :]
         self._is_done = not 1 < len(self._commits) <= _MOST_WEIGHED
         self._clues: list[Clue] = []
@@ -34,6 +36,9 @@ class Priors:
     def weights(self, evidence: Sequence[BuildRuns]) -> dict[str, float] | None:
         """Give each commit's weight, the first time that this can be done."""
         span, builds = self._question.span, self._question.conditions.builds
+        if self._imported:  # Verdicts say more than any clue.
+            weights, self._imported, self._is_done = self._imported, {}, True
+            return weights
         if self._is_done:
             return None
         at_bad = [run for each in evidence if each.commit == span.bad for run in each.observations]

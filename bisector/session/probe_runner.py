@@ -92,7 +92,7 @@ class ProbeRunner:
         variables = builds.targets.parts(commit)[OWN].plan.settings.era_variables | plan.tools
         find = self.space.host.installed_driver if self.space.host else installed_driver
         driver = driver_in_prefix(self.recipe, self._places, build.install, variables, find)
-        return replace(driver, system=plan.system)
+        return replace(driver, system=replace(plan.system, aliases=build.aliases))
 
     def attempt(self, builds: Builds, commit: str, build: Build) -> Attempt:
         """Prepare a plain run of a build that is in place."""

@@ -36,6 +36,7 @@ def repeat_command(
         "--repo": without_credentials(str(recipe.origin)) if overrides.repo else None,
         "--probe": _probe(recipe),
         "--run": overrides.run,
+        "--test": overrides.test,
         "--timeout": overrides.timeout,
         "--good-if": overrides.good_if,
         "--bad-if": overrides.bad_if,
@@ -49,6 +50,8 @@ def repeat_command(
     for flag, value in flags.items():
         if value:
             words += [flag, str(value)]
+    if overrides.whole_suite:
+        words.append("--whole-suite")
     if bad.example.symptom.kind is Kind.BUILD_FAILED:
         words.append("--no-repair")
     for name, text in overrides.variables.items():

@@ -58,7 +58,8 @@ class SearchRun:
             guess=question.good_end is GoodEnd.GUESSED,
             any_failure=space.options.any_failure,
         )
-        self._faces = Faces(self.builds.history, span.good, span.bad)
+        lists = question.conditions.recipe.probe.selection.lists
+        self._faces = Faces(self.builds.history, span.good, span.bad, lists)
         self._closing = Closing(self.tester, self._classified, self._settings.better)
 
     def evidence(self) -> list[BuildRuns]:
@@ -77,8 +78,13 @@ class SearchRun:
 
         self.graph = without_foreign_histories(self.graph, is_like_older_end)
 
-    def conclude(self, picker: Picker | None = None) -> Conclusion:
-        """Test until the search has a conclusion that stands, or until the budget is spent."""
+    def conclude(
+        self, picker: Picker | None = None, watch: Callable[[Conclusion], None] | None = None
+    ) -> Conclusion:
+        """Test until the search has a conclusion that stands, or until the budget is spent.
+
+        `watch` is told how things stand whenever one more build has been probed.
+        """
         space = self.space
         search = self._new_search(picker)
         scheduler = BuildScheduler(self.tester, search) if space.options.parallel else None
@@ -87,8 +93,13 @@ class SearchRun:
         printing = PrintingEnds(self.question.conditions.recipe, self.question.span, space)
         priors = Priors(space, self.question, self.graph)
         repairing = Repairing(space, self.question)
+        watched = 0
         while True:
             evidence, costs = self._read_journal()
+            probed = sum(bool(build.observations) for build in evidence)
+            if watch and probed != watched:
+                watch(search.stop(evidence, costs, "it is not finished"))
+                watched = probed
             if weights := priors.weights(evidence):
                 search.weigh(weights)
             if ending := self._closing.giving_up():

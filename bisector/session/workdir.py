@@ -9,10 +9,11 @@ from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from bisector.errors import InputError, SetupError
+from bisector.model import Event, Progress
 from bisector.process import reap_strays
 from bisector.recipe import Recipe
 from bisector.storage import WORK_FILES
-from bisector.text import fingerprint
+from bisector.text import duration, fingerprint
 
 FORMAT = 1
 _MARKER = "bisect-driver.format"
@@ -26,8 +27,13 @@ def default_work_dir(recipe: Recipe) -> Path:
 
 
 @contextmanager
-def claimed(path: Path) -> Iterator[Path]:
-    """Lock the directory, and kill whatever an earlier run left running in it."""
+def claimed(
+    path: Path, wait: float | None = None, progress: Progress | None = None
+) -> Iterator[Path]:
+    """Lock the directory, and kill whatever an earlier run left running in it.
+
+    If it is busy, wait for up to `wait` seconds.
+    """
     path = path.expanduser().resolve()
     marker = path / _MARKER
     try:
@@ -40,11 +46,16 @@ def claimed(path: Path) -> Iterator[Path]:
                 "--work-dir a new or an empty directory"
             )
         lock = FileLock(path / "bisect-driver.lock", timeout=0)
-        lock.acquire()
+        try:
+            lock.acquire()
+        except Timeout:
+            if wait and progress:
+                progress(Event("note", f"{path} is busy; waiting for up to {duration(wait)}"))
+            lock.acquire(timeout=wait or 0)
     except Timeout:
+        cure = "give --wait a longer time" if wait else "wait for it with --wait TIME"
         raise SetupError(
-            f"another bisect-driver is already running in {path}; wait for it, or use another "
-            "--work-dir"
+            f"another bisect-driver is already running in {path}; {cure}, or use another --work-dir"
         ) from None
     except OSError as error:
         raise SetupError(f"cannot use {path}: {error.strerror}; give another --work-dir") from None

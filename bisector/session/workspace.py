@@ -158,7 +158,9 @@ def open_workspace(
     if options.parallel:
         require_dask()
     with ExitStack() as exits:
-        work = exits.enter_context(claimed(options.work_dir or default_work_dir(recipe)))
+        work = exits.enter_context(
+            claimed(options.work_dir or default_work_dir(recipe), options.wait, progress)
+        )
         provisioner = Provisioner(work, progress, offline=options.offline)
         exits.enter_context(closing(provisioner))
         progress(Event("doing", "reading the history"))

@@ -8,11 +8,11 @@ import yaml
 
 import bisector
 from bisector.hunting.cause import diagnose, suspect_outcome
-from bisector.hunting.lists import read_lists
 from bisector.hunting.outcome import classifier, outcome_of, summarise
 from bisector.hunting.set_up import RECIPE, changed_parts
 from bisector.hunting.track import Behaviour
 from bisector.model import Kind, Observation, Symptom
+from bisector.recipe.lists import read_lists
 
 WRONG = "failed|||wrong"
 ANY_FAILURE = "failed|||*"
@@ -161,7 +161,8 @@ def lists(tmp_path_factory):
         "hunt": {name: name for name in files},
     }
     (folder / "recipe.yaml").write_text(yaml.safe_dump(recipe))
-    return read_lists(bisector.load_recipe(folder / "recipe.yaml"))
+    loaded = bisector.load_recipe(folder / "recipe.yaml")
+    return read_lists(loaded.spec.hunt, loaded.document)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Hand a bisection, and its builds, over to another machine."""

@@ -1,0 +1,39 @@
+"""Which tests of a suite are run, and which of them decide how a run ends."""
+
+from dataclasses import dataclass, field
+
+from bisector.recipe.lists import Lists
+
+
+@dataclass(frozen=True)
+class Selection:
+    """By default every test is run, and every test that the lists do not excuse counts."""
+
+    lists: Lists = field(default_factory=Lists)
+    test: str | None = None
+    """Only this test counts, whatever the lists say of it."""
+    whole_suite: bool = False
+    """The other tests are run too, since that test may fail only after them."""
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Tell the suite's command what to run."""
+        variables = {}
+        if self.test and not self.whole_suite:
+            variables["ONLY_TEST"] = self.test
+        if self.lists.skips and not (self.test and self.lists.skipped(self.test)):
+            variables["SKIP_TESTS"] = self.lists.skip_pattern
+        return variables
+
+    @property
+    def key(self) -> list[object]:
+        """List what a run's key needs of this. By default that is nothing."""
+        if self.test:
+            return [self.test, self.variables]
+        if self.lists == Lists():
+            return []
+        return [
+            dict(self.lists.fails),
+            [each.pattern for each in self.lists.flakes],
+            self.variables,
+        ]
