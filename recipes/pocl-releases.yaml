@@ -3,6 +3,7 @@ name: pocl-releases
 about: conda-forge's builds of PoCL
 source:
   releases: [5.0, 6.0, 7.1]      # 3.1 cannot compile on a CPU that is newer than its LLVM
+built-from: {recipe: pocl, tag: v$UPSTREAM}
 build:
   conda: [pocl $VERSION.*]
   steps:

@@ -129,7 +129,9 @@ class BuiltFromSpec(Spec):
 
 class SourceSpec(Spec):
     repo: str | None = None
-    releases: Annotated[_Versions, WrapValidator(_list_or_command)] = Field(default_factory=list)
+    releases: Annotated[_Versions | ReleaseCommand, WrapValidator(_list_or_command)] = Field(
+        default_factory=list
+    )
     good: str | None = None
     bad: str | None = None
     branch: str | None = None

@@ -22,6 +22,7 @@ class _State:
         self._started = time.monotonic()
         self._doing = "starting"
         self._total = self._remaining = 0
+        self._unit = "commit"
         self._end: float | None = None
         self._task: str | None = None
         self._task_told = 0.0
@@ -29,6 +30,7 @@ class _State:
 
     def update(self, event: Event, *, live: bool) -> str | None:
         """Take in an event, and return the line to print for it, if any."""
+        self._unit = event.unit or self._unit
         if event.remaining is not None:
             self._remaining = event.remaining
             self._total = max(self._total, event.remaining)
@@ -58,7 +60,7 @@ class _State:
         if self._total:
             halvings = max(self._total.bit_length() - 1, 1)
             done = _BAR - _BAR * (self._remaining.bit_length() - 1) // halvings
-            parts.insert(0, f"{_bar(done)} {self._remaining} of {counted(self._total, 'commit')}")
+            parts.insert(0, f"{_bar(done)} {self._remaining} of {counted(self._total, self._unit)}")
         if self._end and self._end > time.monotonic():
             parts.append(f"about {duration(self._end - time.monotonic())} to go")
         return " | ".join(parts)
