@@ -13,13 +13,15 @@ from bisector.report import watching
 def reproduce_command(
     shared: flags.SharedFlags,
     recipe: flags.RecipeName,
-    commit: Annotated[str | None, flags.text("REV", "The commit that is said to be bad.")] = None,
+    commit: Annotated[
+        str | None, flags.text("REV", "The commit or release that is blamed.")
+    ] = None,
     report: Annotated[
         str | None, flags.text("FILE", "A bug report, mail or log; - for standard input.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what was read.")] = False,
 ) -> None:
-    """Check a reported first bad commit, and find the true one if it is wrong.
+    """Check the commit that a report blames. If it is wrong, or there is none, find the true one.
 
     Example: bisect-driver reproduce pocl --repo ~/src/pocl --probe fails.cl --report bug.txt
     """
@@ -31,5 +33,5 @@ def reproduce_command(
         ending = bisector.reproduce(
             loaded, commit, shared.options, progress, report=text, dry_run=dry_run
         )
-    success = ending.claimed is not None if dry_run else ending.status == "confirmed"
+    success = ending.claimed is not None if dry_run else ending.status in ("confirmed", "found")
     flags.leave(ending.to_json(), str(ending), success=success, as_json=shared.as_json)

@@ -12,9 +12,12 @@ from pathlib import Path
 from bisector.errors import SetupError
 from bisector.process.sandbox import TOP, bubblewrap, view
 from bisector.process.system import OUTSIDE
-from bisector.storage import empty
+from bisector.storage import empty, remove
+from bisector.text import fingerprint
 
 _SYSTEM_FOLDERS = ("bin", "etc", "lib", "lib32", "lib64", "opt", "sbin", "usr")
+_MOST_KEPT = 6
+"""A tree has thousands of links and takes seconds to make, so the latest are kept."""
 
 
 def with_overlay(argv: Sequence[str], prefix: Path, scratch: Path) -> list[str]:
@@ -22,17 +25,39 @@ def with_overlay(argv: Sequence[str], prefix: Path, scratch: Path) -> list[str]:
     bwrap = bubblewrap()
     if bwrap is None:
         raise SetupError("`driver.overlay` needs a working bubblewrap here; install it")
-    merged = empty(scratch / "overlay")
-    mounts: dict[Path, list[str | Path]] = {TOP: ["--dev-bind", TOP]}
-    mounts[OUTSIDE] = ["--dev-bind", TOP]
-    for name in _SYSTEM_FOLDERS:
-        if (prefix / name).is_dir():
-            # Where `/lib` is a link to `/usr/lib`, a package's `lib` belongs there too.
-            place = (TOP / name).resolve()
-            _merge(prefix / name, place, merged)
+    merged = _merged_tree(prefix, scratch.parent / "cache" / "overlays")
+    mounts: dict[Path, list[str | Path]] = {TOP: ["--dev-bind", TOP], OUTSIDE: ["--dev-bind", TOP]}
     for folder in merged.iterdir():
         mounts[TOP / folder.name] = ["--ro-bind", folder]
     return [bwrap, *view(mounts), "--", *argv]
+
+
+def _merged_tree(prefix: Path, cache: Path) -> Path:
+    """Make the tree of links, or find the one that was made for the same names of files."""
+    folders = [prefix / name for name in _SYSTEM_FOLDERS]
+    folders = [folder for folder in folders if folder.is_dir() and not folder.is_symlink()]
+    names = [_names_under(folder, TOP / folder.name) for folder in folders]
+    merged = cache / fingerprint(prefix, names)[:16]
+    if not merged.is_dir():
+        partial = empty(cache / "partial")
+        for old in sorted(cache.iterdir(), key=os.path.getmtime)[:-_MOST_KEPT]:
+            remove(old)
+        for folder in folders:
+            # Where `/lib` is a link to `/usr/lib`, a package's `lib` belongs there too.
+            _merge(folder, (TOP / folder.name).resolve(), partial)
+        partial.rename(merged)
+    return merged
+
+
+def _names_under(ours: Path, place: Path) -> list[object]:
+    """List all that the merged tree depends on. A directory's time changes with its names."""
+    names: list[object] = [place, place.stat().st_mtime_ns if os.path.isdir(place) else None]
+    for entry in sorted(os.scandir(ours), key=lambda each: each.name):
+        if entry.is_dir(follow_symlinks=False):
+            names += _names_under(Path(entry.path), place / entry.name)
+        else:
+            names.append((entry.path, os.readlink(entry) if entry.is_symlink() else None))
+    return names
 
 
 def _merge(ours: Path, place: Path, merged: Path) -> None:

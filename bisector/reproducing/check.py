@@ -1,16 +1,15 @@
-"""Build the claimed commit and its parents, and go on to the true culprit if the claim is wrong."""
+"""Build the claimed commit and its parents. With a wrong claim or none, go on to the culprit."""
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import assert_never
 
 from bisector.errors import InputError
-from bisector.history import Clone
 from bisector.model import Kind, Observation, Progress, Status
 from bisector.recipe import Recipe
 from bisector.reproducing.claim import Claim, read_claim
 from bisector.reproducing.retest import Retest
+from bisector.reproducing.survey import Survey
 from bisector.reproducing.verdict import Reproduction
 from bisector.result import Outcome, Result
 from bisector.search.matching import FailurePattern
@@ -19,7 +18,7 @@ from bisector.session.answering import answer
 from bisector.session.ending import keep_ending
 from bisector.session.guilty_project import past_the_followers
 from bisector.session.probe_runner import ProbeRunner
-from bisector.session.question import Conditions, GoodEnd, Question, question_for
+from bisector.session.question import Conditions, GoodEnd, Question
 from bisector.session.revisions import resolve, tip_of
 from bisector.session.set_up_faults import looks_like_set_up, require_gpu, set_up_fault
 from bisector.session.tester import Tester
@@ -28,7 +27,7 @@ from bisector.span import Span
 from bisector.text import short
 
 _MOST_STEPS_RETESTED = 3
-"""Each doubtful step of a pasted log costs a build, and the first wrong one explains the rest."""
+"""Each doubtful verdict of a report costs a build, and the first wrong one explains the rest."""
 
 
 def reproduce(
@@ -42,6 +41,7 @@ def reproduce(
 ) -> Reproduction:
     """Test the claim that `commit`, or the one that the text `report` blames, is the first bad one.
 
+    A report that blames nothing leads to a bisection between revisions that it names.
     Raises BisectError for bad input and for a fault of the set-up.
     """
     if commit is None and report is None:
@@ -61,10 +61,12 @@ def reproduce(
             claim.fixes,
             notes=claim.notes,
             dry_run=dry_run,
+            mentioned=claim.hints,
+            guessed=claim.guessed,
+            logged=tuple(commit for commit, _ in claim.log),
         )
-        testable = claim.claimed or (claim.log and claim.good and claim.bad)
-        if testable and not dry_run:
-            ending = _ClaimCheck(space, claim).run(ending)
+        if _gives_a_start(claim) and not dry_run:
+            ending = _ClaimCheck(space, claim, has_a_report=report is not None).run(ending)
         return replace(
             ending, builds=space.builder.made, runs=space.runs, seconds=space.clock.seconds
         )
@@ -73,11 +75,7 @@ def reproduce(
 def _gather_claim(space: Workspace, commit: str | None, report: str | None) -> Claim:
     """Put the claim together. A flag outweighs the report, and the report outweighs the recipe."""
     recipe, history = space.recipe, space.history
-    claim = Claim()
-    if report is not None:
-        if not isinstance(history, Clone):
-            raise InputError("--report reads commits, and this recipe has releases; use --commit")
-        claim = read_claim(report, history)
+    claim = Claim() if report is None else read_claim(report, history)
     if commit is not None:
         claimed = history.resolve(commit, "--commit")
         claim = replace(claim, claimed=claimed, candidates=(claimed,))
@@ -85,56 +83,90 @@ def _gather_claim(space: Workspace, commit: str | None, report: str | None) -> C
         claim = replace(claim, good=resolve(recipe, history, "good"))
     if report is None or recipe.overrides.bad is not None:
         claim = replace(claim, bad=resolve(recipe, history, "bad"))
-    return claim
+    flags = {"good": recipe.overrides.good, "bad": recipe.overrides.bad}
+    return replace(claim, guessed=tuple(side for side in claim.guessed if flags[side] is None))
+
+
+def _gives_a_start(claim: Claim) -> bool:
+    return any([claim.claimed, claim.hints, claim.log, claim.good, claim.bad])
 
 
 def _describe(claim: Claim) -> str:
     if claim.claimed:
         return f"{short(claim.claimed)} is said to be the first bad commit"
     if claim.candidates:
-        return "the report may mean any of several commits; choose one with --commit"
-    return "the report blames no commit of this repository; name one with --commit"
+        return "the report blames no single commit, so the probe has to choose"
+    if _gives_a_start(claim):
+        return (
+            "the report blames no commit, so the probe has to say which revisions are good or bad"
+        )
+    return "the report names no revision of this history; name one with --commit or --bad"
 
 
 class _ClaimCheck:
     """The builds and runs that test one claim. Each step returns the ending with more filled in."""
 
-    def __init__(self, space: Workspace, claim: Claim) -> None:
+    def __init__(self, space: Workspace, claim: Claim, *, has_a_report: bool) -> None:
         self._space = space
         self._claim = claim
+        self._has_a_report = has_a_report
         self._history = space.history
         self._runner = ProbeRunner(space, space.recipe)
-        self._asked: list[Question] = []
+        self._check_question: Question | None = None
         self._tip = tip_of(space.recipe, space.history)
-        goods = [claim.good, *claim.goods]
-        with suppress(InputError):  # a shipped recipe's default may not be in this clone
-            goods.append(resolve(space.recipe, space.history, "good"))
-        self._goods = [
-            good
-            for good in goods
-            if good and not (claim.claimed and self._history.contains(good, claim.claimed))
-        ]
-        self._good = self._goods[0] if self._goods else None
+        self._survey = Survey(space, self._runner, claim, self._tip)
 
     def run(self, ending: Reproduction) -> Reproduction:
-        claim = self._claim
-        if claim.claimed:
-            ending = self._judge(ending, claim.claimed)
-        elif claim.good and claim.bad:
-            ending = replace(ending, search=self._bisect(claim.good, claim.bad))
+        claimed = self._claim.claimed
+        ending = self._judge(ending, claimed) if claimed else self._search_without_a_claim(ending)
+        fixes = [fix for fix in ending.fixes if fix != ending.first_bad]
+        ending = replace(ending, tried=self._survey.trials.symptoms, fixes=tuple(fixes))
         last = ending.search or ending.check
-        assert last
+        if last is None:
+            return ending
         keep_ending(self._space, last)
+        if last.status is Status.NOT_REPRODUCED:
+            return replace(ending, wrong_steps=self._called_bad_but_passing(last))
         if last.project or not last.symptom or not last.edge("bad"):
             return ending
         if not ending.culprit and last.symptom.kind is Kind.BUILD_FAILED:
             return ending
         return self._retest_others(ending, last)
 
+    def _search_without_a_claim(self, ending: Reproduction) -> Reproduction:
+        """End as a bisection does, between two revisions that the probe has chosen."""
+        search = self._survey.search()
+        if search is None:
+            return self._without_ends(ending)
+        return replace(
+            ending,
+            status=search.status.value,
+            reason=search.reason or "the report blames no single commit, so it was searched for",
+            good=search.good,
+            bad=search.bad,
+            guessed=(),
+            search=search,
+        )
+
+    def _without_ends(self, ending: Reproduction) -> Reproduction:
+        """Say why no two revisions were fit to be a bisection's ends."""
+        trials = self._survey.trials
+        verdicts = {trials.verdict(commit) for commit in trials.symptoms}
+        if self._space.clock.out_of_time:
+            return replace(ending, reason="the budget ran out; run the same command again to go on")
+        if "bad" in verdicts:
+            reason = "the oldest revision fails already, and no later one was seen to pass"
+            return replace(ending, status="no-good", reason=reason)
+        if verdicts == {"good"}:
+            return replace(ending, status="not-reproduced", reason="all that was tried passes")
+        reason = "no revision that could be tested fails; name one that does with --bad"
+        return replace(ending, reason=reason)
+
     def _retest_others(self, ending: Reproduction, result: Result) -> Reproduction:
-        """Look for the fault at the tip, and at the steps of a pasted log that seem wrong."""
+        """Look for the fault at the tip, and where the report's verdicts seem wrong."""
         metric = self._space.recipe.probe.spec.metric
-        question = self._asked[-1]
+        question = self._survey.question or self._check_question
+        assert question
         good = question.span.good if question.good_end is GoodEnd.TRUSTED else None
         tester = Tester(self._space, question.conditions, good=good, among=result.bounds)
         retest = Retest(
@@ -144,25 +176,40 @@ class _ClaimCheck:
             better=metric.better if metric else None,
         )
         wrong_steps = []
-        for commit, said_bad in self._doubtful_steps(ending.culprit):
+        for commit, said in self._doubtful_verdicts(ending):
+            if question.conditions.builds.targets.refusal(commit):
+                continue
             fails, _ = retest.has_fault(commit)
-            if fails != said_bad:
-                wrong_steps.append((commit, "bad" if said_bad else "good"))
+            if fails is not None and fails != (said == "bad"):
+                wrong_steps.append((commit, said))
         tip_fails, runs = retest.has_fault(self._tip)
         tip = Outcome(runs, self._history.describe([self._tip])[self._tip])
         return replace(ending, wrong_steps=tuple(wrong_steps), tip=tip, tip_fails=tip_fails)
 
-    def _doubtful_steps(self, culprit: str | None) -> list[tuple[str, bool]]:
-        """List the logged commits that do not fit the culprit, and whether each was called bad."""
-        if culprit is None:
-            return []
-        steps = [(commit, said == "bad") for commit, said in self._claim.log if said != "skip"]
-        doubtful = [
-            (commit, said_bad)
-            for commit, said_bad in steps
-            if self._history.contains(commit, culprit) != said_bad
-        ]
+    def _said(self) -> dict[str, str]:
+        """Give the commits that the report calls good or bad. Those of its log come first."""
+        said: dict[str, str] = {c: verdict for c, verdict in self._claim.log if verdict != "skip"}
+        for hint in self._claim.hints:
+            if hint.guess:
+                said.setdefault(hint.commit, hint.guess)
+        return said
+
+    def _doubtful_verdicts(self, ending: Reproduction) -> list[tuple[str, str]]:
+        """List the report's verdicts that do not fit the culprit, or that a first run belied."""
+        trials = self._survey.trials
+        doubtful = []
+        for commit, said in self._said().items():
+            if commit in trials.symptoms and trials.verdict(commit) != said:
+                doubtful.append((commit, said))
+            elif ending.culprit:
+                has_the_change = self._history.contains(commit, ending.culprit)
+                should_fail = has_the_change == (ending.first_bad is not None)
+                if should_fail != (said == "bad"):
+                    doubtful.append((commit, said))
         return doubtful[:_MOST_STEPS_RETESTED]
+
+    def _called_bad_but_passing(self, result: Result) -> tuple[tuple[str, str], ...]:
+        return ((result.bad, "bad"),) if self._said().get(result.bad) == "bad" else ()
 
     def _judge(self, ending: Reproduction, claimed: str) -> Reproduction:
         """Compare the claimed commit with its parents, and follow up on what that shows."""
@@ -185,7 +232,7 @@ class _ClaimCheck:
             case _ if failing_parents:
                 return self._a_parent_fails(ending, failing_parents[0])
             case Status.NOT_REPRODUCED:
-                return self._it_passes(ending, check, claimed)
+                return self._it_passes(ending, check)
             case Status.RANGE | Status.NO_GOOD | Status.INCONCLUSIVE:
                 return replace(ending, reason=check.reason or "the runs do not settle it")
             case _:
@@ -194,7 +241,9 @@ class _ClaimCheck:
     def _compare_with_parents(self, claimed: str, parents: list[str]) -> Result:
         space = self._space
         builds = space.builds.for_range(parents[0], claimed)
-        conditions = Conditions(self._runner, builds).compared_with(self._good or parents[0])
+        conditions = Conditions(self._runner, builds).compared_with(
+            self._reference(claimed) or parents[0]
+        )
         for commit in (*parents, claimed):
             builds.targets.require_buildable(commit)
         if pool := space.pool:
@@ -204,15 +253,26 @@ class _ClaimCheck:
             space.built(builds, commit, clean=True)
         span = Span(parents[0], claimed)
         question = Question(conditions, span, GoodEnd.UNPROVEN, parents=tuple(parents))
-        self._asked.append(question)
+        self._check_question = question
         check = answer(space, question)
         if check.symptom and looks_like_set_up(check.symptom) and check.status is Status.NO_GOOD:
             raise set_up_fault(Observation(check.symptom), space.recipe.probe)
         return check
 
+    def _reference(self, claimed: str) -> str | None:
+        """Choose the good commit whose outputs are the right ones, if the probe compares any."""
+        good = self._claim.good
+        if not self._space.recipe.probe.expect.good:
+            return None
+        if good and "good" in self._claim.guessed and self._survey.trials.verdict(good) != "good":
+            good = None
+        goods = filter(None, [good, self._survey.from_recipe("good")])
+        return next((each for each in goods if not self._history.contains(each, claimed)), None)
+
     def _only_it_fails(self, ending: Reproduction, check: Result, claimed: str) -> Reproduction:
         """Confirm the claim, unless another project of the stack is to blame."""
-        search = past_the_followers(self._space, self._asked[-1], check)
+        assert self._check_question
+        search = past_the_followers(self._space, self._check_question, check)
         if search.project or not search.culprit:
             return replace(
                 ending,
@@ -221,7 +281,8 @@ class _ClaimCheck:
                 search=search,
             )
         bad = self._claim.bad
-        if bad and bad != claimed and not self._history.contains(bad, claimed):
+        is_stated = "bad" not in self._claim.guessed
+        if bad and is_stated and not self._history.contains(bad, claimed):
             ending = _with_note(ending, f"{short(bad)} is called bad, but lacks it.")
         return replace(ending, status="confirmed", reason="it fails, and its parents pass")
 
@@ -229,40 +290,42 @@ class _ClaimCheck:
         """Refute the claim, and search for the true culprit among the older commits."""
         reason = f"its parent {short(parent)} fails in the same way"
         ending = replace(ending, status="refuted", reason=reason)
-        older = [good for good in self._goods if not self._history.contains(good, parent)]
-        if not older:
+        if not self._has_a_report and not self._survey.older_than(parent):
             return _with_note(ending, "With --good, the true culprit would be searched for.")
-        return replace(ending, search=self._bisect(older[0], parent))
+        return replace(ending, search=self._survey.search_below(parent))
 
-    def _it_passes(self, ending: Reproduction, check: Result, claimed: str) -> Reproduction:
-        """Search up to the bad end. The claim is refuted only if the fault shows there."""
-        bad = self._claim.bad or self._tip
-        good = self._good if self._history.contains(claimed, bad) else claimed
-        if bad == claimed or good is None or self._history.contains(good, bad):
+    def _it_passes(self, ending: Reproduction, check: Result) -> Reproduction:
+        """Look for the fault elsewhere. The claim is refuted only if it shows there."""
+        search = self._survey.search()
+        if search is None:
+            trials = self._survey.trials
+            for commit in trials.symptoms:
+                if trials.verdict(commit) == "bad":
+                    reason = f"it passes, and {short(commit)} fails"
+                    return replace(ending, status="refuted", reason=reason)
+            for commit in trials.symptoms:
+                if trials.verdict(commit) == "skip":
+                    return replace(
+                        ending, reason=f"it passes, and {short(commit)} gives no verdict"
+                    )
             reason = (check.reason or "").replace("the bad end", "it", 1)
             return replace(ending, status="not-reproduced", reason=reason)
-        search = self._bisect(good, bad)
         ending = replace(ending, search=search)
         match search.status:
             case Status.NOT_REPRODUCED:
-                reason = f"it passes, and so does {short(bad)}"
+                reason = f"it passes, and so does {short(search.bad)}"
                 return replace(ending, status="not-reproduced", reason=reason)
             case Status.FOUND | Status.RANGE | Status.NO_GOOD | Status.INCONCLUSIVE:
-                return _after_the_search(ending, search, bad)
+                return _after_the_search(ending, search, search.bad)
             case _:
                 assert_never(search.status)
-
-    def _bisect(self, good: str, bad: str) -> Result:
-        question = question_for(Conditions(self._runner, self._space.builds), Span(good, bad))
-        self._asked.append(question)
-        return past_the_followers(self._space, question, answer(self._space, question))
 
     def _claims_a_broken_build(self, check: Result) -> bool:
         """Return whether the failed build is the claimed fault. It is if the bad end has it too."""
         bad = self._claim.bad
-        if not bad or bad == check.bad:
+        if not bad or bad == check.bad or not self._check_question:
             return False
-        failure = self._space.built(self._asked[-1].conditions.builds, bad, clean=True).failure
+        failure = self._space.built(self._check_question.conditions.builds, bad, clean=True).failure
         if not (failure and check.culprit and check.symptom):
             return False
         return FailurePattern(check.symptom.signature).matches(failure.signature)
@@ -273,7 +336,7 @@ def _after_the_search(ending: Reproduction, search: Result, bad: str) -> Reprodu
     saw_a_failure = search.edge("bad") or search.candidates
     if not saw_a_failure or search.symptom is None or search.symptom.kind is Kind.BUILD_FAILED:
         return replace(ending, reason=f"it passes, and {short(bad)} gives no verdict")
-    if search.culprit == ending.claimed:  # a rare fault, which the first runs missed
+    if ending.first_bad == ending.claimed:  # a rare fault, which the first runs missed
         return replace(ending, status="confirmed", reason="it fails, though rarely")
     return replace(ending, status="refuted", reason=f"it passes, and {short(bad)} fails")
 

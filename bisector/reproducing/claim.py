@@ -1,12 +1,13 @@
-"""Read the claim in a report, and check its commits and their roles against the repository."""
+"""Read a report: the commit that it blames outright, and every other revision that it names."""
 
-import re
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass
 
 from bisector.errors import InputError
-from bisector.history import Clone
+from bisector.history import History, Releases
 from bisector.model import Verdict
+from bisector.reproducing.guesses import Guess
+from bisector.reproducing.lookup import lookup_for
 from bisector.reproducing.mentions import Mention, cleaned, hashes_in, logged_verdicts, mentions
 from bisector.reproducing.roles import GITS_VERDICT, HINTED, Role
 from bisector.text import short
@@ -17,18 +18,29 @@ _SNIFFED_BYTES = 4096
 """UTF-16 has a zero byte within the first so many."""
 
 # Each commit that a report names costs a call of git, so only so many of each sort are used.
-_MOST_LOOKUPS = 50
-_MOST_ENDS = 20
+_MOST_HINTS = 20
 _MOST_CANDIDATES = 100
 _MOST_STEPS = 200
 
 _MOST_IN_NOTES = 10
-"""The most commits that the notes list for one reason."""
+"""The most revisions that the notes list for one reason."""
+
+
+@dataclass(frozen=True)
+class Hint:
+    """A revision that a report names and does not blame. Only the probe says how it behaves."""
+
+    commit: str
+    word: str
+    """How the report writes it."""
+    guess: Guess | None = None
+    is_suspect: bool = False
+    """It may be meant as the culprit, so its parent is worth a try."""
 
 
 @dataclass(frozen=True)
 class Claim:
-    """What a report says. If that is ambiguous, it has `candidates` and no `claimed`."""
+    """What a report says. If it blames several commits, it has `candidates` and no `claimed`."""
 
     claimed: str | None = None
     good: str | None = None
@@ -38,75 +50,10 @@ class Claim:
     log: tuple[tuple[str, Verdict], ...] = ()
     """The steps of a pasted `git bisect log`."""
     notes: tuple[str, ...] = ()
-    goods: tuple[str, ...] = ()
-    """Every commit that is called good."""
-
-
-@dataclass
-class _Resolver:
-    """The look-up of mentions in the user's repository. It fetches from no other."""
-
-    history: Clone
-    notes: list[str] = field(default_factory=list)
-
-    def commits(self, words: Collection[str]) -> dict[str, str]:
-        """Map each word that git knows as a commit to its full hash."""
-        git = self.history.local or self.history.git
-        names = [f"{word}^{{commit}}" for word in words]
-        lines = git("cat-file", "--batch-check=%(objectname)", lines=names).splitlines()
-        return {word: line for word, line in zip(words, lines, strict=True) if line.isalnum()}
-
-    def resolve(self, found: list[Mention], known: dict[str, str]) -> dict[Mention, str]:
-        """Map mentions to commits. The weightiest come first, since the look-ups are limited."""
-        known = known | self.commits({m.word for m in found if m.kind == "name"})
-        keys = {
-            mention: f"r{mention.word}" if mention.kind == "svn" else mention.word
-            for mention in found
-        }
-        asked: set[str] = set()
-        for mention in sorted(keys, key=lambda each: -each.weight):
-            key = keys[mention]
-            if len(asked) == _MOST_LOOKUPS:
-                break
-            findable = mention.kind != "hash" or mention.subject
-            if key in known or key in asked or not findable or not mention.weight:
-                continue
-            asked.add(key)
-            if commit := self._look_up(mention):
-                known[key] = commit
-        return {mention: known[key] for mention, key in keys.items() if key in known}
-
-    def _look_up(self, mention: Mention) -> str | None:
-        """Find a version among the tags, or an SVN revision or a lost hash in the messages."""
-        git = self.history.local or self.history.git
-        if mention.kind == "name":
-            tags = git("tag", "--list", f"*{mention.word}").split()
-            found = [t for t in tags if re.fullmatch(rf"[A-Za-z_-]*{re.escape(mention.word)}", t)]
-            if len(found) != 1:
-                return None
-            return self.history.resolve(f"refs/tags/{found[0]}", "--report")
-        if mention.kind == "svn":
-            pattern = f"^ *(git-svn-id: [^ ]*@{mention.word} |llvm-svn: {mention.word}$)"
-            found = git("rev-list", "--all", "--extended-regexp", f"--grep={pattern}").split()
-            return self._choose(found, f"r{mention.word} is")
-        subject = mention.subject or ""
-        listing = git("log", "--all", "--format=%H %s", "--fixed-strings", f"--grep={subject}")
-        pairs = (line.partition(" ") for line in listing.splitlines())
-        found = [commit for commit, _, text in pairs if text.split() == subject.split()]
-        lead = f"{short(mention.word)} is not in the repository. By its subject, it is now"
-        return self._choose(found, lead)
-
-    def _choose(self, found: list[str], lead: str) -> str | None:
-        """Return the one commit that fits, or the one on HEAD, and add a note that says so."""
-        if len(found) > 1:
-            head = self.history.resolve("HEAD", "--repo")
-            found = [commit for commit in found if self.history.contains(head, commit)] or found
-        if len(found) == 1:
-            self.notes.append(f"{lead} {short(found[0])}.")
-            return found[0]
-        if found:
-            self.notes.append(f"{lead} one of {', '.join(map(short, found[:_MOST_IN_NOTES]))}.")
-        return None
+    hints: tuple[Hint, ...] = ()
+    """The oldest is first."""
+    guessed: tuple[Guess, ...] = ()
+    """Which of `good` and `bad` rest on nothing but the report's wording."""
 
 
 def read_report(name: str) -> str:
@@ -123,89 +70,112 @@ def read_report(name: str) -> str:
     return content.decode("utf-8-sig", errors="replace")
 
 
-def read_claim(text: str, history: Clone) -> Claim:
-    """Work out which commit a report blames, and which it calls good, bad or a fix."""
+def read_claim(text: str, history: History) -> Claim:
+    """Work out which commit a report blames, if any, and which other revisions it names."""
     text = cleaned(text)
-    resolver = _Resolver(history)
+    lookup = lookup_for(history)
     steps = {
         Mention("hash", word, "bare", HINTED, subject): verdict
         for verdict, word, subject in logged_verdicts(text)
     }
-    known = resolver.commits(hashes_in(text))
-    found = list(mentions(text, known))
-    commits = resolver.resolve([*found, *steps], known)
+    known = lookup.hashes(hashes_in(text))
+    found = list(mentions(text, known, lookup.names(), blames_names=isinstance(history, Releases)))
+    commits = lookup.resolve([*found, *steps], known)
     log = [(commits[step], verdict) for step, verdict in steps.items() if step in commits]
-    logged = [commit for commit, _ in log]
+    log = log[:_MOST_STEPS]
+    notes = [*lookup.notes, *_unknown(found, commits, history)]
 
     def having(role: Role) -> list[str]:
         return list(dict.fromkeys(commits[m] for m in found if m.role == role and m in commits))
 
-    # A bisection's log starts with its two ends, and outweighs the prose.
-    goods = [commit for commit, verdict in log if verdict == "good"][:1] or having("good")
-    bads = [commit for commit, verdict in log if verdict == "bad"][:1] or having("bad")
-    with_other_roles = {*goods, *bads, *having("fix"), *having("cleared"), *logged}
-    candidates = _candidates(found, commits, with_other_roles, resolver.notes)
+    candidates = _candidates(found, commits)
     claimed = candidates[0] if len(candidates) == 1 else None
-    if claimed and not any(m.role in ("claimed", "candidate") for m in found):
-        resolver.notes.append(f"{short(claimed)} is not blamed outright, but has no other role.")
     # Git listed several candidates. That the repository has only one does not make it the culprit.
-    one_of_several = (
-        claimed in having("candidate") and sum(m.role == "candidate" for m in found) > 1
-    )
-    if one_of_several and claimed not in having("claimed"):
+    if claimed not in having("claimed") and sum(m.role == "candidate" for m in found) > 1:
         claimed = None
-
-    goods = goods[:_MOST_ENDS]
-    bads = bads[:_MOST_ENDS]
-    for commit in (*candidates[:_MOST_CANDIDATES], *goods, *bads, *logged[:_MOST_STEPS]):
+    logged = [commit for commit, _ in log]
+    hints = _hints([m for m in found if m in commits and commits[m] != claimed], commits)
+    for commit in dict.fromkeys([*candidates[:_MOST_CANDIDATES], *hints, *logged]):
         history.resolve(commit, "--report")  # which brings it into the private clone
-    good = _end(goods, claimed, history, resolver.notes, "good")
-    bad = _end(bads, claimed, history, resolver.notes, "bad")
+    ordered = [hints[commit] for commit in reversed(history.newest_first(hints))]
+
+    ends: dict[Guess, str | None] = {}
+    guessed: list[Guess] = []
+    sides: tuple[Guess, ...] = "good", "bad"
+    for side in sides:
+        # A bisection's log starts with its two ends, and outweighs the prose.
+        from_log = [commit for commit, verdict in log if verdict == side][:1]
+        from_words = [hint.commit for hint in ordered if hint.guess == side]
+        ends[side] = _end(from_log or from_words, side, claimed or ends.get("good"), history)
+        if ends[side] and not from_log:
+            guessed.append(side)
     return Claim(
         claimed=claimed,
-        good=good,
-        bad=bad,
+        good=ends["good"],
+        bad=ends["bad"],
         candidates=tuple(candidates),
-        fixes=tuple(having("fix")),
-        log=tuple(log[:_MOST_STEPS]),
-        notes=tuple(dict.fromkeys(resolver.notes)),
-        goods=tuple(goods),
+        fixes=tuple(commit for commit in having("fix") if commit not in candidates),
+        log=tuple(log),
+        notes=tuple(dict.fromkeys(notes)),
+        hints=tuple(ordered),
+        guessed=tuple(guessed),
     )
 
 
-def _candidates(
-    found: list[Mention], commits: dict[Mention, str], taken: set[str], notes: list[str]
-) -> list[str]:
-    """List the commits that may be meant as the culprit. Git's own verdict outweighs prose."""
+def _candidates(found: list[Mention], commits: dict[Mention, str]) -> list[str]:
+    """List the commits that are blamed. Git's own verdict outweighs prose."""
     blamed = [m for m in found if m.role in ("claimed", "candidate")]
-    for mention in [m for m in blamed if m not in commits][:_MOST_IN_NOTES]:
+    # A verdict of git's about another project must not let a weaker mention stand in for it.
+    most = max((mention.weight for mention in blamed), default=0)
+    ours = [m for m in blamed if m in commits and (m.weight == most or most < GITS_VERDICT)]
+    # Where the writer doubts git and blames another commit, both are candidates.
+    doubted = {commits[m] for m in found if m in commits and m.role == "cleared"}
+    if any(commits[m] in doubted for m in ours):
+        ours = [m for m in blamed if m in commits]
+    return list(dict.fromkeys(commits[m] for m in ours))
+
+
+def _hints(found: list[Mention], commits: dict[Mention, str]) -> dict[str, Hint]:
+    """Make one hint for each commit. A bare number in a log is the first to be left out."""
+    by_commit = defaultdict(list)
+    for mention in sorted(found, key=lambda m: (m.role == "bare", m.kind == "name")):
+        by_commit[commits[mention]].append(mention)
+    hints = {}
+    for commit, named in list(by_commit.items())[:_MOST_HINTS]:
+        roles = {mention.role for mention in named}
+        guess: Guess | None = None
+        if ("good" in roles) != ("bad" in roles):
+            guess = "good" if "good" in roles else "bad"
+        is_lone_hash = len(by_commit) == 1 and named[0].kind != "name" and not named[0].version
+        is_suspect = bool(roles & {"claimed", "candidate"}) or (is_lone_hash and roles == {"bare"})
+        hints[commit] = Hint(commit, named[0].version or named[0].word, guess, is_suspect)
+    return hints
+
+
+def _unknown(found: list[Mention], commits: dict[Mention, str], history: History) -> list[str]:
+    """Write a note on each revision that the report sets store by, and that the history lacks."""
+    lack = "no commit of this repository"
+    if isinstance(history, Releases):
+        lack = "none of the recipe's releases"
+    notes = []
+    for mention in found:
+        if mention in commits:
+            continue
         word = f"r{mention.word}" if mention.kind == "svn" else short(mention.word)
-        notes.append(f"{word} is blamed, but is no commit of this repository.")
-    if blamed:
-        # A verdict of git's about another project must not let a weaker mention stand in for it.
-        most = max(mention.weight for mention in blamed)
-        ours = [m for m in blamed if m in commits and (m.weight == most or most < GITS_VERDICT)]
-        # Where the writer doubts git and blames another commit, both are candidates.
-        doubted = {commits[m] for m in found if m in commits and m.role == "cleared"}
-        if any(commits[m] in doubted for m in ours):
-            ours = [m for m in blamed if m in commits]
-        return list(dict.fromkeys(commits[m] for m in ours))
-    bare = [commits[m] for m in found if m in commits and m.role == "bare"]
-    return [commit for commit in dict.fromkeys(bare) if commit not in taken]
+        if mention.role in ("claimed", "candidate"):
+            notes.append(f"{word} is blamed, but is {lack}.")
+        elif mention.role in ("good", "bad"):
+            notes.append(
+                f"{mention.version or word} seems to be called {mention.role}, but is {lack}."
+            )
+    return list(dict.fromkeys(notes))[:_MOST_IN_NOTES]
 
 
-def _end(
-    named: list[str], claimed: str | None, history: Clone, notes: list[str], role: str
-) -> str | None:
-    """Pick the nearest good end that lacks the claimed commit, or bad end that has it."""
-    fitting = [c for c in named if not claimed or history.contains(c, claimed) == (role == "bad")]
-    if named and not fitting and role == "good":
-        notes.append(f"{short(named[0])} is called good, but contains the claimed commit.")
-        return None
+def _end(named: list[str], side: Guess, older: str | None, history: History) -> str | None:
+    """Pick the newest good end that lacks `older`, or the oldest bad end that has it."""
+    if side == "good":
+        lacking = [commit for commit in named if not (older and history.contains(commit, older))]
+        return lacking[-1] if lacking else None
+    having = [commit for commit in named if older and history.contains(commit, older)]
     # A bad end that lacks the claimed commit refutes the claim, if it fails.
-    fitting = fitting or named
-    for commit in fitting:
-        pairs = ((commit, other) if role == "good" else (other, commit) for other in fitting)
-        if all(history.contains(*pair) for pair in pairs):
-            return commit
-    return fitting[0] if fitting else None
+    return next(iter(having or named), None)

@@ -1,33 +1,41 @@
 """Find what a pasted report says of revisions, and the role that its words give each one.
 
-This reads only the text. `claim` then asks the repository which mentions are commits.
+This reads only the text. `lookup` then asks the history which mentions are its revisions.
 """
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from bisector.history.versions import embedded_hash
 from bisector.model import Verdict
-from bisector.reproducing.roles import GITS_VERDICT, NO_WEIGHT, RANGE_START, STATED, Cue, Role, cue
+from bisector.reproducing.roles import GITS_VERDICT, HINTED, RANGE_END, RANGE_START, Cue, Role, cue
 from bisector.text import plain
 
 MentionKind = Literal["hash", "svn", "name"]
 
 _HASH = r"(?<!\w)(?<!\w\.)(?<![0-9a-f]-)(?P<hash>[0-9a-f]{7,64})(?!\w|-[0-9a-f]{4}-)"
+_VERSION = (
+    r"(?<![\w.+~-])(?<!OpenCL )(?<!OpenCL C )(?:[a-z][\w+-]{0,40}?|\d{1,2}:)??"
+    r"\d+[._]\d(?:[\w+~]|[.-](?=\w)){0,80}"
+)
 _MENTION = re.compile(
     r"(?P<url>(?:https?|git)://[^\s<>\"')\]]{1,500})"
-    r"|(?:git-|-\d+-g|[+~.]git\.?|\+g)(?P<version>[0-9a-f]{7,40})\b"
+    rf"|(?P<name>{_VERSION})"
+    r"|(?P<build>(?:git-|-\d+-g|[+~.]git\.?|\+g)[0-9a-f]{7,40})\b"
     r"|(?:\b(?:r|rL|rev(?:ision)?\.? ?|svn ?r?)|\b(?:trunk|branches/[\w.-]{1,40})@|\bllvm-svn: )"
     r"(?P<svn>\d{3,8})\b"
     rf"|{_HASH}"
-    r"|(?<![\w/-])(?<!\w\.)(?P<name>[A-Za-z_-]{0,24}\d+(?:[._]\d+){1,3}(?:-rc\d+|-branchpoint)?)(?![\w-]|\.\d)",
-    re.IGNORECASE,
+    r"|(?<![\w.-])(?P<tag>[a-z][a-z_-]{0,40}\d{1,8}(?:-[a-z]\w{0,20})?)(?![\w-])",
+    re.IGNORECASE | re.ASCII,
 )
 _IN_URL = re.compile(
     r"(?:/commits?/|[?&;](?:id|h|commit_id)=|/\+/|/rG|/changeset/)(?P<hash>[0-9a-f]{7,64})(?!\w)"
-    r"|(?:/rL?|[?&;]rev(?:ision)?=)(?P<svn>\d{3,8})\b",
+    r"|(?:/rL?|[?&;]rev(?:ision)?=)(?P<svn>\d{3,8})\b"
+    r"|/(?:tag|tags|download)/(?P<name>[\w.+-]*\d)",
     re.IGNORECASE,
 )
 _QUOTED = re.compile(r"^[ \t]*(?:[>|][ \t]*)+", re.MULTILINE)
@@ -97,12 +105,15 @@ class Mention:
     weight: int
     """How explicit the words around it are. Git's own verdict has the most."""
     subject: str | None = None
+    version: str | None = None
+    """The version string that the hash was part of, such as `6.0.r843.g3b6e5c4-2`."""
 
 
 def cleaned(text: str) -> str:
     """Remove colours and mail quoting, and join hashes that a line break has split."""
     text = re.sub(r"(?:\^\[|\\e|\\033|\\x1b|\ufffd|\u241b|ESC)\[[0-9;]{0,20}m", "", text)
-    text = plain(re.sub(r"\r\n?", "\n", text)).replace("\u00a0", " ").replace("\u2019", "'")
+    text = unicodedata.normalize("NFKC", plain(re.sub(r"\r\n?", "\n", text)))
+    text = re.sub("[\u2010\u2011]", "-", text).replace("\u2019", "'")
     text = _QUOTED.sub("", re.sub("[\u200b\ufeff]", "", text))
     return _WRAPPED.sub(lambda m: m[1] + m[2] if len(m[1] + m[2]) == _FULL_HASH else m[0], text)
 
@@ -124,15 +135,22 @@ def hashes_in(text: str) -> set[str]:
     return {word.lower() for word in re.findall(r"[0-9a-fA-F]{7,64}", text)}
 
 
-def mentions(text: str, commits: Collection[str]) -> Iterator[Mention]:
-    """Yield each mention in a cleaned text. `commits` are its hashes that the repository has."""
+def mentions(
+    text: str, commits: Collection[str], names: Collection[str], *, blames_names: bool
+) -> Iterator[Mention]:
+    """Yield each mention in a cleaned text.
+
+    `commits` are its hashes that the history has, and `names` are the history's tags or releases.
+    A version can be blamed only where the history is one of releases, as `blames_names` says.
+    """
     for listing in _ANY_OF.finditer(text):
         for commit in re.findall(r"(?m)^[^\w\n]*([0-9a-f]{7,64})\b", listing[1]):
             yield Mention("hash", commit, "candidate", GITS_VERDICT)
     previous: Cue | None = None
     used = 0  # the text up to here has given its meaning to earlier mentions
     message_ends = trailers_end = 0  # of the last commit message that was quoted
-    for match, kind, word in _worth_reading(text, commits):
+    range_was_bisected = False
+    for match, kind, word in _worth_reading(text, commits, names):
         start, end = match.span()
         line_start = text[max(start - _LINE_BEFORE, 0) : start].rpartition("\n")[2]
         line = line_start + text[start : end + _LINE_AFTER]
@@ -141,28 +159,36 @@ def mentions(text: str, commits: Collection[str]) -> Iterator[Mention]:
         if _NOISE.match(line) or _LOGGED.search(f"{before}\0{after[:_LINE_AFTER]}"):
             used = end
             continue
+        if previous == RANGE_END and range_was_bisected:
+            before = f"bisected{before}"
         subject, rest = _subject(before, after)
         found, length = cue(before, rest, previous if start - used < _NEIGHBOUR_GAP else None)
-        an_end = found.role in ("good", "bad")
-        any_number = kind == "name" or (kind == "hash" and word.isdigit() and word not in commits)
-        if any_number and not an_end:
+        if found == RANGE_START:
+            range_was_bisected = "bisect" in before.lower()
+        if kind == "hash" and word.isdigit() and word not in commits:
             continue
         # A version leaves its words for a hash that follows: `BAD: Mesa 12.1 (git-abc1234)`.
-        if kind != "name" or found.weight == STATED or length or previous == RANGE_START:
+        if kind != "name" or found in (RANGE_START, RANGE_END) or length:
             previous = found
             used = end
             if rest:
                 used += len(after) - len(rest) + length
-        a_version = not an_end and (match["version"] or re.search(r"\dsvn $", before))
+        version = (match["name"] or match["build"]) if kind == "hash" else None
+        is_a_version = kind == "name" or version or re.search(r"\dsvn $", before)
+        if found.role in ("claimed", "candidate") and is_a_version and not blames_names:
+            found = Cue("bare", HINTED)
         # The culprit's own message tells of other commits.
         a_trailer = start < trailers_end and re.search(r"(?i)fixes:|this reverts", before)
-        if a_version or (found.weight < GITS_VERDICT and (start < message_ends or a_trailer)):
-            found = Cue("aside", NO_WEIGHT)
+        if found.weight < GITS_VERDICT and (start < message_ends or a_trailer):
+            continue
         if found.role in ("claimed", "bad") and (message := _message_after(text, end, found)):
             message_ends = trailers_end = message.end()
             if not message[2].strip():
                 trailers_end += _UNINDENTED_MESSAGE
-        yield Mention(kind, word, found.role, found.weight, subject)
+        yield Mention(kind, word, found.role, found.weight, subject, version)
+        if match["name"] and version and word not in commits and not blames_names:
+            # The build's own commit is not here, but the release before it may be.
+            yield Mention("name", version, "bare", HINTED)
 
 
 def _message_after(text: str, end: int, found: Cue) -> re.Match[str] | None:
@@ -175,14 +201,18 @@ def _message_after(text: str, end: int, found: Cue) -> re.Match[str] | None:
 
 
 def _worth_reading(
-    text: str, commits: Collection[str]
+    text: str, commits: Collection[str], names: Collection[str]
 ) -> Iterator[tuple[re.Match[str], MentionKind, str]]:
     """Yield the first words of each kind. A pasted log has too many numbers to read them all."""
     counts: Counter[object] = Counter()
     for match in _MENTION.finditer(text):
+        if match["tag"] and match["tag"] not in names:
+            continue
         kind, word = _word(match)
         group: tuple[object, ...] = kind, word in commits
         near = max(match.start() - _BLAME_BEFORE, 0), match.end() + _BLAME_AFTER
+        if kind == "name" and not word.replace(".", "").isdigit():
+            group += ("more than a number",)
         if counts[group] >= _MOST_READ and kind != "name" and _BLAME.search(text, *near):
             group += ("blamed",)
         counts[group] += 1
@@ -198,12 +228,16 @@ def _word(match: re.Match[str]) -> tuple[MentionKind, str]:
             return "hash", ""
         if inner[-1]["svn"]:
             return "svn", inner[-1]["svn"]
+        if inner[-1]["name"]:
+            return "name", inner[-1]["name"]
         return "hash", inner[-1]["hash"].lower()
     if match["svn"]:
         return "svn", match["svn"]
-    if match["name"]:
-        return "name", match["name"]
-    return "hash", (match["hash"] or match["version"]).lower()
+    if match["hash"]:
+        return "hash", match["hash"].lower()
+    version = match["name"] or match["build"] or match["tag"]
+    commit = embedded_hash(version.lower())
+    return ("hash", commit) if commit else ("name", version)
 
 
 def _subject(before: str, after: str) -> tuple[str | None, str]:

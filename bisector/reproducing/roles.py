@@ -1,10 +1,12 @@
-"""The role that the English words before and after a revision give it."""
+"""Find the words that blame a revision, clear it or call it a fix."""
 
 import re
 from typing import Literal, NamedTuple
 
-Role = Literal["claimed", "candidate", "good", "bad", "fix", "cleared", "aside", "bare"]
-"""`cleared` is said not to be the culprit, and `aside` is named for some other reason."""
+from bisector.reproducing.guesses import VERDICT_WORD, guess
+
+Role = Literal["claimed", "candidate", "good", "bad", "fix", "cleared", "bare"]
+"""`cleared` is said not to be the culprit, and `good` and `bad` are only guesses."""
 
 # A weight says how explicit the words are.
 NO_WEIGHT = 0
@@ -23,6 +25,7 @@ class Cue(NamedTuple):
 
 RANGE_START = Cue("good", STATED)
 """The first revision of `A..B` or `between A and B`. The next one is the bad end."""
+RANGE_END = Cue("bad", STATED)
 
 _FILLER = (
     r"(?:\W|\b(?:the|a|this|is|was|seems|appears|to|be|commit|commits|rev|revision|hash|at|in|one"
@@ -42,35 +45,27 @@ _BEFORE: dict[str, Cue] = {
     r"\bstopped \w+ (?:with|at|in)|\b(?:work\w*|fine|good|ok) (?:until|before)": Cue(
         "claimed", STATED
     ),
-    r"(?:\bnot|n't|\bno longer) work\w*(?: \w+){0,2}?(?: (?:with|on))?": Cue("bad", HINTED),
     r"(?:\bnot|n't|\bnever|\brather than|\binstead of)(?: \w+)?(?: (?:by|to))?": Cue(
         "cleared", NO_WEIGHT
     ),
-    r"\b(?:parent of|before|prior to|predecessor of)": Cue("aside", NO_WEIGHT),
     r"first\W+fixed|\b(?:fix(?:ed|es)?|resolved|cured|addressed|solved|reverted|closed|gone)"
-    r"(?: \w+){0,2}?,? (?:by|in|with|as|since|after|via|see)|\bfix|\brevert": Cue("fix", STATED),
-    r"\bbisect\w*(?: \w+){0,5}? (?:to|at|on)|\bblames?|\breverting|\bcause"
+    r"(?: \w+){0,2}?,? (?:by|in|with|as|since|after|via|see)|\bfix|(?<!git )\brevert": Cue(
+        "fix", STATED
+    ),
+    r"\bbisect\w*(?: \w+){0,5}? (?:to|at|on|got)|\bblames?|\breverting|\bcause"
     r"|\bbisect\w*(?: (?:says|blames|gives|gave|found|shows|result|identified))?"
     r"|\b(?:introduced|caused|broke|regress\w+|triggered|started)(?: \w+){0,2}?"
     r" (?:by|in|with|since|from|after)|\bbroken by|\bregressed": Cue("claimed", STATED),
-    r"\b(?:good|work(?:s|ed|ing)|pass(?:es|ed|ing)|fine|ok)(?: \w+){0,2}?(?: (?:with|on))?": Cue(
-        "good", HINTED
-    ),
-    rf"\b(?:bad|{_FAILS})(?: for me)?(?: (?:with|on))?": Cue("bad", HINTED),
 }
-_IS = r"(?:is|was|still|the|last|known|[-:=>(]|\s)*"
 _AFTER: dict[str, Cue] = {
     r"is\s+the\s+first\s+'?(?:bad|new|broken)'?\s+commit": Cue("claimed", GITS_VERDICT),
     r"is\s+the\s+first\s+'?(?:fixed|good)'?": Cue("fix", GITS_VERDICT),
-    r"(?:does|did)\s?(?:not|n't) work": Cue("bad", HINTED),
-    r"(?:is|was|did|does)\s?(?:not|n't|innocent|unrelated)|makes no diff": Cue(
+    r"(?:is|was|did|does)\s?(?:not|n't|innocent|unrelated)(?! work)|makes no diff": Cue(
         "cleared", NO_WEIGHT
     ),
     r"(?:is|was|seems to be|looks like|as)\s+the\s+(?:culprit|cause|first\s+bad|offend\w+)"
     r"|(?:broke|breaks|introduce[sd]|cause[sd]|regressed|is to blame)\b": Cue("claimed", STATED),
     r"(?:fixe[sd]|resolve[sd]|cure[sd]|should fix|is the fix|reverts)\b(?!:)": Cue("fix", STATED),
-    rf"{_IS}(?:good|works|worked|pass(?:es|ed)?|fine|ok)\b(?!:)": Cue("good", HINTED),
-    rf"{_IS}(?:bad|{_FAILS})\b(?!:)": Cue("bad", HINTED),
 }
 _BEFORE_RULES = [(re.compile(f"(?:{k}){_FILLER}", re.I), cue) for k, cue in _BEFORE.items()]
 _AFTER_RULES = [
@@ -83,7 +78,6 @@ _PROJECT = re.compile(
 )
 _JOINED = re.compile(r"[\s`*]*(?:,|/|,? (?:or|and))[\s`*]*(?:maybe |perhaps )?(?:commit )?`?")
 _NEXT_PROJECT = re.compile(r"[\s,]*[\w+-]+:?\s*")
-_ELSE = re.compile(r"fix|revert|running|tested|testing|using|built|updated|HEAD|\btip\b", re.I)
 _RANGE = r"[`*\s]*(?:commit\s+)?`?[\w.-]*\d"
 
 
@@ -101,19 +95,21 @@ def cue(before: str, after: str, previous: Cue | None) -> tuple[Cue, int]:
     if _opens_a_range(words, after):
         return RANGE_START, 0
     if previous == RANGE_START:
-        return Cue("bad", HINTED), 0
+        return RANGE_END, 0
     if leading := _leading(words):
         return leading, 0
     if trailing:
         return trailing, length
-    # A project's name may stand between the words and its hash: `GOOD: mesa abc1234 llvm def5678`.
-    if leading := _leading(_PROJECT.sub("", words)):
+    # A project's name may stand between the words and its hash: `First bad: mesa abc1234`.
+    project = _PROJECT.search(words)
+    is_a_project = project and not VERDICT_WORD.search(project[0])
+    if is_a_project and (leading := _leading(_PROJECT.sub("", words))):
         return leading, 0
+    if guessed := guess(before, after):
+        return Cue(guessed, HINTED), 0
     continues_a_list = _JOINED.fullmatch(before) or _another_project(before)
-    if previous and previous.weight < GITS_VERDICT and continues_a_list:
+    if previous and HINTED < previous.weight < GITS_VERDICT and continues_a_list:
         return previous, 0
-    if _ELSE.search(words):
-        return Cue("aside", NO_WEIGHT), 0
     return Cue("bare", HINTED), 0
 
 

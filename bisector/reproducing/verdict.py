@@ -1,10 +1,12 @@
 """What came of testing a claim, as data and as text."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from bisector.model import Commit, Status
+from bisector.model import Commit, Status, Symptom
 from bisector.report.terminal import describe_evidence, describe_result
+from bisector.reproducing.claim import Hint
 from bisector.result import Outcome, Result
 from bisector.text import counted, duration, plain, short
 
@@ -13,7 +15,10 @@ from bisector.text import counted, duration, plain, short
 class Reproduction:
     """The result of testing a claim. A dry run only reads the report, and is `inconclusive`."""
 
-    status: Literal["confirmed", "refuted", "not-reproduced", "inconclusive"]
+    status: Literal[
+        "confirmed", "refuted", "not-reproduced", "inconclusive", "found", "range", "no-good"
+    ]
+    """The last three are a bisection's, and come only where no commit is claimed."""
     reason: str
     claimed: str | None
     good: str | None
@@ -29,18 +34,31 @@ class Reproduction:
     tip: Outcome | None = None
     tip_fails: bool | None = None
     wrong_steps: tuple[tuple[str, str], ...] = ()
-    """The commits of a pasted log whose verdict does not hold, each with that verdict."""
+    """The commits on which the report's verdict does not hold, each with that verdict."""
     notes: tuple[str, ...] = ()
     builds: int = 0
     runs: int = 0
     seconds: float = 0.0
     dry_run: bool = False
+    mentioned: tuple[Hint, ...] = ()
+    """The other revisions that the report names, the oldest first."""
+    guessed: tuple[str, ...] = ()
+    """Which of `good` and `bad` are only guesses from the report's wording."""
+    logged: tuple[str, ...] = ()
+    """The commits of a pasted `git bisect log`."""
+    tried: Mapping[str, Symptom] = field(default_factory=dict)
+    """How the probe first ended on each revision that was tried as an end."""
 
     @property
     def culprit(self) -> str | None:
         """The claimed commit if that is confirmed, or the one that was found in its place."""
         found = self.search.culprit if self.search else None
         return self.claimed if self.status == "confirmed" else found
+
+    @property
+    def first_bad(self) -> str | None:
+        """The culprit, unless the search was for a fix."""
+        return None if self.search and self.search.find == "fix" else self.culprit
 
     def to_json(self) -> dict[str, Any]:
         """Return the fields of the last bisection, with those of the claim laid over them."""
@@ -60,6 +78,8 @@ class Reproduction:
             "good": self.good,
             "bad": self.bad,
             "fixes": list(self.fixes),
+            "guessed": list(self.guessed),
+            "mentioned": [self._hint_json(hint) for hint in self.mentioned],
             "check": self.check.to_json() if self.check else None,
             "search": self.search.to_json() if self.search else None,
             "tip": self.tip.to_json() if self.tip else None,
@@ -73,15 +93,24 @@ class Reproduction:
         }
 
     def __str__(self) -> str:
-        headline = "Read" if self.dry_run else self.status.replace("-", " ").capitalize()
-        lines = [f"{headline}: {self.reason}.", *self._commit_lines()]
+        if self.search and not self.claimed:
+            lines = [describe_result(self.search)]
+        else:
+            headline = "Read" if self.dry_run else self.status.replace("-", " ").capitalize()
+            lines = [f"{headline}: {self.reason}.", *self._commit_lines()]
         if self.check:
             lines += describe_evidence(self.check)
-        if self.search:
+        if self.search and self.claimed:
             lines += ["", describe_result(self.search)]
+        if self.mentioned and (self.dry_run or self.tried):
+            lines += [
+                "",
+                "The report mentions, oldest first:",
+                *map(self._hint_line, self.mentioned),
+            ]
         if notes := self._all_notes():
             lines += ["", *notes]
-        if self.check:
+        if self.check or self.search or self.tried:
             cost = f"{counted(self.builds, 'build')} and {counted(self.runs, 'probe run')}"
             lines += ["", f"In all, {cost} in {duration(self.seconds)}."]
         return plain("\n".join(lines))
@@ -93,17 +122,39 @@ class Reproduction:
         roles += [("fix", commit) for commit in self.fixes]
         if not self.claimed:
             roles += [("perhaps", commit) for commit in subjects]
-        return [
-            f"  {role:8}{commit} {subjects.get(commit, '')}".rstrip()
-            for role, commit in roles
-            if commit
-        ]
+        lines = []
+        for role, commit in roles:
+            remark = "(a guess)" if role in self.guessed else subjects.get(commit or "", "")
+            if commit:
+                lines.append(f"  {role:8}{commit} {remark}".rstrip())
+        return lines
+
+    def _hint_json(self, hint: Hint) -> dict[str, Any]:
+        symptom = self.tried.get(hint.commit)
+        outcome = symptom.to_json() if symptom else None
+        return {"commit": hint.commit, "word": hint.word, "guess": hint.guess, "symptom": outcome}
+
+    def _hint_line(self, hint: Hint) -> str:
+        line = f"  {short(hint.commit)}"
+        if not hint.commit.startswith(hint.word):
+            line += f", as {hint.word}"
+        if hint.guess:
+            line += f" (a guess from the wording: {hint.guess})"
+        if self.dry_run:
+            return line
+        symptom = self.tried.get(hint.commit)
+        return f"{line}: {f'tried alone, {symptom.kind}' if symptom else 'not needed as an end'}"
 
     def _all_notes(self) -> list[str]:
-        notes = [
-            f"The log calls {short(commit)} {said}, and that is wrong."
-            for commit, said in self.wrong_steps
-        ]
+        words = {hint.commit: hint.word for hint in self.mentioned}
+        notes = []
+        for commit, said in self.wrong_steps:
+            if commit in self.logged:
+                notes.append(f"The log calls {short(commit)} {said}, and that is wrong.")
+            else:
+                seen = "it has the fault" if said == "good" else "it passes here"
+                name = short(words.get(commit, commit))
+                notes.append(f"The report seems to call {name} {said}, which is wrong: {seen}.")
         if self.tip and self.tip.commit:
             if self.tip_fails is None:
                 verdict = "gives no verdict"

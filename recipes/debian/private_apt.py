@@ -116,7 +116,7 @@ class Apt:
         fetched = self._run("apt-get", *install, "--download-only", "--", *wanted)
         if fetched.returncode:
             raise FetchError(f"apt cannot download {wanted[0]}: {_errors(fetched)}")
-        return sorted((self._home / "archives").glob("*.deb"))
+        return _needed_by(self._settings.package, (self._home / "archives").glob("*.deb"))
 
     def _exact_dependencies(self, version: str) -> dict[str, Message]:
         """Follow the dependencies with `=`. Left alone, apt would try only the newest of each."""
@@ -158,6 +158,24 @@ class Apt:
         command = [program, "-c", str(self._home / "apt.conf"), *options, *words]
         env = {**os.environ, "LC_ALL": "C"}
         return subprocess.run(command, env=env, capture_output=True, errors="replace")
+
+
+def _needed_by(package: str, debs: Iterable[Path]) -> list[Path]:
+    """Leave out what apt only fetched because the new libraries break its installed version."""
+    fields = {deb: dpkg.paragraphs(dpkg.output("dpkg-deb", "--field", str(deb)))[0] for deb in debs}
+    needed: dict[Path, None] = {}
+    names = [package]
+    for name in names:
+        for deb, control in fields.items():
+            if deb not in needed and name in _names(control, "Package", "Provides"):
+                needed[deb] = None
+                names += _names(control, "Depends", "Pre-Depends")
+    return list(needed)
+
+
+def _names(control: Message, *keys: str) -> list[str]:
+    relations = ",".join(control.get(key, "") for key in keys)
+    return re.findall(r"(?:^|[,|])\s*([a-z0-9+.-]+)", relations)
 
 
 def _paragraph(fields: Iterable[tuple[str, str]]) -> str:

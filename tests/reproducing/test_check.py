@@ -70,13 +70,13 @@ def test_a_pasted_log_is_audited(project):
         assert result["wrong_steps"] == [{"commit": p.commits[3], "said": "bad"}]
 
 
-def test_a_dry_run_builds_nothing_and_an_ambiguous_report_is_not_tested(project):
+def test_a_dry_run_builds_nothing_and_marks_guesses(project):
     p = project()
     flags = p.arguments("--report", "-")
     code, result = cli_json("reproduce", *flags, "--dry-run", input=f"Fixes: {p.commits[5]}")
     assert (code, result["claimed"], result["good"], result["builds"]) == (0, p.commits[5], None, 0)
-    code, result = cli_json("reproduce", *flags, input=" or ".join(p.commits[4:6]))
-    assert (code, result["status"], result["candidates"]) == (1, "inconclusive", p.commits[4:6])
+    run = cli("reproduce", *flags, "--dry-run", input=f"{p.commits[1]} works")
+    assert f"good    {p.commits[1]} (a guess)" in run.stdout
 
 
 def test_a_report_whose_good_commit_fails_too_falls_back_on_the_recipes(project):

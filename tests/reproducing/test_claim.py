@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bisector.errors import InputError
-from bisector.history import Clone
+from bisector.history import Clone, Releases
 from bisector.reproducing.claim import MOST_BYTES, read_claim, read_report
 from tests.helpers import commit, git, new_repo
 
@@ -30,6 +30,8 @@ def world(tmp_path_factory):
     names["tree"] = git(repo, "rev-parse", f"{names['culprit']}^{{tree}}")
     git(repo, "tag", "Release_v1.0.0", names["good"])
     git(repo, "tag", "v1.0.1", names["bad"])
+    git(repo, "tag", "v1.0.1-rc2", names["late"])
+    git(repo, "tag", "build-7", names["early"])
     return Clone(repo, root / "clone.git", {}, "--repo"), names
 
 
@@ -72,14 +74,14 @@ CLAIMS = [
     "Caused by https://github.com/intel/beignet/commit/{culprit}",
     "Regression from [this](https://gitlab.example.org/mesa/mesa/-/commit/{culprit}).",
     "Bisected to [{culprit:.7}](https://github.com/o/r/commit/{culprit}), fixed by [{fix:.7}](https://github.com/o/r/commit/{fix})",
-    "See <https://cgit.example.org/beignet/commit/?h=main&id={culprit}>",
-    "https://git.example.org/?p=beignet.git;a=commit;h={culprit};hb={bad}",
+    "Caused by <https://cgit.example.org/beignet/commit/?h=main&id={culprit}>",
+    "Culprit: https://git.example.org/?p=beignet.git;a=commit;h={culprit};hb={bad}",
     "It broke with r332677.",
     "Bisected to trunk@332677; r332680 did not help.",
-    "Bisected. mesa: {culprit:.10} llvm: {other:.10}",
+    "Bisected to mesa: {culprit:.10} llvm: {other:.10}",
     "The culprit:\nllvm: {other}\nmesa: {culprit}",
     "Mesa 12.1.0-devel (git-{bad:.7}), beignet 1.4 (git-{late:.8}), 1.6-pre master-0-g{fix:.8}\nBisected to {culprit:.7}",
-    "tree {tree}\n{culprit}",
+    "tree {tree}\nFirst bad: {culprit}",
     f'Fixes: {OTHER[:12]} ("Raise the allocation limit")',
     GIT.replace("{culprit}", OTHER),
     "Fixed by:\n\ncommit {fix}\nAuthor: A\nDate: today\n\n    Undo\n\n    This reverts commit {culprit}.",
@@ -92,7 +94,7 @@ CLAIMS = [
     "It worked until {culprit:.9}",
     "It fails since {culprit:.9}. Tested on {bad:.9}.",
     "The bad commit is {culprit:.9}",
-    "Reverting {early:.9} did not help. {culprit:.9} looks suspicious.",
+    "Reverting {early:.9} did not help. {culprit:.9} is the cause.",
 ]
 WITH_ENDS = [
     LOG,
@@ -141,7 +143,12 @@ def test_every_form_gives_the_right_roles(world, pasting):
         ("The first bad commit could be any of:\n{early}\n{culprit}\nWe cannot bisect more!", 2),
         ("# possible first bad commit: [{early}] A\n# possible first bad commit: [{late}] B", 2),
         ("I bisected it to {early:.9}.\n\nFor me it is caused by {culprit:.9}.", 2),
-        ("Have a look at {early:.9} and {culprit:.9}", 2),
+        ("Have a look at {early:.9} and {culprit:.9}", 0),
+        ("On {late:.9} my test aborts.", 0),
+        ("See <https://cgit.example.org/beignet/commit/?id={culprit}>", 0),
+        ("It broke in v1.0.1", 0),
+        ("It fails since 1.0.0.r2.g{culprit:.7}-1", 0),
+        ("I bisected: good {good:.9}, bad {bad:.9}", 0),
         ("Fixed by {fix}", 0),
         ("Should be fixed now, see {fix}", 0),
         ("The revert {fix:.9} landed.", 0),
@@ -161,6 +168,47 @@ def test_every_form_gives_the_right_roles(world, pasting):
 def test_it_does_not_guess(world, form, candidates):
     claim = read_claim(form.format(**world[1]), world[0])
     assert (claim.claimed, len(claim.candidates)) == (None, candidates)
+
+
+@pytest.mark.parametrize(
+    ("form", "hints"),
+    [
+        ("- GOOD: {good:.9}\n- BAD: {late:.9}", "good=good late=bad"),
+        ("* 1.0.1 good\n* 1.0 bad", "good=bad bad=good"),
+        ("1.0.0 has all tests passing while version 1.0.1 gets half wrong.", "good=good bad=bad"),
+        ("1.0.1 is slower than 1.0.0", "good= bad=bad"),
+        ("1.0.0 does not crash, but 1.0.1 no longer works", "good=good bad=bad"),
+        ("Mit 1.0.1 stürzt es ab, mit 1.0.0 nicht.", "good= bad="),
+        ("版本1.0.0正常\uff0c版本\uff11.\uff10.\uff11崩溃", "good= bad="),
+        ("ii  acme-icd:amd64  1:1.0.1-1+deb12u1  amd64", "bad="),
+        ("acme-icd_1.0.1+dfsg-2_amd64.deb, acme2-1.0.0-3.fc38.x86_64", "good= bad="),
+        ("`1.0.0.r3.g{late:.7}-2` and acme-1.0.0+git20160820.{early:.7}-1", "early= late="),
+        ("Release_v1.0.0-2-g{culprit:.8}", "culprit="),
+        ("1.0.1.r9.g{other:.7}-1 crashes", "bad="),
+        ("https://example.org/acme/releases/tag/v1.0.1 (build-7)", "early= bad="),
+        ("1.0.1~rc2-1 and 1.0.1-rc1", "late="),
+        ("OpenCL 1.0, OpenCL C 1.0, 11.0.1, 1.0.10 and 2.1.0.1", ""),
+    ],
+)
+def test_every_revision_is_collected_in_the_order_of_ancestry(world, form, hints):
+    history, names = world
+    roles = {commit: name for name, commit in names.items()}
+    claim = read_claim(form.format(**names), history)
+    assert " ".join(f"{roles[hint.commit]}={hint.guess or ''}" for hint in claim.hints) == hints
+    assert claim.claimed is None
+
+
+def test_a_report_names_releases_as_their_packages_do():
+    releases = Releases(["1:2.0-1", "1:2.0-1+deb12u1", "1:2.1-3", "1:12.0-1"])
+    claim = read_claim("acme_2.0-1_amd64.deb geht, 2.1 nicht. 1:2.0-1+deb12u1? 9.9 fails", releases)
+    assert [hint.commit for hint in claim.hints] == releases.versions[:3]
+    assert claim.notes == ("9.9 seems to be called bad, but is none of the recipe's releases.",)
+    assert read_claim("It broke in 2.1-3", releases).claimed == "1:2.1-3"
+
+
+def test_a_commit_is_not_its_own_fix(world):
+    text = "First bad: {culprit:.9}\n\nI built `git revert {culprit:.9}`. Reverted in {culprit:.9}?"
+    assert read_claim(text.format(**world[1]), world[0]).fixes == ()
 
 
 def test_a_rebased_commit_is_found_by_its_subject_and_says_so(world):

@@ -1,0 +1,62 @@
+"""Take a first look at single revisions. What it shows only chooses a bisection's ends."""
+
+from bisector.model import BAD_IF, Event, Kind, Observation, Symptom, Verdict
+from bisector.session.probe_runner import ProbeRunner
+from bisector.session.question import Conditions
+from bisector.session.repairer import Repairer
+from bisector.session.tester import Tester
+from bisector.session.workspace import Workspace
+from bisector.text import short
+
+
+class Trials:
+    """Runs the probe on one revision at a time, and remembers how each ended."""
+
+    def __init__(self, space: Workspace, runner: ProbeRunner, older: str, newer: str) -> None:
+        """The toolchains are chosen for the likeliest ends, so that a bisection reuses builds."""
+        self._space = space
+        self._runner = runner
+        self._ends = older, newer
+        self.symptoms: dict[str, Symptom] = {}
+        """How each revision that was tried ended: its failure, if it had one."""
+
+    def verdict(self, commit: str, runs: int = 1) -> Verdict:
+        """Run the probe until it fails or has passed `runs` times. Stored runs count."""
+        if commit not in self.symptoms:
+            if self._space.clock.out_of_time:
+                return "skip"
+            self.symptoms[commit] = self._try(commit, max(runs, self._space.options.repeat))
+            self._space.progress(Event("done", f"{short(commit)} {self.symptoms[commit]}"))
+        return self._judge(self.symptoms[commit])
+
+    def failing_like(self, commit: str) -> list[str]:
+        """List the revisions that were tried and failed as this one did."""
+        if commit not in self.symptoms:
+            return []
+        signature = self.symptoms[commit].signature
+        return [other for other, seen in self.symptoms.items() if seen.signature == signature]
+
+    def _try(self, commit: str, runs: int) -> Symptom:
+        space = self._space
+        builds = space.builds.for_range(*self._ends)
+        if refusal := builds.targets.refusal(commit):
+            return Symptom(Kind.CANNOT_TELL, refusal)
+        build = space.built(builds, commit, clean=False)
+        if build.failure and Repairer(space, builds).repair(commit):
+            build = space.built(builds, commit, clean=False)
+        if build.failure:
+            return build.failure
+        tester = Tester(space, Conditions(self._runner, builds), among=self.symptoms)
+        seen: list[Observation] = list(tester.reader.runs(commit, build))
+        while len(seen) < runs and not any(self._judge(run.symptom) == "bad" for run in seen):
+            seen.append(tester.observe(commit))
+        order = {"bad": 0, "good": 1, "skip": 2}
+        return min((run.symptom for run in seen), key=lambda symptom: order[self._judge(symptom)])
+
+    def _judge(self, symptom: Symptom) -> Verdict:
+        if symptom.passed:
+            return "good"
+        if symptom.kind in (Kind.BUILD_FAILED, Kind.CANNOT_TELL):
+            return "skip"
+        is_declared = self._space.recipe.probe.spec.bad_if is not None
+        return "skip" if is_declared and symptom.signature != BAD_IF else "bad"

@@ -1,0 +1,98 @@
+"""Releases that a command lists, the command that goes on to the commit, and installed drivers."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+import bisector
+from bisector.building.release_list import open_releases
+from bisector.history.versions import embedded_hash, upstream_version
+from bisector.process.overlay import with_overlay
+from tests.helpers import CHECK, OCLGRIND, POCL, before_path, cli, cli_json, git
+
+
+@pytest.mark.parametrize(
+    ("version", "upstream", "commit"),
+    [
+        ("1:22.3.6-1+deb12u1", "22.3.6", None),
+        ("23.1.0~rc2-1", "23.1.0-rc2", None),
+        ("1.3.2+dfsg1-6+b1", "1.3.2", None),
+        ("6.0.r843.g3b6e5c4-2", "6.0", "3b6e5c4"),
+        ("24.0~git2311010600.a1b2c3d~oibaf~j", "24.0", "a1b2c3d"),
+        ("0.2.0+git20190827-2", "0.2.0", None),
+    ],
+)
+def test_a_packages_version_names_its_source(version, upstream, commit):
+    assert (upstream_version(version), embedded_hash(version)) == (upstream, commit)
+
+
+def releases_of(p, versions):
+    recipe = {
+        "source": {"releases": versions},
+        "built-from": {"recipe": "recipe.yaml", "tag": "acme-$UPSTREAM"},
+        "build": {"steps": ['echo $VERSION | sed s/.*-2/bad/ > "$PREFIX/state"']},
+        "probes": {"mine": {"command": CHECK}},
+    }
+    (p.root / "releases.yaml").write_text(yaml.safe_dump(recipe))
+    return p.root / "releases.yaml"
+
+
+def test_the_next_command_finds_the_commit(project):
+    p = project("ok bad bad")
+    p.load()
+    git(p.repo, "tag", "acme-1.0", p.commits[0])
+    git(p.repo, "tag", "acme-1.1")
+    printed = cli(releases_of(p, ["1.0-1", "1:1.1-2"]), "--work-dir", p.work).stdout
+    command = printed.partition("Go on to the commit with:\n")[2].splitlines()[0]
+    env = before_path(Path(sys.executable).parent) | {"XDG_CACHE_HOME": str(p.root)}
+    run = subprocess.run(command, shell=True, env=env, capture_output=True, text=True)
+    assert run.stdout.startswith(f"{p.commits[1]} is the first bad commit")
+
+
+def test_two_packages_of_one_tag_lead_to_the_packaging(project):
+    p = project("ok")
+    result = cli_json(releases_of(p, ["1.0-1", "1.0-2"]), "--work-dir", p.work)[1]
+    assert (result["next_command"], "in the packaging" in result["notes"][-1]) == (None, True)
+
+
+def test_the_last_list_of_releases_serves_when_the_command_fails(project):
+    p = project("ok")
+    recipe = bisector.load_recipe(releases_of(p, {"command": 'cat "$RECIPE_DIR/list"'}))
+    (p.root / "list").write_bytes(b"1.0 one file\r\n\r\n1.1\r\n")
+    assert open_releases(recipe, p.work, offline=False).variables("1.0")["RELEASE"] == "one file"
+    (p.root / "list").unlink()
+    releases = open_releases(recipe, p.work, offline=False)
+    assert (releases.versions, "No such file" in releases.stale) == (["1.0", "1.1"], True)
+    (p.root / "list").write_text("<html>")
+    with pytest.raises(
+        bisector.InputError, match=r"releases.yaml:\d+: the command printed '<html>"
+    ):
+        open_releases(recipe, p.work, offline=False)
+
+
+def test_an_overlay_replaces_the_machines_file_and_keeps_its_others(tmp_path):
+    prefix = tmp_path / "prefix"
+    (prefix / "etc/OpenCL/vendors").mkdir(parents=True)
+    (prefix / "etc/OpenCL/vendors/pocl.icd").write_text("mine")
+    before = POCL.read_text()
+    script = f"cat {POCL}; echo; ls {POCL.parent}"
+    shown = subprocess.check_output(with_overlay(["sh", "-c", script], prefix, tmp_path / "run"))
+    assert shown.decode().split() == ["mine", *sorted(os.listdir(POCL.parent))]
+    assert POCL.read_text() == before
+
+
+def test_several_installed_drivers_are_compared_side_by_side(tmp_path):
+    """The two drivers pass alone, and have different outputs."""
+    kernel = "kernel void k(global int *out) { out[get_global_id(0)] = __clang_major__; }"
+    (tmp_path / "k.cl").write_text(kernel)
+    (tmp_path / "p.yaml").write_text(
+        "kernel: k.cl\nglobal: 4\nargs: {out: {buffer: int, count: 4, role: out}}"
+    )
+    code, result = cli_json("probe", tmp_path / "p.yaml", "--icd", OCLGRIND, "--icd", POCL)
+    kinds = [(each["icd"], each["symptom"]["kind"]) for each in result["drivers"]]
+    assert (code, kinds) == (1, [(OCLGRIND, "pass"), (str(POCL), "wrong-result")])
+    assert (result["icd"], result["reference"]) == (str(POCL), OCLGRIND)
