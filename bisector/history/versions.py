@@ -3,9 +3,9 @@
 import re
 
 _HASH = re.compile(
-    r"(?:[-.+~_]g|git[-.+~_]?|(?:git|\.r)\d+[-.+~_]|\d{8}[-.+~_])([0-9a-f]{7,40})(?![0-9a-z])"
+    r"(?:[-.+~_]g|git[-.+~_]?(?:\d+[-.+~_])?|\.r\d+[-.+~_]|\d{8}[-.+~_])([0-9a-f]{7,40})(?![0-9a-z])"
 )
-_DATE = re.compile(r"(?:19|20)\d{6}(?:\d{4}|\d{6})?")
+_DATE = re.compile(r"(?:19|20)\d{6}(?:\d{4}|\d{6})?|\d{10}")
 _RELEASE = re.compile(r"(\d+(?:[._]\d+)*)(?:[-._~]?(rc|alpha|beta)\.?(\d*))?", re.IGNORECASE)
 _DOTTED = re.compile(r"\d+[._]\d")
 

@@ -10,6 +10,7 @@ from bisector.recipe import Recipe
 from bisector.reproducing.claim import Claim, read_claim
 from bisector.reproducing.retest import Retest
 from bisector.reproducing.survey import Survey
+from bisector.reproducing.trial import obstacle
 from bisector.reproducing.verdict import Reproduction
 from bisector.result import Outcome, Result
 from bisector.search.matching import FailurePattern
@@ -177,7 +178,7 @@ class _ClaimCheck:
         )
         wrong_steps = []
         for commit, said in self._doubtful_verdicts(ending):
-            if question.conditions.builds.targets.refusal(commit):
+            if obstacle(question.conditions.builds, commit):
                 continue
             fails, _ = retest.has_fault(commit)
             if fails is not None and fails != (said == "bad"):

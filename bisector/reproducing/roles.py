@@ -60,9 +60,8 @@ _BEFORE: dict[str, Cue] = {
 _AFTER: dict[str, Cue] = {
     r"is\s+the\s+first\s+'?(?:bad|new|broken)'?\s+commit": Cue("claimed", GITS_VERDICT),
     r"is\s+the\s+first\s+'?(?:fixed|good)'?": Cue("fix", GITS_VERDICT),
-    r"(?:is|was|did|does)\s?(?:not|n't|innocent|unrelated)(?! work)|makes no diff": Cue(
-        "cleared", NO_WEIGHT
-    ),
+    r"(?:is|was|did|does)\s?(?:not|n't|innocent|unrelated)(?! (?:work|crash|fail|hang))"
+    r"|makes no diff": Cue("cleared", NO_WEIGHT),
     r"(?:is|was|seems to be|looks like|as)\s+the\s+(?:culprit|cause|first\s+bad|offend\w+)"
     r"|(?:broke|breaks|introduce[sd]|cause[sd]|regressed|is to blame)\b": Cue("claimed", STATED),
     r"(?:fixe[sd]|resolve[sd]|cure[sd]|should fix|is the fix|reverts)\b(?!:)": Cue("fix", STATED),

@@ -1,5 +1,7 @@
 """Take a first look at single revisions. What it shows only chooses a bisection's ends."""
 
+from bisector.building.builds import Builds
+from bisector.errors import InputError
 from bisector.model import BAD_IF, Event, Kind, Observation, Symptom, Verdict
 from bisector.session.probe_runner import ProbeRunner
 from bisector.session.question import Conditions
@@ -7,6 +9,15 @@ from bisector.session.repairer import Repairer
 from bisector.session.tester import Tester
 from bisector.session.workspace import Workspace
 from bisector.text import short
+
+
+def obstacle(builds: Builds, commit: str) -> str | None:
+    """Say why the recipe cannot build a revision. A report may name any, so that is no error."""
+    try:
+        builds.targets.require_buildable(commit)
+    except InputError as error:
+        return str(error)
+    return None
 
 
 class Trials:
@@ -39,7 +50,7 @@ class Trials:
     def _try(self, commit: str, runs: int) -> Symptom:
         space = self._space
         builds = space.builds.for_range(*self._ends)
-        if refusal := builds.targets.refusal(commit):
+        if refusal := obstacle(builds, commit):
             return Symptom(Kind.CANNOT_TELL, refusal)
         build = space.built(builds, commit, clean=False)
         if build.failure and Repairer(space, builds).repair(commit):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from textwrap import shorten
 from typing import Any, Literal
 
 from bisector.model import Commit, Status, Symptom
@@ -9,6 +10,8 @@ from bisector.report.terminal import describe_evidence, describe_result
 from bisector.reproducing.claim import Hint
 from bisector.result import Outcome, Result
 from bisector.text import counted, duration, plain, short
+
+_SYMPTOM_WIDTH = 200
 
 
 @dataclass(frozen=True)
@@ -143,7 +146,9 @@ class Reproduction:
         if self.dry_run:
             return line
         symptom = self.tried.get(hint.commit)
-        return f"{line}: {f'tried alone, {symptom.kind}' if symptom else 'not needed as an end'}"
+        if symptom is None:
+            return f"{line}: not needed as an end"
+        return f"{line}: by itself, {shorten(str(symptom), _SYMPTOM_WIDTH, placeholder=' ...')}"
 
     def _all_notes(self) -> list[str]:
         words = {hint.commit: hint.word for hint in self.mentioned}

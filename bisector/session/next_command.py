@@ -37,10 +37,14 @@ def next_command(recipe: Recipe, options: Options, result: Result) -> tuple[str 
         words += ["--find", "fix"]
     probe, notes = _probe_flags(recipe, name)
     flags = probe | recipe.overrides.probe_keys
+    if recipe.overrides.test:
+        flags["test"] = recipe.overrides.test
     if options.host:
         flags["host"] = options.host
     for flag, value in flags.items():
         words += [f"--{flag}", value]
+    if recipe.overrides.whole_suite:
+        words.append("--whole-suite")
     if "run" in flags:  # A command runs where it is typed.
         return f"cd {shlex.quote(str(recipe.probe.directory))} && {shlex.join(words)}", notes
     return shlex.join(words), notes

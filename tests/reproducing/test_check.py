@@ -85,6 +85,23 @@ def test_a_report_whose_good_commit_fails_too_falls_back_on_the_recipes(project)
     assert (ending.status, ending.culprit) == ("refuted", p.commits[5])
 
 
+def test_with_one_test_of_a_suite_the_others_do_not_count(project):
+    """The test `old` breaks at commit 1, and `new` at commit 2."""
+    p = project("none old old,new")
+    (p.root / "suite").write_text(
+        "for name in old new; do\n"
+        '  grep -q $name "$PREFIX/state" && failure="<failure/>" || failure=\n'
+        """  echo "<testcase name='$name'>$failure</testcase>"\n"""
+        "done | sed '1i<testsuite>\n$a</testsuite>' > \"$OUTPUT_DIR/results.xml\"\n"
+    )
+    p.probe.update(command="sh suite", junit="results.xml")
+    for flags in (["--commit", p.commits[2]], ["--report", "-"]):
+        arguments = p.arguments("--test", "new", *flags)
+        result = cli_json("reproduce", *arguments, input=" / ".join(p.commits[1:]))[1]
+        assert result["culprit"] == p.commits[2]
+        assert "--test new" in result["repeat_command"]
+
+
 NOISE = "$(head -c9 /dev/urandom | md5sum | tr 0-9 g-p)"
 
 
