@@ -1,12 +1,13 @@
 """Carry out one build request: check out, patch, run the steps, and store what was installed."""
 
+import os
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from bisector.building.failure import step_failure
+from bisector.building.failure import first_error, step_failure
 from bisector.building.machine import system_libraries
 from bisector.building.objects import Manifest, Mirror, Objects, identity
 from bisector.building.reads import files_read
@@ -15,6 +16,7 @@ from bisector.building.store import Build
 from bisector.building.target import BuildRequest, Target, places
 from bisector.building.trees import Trees
 from bisector.building.watch import OpenedFiles
+from bisector.errors import SetupError
 from bisector.history import GitError, Unpacking, Worktree
 from bisector.model import Kind, Symptom
 from bisector.storage import empty, remove, require_room
@@ -94,6 +96,9 @@ class BuildDirectory:
         with closing(OpenedFiles([self._places["SOURCE_DIR"] / ".git"])) as opened:
             failed = self._steps.run(target, Path(build.log), watch)
             build = replace(build, asked_git=bool(opened.take()) or not opened.complete)
+        if failed and failed[1].status == os.EX_TEMPFAIL and isinstance(self._tree, Unpacking):
+            problem = first_error(failed[1].output).removeprefix("error: ")
+            raise SetupError(f"{target.commit} cannot be fetched: {problem}\nlog: {build.log}")
         if failed:
             missing = [submodule.path for submodule in build.missing_submodules]
             return replace(build, failure=step_failure(*failed, missing))
