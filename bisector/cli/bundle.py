@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from bisector.cli import flags
-from bisector.cli.subject import Subject, opened
+from bisector.cli.subject import Icds, Subject, opened
 from bisector.result import RESULT_FORMAT
 from bisector.text import plain
 
@@ -14,7 +14,7 @@ def bundle_command(
     shared: flags.SharedFlags,
     output: Annotated[Path, flags.text("FILE.tar.gz", "The archive to write.")],
     subject: Subject = None,
-    icd: flags.Icd = None,
+    icd: Icds = None,
     against: flags.Against = None,
     device: flags.Device = None,
 ) -> None:

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from bisector.cli import flags
-from bisector.cli.subject import Subject, opened
+from bisector.cli.subject import Icds, Subject, opened
 from bisector.errors import InputError
 
 _PARTS = "revert, hunks, ir, device, workarounds, oclgrind"
@@ -14,7 +14,7 @@ def explain_command(
     shared: flags.SharedFlags,
     subject: Subject = None,
     only: Annotated[str | None, flags.text("PARTS", f"Some of: {_PARTS}.")] = None,
-    icd: flags.Icd = None,
+    icd: Icds = None,
     against: flags.Against = None,
     device: flags.Device = None,
 ) -> None:

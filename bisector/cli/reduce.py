@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from bisector.cli import flags
-from bisector.cli.subject import Subject, opened
+from bisector.cli.subject import Icds, Subject, opened
 from bisector.result import RESULT_FORMAT
 from bisector.text import counted, duration, plain
 
@@ -14,7 +14,7 @@ def reduce_command(
     shared: flags.SharedFlags,
     subject: Subject = None,
     output: Annotated[Path | None, flags.text("DIR", "For the kernel and its probe file.")] = None,
-    icd: flags.Icd = None,
+    icd: Icds = None,
     against: flags.Against = None,
     device: flags.Device = None,
 ) -> None:

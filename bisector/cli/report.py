@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from bisector.cli import flags
-from bisector.cli.subject import Subject, opened
+from bisector.cli.subject import Icds, Subject, opened
 
 
 @flags.taking(flags.EVERYTHING)
@@ -13,7 +13,7 @@ def report_command(
     subject: Subject = None,
     html: Annotated[Path | None, flags.text("FILE", "Write one self-contained page.")] = None,
     markdown: Annotated[Path | None, flags.text("FILE", "Write text for a bug tracker.")] = None,
-    icd: flags.Icd = None,
+    icd: Icds = None,
     against: flags.Against = None,
     device: flags.Device = None,
 ) -> None:

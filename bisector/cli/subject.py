@@ -18,26 +18,34 @@ Subject = Annotated[
     str | None,
     typer.Argument(metavar="RECIPE|PROBE", help="The bisection's recipe; with --icd, a probe."),
 ]
+Icds = Annotated[
+    list[str] | None,
+    flags.text("FILE|LIBRARY", "An installed driver's .icd or library. Several are compared."),
+]
 
 
 @contextmanager
 def opened(
     shared: flags.SharedFlags,
     name: str | None,
-    icd: str | None,
+    icds: list[str] | None,
     against: str | None,
     device: str | None,
     *,
     running: bool = True,
 ) -> Iterator[tuple["Case", Progress]]:
-    """Open the installed driver that `icd` names, or else the recipe's last bisection."""
+    """Open the installed driver that `icds` names, or else the recipe's last bisection."""
     from bisector.evidence.case import bisected, installed, recalled
+    from bisector.session.side_by_side import two_sides
 
-    if icd is None and (name is None or against or device):
+    if not icds and (name is None or against or device):
         raise InputError("name a recipe; or a probe, with --icd and perhaps --against")
     with watching() as progress:
-        if icd is not None:
+        if icds:
             probe = shared.lone_probe(name or shared.values["probe"])
+            icd = icds[0]
+            if len(icds) > 1:
+                icd, against = two_sides(probe, icds, against, device, shared.options, progress)
             opening = installed(probe, icd, against, device, shared.options, progress)
         else:
             recipe, options = recalled(name or "", shared.overrides, shared.options)
