@@ -16,6 +16,7 @@ WORK_FILES = (
     "source", "build", "prefix", "cache", "logs", "store", "run", "references", "baselines",
     "repo.git", "repo.partial", "journal.sqlite", "bisect.log", "build.state", "stack", "slots",
     "hunt.sqlite", "ending.json", "explanation.json", "evidence", "reduced", "dashboard.html",
+    "hunts", "findings", "imported.json",
 )  # fmt: skip
 """What the harness keeps in a work directory, and may overwrite there."""
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from bisector.cli import flags
-from bisector.cli.subject import Icds, Subject, opened
+from bisector.cli.subject import Culprit, Icds, Subject, opened
 from bisector.result import RESULT_FORMAT
 from bisector.text import plain
 
@@ -14,6 +14,7 @@ def bundle_command(
     shared: flags.SharedFlags,
     output: Annotated[Path, flags.text("FILE.tar.gz", "The archive to write.")],
     subject: Subject = None,
+    culprit: Culprit = None,
     icd: Icds = None,
     against: flags.Against = None,
     device: flags.Device = None,
@@ -25,7 +26,7 @@ def bundle_command(
     from bisector.evidence.bundle import bundle
     from bisector.evidence.explain import explain_quickly
 
-    with opened(shared, subject, icd, against, device) as (case, progress):
+    with opened(shared, subject, icd, against, device, culprit) as (case, progress):
         explain_quickly(case, progress)
         notes = bundle(case, output)
     record = {"format": RESULT_FORMAT, "bundle": str(output), "notes": notes}

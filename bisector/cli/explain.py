@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from bisector.cli import flags
-from bisector.cli.subject import Icds, Subject, opened
+from bisector.cli.subject import Culprit, Icds, Subject, opened
 from bisector.errors import InputError
 
 _PARTS = "revert, hunks, ir, device, workarounds, oclgrind"
@@ -14,6 +14,7 @@ def explain_command(
     shared: flags.SharedFlags,
     subject: Subject = None,
     only: Annotated[str | None, flags.text("PARTS", f"Some of: {_PARTS}.")] = None,
+    culprit: Culprit = None,
     icd: Icds = None,
     against: flags.Against = None,
     device: flags.Device = None,
@@ -28,7 +29,7 @@ def explain_command(
     names = (only or _PARTS).replace(",", " ").split()
     if unknown := sorted(set(names) - set(Part)):
         raise InputError(f"--only: there is no part {unknown[0]!r}; choose from: {_PARTS}")
-    with opened(shared, subject, icd, against, device) as (case, progress):
+    with opened(shared, subject, icd, against, device, culprit) as (case, progress):
         explain(case, [Part(name) for name in names], progress)
         record = explanation_json(case)
         text = describe_explanation(case)

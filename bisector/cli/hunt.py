@@ -1,14 +1,18 @@
 """`bisect-driver hunt RECIPE`."""
 
+import json
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 import bisector
 from bisector.cli import flags
 from bisector.report import watching
+
+_MOST_OUTCOMES_INDENTED = 5000
+"""Longer JSON goes on one line, since indenting it takes ten times the time and the memory."""
 
 
 @flags.taking(flags.EVERYTHING, but="good bad find repair test whole_suite")
@@ -20,6 +24,10 @@ def hunt_command(
     notify: Annotated[
         str | None, flags.text("COMMAND", "Gets the JSON on its input when there is news.")
     ] = None,
+    fail_on: Annotated[
+        Literal["new", "open", "regressions"],
+        typer.Option(help="Exit 1 for any news, while a regression is open, or for a new one."),
+    ] = "new",
 ) -> None:
     """One night's work: test the tip, and bisect what changed. Exits 0 if nothing is new.
 
@@ -30,10 +38,13 @@ def hunt_command(
 
         def deliver(night: "bisector.Night") -> None:
             screen.close()
-            flags.show(night.to_json(), str(night), as_json=shared.as_json)
+            if shared.as_json and len(night.outcomes) > _MOST_OUTCOMES_INDENTED:
+                flags.show({}, json.dumps(night.to_json()), as_json=False)
+            else:
+                flags.show(night.to_json(), str(night), as_json=shared.as_json)
 
         progress = screen.enter_context(watching())
         night = bisector.hunt(
             loaded, options, progress, html=html, junit=junit, notify=notify, deliver=deliver
         )
-    raise typer.Exit(0 if night.status == "quiet" else 1)
+    raise typer.Exit(1 if night.fails(fail_on) else 0)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from bisector.cli import flags
-from bisector.cli.subject import Icds, Subject, opened
+from bisector.cli.subject import Culprit, Icds, Subject, opened
 from bisector.result import RESULT_FORMAT
 from bisector.text import counted, duration, plain
 
@@ -14,6 +14,7 @@ def reduce_command(
     shared: flags.SharedFlags,
     subject: Subject = None,
     output: Annotated[Path | None, flags.text("DIR", "For the kernel and its probe file.")] = None,
+    culprit: Culprit = None,
     icd: Icds = None,
     against: flags.Against = None,
     device: flags.Device = None,
@@ -24,7 +25,7 @@ def reduce_command(
     """
     from bisector.evidence.reduce import reduce
 
-    with opened(shared, subject, icd, against, device) as (case, _):
+    with opened(shared, subject, icd, against, device, culprit) as (case, _):
         record = reduce(case, output)
     kernel = Path(record["directory"], "kernel.cl")
     lines = [

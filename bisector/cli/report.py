@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from bisector.cli import flags
-from bisector.cli.subject import Icds, Subject, opened
+from bisector.cli.subject import Culprit, Icds, Subject, opened
 
 
 @flags.taking(flags.EVERYTHING)
@@ -13,6 +13,7 @@ def report_command(
     subject: Subject = None,
     html: Annotated[Path | None, flags.text("FILE", "Write one self-contained page.")] = None,
     markdown: Annotated[Path | None, flags.text("FILE", "Write text for a bug tracker.")] = None,
+    culprit: Culprit = None,
     icd: Icds = None,
     against: flags.Against = None,
     device: flags.Device = None,
@@ -25,7 +26,7 @@ def report_command(
     from bisector.evidence.report import Report
     from bisector.storage import write_whole
 
-    with opened(shared, subject, icd, against, device, running=False) as (case, progress):
+    with opened(shared, subject, icd, against, device, culprit, running=False) as (case, progress):
         explain_quickly(case, progress)
         report = Report(case)
         if html:

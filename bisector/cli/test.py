@@ -25,6 +25,12 @@ def test_command(
         with watching() as progress:
             outcome = bisector.test(loaded, revision, options, progress)
         flags.finish(outcome, as_json=shared.as_json)
+    if loaded.probe.is_suite and not loaded.probe.selection.test:
+        from bisector.hunting.patch_check import check_patch
+
+        with watching() as progress:
+            check = check_patch(loaded, revision, patch, options, progress)
+        flags.leave(check.to_json(), str(check), success=check.passed, as_json=shared.as_json)
     from bisector.evidence.patch import test_patch
 
     with watching() as progress:

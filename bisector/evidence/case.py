@@ -75,7 +75,7 @@ class Case:
 
 def recalled(name: str, given: Overrides, options: Options) -> tuple[Recipe, Options]:
     """Load the recipe with the flags of its last bisection, so that they need not be retyped."""
-    bare = load_recipe(name, replace(given, run="true", probe=None, test=None, whole_suite=False))
+    bare = bare_recipe(name, given)
     ending = read_ending(options.work_dir or default_work_dir(bare))
     if ending is None or ending.recipe != str(bare.path):
         return load_recipe(name, given), options
@@ -83,13 +83,31 @@ def recalled(name: str, given: Overrides, options: Options) -> tuple[Recipe, Opt
     names_a_probe = bool(given.probe or given.run)
     if names_a_probe and (given.probe, given.run) != (before.probe, before.run):
         return load_recipe(name, given), options
+    find: Any = ending.find
+    options = replace(options, find=find, host=options.host or ending.host)
+    return load_recipe(name, with_typed_flags(name, before, given)), options
+
+
+def recalled_or_bare(name: str, given: Overrides, options: Options) -> tuple[Recipe, Options]:
+    """Load the recipe as its last bisection did. Where there was none, it needs no probe."""
+    bare = bare_recipe(name, given)
+    if read_ending(options.work_dir or default_work_dir(bare)) is None:
+        return bare, options
+    return recalled(name, given, options)
+
+
+def bare_recipe(name: str, given: Overrides) -> Recipe:
+    """Load the recipe before it is known which probe is meant."""
+    return load_recipe(name, replace(given, run="true", probe=None, test=None, whole_suite=False))
+
+
+def with_typed_flags(name: str, before: Overrides, given: Overrides) -> Overrides:
+    """Lay the flags of this command over those of an earlier one."""
     typed = {f.name: getattr(given, f.name) for f in fields(given) if getattr(given, f.name)}
     typed["variables"] = {**before.variables, **given.variables}
     if given.repo:
-        typed["repo"] = str(bare.origin)
-    find: Any = ending.find
-    options = replace(options, find=find, host=options.host or ending.host)
-    return load_recipe(name, replace(before, **typed)), options
+        typed["repo"] = str(bare_recipe(name, given).origin)
+    return replace(before, **typed)
 
 
 @contextmanager
@@ -110,13 +128,17 @@ def bisected(
     if result and not running:
         options = replace(options, host=None)
     with open_workspace(recipe, options, progress) as space:
-        runner = ProbeRunner(space, recipe)
         if result is None:
-            result = _unfinished_result(runner)
-        builds = _builds_of(space, result)
-        pair = _pair_of_builds(runner, builds, result)
+            result = result_so_far(space)
         key = fingerprint(result.status, result.bounds, question_key(recipe))
-        yield Case(result, recipe.probe, space.work, key, space, pair, builds)
+        yield case_of(space, result, space.work, key)
+
+
+def case_of(space: Workspace, result: Result, directory: Path, key: str) -> Case:
+    """Make the case of a result that the workspace's probe gave. `directory` gets its evidence."""
+    builds = _builds_of(space, result)
+    pair = _pair_of_builds(ProbeRunner(space, space.recipe), builds, result)
+    return Case(result, space.recipe.probe, directory, key, space, pair, builds)
 
 
 def _builds_of(space: Workspace, result: Result) -> Builds | None:
@@ -140,9 +162,9 @@ def _pair_of_builds(
         return error
 
 
-def _unfinished_result(runner: ProbeRunner) -> Result:
+def result_so_far(space: Workspace) -> Result:
     """Sum up the journal of a bisection that was cut off."""
-    space = runner.space
+    runner = ProbeRunner(space, space.recipe)
     older, newer = resolve_ends(space.recipe, space.history, find_fix=space.options.find_fix)
     span = Span(older or "", newer, space.options.find_fix)
     reason = "the bisection is not finished; run its command again to go on"

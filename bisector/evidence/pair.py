@@ -8,6 +8,7 @@ from pathlib import Path
 from bisector.model import Kind, Observation, Progress, Symptom
 from bisector.probing.prober import Attempt, Runner
 from bisector.probing.reference import Reference
+from bisector.probing.suite_verdict import is_about_a_skip, skip_as_failure
 from bisector.recipe import Probe
 from bisector.recipe.schema import DriverSpec, IrSpec
 from bisector.search.matching import FailurePattern, learn_pattern, similar
@@ -74,7 +75,10 @@ class Pair(ABC):
 
     def run(self, side: str, variation: Variation = AS_WRITTEN) -> Observation:
         self.check_time()
-        return self.judged(self.varied(side, variation))
+        run = self.judged(self.varied(side, variation))
+        if is_about_a_skip(self.symptom):
+            return replace(run, symptom=skip_as_failure(run.symptom))
+        return run
 
     def varied(self, side: str, variation: Variation) -> Attempt:
         attempt = self.attempt(side)

@@ -15,6 +15,7 @@ from bisector.hunting.outcome import (
     failure_pattern,
     outcome_of,
 )
+from bisector.hunting.probes import RUN_OVERHEAD
 from bisector.hunting.track import Behaviour
 from bisector.model import Observation
 from bisector.search.matching import learn_pattern
@@ -40,8 +41,6 @@ _COMMON_AT_OLD = 7
 _COMMON_SHARE = 0.7
 """More runs will not set the tip apart once the old commit has shown the outcome
 `_COMMON_AT_OLD` times, and this share as often as the tip has."""
-RUN_OVERHEAD = 0.01
-"""Seconds that the harness adds to a run, so that no run is free."""
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from bisector.hunting.database import Cell, HuntDatabase
+from bisector.hunting.database import Cell, HuntDatabase, Row
+from bisector.hunting.finding_pages import FindingPages
 from bisector.hunting.outcome import Summary
-from bisector.hunting.records import CodeChange, MachineChange, NewsItem, by_culprit
+from bisector.hunting.records import FAULTS, CodeChange, MachineChange, NewsItem, by_culprit
+from bisector.hunting.track import full_name
 from bisector.report.pages import render
 from bisector.report.plot import Plot, plot
 from bisector.result import Result
@@ -16,6 +18,11 @@ from bisector.result import Result
 _MOST_NIGHTS = 730
 _MOST_LISTED = 200
 _MOST_PLOTS = 100
+_GRID_BYTES = 1_500_000
+_MARKUP_BYTES = 200
+"""What a row of the grid takes besides its name and its paths."""
+_MOST_NAMED_IN_A_GROUP = 1000
+"""A group of tests that do not pass gets a row for each of them, up to this many."""
 
 _WORST_FIRST: list[Summary] = ["fail", "slow", "missing", "flaky", "skip", "pass"]
 
@@ -28,6 +35,7 @@ class _GridRow:
     latest: Summary
     paths: dict[Summary, str]
     """An SVG path for each outcome, which is much lighter than an element for each night."""
+    is_group: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,25 +48,26 @@ class _CulpritRow:
     fix: Result | None
 
 
-def dashboard(database: HuntDatabase, name: str) -> str:
-    """Render the page. The rows that need a look come first."""
+def dashboard(database: HuntDatabase, name: str, pages: FindingPages | None = None) -> str:
+    """Render the page. The rows that need a look come first. `pages` supplies its links."""
     nights = database.latest_nights(_MOST_NIGHTS)
     first, last = nights[0].number, nights[-1].number
-    rows = []
+    rows: list[_GridRow] = []
     plots: list[tuple[str, Plot]] = []
-    for label, cells in database.grid(first):
-        rows.append(_GridRow(label, cells[-1].summary, _paths(cells, first)))
+    for row in database.grid(first):
+        rows += _grid_rows(row, first)
         points = [
             (cell.night, cell.ratio, "line", f"night {cell.night}: {cell.ratio:.3f}")
-            for cell in cells
+            for cell in row.cells
             if cell.ratio is not None
         ]
         if points and len(plots) < _MOST_PLOTS:
-            plots.append((label, plot(points, first, last, reference=1.0)))
+            plots.append((row.probe, plot(points, first, last, reference=1.0)))
     rows.sort(key=lambda row: (_WORST_FIRST.index(row.latest), len(row.paths) == 1))
+    shown = _rows_that_fit(rows)
 
     news = database.news()
-    faults = [item for item in news if item.kind in ("regression", "slowdown", "broken")]
+    faults = [item for item in news if item.kind in FAULTS]
     still_open = [item for item in faults if item.closed is None]
     fixed = [item for item in faults if item.closed is not None]
     machine = [
@@ -68,13 +77,39 @@ def dashboard(database: HuntDatabase, name: str) -> str:
         "dashboard.html",
         name=name,
         nights=[(night.number, _date(night.time), night.tip, night.status) for night in nights],
-        rows=rows,
+        rows=shown,
+        left_out=len(rows) - len(shown),
+        links=pages.links if pages else lambda change: {},
+        forge=pages.forge if pages else lambda project: None,
         plots=plots,
         outcomes=_WORST_FIRST,
         open=_culprit_rows(still_open, news),
+        most=_MOST_LISTED,
         fixed=_culprit_rows(fixed[-_MOST_LISTED:], news),
         machine=machine[-_MOST_LISTED:],
     )
+
+
+def _grid_rows(row: Row, first_night: int) -> list[_GridRow]:
+    """Give a track's row. Tests that have always passed, or been skipped, share one."""
+    latest, paths = row.cells[-1].summary, _paths(row.cells, first_night)
+    is_steady_group = latest in ("pass", "skip") and len(row.tests) > 1
+    named = [] if is_steady_group else row.tests[:_MOST_NAMED_IN_A_GROUP]
+    rows = [_GridRow(full_name(row.probe, test), latest, paths) for test in named]
+    if others := len(row.tests) - len(named):
+        name = f"{others:,} {'more' if named else 'steady'} tests"
+        rows.append(_GridRow(full_name(row.probe, name), latest, paths, is_group=True))
+    return rows
+
+
+def _rows_that_fit(rows: Sequence[_GridRow]) -> list[_GridRow]:
+    """Keep the first rows, and every group's, since those stand for most of the tests."""
+    shown, size = [], 0
+    for row in rows:
+        size += _MARKUP_BYTES + 2 * len(row.name) + sum(map(len, row.paths.values()))
+        if size <= _GRID_BYTES or row.is_group:
+            shown.append(row)
+    return shown
 
 
 def _date(seconds: float) -> str:
@@ -106,9 +141,10 @@ def _culprit_rows(faults: Sequence[NewsItem], news: Sequence[NewsItem]) -> list[
     }
     items = list(reversed(faults))
     changes = [item.change for item in items if isinstance(item.change, CodeChange)]
+    item_of = {id(item.change): item for item in items}
     rows = []
     for group in by_culprit(changes):
-        latest = next(item for item in items if item.change is group[0])
+        latest = item_of[id(group[0])]
         fix = fixes.get((latest.change.name, latest.closed))
         rows.append(_CulpritRow(group, latest.night, latest.closed, fix))
     return rows

@@ -2,30 +2,20 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from pathlib import Path
+from sys import intern
 from typing import Literal, NamedTuple
 
+from bisector.hunting.formats import FORMATS
 from bisector.hunting.outcome import Summary
-from bisector.hunting.records import CodeChange, MachineChange, NewsItem, NewsKind
-from bisector.hunting.track import Track, full_name
+from bisector.hunting.records import CodeChange, Invocation, MachineChange, NewsItem, NewsKind
+from bisector.hunting.track import Group, Track
 from bisector.result import Result
 from bisector.storage import open_database
 
-_FORMATS = [
-    """
-    CREATE TABLE nights (id INTEGER PRIMARY KEY, time REAL, tip TEXT, status TEXT);
-    CREATE TABLE tracks (id INTEGER PRIMARY KEY, probe TEXT, test TEXT, record TEXT,
-                         UNIQUE (probe, test));
-    CREATE TABLE cells (track INTEGER, night INTEGER, outcome TEXT, ratio REAL,
-                        PRIMARY KEY (track, night)) WITHOUT ROWID;
-    CREATE TABLE findings (id INTEGER PRIMARY KEY, track INTEGER, kind TEXT, night INTEGER,
-                           closed INTEGER, reported INTEGER DEFAULT 0, notified INTEGER DEFAULT 0,
-                           record TEXT);
-    CREATE INDEX by_track ON findings (track)
-    """
-]
+_IS_A_GROUP = "EXISTS (SELECT 1 FROM members WHERE track = id)"
 
 Delivery = Literal["reported", "notified"]
 """The two ways in which news goes out: in a night's result, and to the `notify` command."""
@@ -47,11 +37,20 @@ class Cell(NamedTuple):
     """The metric, divided by the baseline's."""
 
 
+class Row(NamedTuple):
+    """The nights of a probe, of one of its tests, or of a group of them."""
+
+    probe: str
+    tests: list[str]
+    cells: list[Cell]
+
+
 class HuntDatabase:
     """A hunt's memory. A write is on the disk when its method returns or its transaction ends."""
 
     def __init__(self, path: Path) -> None:
-        self._database = open_database(path, _FORMATS)
+        path.parent.mkdir(exist_ok=True)
+        self._database = open_database(path, FORMATS)
         self.night = 0
         """The number of the night that has begun."""
 
@@ -64,9 +63,16 @@ class HuntDatabase:
             self._database.execute("BEGIN")
             yield
 
-    def begin_night(self, tip: str) -> None:
-        query = "INSERT INTO nights (time, tip, status) VALUES (?, ?, 'interrupted')"
-        self.night = self._database.execute(query, (time.time(), tip)).lastrowid or 0
+    def begin_night(self, tip: str, invocation: Invocation | None = None) -> None:
+        query = "INSERT INTO nights (time, tip, invocation, status) VALUES (?, ?, ?, 'interrupted')"
+        record = json.dumps(invocation.to_json()) if invocation else None
+        self.night = self._database.execute(query, (time.time(), tip, record)).lastrowid or 0
+
+    def start_of(self, night: int) -> tuple[float, Invocation | None]:
+        """Say when the night began, and how if that was recorded."""
+        query = "SELECT time, invocation FROM nights WHERE id = ?"
+        began, record = self._database.execute(query, (night,)).fetchone()
+        return began, Invocation.from_json(json.loads(record)) if record else None
 
     def end_night(self, status: str) -> None:
         self._database.execute("UPDATE nights SET status = ? WHERE id = ?", (status, self.night))
@@ -78,7 +84,8 @@ class HuntDatabase:
 
     def tracks(self, probe: str) -> dict[str, Track]:
         """Return a probe's tracks by the name of their test. Its own has the empty name."""
-        rows = self._database.execute("SELECT test, record FROM tracks WHERE probe = ?", (probe,))
+        query = f"SELECT test, record FROM tracks WHERE probe = ? AND NOT {_IS_A_GROUP}"
+        rows = self._database.execute(query, (probe,))
         return {test: Track.from_json(json.loads(record)) for test, record in rows}
 
     def save(self, track: Track) -> None:
@@ -92,21 +99,61 @@ class HuntDatabase:
         values = self._id(track), self.night, summary, ratio
         self._database.execute("REPLACE INTO cells VALUES (?, ?, ?, ?)", values)
 
-    def grid(self, first_night: int) -> Iterator[tuple[str, list[Cell]]]:
-        """Yield the name and the cells of each track that has run since `first_night`."""
+    def groups(self, probe: str) -> list[Group]:
+        query = f"SELECT id, record FROM tracks WHERE probe = ? AND {_IS_A_GROUP}"
+        return [
+            Group(Track.from_json(json.loads(record)), self._members(track))
+            for track, record in self._database.execute(query, (probe,)).fetchall()
+        ]
+
+    def add_group(self, group: Group) -> None:
+        self.save(group.track)
+        track = self._id(group.track)
+        rows = ((track, test) for test in group.tests)
+        self._database.executemany("INSERT INTO members VALUES (?, ?)", rows)
+
+    def remove_members(self, group: Group, tests: Set[str]) -> None:
+        """Take tests out of the group. A group that has none left goes too."""
+        execute, track = self._database.execute, self._id(group.track)
+        rows = ((track, test) for test in tests)
+        self._database.executemany("DELETE FROM members WHERE track = ? AND test = ?", rows)
+        group.tests = [test for test in group.tests if test not in tests]
+        if not group.tests:
+            execute("DELETE FROM cells WHERE track = ?", (track,))
+            execute("DELETE FROM tracks WHERE id = ?", (track,))
+
+    def copy_track(self, track: Track, test: str) -> Track:
+        """Give the test a track of its own, with the same history."""
+        copy = Track.from_json(track.to_json() | {"test": test})
+        self.save(copy)
+        query = "INSERT INTO cells SELECT ?, night, outcome, ratio FROM cells WHERE track = ?"
+        self._database.execute(query, (self._id(copy), self._id(track)))
+        return copy
+
+    def grid(self, first_night: int) -> Iterator[Row]:
+        """Yield each track that has run since `first_night`."""
         names = self._database.execute("SELECT id, probe, test FROM tracks ORDER BY probe, test")
         query = "SELECT night, outcome, ratio FROM cells WHERE track = ? AND night >= ?"
         for track, probe, test in names.fetchall():
             if cells := list(map(Cell._make, self._database.execute(query, (track, first_night)))):
-                yield full_name(probe, test), cells
+                yield Row(probe, self._members(track) or [test], cells)
 
-    def add_bisection(self, track: Track, kind: NewsKind, result: Result) -> None:
-        self.add_news(track, kind, CodeChange(track.probe, track.test or None, result))
+    def add_bisection(
+        self, track: Track, kind: NewsKind, result: Result, *, alone: bool = False
+    ) -> None:
+        self.add_news(track, kind, CodeChange(track.probe, track.test or None, result), alone=alone)
 
-    def add_news(self, track: Track, kind: NewsKind, change: CodeChange | MachineChange) -> None:
+    def add_news(
+        self,
+        track: Track,
+        kind: NewsKind,
+        change: CodeChange | MachineChange,
+        *,
+        alone: bool = False,
+    ) -> None:
         self._database.execute(
-            "INSERT INTO findings (track, kind, night, record) VALUES (?, ?, ?, ?)",
-            (self._id(track), kind, self.night, json.dumps(change.to_json())),
+            "INSERT INTO findings (track, kind, night, record, alone) VALUES (?, ?, ?, ?, ?)",
+            (self._id(track), kind, self.night, json.dumps(change.to_json()), alone),
         )
 
     def has_open(self, track: Track, kind: NewsKind) -> bool:
@@ -121,15 +168,19 @@ class HuntDatabase:
     def news(self, not_yet: Delivery | None = None) -> list[NewsItem]:
         """Return all news, oldest first, or only what has not yet gone out in that way."""
         condition = f"WHERE NOT {not_yet}" if not_yet else ""
-        query = f"SELECT kind, record, night, closed FROM findings {condition} ORDER BY id"
+        query = f"SELECT kind, record, night, closed, alone FROM findings {condition} ORDER BY id"
         items = []
-        for kind, record, night, closed in self._database.execute(query):
+        for kind, record, night, closed, alone in self._database.execute(query):
             read = MachineChange.from_json if kind == "machine" else CodeChange.from_json
-            items.append(NewsItem(kind, read(json.loads(record)), night, closed))
+            items.append(NewsItem(kind, read(json.loads(record)), night, closed, bool(alone)))
         return items
 
     def mark_all(self, delivery: Delivery) -> None:
         self._database.execute(f"UPDATE findings SET {delivery} = 1 WHERE NOT {delivery}")
+
+    def _members(self, track: int) -> list[str]:
+        rows = self._database.execute("SELECT test FROM members WHERE track = ?", (track,))
+        return [intern(test) for (test,) in rows]
 
     def _id(self, track: Track) -> int | None:
         query = "SELECT id FROM tracks WHERE probe = ? AND test = ?"

@@ -32,11 +32,12 @@ def junit_xml(night: Night, name: str) -> str:
             _mark(
                 case, "error", f"the machine changed: {change.symptom}", "\n".join(change.changed)
             )
-    for outcome in map(TipOutcome.from_json, night.outcomes):
-        if (outcome.probe, outcome.test) in cases:
+    for record in night.outcomes:
+        if (record["probe"], record["test"]) in cases:
             continue
-        case = case_for(outcome.probe, outcome.test, outcome.seconds)
-        if outcome.summary != "pass":
+        case = case_for(record["probe"], record["test"], record["seconds"])
+        if record["outcome"] != "pass":
+            outcome = TipOutcome.from_json(record)
             _mark(case, "skipped", f"known ({outcome.summary}): {outcome.symptom}")
     for number, problem in enumerate(night.problems, 1):
         _mark(case_for("(night)", f"problem {number}"), "error", problem)
@@ -56,4 +57,6 @@ def _mark(case: ElementTree.Element, tag: str, message: str, text: str = "") -> 
 
 def _xml_text(text: str) -> str:
     """Remove the characters that XML does not allow."""
-    return re.sub("[\ufffe\uffff]", "", plain(text))
+    return (
+        text if text.isascii() and text.isprintable() else re.sub("[\ufffe\uffff]", "", plain(text))
+    )

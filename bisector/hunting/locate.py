@@ -1,18 +1,29 @@
 """Bisect a change that a hunt has established."""
 
+import shlex
+from collections.abc import Set
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
+from bisector.building.builds import Builds
 from bisector.errors import InputError
-from bisector.hunting.runs import OutOfTime
+from bisector.hunting.outcome import PASS, classifier
+from bisector.hunting.runs import OutOfTime, ProbeRuns
+from bisector.hunting.track import PendingBisection
 from bisector.model import Status
+from bisector.recipe import typed_probe
+from bisector.recipe.schema import DriverSpec
 from bisector.result import Result
 from bisector.session.answering import answer
 from bisector.session.guilty_project import past_the_followers
-from bisector.session.question import Classifier, Question
+from bisector.session.probe_runner import ProbeRunner
+from bisector.session.question import Classifier, Conditions, Question
 from bisector.session.tester import Tester
+from bisector.session.workspace import Workspace
 from bisector.span import Span
-from bisector.text import short
+from bisector.storage import write_whole
+from bisector.text import fingerprint, short
 
 
 def locate(tester: Tester, span: Span, classify: Classifier | None, likely: list[str]) -> Result:
@@ -39,8 +50,48 @@ def locate(tester: Tester, span: Span, classify: Classifier | None, likely: list
             break
     with suppress(InputError):  # A follower's own branch may have been rewound.
         result = past_the_followers(space, question, result)
-    symptom = replace(result.symptom, declared=False) if result.symptom else None
-    return replace(result, symptom=symptom, bisect_log=None)
+    symptom = result.symptom
+    if symptom and not tester.conditions.recipe.probe.spec.bad_if:
+        symptom = replace(symptom, declared=False)
+    return replace(result, symptom=symptom, bisect_log=_kept_log(space, result))
+
+
+def locate_change(
+    runs: ProbeRuns, test: str, change: PendingBisection, earlier: Set[str], likely: list[str]
+) -> Result:
+    """Bisect a change from the `earlier` outcomes of a probe or a test. Raises OutOfTime."""
+    earlier = earlier - {change.outcome}
+    is_fix = change.outcome == PASS
+    if is_fix:
+        classify = classifier(test, bad=earlier, good={PASS})
+    else:
+        classify = classifier(test, bad={change.outcome}, good={*earlier, PASS})
+    tester = runs.of(test if change.alone else "").tester
+    result = locate(tester, Span(change.old, change.new, find_fix=is_fix), classify, likely)
+    # A stored run has lost what its test said, which the run that confirmed the change still has.
+    if result.symptom is None or (test and change.symptom and not change.symptom.passed):
+        result = replace(result, symptom=change.symptom)
+    if test and result.repeat_command and not tester.conditions.recipe.probe.selection.test:
+        flags = shlex.join(["--test", test, "--whole-suite"])
+        result = replace(result, repeat_command=f"{result.repeat_command} {flags}")
+    return result
+
+
+def locate_broken_build(space: Workspace, builds: Builds, span: Span) -> Result:
+    """Bisect a span whose newer end does not build. Raises OutOfTime."""
+    spec = space.recipe.spec.model_copy(update={"driver": DriverSpec()})
+    runner = ProbeRunner(space, replace(space.recipe, spec=spec, probe=typed_probe("true")))
+    return locate(Tester(space, Conditions(runner, builds)), span, None, [])
+
+
+def _kept_log(space: Workspace, result: Result) -> str | None:
+    """Copy git's log to where the next search does not overwrite it."""
+    if result.bisect_log is None:
+        return None
+    text = Path(result.bisect_log).read_text(encoding="utf-8", errors="replace")
+    kept = space.work / "logs" / f"bisect-{fingerprint(text)[:12]}.log"
+    write_whole(kept, text)
+    return str(kept)
 
 
 def _span_of_commit(tester: Tester, commit: str, span: Span, classify: Classifier) -> Span | None:

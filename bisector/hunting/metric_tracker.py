@@ -34,7 +34,7 @@ class MetricTracker:
         self._search_ranges()
         track.set_up.baseline = track.set_up.baseline or tip
         track.metric.accepted = track.metric.accepted or tip
-        measurement = self._measure(track.metric.accepted, tip, track.set_up.baseline)
+        measurement = measure(self._tester, track.metric.accepted, tip, track.set_up.baseline)
         if measurement is None:
             self._log.notes.append(f"{track.name} has a new baseline; the old gave no metric.")
             track.set_up.baseline = tip
@@ -89,31 +89,32 @@ class MetricTracker:
         return [(older, newer) for older, newer in sides if older != newer]
 
     def _moved(self, old: str, new: str) -> Direction | None:
-        measurement = self._measure(old, new, baseline=old)
+        measurement = measure(self._tester, old, new, baseline=old)
         return measurement.moved if measurement else None
 
-    def _measure(self, old: str, new: str, baseline: str) -> Measurement | None:
-        """Compare the commits. Returns None if one does not build or gives no metric."""
-        tester = self._tester
-        metric = tester.conditions.recipe.probe.spec.metric
-        assert metric
-        builds = {commit: tester.built(commit, clean=True) for commit in (baseline, old, new)}
-        if any(build.failure for build in builds.values()):
-            return None
-        # Commits that install the same files share a key, and only one of them is run.
-        key_of = {commit: tester.reader.key(commit, build) for commit, build in builds.items()}
-        commit_of = {key: commit for commit, key in key_of.items()}
-        keys = list(commit_of)
-        return measure_change(
-            [partial(self._observe, commit_of[key]) for key in keys],
-            baseline=keys.index(key_of[baseline]),
-            old=keys.index(key_of[old]),
-            new=keys.index(key_of[new]),
-            better=metric.better,
-            threshold=tester.conditions.recipe.spec.hunt.threshold,
-        )
 
-    def _observe(self, commit: str) -> Observation:
-        if self._tester.space.clock.out_of_time:
-            raise OutOfTime
-        return self._tester.observe(commit, clean=True)
+def measure(tester: Tester, old: str, new: str, baseline: str) -> Measurement | None:
+    """Compare the commits. Returns None if one does not build or gives no metric."""
+    metric = tester.conditions.recipe.probe.spec.metric
+    assert metric
+    builds = {commit: tester.built(commit, clean=True) for commit in (baseline, old, new)}
+    if any(build.failure for build in builds.values()):
+        return None
+    # Commits that install the same files share a key, and only one of them is run.
+    key_of = {commit: tester.reader.key(commit, build) for commit, build in builds.items()}
+    commit_of = {key: commit for commit, key in key_of.items()}
+    keys = list(commit_of)
+    return measure_change(
+        [partial(_observe, tester, commit_of[key]) for key in keys],
+        baseline=keys.index(key_of[baseline]),
+        old=keys.index(key_of[old]),
+        new=keys.index(key_of[new]),
+        better=metric.better,
+        threshold=tester.conditions.recipe.spec.hunt.threshold,
+    )
+
+
+def _observe(tester: Tester, commit: str) -> Observation:
+    if tester.space.clock.out_of_time:
+        raise OutOfTime
+    return tester.observe(commit, clean=True)

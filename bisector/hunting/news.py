@@ -23,6 +23,7 @@ _LONGEST_SYMPTOM = 300
 
 _HEADLINES = {"new": "news", "incomplete": "not tested in full", "quiet": "nothing new"}
 
+FailOn = Literal["new", "open", "regressions"]
 Record = dict[str, Any]
 """The JSON of one of the classes in `records`. The public API gives these as mappings."""
 
@@ -47,6 +48,8 @@ class Night:
     runs: int = 0
     seconds: float = 0.0
     dashboard: str | None = None
+    open_regressions: tuple[Record, ...] = ()
+    """The `probe`, `test`, `culprit` and `night` of each fault that is not yet fixed."""
 
     @staticmethod
     def news(findings: Sequence[NewsItem]) -> Record:
@@ -73,6 +76,14 @@ class Night:
     def failing(self) -> list[Record]:
         return [record for record in self.outcomes if record["outcome"] == "fail"]
 
+    def fails(self, on: FailOn = "new") -> bool:
+        """Say whether the night is red. One that did not test the tip in full always is."""
+        if self.problems or self.regressions or self.broken:
+            return True
+        if on == "open":
+            return bool(self.open_regressions)
+        return on == "new" and self.status != "quiet"
+
     def to_json(self) -> Record:
         groups = [
             {"culprit": group[0].result.culprit, "probes": [change.name for change in group]}
@@ -97,32 +108,31 @@ class Night:
             "dashboard": self.dashboard,
             "groups": groups,
             "failing": self.failing,
+            "open": list(self.open_regressions),
         }
 
     def __str__(self) -> str:
         lines = [f"Night {self.number}, at {short(self.tip)}: {_HEADLINES[self.status]}."]
         lines += [f"  {problem}" for problem in self.problems]
-        lines += _describe_code_changes("Regression", self.regressions)
-        lines += _describe_code_changes("Fix", self.fixes)
+        lines += describe_code_changes("Regression", self.regressions)
+        lines += describe_code_changes("Fix", self.fixes)
         if self.broken:
-            lines += _describe_code_changes("Broken build", [self.broken])
+            lines += describe_code_changes("Broken build", [self.broken])
         for record in self.machine_changes[:_MOST_LISTED]:
             lines += _describe_machine_change(MachineChange.from_json(record))
 
-        outcomes = [TipOutcome.from_json(record) for record in self.outcomes]
-        failing = [f"{o.name}: {_brief(o.symptom)}" for o in outcomes if o.summary == "fail"]
-        flaky = [outcome.name for outcome in outcomes if outcome.summary == "flaky"]
-        ratios = [f"{name}: {ratio:.3f} of the baseline" for name, ratio in self.metrics.items()]
-        for title, items in (("Failing", failing), ("Flaky", flaky), ("Metrics", ratios)):
-            if items:
-                lines += ["", f"{title}:", *_listed(items, "  ")]
+        lines += describe_outcomes("Failing", self.failing)
+        lines += describe_outcomes("Flaky", [o for o in self.outcomes if o["outcome"] == "flaky"])
+        if self.metrics:
+            ratios = [f"{name}: {n:.3f} of the baseline" for name, n in self.metrics.items()]
+            lines += ["", "Metrics:", *_listed(ratios, "  ")]
 
         cost = f"{counted(self.builds, 'build')} and {counted(self.runs, 'probe run')}"
         lines += ["", *self.notes, f"{cost} in {duration(self.seconds)}."]
         return plain("\n".join([*lines, f"Dashboard: {self.dashboard}"]))
 
 
-def _describe_code_changes(title: str, records: Sequence[Record]) -> list[str]:
+def describe_code_changes(title: str, records: Sequence[Record]) -> list[str]:
     lines = []
     for group in by_culprit([CodeChange.from_json(record) for record in records]):
         result = group[0].result
@@ -133,6 +143,14 @@ def _describe_code_changes(title: str, records: Sequence[Record]) -> list[str]:
         if result.repeat_command:
             lines.append(f"  {result.repeat_command}")
     return lines
+
+
+def describe_outcomes(title: str, records: Sequence[Record]) -> list[str]:
+    items = [
+        outcome.name if outcome.summary == "flaky" else f"{outcome.name}: {_brief(outcome.symptom)}"
+        for outcome in map(TipOutcome.from_json, records)
+    ]
+    return ["", f"{title}:", *_listed(items, "  ")] if items else []
 
 
 def _describe_machine_change(change: MachineChange) -> list[str]:

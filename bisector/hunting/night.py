@@ -3,42 +3,39 @@
 import json
 import os
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
 from bisector.building.builds import Builds
 from bisector.errors import SetupError
 from bisector.history import Clone
+from bisector.hunting.branches import FIRST, branch_name, database_of
 from bisector.hunting.dashboard import dashboard
 from bisector.hunting.database import HuntDatabase
+from bisector.hunting.finding_pages import FindingPages
 from bisector.hunting.junit import junit_xml
-from bisector.hunting.locate import locate
-from bisector.hunting.news import Night
+from bisector.hunting.locate import locate_broken_build
+from bisector.hunting.news import Night, Record
 from bisector.hunting.night_log import NightLog
 from bisector.hunting.probe_night import ProbeNight
+from bisector.hunting.probes import every_probe, workspace_for
+from bisector.hunting.records import BUILD, FAULTS, CodeChange, Invocation
 from bisector.hunting.runs import OutOfTime
 from bisector.hunting.track import Track
 from bisector.model import Progress
 from bisector.process import OWNER, Limits, run_process
-from bisector.recipe import Recipe, typed_probe
+from bisector.recipe import Recipe
 from bisector.recipe.lists import read_lists
-from bisector.recipe.schema import DriverSpec
 from bisector.session import Options
 from bisector.session.health import WedgedError
-from bisector.session.probe_runner import ProbeRunner
-from bisector.session.question import Conditions
 from bisector.session.revisions import tip_of
-from bisector.session.set_up_faults import missing_gpu, require_gpu
-from bisector.session.tester import Tester
-from bisector.session.workspace import Workspace, open_workspace
+from bisector.session.workspace import Workspace
 from bisector.span import Span
 from bisector.storage import write_whole
 from bisector.text import counted, short
 from bisector.toolchains.provisioner import FetchError
 
-_BUILD = "(build)"
-"""The name of the track that follows whether the tip builds."""
 _NOTIFYING = Limits(300, 1_000_000)
 """The seconds and the bytes of log that `notify` gets, so that a stuck one cannot hold the hunt."""
 
@@ -58,21 +55,14 @@ def hunt(
     Each change is reported by one call only. With `deliver`, a change counts as reported only once
     `deliver` has been given it and has returned. Raises BisectError if the night cannot begin.
     """
-    chosen = recipe.overrides.probe is not None or recipe.overrides.run is not None
-    recipes = [recipe] if chosen else [recipe.with_probe(name) for name in recipe.spec.probes]
     lists = read_lists(recipe.spec.hunt, recipe.document)
-    recipes = [each for each in recipes if not lists.skipped(each.probe.name, whole=True)]
-    if all(map(missing_gpu, recipes)):
-        require_gpu(recipe, options)
-    trees = {name for each in recipes for name in each.trees}
-    # A broken tip is news, and a repair would hide it.
-    options = replace(options or Options(), repair=False)
-    with (
-        open_workspace(recipe, options, progress, trees) as space,
-        closing(HuntDatabase(space.work / "hunt.sqlite")) as database,
-    ):
+    recipes = every_probe(recipe, lists)
+    with workspace_for(recipe, recipes, options, progress) as space, ExitStack() as exits:
         log = NightLog(tip_of(recipe, space.history))
-        database.begin_night(log.tip)
+        path = database_of(space, log.tip, claim=True)
+        database = exits.enter_context(closing(HuntDatabase(path)))
+        invocation = Invocation(recipe.overrides, recipe.spec.source.branch, space.options.host)
+        database.begin_night(log.tip, invocation)
         _check_the_source(space, log)
         try:
             # Older commits get the tip's toolchain too, so that only the code differs from it.
@@ -87,22 +77,24 @@ def hunt(
             raise
         except SetupError as error:
             log.problems.append(str(error))
-        page = html or space.work / "dashboard.html"
+        page = html or space.work / f"dashboard{'' if path.name == FIRST else f'-{path.stem}'}.html"
         night = Night(
             database.night,
             log.tip,
             **Night.news(database.news(not_yet="reported")),
             problems=tuple(log.problems),
-            outcomes=tuple(outcome.to_json() for outcome in log.outcomes),
+            outcomes=tuple(log.outcomes),
             metrics=log.metrics,
             notes=tuple(log.notes),
             builds=space.builder.made,
             runs=space.runs,
             seconds=space.clock.seconds,
             dashboard=str(page.absolute()),
+            open_regressions=_open_regressions(database),
         )
         database.end_night(night.status)
-        write_whole(page, dashboard(database, recipe.name))
+        title = f"{recipe.name}, {branch_name(space)}".removesuffix(", HEAD")
+        write_whole(page, dashboard(database, title, FindingPages(space, page)))
         if junit:
             write_whole(junit, junit_xml(night, recipe.name))
         night = _notify(space, database, night, notify)
@@ -120,8 +112,21 @@ def _run_probes(probes: list[ProbeNight], log: NightLog) -> None:
             raise
         except SetupError as error:  # the other probes may still work
             log.problems.append(str(error))
-    if not log.problems and all(outcome.summary == "skip" for outcome in log.outcomes):
+    if not log.problems and all(outcome["outcome"] == "skip" for outcome in log.outcomes):
         log.problems.append("every probe was skipped")
+
+
+def _open_regressions(database: HuntDatabase) -> tuple[Record, ...]:
+    return tuple(
+        {
+            "probe": item.change.probe,
+            "test": item.change.test,
+            "culprit": item.change.result.culprit,
+            "night": item.night,
+        }
+        for item in database.news()
+        if item.kind in FAULTS and item.closed is None and isinstance(item.change, CodeChange)
+    )
 
 
 def _check_the_source(space: Workspace, log: NightLog) -> None:
@@ -143,10 +148,10 @@ def _check_the_source(space: Workspace, log: NightLog) -> None:
 def _tip_builds(space: Workspace, builds: Builds, database: HuntDatabase, log: NightLog) -> bool:
     """Build the tip. A failure is bisected on its first night, if an earlier tip did build."""
     tip = log.tip
-    track = database.tracks(_BUILD).get("")
+    track = database.tracks(BUILD).get("")
     build = space.built(builds, tip, clean=True)
     if build.failure is None:
-        track = track or Track.starting_at(tip, _BUILD)
+        track = track or Track.starting_at(tip, BUILD)
         track.outcomes.advance({}, tip)
         database.save(track)
         database.set_cell(track, "pass")
@@ -158,9 +163,7 @@ def _tip_builds(space: Workspace, builds: Builds, database: HuntDatabase, log: N
     database.set_cell(track, "fail")
     last_built = track.outcomes.current.last
     if last_built != tip and not database.has_open(track, "broken"):
-        spec = space.recipe.spec.model_copy(update={"driver": DriverSpec()})
-        runner = ProbeRunner(space, replace(space.recipe, spec=spec, probe=typed_probe("true")))
-        result = locate(Tester(space, Conditions(runner, builds)), Span(last_built, tip), None, [])
+        result = locate_broken_build(space, builds, Span(last_built, tip))
         database.add_bisection(track, "broken", result)
     return False
 
@@ -174,7 +177,7 @@ def _notify(space: Workspace, database: HuntDatabase, night: Night, typed: str |
         home = Path.cwd() if typed else recipe.document.home("hunt", "notify")
         file = space.work / "logs" / "notify.json"
         log = space.work / "logs" / "notify.log"
-        write_whole(file, json.dumps(message.to_json()))
+        write_whole(file, json.dumps(message.to_json()) + "\n")
         env = {**os.environ, **recipe.variables, "RECIPE_DIR": str(home), OWNER: str(space.work)}
         shell = ["/bin/sh", "-c", 'exec /bin/sh -c "$1" < "$2"', "sh", command, str(file)]
         if run_process(shell, cwd=home, env=env, log=log, limits=_NOTIFYING).status != 0:

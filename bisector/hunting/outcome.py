@@ -1,6 +1,6 @@
 """Name the outcome of a run, so that a hunt can count and store it.
 
-A test of a suite has one of the outcomes `pass`, `fail`, `crash`, `skip` and `missing`. A whole
+A test of a suite has an outcome such as `pass`, `fail`, `crash`, `skip` or `missing`. A whole
 probe has `pass`, `skip`, or the name of a failure, which is `kind|phase|code|message`. A failure
 whose message differs from run to run has `*` for its message.
 """
@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Literal
 
 from bisector.model import Kind, Observation, Signature, Symptom
+from bisector.probing.suite_verdict import ended_early, skip_as_failure, symptom_of_test
 from bisector.search.matching import FailurePattern
 
 PASS = "pass"
@@ -22,7 +23,6 @@ Summary = Literal["pass", "fail", "skip", "missing", "flaky", "slow"]
 """A night's outcomes in one word, as the dashboard and the reports give them."""
 
 _SUMMARIES: dict[str, Summary] = {PASS: "pass", SKIP: "skip", MISSING: "missing"}
-_PHRASES = {SKIP: "is skipped", MISSING: "is missing from the results", "crash": "crashes"}
 
 
 def failure_name(pattern: FailurePattern) -> str:
@@ -57,7 +57,8 @@ def outcome_of(run: Observation, test: str, known: Collection[str] = ()) -> str 
     if run.symptom.kind is Kind.BUILD_FAILED:
         return None
     if test:
-        return run.tests.get(test, MISSING) if run.tests else None
+        may_not_have_run = not run.tests or ended_early(run.symptom)
+        return run.tests.get(test, None if may_not_have_run else MISSING)
     if run.tests or run.symptom.passed:
         return PASS  # a suite's tests have tracks of their own
     if run.symptom.kind is Kind.CANNOT_TELL:
@@ -83,10 +84,9 @@ def symptom_of(run: Observation, test: str) -> Symptom:
     if outcome == PASS:
         return Symptom(Kind.PASS)
     if test and outcome:
-        kind = Kind.CRASH if outcome == "crash" else Kind.FAILED
-        return Symptom(kind, f"{test} {_PHRASES.get(outcome, 'fails')}")
+        return skip_as_failure(symptom_of_test(test, outcome, run.messages.get(test, "")))
     if outcome == SKIP:
-        return Symptom(Kind.FAILED, f"it is skipped: {run.symptom.detail}")
+        return skip_as_failure(replace(run.symptom, detail=f"it is skipped: {run.symptom.detail}"))
     return run.symptom
 
 
@@ -109,6 +109,6 @@ def classifier(
             symptom = Symptom(Kind.PASS, "" if symptom.passed else f"as before: {symptom}")
         else:
             symptom = replace(symptom, declared=False, message=outcome or "")
-        return replace(run, symptom=symptom, tests={})
+        return replace(run, symptom=symptom, tests={}, messages={})
 
     return classify

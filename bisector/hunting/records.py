@@ -6,12 +6,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from bisector.hunting.outcome import Summary
+from bisector.hunting.outcome import PASS, Summary, outcome_of, symptom_of
 from bisector.hunting.track import full_name
-from bisector.model import Symptom
+from bisector.model import Kind, Observation, Symptom
+from bisector.recipe import Overrides
 from bisector.result import Result
+from bisector.session.ending import flags_from_json, flags_to_json
 
 NewsKind = Literal["regression", "slowdown", "fix", "machine", "broken"]
+FAULTS: tuple[NewsKind, ...] = ("regression", "slowdown", "broken")
+BUILD = "(build)"
+"""The name of the probe that stands for whether a commit builds."""
+
+_PASSED = Symptom(Kind.PASS)
+_PASSED_JSON = _PASSED.to_json()
+"""All tests that pass share these, since there may be a great many."""
 
 
 @dataclass(frozen=True)
@@ -73,12 +82,23 @@ class TipOutcome(_AboutAProbe):
     symptom: Symptom
     seconds: float
 
+    @classmethod
+    def of(cls, probe: str, test: str, summary: Summary, runs: Sequence[Observation]) -> TipOutcome:
+        """Describe the runs, by one that failed if there is one."""
+        if test and summary == "pass":
+            return cls(probe, test, summary, _PASSED, 0.0)
+        run = next((run for run in runs if outcome_of(run, test) not in (PASS, None)), runs[0])
+        if test:
+            return cls(probe, test, summary, symptom_of(run, test), 0.0)
+        symptom = run.symptom if summary == "skip" else symptom_of(run, "")
+        return cls(probe, None, summary, symptom, run.seconds)
+
     def to_json(self) -> dict[str, Any]:
         return {
             "probe": self.probe,
             "test": self.test,
             "outcome": self.summary,
-            "symptom": self.symptom.to_json(),
+            "symptom": _PASSED_JSON if self.symptom is _PASSED else self.symptom.to_json(),
             "seconds": self.seconds,
         }
 
@@ -98,6 +118,25 @@ class NewsItem:
     """The night on which it was found."""
     closed: int | None
     """The night on which it went away, or None while it is open."""
+    alone: bool = False
+    """Whether its test is known to show it without the rest of the suite."""
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """How a night was started, so that its findings can be opened with the same flags."""
+
+    overrides: Overrides
+    branch: str | None
+    """The recipe's `source.branch`."""
+    host: str | None
+
+    def to_json(self) -> dict[str, Any]:
+        return {"flags": flags_to_json(self.overrides), "branch": self.branch, "host": self.host}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Invocation:
+        return cls(flags_from_json(fields["flags"]), fields["branch"], fields["host"])
 
 
 def by_culprit(changes: Sequence[CodeChange]) -> list[list[CodeChange]]:

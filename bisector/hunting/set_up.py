@@ -13,6 +13,8 @@ from bisector.storage import stamps
 from bisector.text import fingerprint
 
 RECIPE = "the recipe or the probe"
+_HOW_RESULTS_ARE_READ = 2
+"""Raise this when a suite's results come to be read otherwise, which is no news of the machine."""
 
 
 def set_up_parts(tester: Tester, tip: str, runs: Sequence[Observation]) -> dict[str, str]:
@@ -26,6 +28,8 @@ def set_up_parts(tester: Tester, tip: str, runs: Sequence[Observation]) -> dict[
     own_files = [file for file in named if file.is_relative_to(recipe.probe.directory)]
     other_files = [file for file in named if file not in own_files]
     recipe_hash = recipe_fingerprint(recipe.spec, recipe.probe, recipe.variables)
+    if recipe.probe.is_suite:
+        recipe_hash += fingerprint(_HOW_RESULTS_ARE_READ, recipe.probe.selection.variables)
     parts = {
         RECIPE: recipe_hash + fingerprint(digests(own_files)),
         "the kernel": kernel,

@@ -170,5 +170,18 @@ class Track:
         )
 
 
+@dataclass
+class Group:
+    """Tests of a large suite that share one track, since they have all had one outcome only."""
+
+    track: Track
+    tests: list[str]
+
+    @property
+    def outcome(self) -> str:
+        (outcome,) = self.track.seen
+        return outcome
+
+
 def full_name(probe: str, test: str | None) -> str:
     return f"{probe}: {test}" if test else probe

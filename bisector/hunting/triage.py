@@ -8,13 +8,12 @@ from typing import assert_never
 from bisector.errors import SetupError
 from bisector.hunting.cause import Diagnosis, diagnose, suspect_outcome
 from bisector.hunting.database import HuntDatabase
-from bisector.hunting.locate import locate
+from bisector.hunting.locate import locate_change
 from bisector.hunting.night_log import NightLog
 from bisector.hunting.outcome import (
     MISSING,
     PASS,
     SKIP,
-    classifier,
     count_outcomes,
     outcome_of,
     symptom_of,
@@ -27,7 +26,6 @@ from bisector.model import Kind
 from bisector.result import Result
 from bisector.session.health import WedgedError
 from bisector.session.tester import Tester
-from bisector.span import Span
 
 _MOST_CHANGES = 5
 """The most changes of one track that are bisected in a night, so that others get a turn."""
@@ -73,17 +71,11 @@ class ChangeTriage:
         """Bisect the track's pending change, if it has one."""
         while change := track.outcomes.pending:
             tester = self._runs.of(track.test if change.alone else "").tester
-            earlier_outcomes = track.seen.keys() - {change.outcome}
             fix = change.outcome == PASS
-            if fix:
-                classify = classifier(track.test, bad=earlier_outcomes, good={PASS})
-            else:
-                classify = classifier(
-                    track.test, bad={change.outcome}, good=earlier_outcomes | {PASS}
-                )
             try:
-                span = Span(change.old, change.new, find_fix=fix)
-                result = locate(tester, span, classify, self._log.culprits)
+                result = locate_change(
+                    self._runs, track.test, change, track.seen.keys(), self._log.culprits
+                )
             except SetupError:
                 # The change will be confirmed again, or put down to the machine.
                 track.outcomes.pending = None
@@ -176,17 +168,15 @@ class ChangeTriage:
     def _record_bisection(self, track: Track, change: PendingBisection, result: Result) -> None:
         if result.culprit and not result.project:
             self._log.culprits.append(result.culprit)
-        if result.symptom is None:
-            result = replace(result, symptom=change.symptom)
         with self._database.transaction():
             if result.status.ends_agree:
                 track.outcomes.advance(change.seen, change.new)
             else:
                 if change.outcome == PASS:
                     self._database.close_news(track, "regression")
-                    self._database.add_bisection(track, "fix", result)
+                    self._database.add_bisection(track, "fix", result, alone=change.alone)
                 else:
-                    self._database.add_bisection(track, "regression", result)
+                    self._database.add_bisection(track, "regression", result, alone=change.alone)
                 track.outcomes.restart(change.seen, change.new)
             self._database.save(track)
 

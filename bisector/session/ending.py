@@ -51,7 +51,7 @@ def keep_ending(space: Workspace, result: Result | None) -> None:
     read_ending(space.work)  # This refuses a newer format.
     record = {
         "format": FORMAT,
-        "flags": _flags(space.recipe.overrides),
+        "flags": flags_to_json(space.recipe.overrides),
         "find": space.options.find,
         "host": space.options.host,
         "result": result.to_json() if result else None,
@@ -66,13 +66,18 @@ def read_ending(work: Path) -> Ending | None:
     if record is None:
         return None
     result = Result.from_json(record["result"]) if record["result"] else None
-    overrides = _overrides(record["flags"])
+    overrides = flags_from_json(record["flags"])
     return Ending(
         overrides, record["find"], record["host"], result, record["question"], record["recipe"]
     )
 
 
-def _flags(overrides: Overrides) -> dict[str, object]:
+def ending_time(work: Path) -> float:
+    """Give the time at which the last bisection began or ended."""
+    return (work / _FILE).stat().st_mtime
+
+
+def flags_to_json(overrides: Overrides) -> dict[str, object]:
     flags: dict[str, object] = {
         "good": overrides.good,
         "bad": overrides.bad,
@@ -94,7 +99,7 @@ def _flags(overrides: Overrides) -> dict[str, object]:
     return flags
 
 
-def _overrides(flags: dict[str, Any]) -> Overrides:
+def flags_from_json(flags: dict[str, Any]) -> Overrides:
     return Overrides(
         good=flags["good"],
         bad=flags["bad"],

@@ -3,10 +3,12 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from bisector.model import Observation, Verdict
+from bisector.session import stored_tests
 from bisector.storage import open_database
 
 Incident = Literal["wedge", "death"]
@@ -22,6 +24,7 @@ _FORMATS = [
     CREATE TABLE incidents (host TEXT, key TEXT, kind TEXT);
     CREATE TABLE running (key TEXT, hash TEXT, boot TEXT)
     """,
+    stored_tests.TABLE,
 ]
 
 
@@ -46,6 +49,7 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self._database = open_database(path, _FORMATS, renewable=True)
+        self._tests = stored_tests.StoredTests(self._database)
         self._read: dict[str, tuple[Observation, ...]] = {}
         self.drops = 0
         """How often observations were taken back in this invocation."""
@@ -57,7 +61,7 @@ class Journal:
         if key not in self._read:
             query = "SELECT record FROM observations WHERE key = ? ORDER BY id"
             rows = self._database.execute(query, (key,))
-            self._read[key] = tuple(Observation.from_json(json.loads(row[0])) for row in rows)
+            self._read[key] = tuple(self._observation(text) for (text,) in rows.fetchall())
         return self._read[key]
 
     def add(self, key: str, commit: str, observation: Observation, *, unconfirmed: bool) -> None:
@@ -68,7 +72,7 @@ class Journal:
         with self._together():
             row = execute(
                 "INSERT INTO observations (key, hash, record) VALUES (?, ?, ?)",
-                (key, commit, json.dumps(observation.to_json())),
+                (key, commit, self._record(observation)),
             ).lastrowid
             execute("DELETE FROM running")
             if observation.symptom.passed:
@@ -90,10 +94,7 @@ class Journal:
     def unconfirmed_failures(self, host: str) -> list[UnconfirmedFailure]:
         query = "SELECT key, hash, record FROM doubts JOIN observations USING (id) WHERE host = ?"
         rows = self._database.execute(f"{query} ORDER BY id", (host,))
-        return [
-            UnconfirmedFailure(key, at, Observation.from_json(json.loads(text)))
-            for key, at, text in rows
-        ]
+        return [UnconfirmedFailure(key, at, self._observation(text)) for key, at, text in rows]
 
     def drop_unconfirmed(self, host: str) -> None:
         """Take back what was observed since the device last worked."""
@@ -143,6 +144,18 @@ class Journal:
         """Give the run that was begun and never ended, if there is one."""
         row = self._database.execute("SELECT key, hash, boot FROM running").fetchone()
         return StartedRun(*row) if row else None
+
+    def _record(self, observation: Observation) -> str:
+        if len(observation.tests) <= stored_tests.MOST_TESTS_IN_A_RUN:
+            return json.dumps(observation.to_json())
+        results = self._tests.put(observation.tests)
+        return json.dumps(replace(observation, tests={}).to_json() | {"results": results})
+
+    def _observation(self, text: str) -> Observation:
+        record = json.loads(text)
+        if "results" in record:
+            record["tests"] = self._tests.get(record["results"])
+        return Observation.from_json(record)
 
     @contextmanager
     def _together(self) -> Iterator[None]:

@@ -27,8 +27,10 @@ def test_an_observation_is_written_as_it_was_stored():
 
 def test_a_bisection_is_written_as_it_was_stored():
     for text in records("hunt", "findings"):
-        written = json.dumps(CodeChange.from_json(json.loads(text)).to_json())
-        assert written.replace('"toolchains": [], "repairs": [], ', "") == text
+        stored = json.loads(text)
+        written = CodeChange.from_json(stored).to_json()
+        assert json.dumps({key: written[key] for key in written if key in stored}) == text
+        assert not any(written[key] for key in written.keys() - stored.keys())
 
 
 def test_a_track_is_written_as_it_was_stored():

@@ -1,0 +1,82 @@
+"""Give each branch a history of its own in a work directory. They all share its builds."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bisector.history import Clone
+from bisector.hunting.database import HuntDatabase
+from bisector.session.workspace import Workspace
+from bisector.storage import read_versioned, write_whole
+from bisector.text import fingerprint
+
+FORMAT = 1
+FIRST = "hunt.sqlite"
+"""The database of the first branch that is hunted."""
+_OTHERS = "hunts"
+_INDEX = f"{_OTHERS}/first.json"
+"""Says which branch that is."""
+_NO_BRANCH = "HEAD"
+"""Tags, hashes, releases and a detached HEAD share one history, under this name."""
+
+
+def branch_name(space: Workspace) -> str:
+    """Name the branch that the recipe follows, however the recipe spells it."""
+    history = space.history
+    if not isinstance(history, Clone):
+        return _NO_BRANCH
+    revision = space.recipe.setting("branch")[0] or "HEAD"
+    if history.local is None:
+        revision = revision.removeprefix("origin/")
+    ref = (history.local or history.git).maybe("rev-parse", "--symbolic-full-name", revision) or ""
+    match = re.fullmatch(r"refs/(?:heads|remotes)/(.+)", ref)
+    return match[1] if match else _NO_BRANCH
+
+
+def database_of(space: Workspace, tip: str, *, claim: bool) -> Path:
+    """Give the path of the branch's database. With `claim`, the first branch is written down."""
+    branch = branch_name(space)
+    record = read_versioned(space.work / _INDEX, FORMAT)
+    if record is None and _continues_the_first(space, tip):
+        record = {"format": FORMAT, "branch": branch}
+        if claim:
+            write_whole(space.work / _INDEX, json.dumps(record))
+    if record and record["branch"] == branch:
+        return space.work / FIRST
+    readable = re.sub(r"[^A-Za-z0-9.-]", "_", branch)[:60]
+    return space.work / _OTHERS / f"{readable}-{fingerprint(branch)[:8]}.sqlite"
+
+
+def every_database(work: Path) -> list[Path]:
+    return [*work.glob(FIRST), *sorted(work.glob(f"{_OTHERS}/*.sqlite"))]
+
+
+@contextmanager
+def copy_of(path: Path) -> Iterator[HuntDatabase]:
+    """Open a copy of a database, so that not even an upgrade changes the original."""
+    with TemporaryDirectory() as folder:
+        for file in (path, Path(f"{path}-wal")):
+            if file.exists():
+                shutil.copy(file, folder)
+        with closing(HuntDatabase(Path(folder, path.name))) as database:
+            yield database
+
+
+def _continues_the_first(space: Workspace, tip: str) -> bool:
+    """Say whether a database that names no branch may be this branch's.
+
+    It is not if this branch lacks the last night's tip, and another branch has it.
+    """
+    history = space.history
+    if not (space.work / FIRST).exists() or not isinstance(history, Clone):
+        return True
+    with copy_of(space.work / FIRST) as database:
+        nights = database.latest_nights(1)
+    if not nights or history.contains(tip, nights[0].tip):
+        return True
+    git = history.local or history.git
+    return not git.maybe("for-each-ref", "--contains", nights[0].tip, "refs/heads")
