@@ -8,6 +8,16 @@ from bisector.history.clone import Clone
 from bisector.model import Verdict
 
 _NAMED = re.compile(r"^([0-9a-f]{40,64}) is the first '?\w+'? commit", re.MULTILINE)
+_LOGGED = re.compile(r"^git bisect (good|fixed|bad|broken) ([0-9a-f]{40,64})$", re.MULTILINE)
+
+
+def verdicts_in(log: Path) -> dict[str, Verdict]:
+    """Read the good and the bad commits from a log. A missing one has none."""
+    text = log.read_text(encoding="utf-8", errors="replace") if log.is_file() else ""
+    return {
+        commit: "good" if word in ("good", "fixed") else "bad"
+        for word, commit in _LOGGED.findall(text)
+    }
 
 
 class GitBisect:
@@ -31,8 +41,8 @@ class GitBisect:
             self.log.write_text(f"{log}\n", encoding="utf-8")
         return named.group(1) if named else None
 
-    def _replay(self, verdicts: Mapping[str, Verdict]) -> str:
-        """`verdicts` go parents first."""
+    def write_log(self, verdicts: Mapping[str, Verdict]) -> list[str]:
+        """Write a log for git to replay, and list its commits. `verdicts` go parents first."""
         words = {"good": "good", "bad": "bad", "skip": "skip"}
         start, newer = "git bisect start", "bad"
         if self._find_fix:
@@ -43,6 +53,10 @@ class GitBisect:
         order += [commit for commit in reversed(list(verdicts)) if verdicts[commit] == newer]
         lines = [start, *(f"git bisect {words[verdicts[commit]]} {commit}" for commit in order)]
         self.log.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+        return order
+
+    def _replay(self, verdicts: Mapping[str, Verdict]) -> str:
+        order = self.write_log(verdicts)
         git = self._clone.git
         git.attempt("bisect", "reset")
         # `git bisect` does not start from a HEAD that names no commit, as a mirror's may.

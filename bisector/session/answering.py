@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bisector.history import Clone, GitBisect
-from bisector.model import Observation, Status
+from bisector.model import Observation, Status, Verdict
 from bisector.result import Result
 from bisector.search import Conclusion
 from bisector.session.git_cross_check import GitCrossCheck
@@ -88,10 +88,22 @@ def _checked_conclusion(run: SearchRun) -> Conclusion:
     git = None
     if isinstance(history, Clone):
         git = GitCrossCheck(GitBisect(history, log, find_fix=span.find_fix), run.graph)
+
+    def keep_log(so_far: Conclusion) -> None:
+        ends: dict[str, Verdict] = {span.good: "good", span.bad: "bad"}
+        if git:
+            git.log_so_far({**so_far.verdicts, **ends})
+
     run.announce()
-    conclusion = run.conclude(git.pick if git and space.options.strategy == "git" else None)
+    keep_log(Conclusion(Status.INCONCLUSIVE))
+    picker = git.pick if git and space.options.strategy == "git" else None
+    conclusion = run.conclude(picker, keep_log)
+    while _dropped_imported_builds(run, conclusion):
+        conclusion = run.conclude(picker, keep_log)
     conclusion = check_toolchain(run, conclusion)
     log.unlink(missing_ok=True)
+    if conclusion.status is Status.INCONCLUSIVE and space.clock.out_of_time:
+        keep_log(conclusion)
     if not git or not conclusion.status.names_commits:
         return conclusion
     merge = conclusion.candidates[0]
@@ -105,6 +117,20 @@ def _checked_conclusion(run: SearchRun) -> Conclusion:
         f"cause may be any of them, up to {short(foreign[0])}."
     )
     return replace(conclusion, notes=(*conclusion.notes, note))
+
+
+def _dropped_imported_builds(run: SearchRun, conclusion: Conclusion) -> bool:
+    """Drop the imported builds that the conclusion rests on, so that they are made here."""
+    if conclusion.status is Status.INCONCLUSIVE or conclusion.look_further:
+        return False
+    stored = run.builds.stored({*conclusion.bounds, *conclusion.candidates})
+    imported = [(commit, build) for commit, build in stored if build.imported]
+    for commit, build in imported:
+        run.space.note(
+            f"the answer would rest on an imported build of {short(commit)}; building it"
+        )
+        run.space.builder.forget(build)
+    return bool(imported)
 
 
 def _note_repairs_in(log: Path, run: SearchRun, conclusion: Conclusion) -> None:

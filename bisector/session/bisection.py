@@ -7,6 +7,7 @@ from bisector.result import Result
 from bisector.session.answering import answer, answer_without_a_good_end
 from bisector.session.ending import keep_ending
 from bisector.session.guilty_project import find_guilty_project, past_the_followers
+from bisector.session.imported import read_imported
 from bisector.session.options import Options
 from bisector.session.probe_runner import ProbeRunner
 from bisector.session.question import Conditions, Question, question_for
@@ -26,10 +27,30 @@ def bisect(
     require_gpu(recipe, options)
     with open_workspace(recipe, options, progress) as space:
         older, newer = resolve_ends(recipe, space.history, find_fix=space.options.find_fix)
+        if older is None:
+            older, newer = _imported_ends(space, newer)
         keep_ending(space, None)
         result = _search(space, older, newer)
+        selection = recipe.probe.selection
+        if selection.test and not selection.whole_suite and result.status.ends_agree:
+            space.note(f"alone, {selection.test} is the same at both ends; running the whole suite")
+            space.recipe = recipe.with_test(selection.test, whole_suite=True)
+            keep_ending(space, None)
+            result = _search(space, older, newer)
         keep_ending(space, result)
         return result
+
+
+def _imported_ends(space: Workspace, newer: str) -> tuple[str | None, str]:
+    """Take the ends that the user has not given from an imported bisection, if there is one."""
+    recipe = space.recipe
+    imported = read_imported(space.work, recipe.probe.name, space.options.find)
+    if imported is None or imported.good is None or imported.bad is None:
+        return None, newer
+    good, bad = (space.history.resolve(end, "import") for end in (imported.good, imported.bad))
+    if recipe.setting("bad")[0] is not None and newer != bad:
+        return None, newer
+    return good, bad
 
 
 def _search(space: Workspace, older: str | None, newer: str) -> Result:

@@ -27,6 +27,10 @@ class GitCrossCheck:
             self._picks[key] = self._git.pick(self._parents_first(verdicts))
         return self._picks[key]
 
+    def log_so_far(self, verdicts: Mapping[str, Verdict]) -> None:
+        """Leave a log of an unfinished search, with which git could go on."""
+        self._git.write_log(self._parents_first(verdicts))
+
     def check(self, conclusion: Conclusion) -> Conclusion:
         """Write the log. A culprit stands only if git names it too."""
         named = self._git.conclude(self._parents_first(conclusion.verdicts))

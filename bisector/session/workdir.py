@@ -1,5 +1,6 @@
 """The work directory: whose it is, who is using it, and what the last run left behind."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,7 @@ from bisector.text import duration, fingerprint
 
 FORMAT = 1
 _MARKER = "bisect-driver.format"
+_LOCATION = "bisect-driver.location"
 
 
 def default_work_dir(recipe: Recipe) -> Path:
@@ -24,6 +26,15 @@ def default_work_dir(recipe: Recipe) -> Path:
     name = sub(r"[^A-Za-z0-9_-]", "_", recipe.name)[:40]
     source = "releases" if recipe.spec.source.releases else fingerprint(recipe.origin)[:8]
     return user_cache_path("bisect-driver") / f"{name}-{source}"
+
+
+def moved_from(work: Path) -> str | None:
+    """Give the path at which the directory was last used, if that is another. Say it only once."""
+    file = work / _LOCATION
+    before = os.fsdecode(file.read_bytes()) if file.exists() else None
+    if before != str(work):
+        file.write_bytes(os.fsencode(work))
+    return before if before != str(work) else None
 
 
 @contextmanager

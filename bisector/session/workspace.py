@@ -23,7 +23,7 @@ from bisector.remote.host import Host
 from bisector.remote.pool import BuildPool, open_pool
 from bisector.session.journal import Journal
 from bisector.session.options import Clock, Options
-from bisector.session.workdir import claimed, default_work_dir
+from bisector.session.workdir import claimed, default_work_dir, moved_from
 from bisector.text import duration, short
 from bisector.toolchains.provisioner import Provisioner
 
@@ -184,6 +184,11 @@ def open_workspace(
         space = Workspace(recipe, options, work, builder, journal, progress, host, exits, clock)
         if space.history.stale:
             space.note(f"could not fetch; using the last copy: {space.history.stale}")
+        if before := moved_from(work):
+            space.note(
+                f"this work directory was at {before}, so its builds and runs do not count here. "
+                "To go on from them, use `bisect-driver export` there and `import` here"
+            )
         for aside in work.glob("*.sqlite.damaged"):
             space.note(f"{aside} was damaged, so its runs and marks are not used; delete it")
         yield space

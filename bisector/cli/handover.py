@@ -1,0 +1,64 @@
+"""`bisect-driver export RECIPE --output FILE` and `bisect-driver import RECIPE FILE`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bisector.cli import flags
+from bisector.report import watching
+from bisector.result import RESULT_FORMAT
+from bisector.text import counted, megabytes, plain
+
+
+@flags.taking(f"{flags.SOURCE} wait as_json")
+def export_command(
+    shared: flags.SharedFlags,
+    recipe: flags.RecipeName,
+    output: Annotated[Path, flags.text("FILE", "The archive to write, a gzipped tar file.")],
+    builds: Annotated[bool, typer.Option("--builds", help="Add the stored builds.")] = False,
+) -> None:
+    """Pack the last bisection, finished or not, for somebody else to go on with.
+
+    Example: bisect-driver export pocl --repo ~/src/pocl --output handover.tar.gz
+    """
+    from bisector.evidence.case import recalled_or_bare
+    from bisector.handover.exporting import export
+
+    loaded, options = recalled_or_bare(recipe, shared.overrides, shared.options)
+    with watching() as progress:
+        contents = export(loaded, output, replace(options, host=None), progress, with_builds=builds)
+    verdicts = len(contents.bisection.verdicts) if contents.bisection else 0
+    record = {
+        "format": RESULT_FORMAT,
+        "archive": str(output),
+        "verdicts": verdicts,
+        "builds": len(contents.builds),
+    }
+    held = f"{counted(verdicts, 'verdict')} and {counted(len(contents.builds), 'build')}"
+    text = plain(f"Wrote {output} ({megabytes(output.stat().st_size)}), with {held}.")
+    flags.leave(record, text, success=True, as_json=shared.as_json)
+
+
+@flags.taking(f"{flags.SOURCE} wait as_json")
+def import_command(
+    shared: flags.SharedFlags,
+    recipe: flags.RecipeName,
+    archive: Annotated[Path, typer.Argument(metavar="FILE", help="What export wrote.")],
+    builds: Annotated[
+        bool, typer.Option("--builds", help="Trust its builds, whose code later probes will run.")
+    ] = False,
+) -> None:
+    """Take over an exported bisection. Its verdicts steer the next one, which checks the answer.
+
+    An archive that unpacks to more than the recipe's limits.store, 20 GB by default, is refused.
+
+    Example: bisect-driver import pocl handover.tar.gz --repo ~/src/pocl
+    """
+    from bisector.handover.importing import import_archive
+
+    options, loaded = shared.options, shared.recipe_alone(recipe)
+    with watching() as progress:
+        result = import_archive(loaded, archive, options, progress, with_builds=builds)
+    flags.leave(result.to_json(), str(result), success=True, as_json=shared.as_json)
