@@ -13,9 +13,11 @@ import typer
 from bisector.cli.bisect import bisect_command
 from bisector.cli.bundle import bundle_command
 from bisector.cli.cache import cache_command
+from bisector.cli.check import check_command
 from bisector.cli.demo import demo_command
 from bisector.cli.doctor import doctor_command
 from bisector.cli.explain import explain_command
+from bisector.cli.handover import export_command, import_command
 from bisector.cli.hunt import hunt_command
 from bisector.cli.init import init_command
 from bisector.cli.mark import mark_command
@@ -35,11 +37,14 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "test": test_command,
     "probe": probe_command,
     "hunt": hunt_command,
+    "check": check_command,
     "reproduce": reproduce_command,
     "explain": explain_command,
     "reduce": reduce_command,
     "report": report_command,
     "bundle": bundle_command,
+    "export": export_command,
+    "import": import_command,
     "demo": demo_command,
     "doctor": doctor_command,
     "init": init_command,
