@@ -18,7 +18,7 @@ from bisector.building.target import OWN, BuildRequest, places
 from bisector.building.targets import PlannedBuild
 from bisector.building.upkeep import verify
 from bisector.history import Clone, Unpacking, Worktree
-from bisector.model import Event, Kind, Progress, Symptom
+from bisector.model import Event, Kind, Observation, Progress, Symptom
 from bisector.recipe import Recipe
 from bisector.text import fingerprint
 from bisector.toolchains.provisioner import Provisioner
@@ -158,14 +158,19 @@ class Builder:
         else:
             directory.trees.hide()
 
-    def keep_trees_that_were_read(self, backtrace: str | None) -> None:
-        """After a run, store the directories that it read from, for this build's later runs."""
+    def keep_trees_that_were_read(self, run: Observation) -> None:
+        """After a run, store the directories that it read from, for this build's later runs.
+
+        A run that fails may have stopped before its reading. If other builds read their
+        directories, this one's are then stored too, or its later runs would fail for lack of them.
+        """
+        others_read = any(each.reads_trees for builds in self._builds.values() for each in builds)
         for name, build in list(self._watched.items()):
             directory = self._directories[name]
             opened = directory.trees.opened()
-            if backtrace:  # The debugger reads the source of the frames that it shows.
-                opened = {file for file in opened if file not in backtrace}
-            if opened:
+            if run.backtrace:  # The debugger reads the source of the frames that it shows.
+                opened = {file for file in opened if file not in run.backtrace}
+            if opened or (others_read and not run.symptom.passed):
                 manifests = build.manifests | directory.save_trees()
                 self.keep(replace(build, manifests=manifests, reads_trees=True))
                 del self._watched[name]

@@ -20,9 +20,11 @@ from bisector.session.empty_passes import has_a_driver
 from bisector.session.limits import limits_for
 from bisector.session.workspace import Workspace
 from bisector.storage import stamps
-from bisector.text import fingerprint, short
+from bisector.text import duration, fingerprint, short
 
 _SECONDS_FOR_A_TRIVIAL_KERNEL = 60
+_SLOW_APPLICATION = 20
+"""Seconds. With a slower application, recording it and replaying one launch saves time."""
 
 
 class ProbeRunner:
@@ -116,10 +118,11 @@ class ProbeRunner:
 
     def run(self, attempt: Attempt) -> Observation:
         observation = self._reference_runner.run(attempt)
-        self.space.builder.keep_trees_that_were_read(observation.backtrace)
+        self.space.builder.keep_trees_that_were_read(observation)
         if observation.symptom.kind is Kind.HANG:
             self._hung.add(attempt.driver.identity)
         if observation.symptom.passed:
+            self._suggest_capture(observation)
             self.note_pass(observation.seconds)
         return replace(observation, sitting=self.space.sitting)
 
@@ -144,6 +147,14 @@ class ProbeRunner:
         limits = replace(attempt.limits, seconds=_SECONDS_FOR_A_TRIVIAL_KERNEL, backtrace=False)
         prober = self.prober(load_probe("vector-add"))
         return prober.run(replace(attempt, limits=limits)).symptom.passed
+
+    def _suggest_capture(self, run: Observation) -> None:
+        is_first_slow_pass = (self.slowest_pass or 0) < _SLOW_APPLICATION < run.seconds
+        if is_first_slow_pass and run.library and self.recipe.overrides.run:
+            self.space.note(
+                f"one run takes {duration(run.seconds)}; with --capture, a bisection replays only "
+                "the launch that goes wrong, and runs the application about four times"
+            )
 
     def _driver_plan(self, builds: Builds, commit: str) -> BuildPlan:
         """Give the plan of the project that installs the driver, whose toolchain a probe gets."""

@@ -3,7 +3,7 @@
 from random import Random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import bisector
@@ -134,6 +134,7 @@ def test_wedged_is_said_only_if_a_trivial_kernel_fails(project, teaching, kills_
 
 @settings(max_examples=3)
 @given(st.integers(0, 10_000))
+@example(295)  # An outage ends a build's first runs before they read its source.
 def test_no_mix_of_disturbances_makes_a_found_wrong(tmp_path_factory, seed):
     mix = disturbances.random_mix(Random(seed))
     assert disturbances.outcome(mix, tmp_path_factory.mktemp("mix")) != "wrong"
