@@ -46,7 +46,7 @@ def main() -> None:
     cases = parser.parse_args().cases
     kernels = [path.read_text() for path in sorted(Path().glob("[bp]*/*/*.cl"))]
     kernels += ["#define T int\ntypedef T U;\n#if 0\n__attribute__((a(1))) kernel void f(U a[2]) {"]
-    fuzz("signatures:", read_kernels, kernels, cases)
+    fuzz("signatures:", lambda text: read_kernels(text.encode(errors="replace")), kernels, cases)
     with TemporaryDirectory() as scratch:
         p = Project(Path(scratch), "ok " * 6)
         names = dict(

@@ -12,7 +12,23 @@ from typing import Literal, NotRequired, TypedDict
 ArgumentKind = Literal["buffer", "scalar", "local", "image", "sampler"]
 Role = Literal["in", "out", "inout"]
 Fill = Literal["random", "index"]
+ImageShape = Literal["array", "buffer"]
 Number = int | float
+
+CHANNEL_ORDERS = {
+    "r": 0x10B0, "a": 0x10B1, "rg": 0x10B2, "ra": 0x10B3, "rgb": 0x10B4, "rgba": 0x10B5,
+    "bgra": 0x10B6, "argb": 0x10B7, "intensity": 0x10B8, "luminance": 0x10B9, "rx": 0x10BA,
+    "rgx": 0x10BB, "rgbx": 0x10BC, "depth": 0x10BD, "srgb": 0x10BF, "srgbx": 0x10C0,
+    "srgba": 0x10C1, "sbgra": 0x10C2, "abgr": 0x10C3,
+}  # fmt: skip
+"""OpenCL's number for each, by its name in a probe file."""
+CHANNEL_TYPES = {
+    "snorm-int8": 0x10D0, "snorm-int16": 0x10D1, "unorm-int8": 0x10D2, "unorm-int16": 0x10D3,
+    "unorm-short-565": 0x10D4, "unorm-short-555": 0x10D5, "unorm-int-101010": 0x10D6,
+    "signed-int8": 0x10D7, "signed-int16": 0x10D8, "signed-int32": 0x10D9,
+    "unsigned-int8": 0x10DA, "unsigned-int16": 0x10DB, "unsigned-int32": 0x10DC,
+    "half-float": 0x10DD, "float": 0x10DE, "unorm-int24": 0x10DF, "unorm-int-101010-2": 0x10E0,
+}  # fmt: skip
 
 
 class FieldPlan(TypedDict):
@@ -41,6 +57,16 @@ class Contents(TypedDict, total=False):
     file: str
 
 
+class TolerancePlan(TypedDict):
+    """The probe's `compare` settings."""
+
+    ulps: float
+    abs: float
+    rel: float
+    signed_zeros: bool | None
+    flush_denormals: bool
+
+
 class ArgumentPlan(Contents):
     """One argument of a kernel. A sampler has only the required keys."""
 
@@ -61,6 +87,16 @@ class ArgumentPlan(Contents):
     range: NotRequired[list[list[Number]]]
     """The lowest and the highest random value, for each member of the layout."""
     expected: NotRequired[Contents]
+    compare: NotRequired[TolerancePlan]
+    """It replaces the probe's, for this output."""
+    format: NotRequired[list[str]]
+    """An image's channel order and channel type, where they do not follow from its `type`."""
+    shape: NotRequired[ImageShape]
+    """An image that is an array has its number of layers as its last size."""
+    within: NotRequired[str]
+    """The buffer that this one is the same as, or a part of. It then has no contents of its own."""
+    offset: NotRequired[int]
+    """The buffer is a sub-buffer that starts this many bytes into its parent."""
 
 
 LaunchPlan = TypedDict(
@@ -73,19 +109,25 @@ LaunchPlan = TypedDict(
         "global": list[int],
         "local": list[int] | None,
         "args": list[ArgumentPlan],
+        "offset": NotRequired[list[int]],
     },
 )
 """One launch of one kernel. A probe has one for each kernel and each case of its sweep."""
 
 
-class TolerancePlan(TypedDict):
-    """The probe's `compare` settings."""
+class UndefinedName(TypedDict):
+    """A name that the kernel uses and does not define, and the file and line of its first use."""
 
-    ulps: float
-    abs: float
-    rel: float
-    signed_zeros: bool | None
-    flush_denormals: bool
+    name: str
+    where: str
+
+
+class LinkPlan(TypedDict):
+    """Further sources that are compiled one by one, and then linked with the kernel's."""
+
+    files: list[list[str]]
+    """Each is a path and its options."""
+    options: str
 
 
 FunctionPlan = list[str]
@@ -116,6 +158,13 @@ ProbePlan = TypedDict(
         "implied": list[str],  # the features that the source uses
         "option sets": list[str],  # the program is built once with each
         "cases": list[LaunchPlan],
+        # A kernel probe may have these.
+        "link": LinkPlan,
+        "undefined": list[UndefinedName],
+        "own checks": bool,  # a piglit header gives the inputs and the expected values
+        "sizes given": bool,  # only the arguments are made up
+        "fixed groups": list[str],  # the kernels that require a work-group size
+        "unreadable": str,  # why no kernel was found, for the case that the driver compiles it
     },
     total=False,
 )
@@ -130,7 +179,7 @@ def size_in_bytes(argument: ArgumentPlan) -> int:
 
 
 def is_output(argument: ArgumentPlan) -> bool:
-    return argument["role"] != "in"
+    return argument["role"] != "in" and "within" not in argument
 
 
 def output_name(launch: LaunchPlan, argument: str, member: str = "") -> str:

@@ -169,6 +169,8 @@ class Result:
     repairs: tuple[UsedRepair, ...] = ()
     next_command: str | None = None
     """After a search of releases: the command that goes on to the commit."""
+    capture: dict[str, Any] | None = None
+    """With `--capture`: what the command `capture` prints with `--json`."""
 
     @property
     def span(self) -> Span:
@@ -210,6 +212,7 @@ class Result:
             "bisect_log": self.bisect_log,
             "repeat_command": self.repeat_command,
             "next_command": self.next_command,
+            "capture": self.capture,
             "project": self.project,
             "pins": dict(self.pins),
             "toolchains": [toolchain.to_json() for toolchain in self.toolchains],
@@ -251,6 +254,7 @@ class Result:
             bisect_log=fields["bisect_log"],
             repeat_command=fields["repeat_command"],
             next_command=fields.get("next_command"),
+            capture=fields.get("capture"),
             project=fields["project"],
             pins=fields["pins"],
             toolchains=tuple(map(UsedToolchain.from_json, fields.get("toolchains", ()))),

@@ -40,7 +40,7 @@ def _shared(
     bad: Annotated[str | None, text("REV", "A commit that shows the symptom.", "--bad")] = None,
     repo: Annotated[str | None, text("PATH|URL", "The repository. It is only read.")] = None,
     probe: Annotated[
-        str | None, text("NAME|FILE", "The recipe's or a shipped probe, a probe file or a .cl.")
+        str | None, text("NAME|FILE", "The recipe's or a shipped probe, a kernel or a program.")
     ] = None,
     run: Annotated[str | None, text("COMMAND", "A command as the probe, run here.")] = None,
     test: Annotated[str | None, text("NAME", "Only this test of the suite counts.")] = None,
@@ -51,6 +51,18 @@ def _shared(
     good_if: Annotated[str | None, text("PATTERN", "Output that makes a run a pass.")] = None,
     bad_if: Annotated[str | None, text("PATTERN", "Output that is the symptom.")] = None,
     skip_if: Annotated[str | None, text("PATTERN", "Output that makes a run void.")] = None,
+    ulps: Annotated[str | None, text("N", "Floats may differ by this many ULPs.")] = None,
+    abs: Annotated[str | None, text("X", "Numbers may differ by this much.")] = None,
+    rel: Annotated[
+        str | None, text("X", "Numbers may differ by this share of their value.")
+    ] = None,
+    options: Annotated[str | None, text("TEXT", "A kernel's build options.", "--options")] = None,
+    global_size: Annotated[
+        str | None, text("SIZES", "A kernel's work-items, such as 64,64.", "--global")
+    ] = None,
+    local_size: Annotated[
+        str | None, text("SIZES", "Its work-group, such as 8,8.", "--local")
+    ] = None,
     variables: Annotated[
         list[str] | None, text("NAME=VALUE", "Change one of the recipe's vars.", "--set")
     ] = None,
@@ -94,7 +106,8 @@ def _shared(
 
 _SHARED = inspect.signature(_shared).parameters
 SOURCE = "repo variables pins toolchain offline work_dir"
-JUDGING = "run timeout good_if bad_if skip_if"
+TOLERANCES = "ulps abs rel"
+JUDGING = f"run timeout good_if bad_if skip_if {TOLERANCES} options global_size local_size"
 BUILDING = f"{SOURCE} jobs host workers scheduler"
 EVERYTHING = " ".join(_SHARED)
 
@@ -113,6 +126,11 @@ class SharedFlags:
     def overrides(self) -> "bisector.Overrides":
         values = {**self.values, "variables": self._pairs("variables", "--set", "NAME=VALUE")}
         values |= {"pins": self._pairs("pins", "--pin", "PROJECT=REV"), "directory": None}
+        values["settings"] = {
+            name.removesuffix("_size"): self.values[name]
+            for name in (*TOLERANCES.split(), "options", "global_size", "local_size")
+            if self.values[name] is not None
+        }
         return bisector.Overrides(**{f.name: values[f.name] for f in fields(bisector.Overrides)})
 
     @property
@@ -130,6 +148,7 @@ class SharedFlags:
     def recipe_alone(self, name: str) -> "bisector.Recipe":
         """For a command that runs no probe, so that the recipe need not have one."""
         no_probe = {"run": "true", "probe": None, "test": None, "whole_suite": False}
+        no_probe |= dict.fromkeys(("options", "global_size", "local_size"))
         return SharedFlags({**self.values, **no_probe}).recipe(name)
 
     def lone_probe(self, name: str | None) -> "bisector.Probe":

@@ -11,6 +11,7 @@ from pathlib import Path
 from bisector.building.targets import PlannedBuild
 from bisector.errors import InputError
 from bisector.evidence.case import Case
+from bisector.evidence.chosen_inputs import probe_with_its_inputs
 from bisector.evidence.host_program import host_program
 from bisector.evidence.pair import CannotError
 from bisector.evidence.publish import SECRET
@@ -18,6 +19,7 @@ from bisector.evidence.reduce import kept_reduction
 from bisector.evidence.reducer import with_kernel
 from bisector.evidence.report import Report, read_log
 from bisector.probing.keys import named_files
+from bisector.recipe.probe_writer import CAPTURED
 from bisector.report.pages import render
 from bisector.session.guilty_project import START
 from bisector.storage import write_whole
@@ -37,11 +39,13 @@ Files = dict[str, bytes]
 
 
 def bundle(case: Case, output: Path) -> list[str]:
-    """Write the archive, and return notes on what it lacks."""
+    """Write the archive, and return notes on what it holds or lacks."""
     if output.suffix.lower() in (".zip", ".xz", ".bz2", ".zst", ".7z"):
         raise InputError(f"--output: a bundle is a gzipped tar file; name it {output.stem}.tar.gz")
     report = Report(case)
     notes: list[str] = []
+    if case.probe.spec.about == CAPTURED:
+        notes.append(f"{CAPTURED} So does the bundle; look at it before you share it.")
     files = _reports_and_logs(case, report) | _sources(case, report) | _lock_file(case)
     try:
         files |= _programs(case, notes)
@@ -129,7 +133,7 @@ def _programs(case: Case, notes: list[str]) -> Files:
     """Make the C program for the kernel, and another for the reduced kernel if there is one."""
     if case.probe.spec.kind != "kernel":
         raise CannotError("one is made only for a kernel probe")
-    files = host_program(case.pair, case.probe, notes)
+    files = host_program(case.pair, probe_with_its_inputs(case.pair), notes)
     if reduced := kept_reduction(case):
         kernel = case.pair.scratch / "reduced.cl"
         kernel.write_text(reduced["source"], encoding="utf-8")

@@ -3,8 +3,15 @@
 import re
 from typing import assert_never
 
-from bisector.probe_plan import ArgumentPlan, LayoutPlan, is_output
-from bisector.probing.cl_names import DEFAULT_ALIGNMENT, image_format, memory_flags, sampler_modes
+from bisector.probe_plan import ArgumentPlan, LayoutPlan
+from bisector.probing.cl_names import (
+    DEFAULT_ALIGNMENT,
+    guard_bytes,
+    image_format,
+    image_type,
+    memory_flags,
+    sampler_modes,
+)
 
 Row = dict[str, str | int]
 """The C text for each field of the program's struct `Argument`."""
@@ -16,7 +23,10 @@ def c_string(text: str) -> str:
     return f'"{escaped.decode()}"'
 
 
-def argument_row(plan: ArgumentPlan, input_file: str, expected_file: str | None) -> Row:
+def argument_row(
+    plan: ArgumentPlan, input_file: str, expected_file: str | None, names: list[str]
+) -> Row:
+    """`names` are those of all the launch's arguments."""
     row: Row = {"name": c_string(plan["name"]), "kind": plan["kind"].upper()}
     match plan["kind"]:
         case "sampler":
@@ -26,22 +36,28 @@ def argument_row(plan: ArgumentPlan, input_file: str, expected_file: str | None)
         case "scalar":
             row |= _size(plan)
             row["input"] = c_string(input_file)
+        case "buffer" if "within" in plan:
+            row |= _size(plan)
+            row |= {"kind": "ALIAS", "within": names.index(plan["within"])}
+            row["offset"] = plan.get("offset", 0)
         case "buffer":
             row |= _size(plan)
             row["input"] = c_string(input_file)
-            row |= _memory(plan, guarded=plan["guard"] and is_output(plan))
+            row |= _memory(plan, guard=guard_bytes(plan))
         case "image":
-            order, channel_type = image_format(plan)
             row |= _size(plan)
             row["input"] = c_string(input_file)
-            row["format"] = _braced(f"CL_{order}", f"CL_{channel_type}")
+            row["format"] = _braced(*map(hex, image_format(plan)))
+            row["type"] = f"CL_MEM_OBJECT_{image_type(plan)}"
             row["extent"] = _braced(*plan["size"])
-            row |= _memory(plan, guarded=False)
+            row |= _memory(plan, guard=0)
         case unknown:
             assert_never(unknown)
     if expected_file:
         row["expected"] = c_string(expected_file)
         row["members"] = _members(plan["layout"])
+        if "compare" in plan:
+            row["ulps"], row["absolute"] = str(plan["compare"]["ulps"]), str(plan["compare"]["abs"])
     return row
 
 
@@ -59,11 +75,11 @@ def _size(plan: ArgumentPlan) -> Row:
     return {"count": plan["count"], "size": plan["layout"]["size"]}
 
 
-def _memory(plan: ArgumentPlan, *, guarded: bool) -> Row:
+def _memory(plan: ArgumentPlan, *, guard: int) -> Row:
     return {
         "flags": " | ".join(f"CL_MEM_{flag}" for flag in memory_flags(plan)),
         "align": plan["align"] or DEFAULT_ALIGNMENT,
-        "guarded": int(guarded),
+        "guard": guard,
     }
 
 

@@ -5,6 +5,7 @@ from typing import Any, assert_never
 
 from bisector.errors import InputError
 from bisector.evidence.case import Case
+from bisector.evidence.chosen_inputs import probe_with_its_inputs
 from bisector.evidence.culprit import guilty_hunks, reverts
 from bisector.evidence.differences import device_diff, ir_diffs
 from bisector.evidence.oclgrind import own_faults
@@ -69,7 +70,7 @@ def _check_with_oclgrind(case: Case) -> OclgrindCheck:
     pair = case.pair
     pair.check_time()
     seconds = min(pair.clock.left, _OCLGRIND_SECONDS)
-    return OclgrindCheck(reports=own_faults(case.probe, pair.scratch, seconds))
+    return OclgrindCheck(reports=own_faults(probe_with_its_inputs(pair), pair.scratch, seconds))
 
 
 def explanation_json(case: Case) -> dict[str, Any]:

@@ -8,18 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from bisector.evidence.c_arguments import Row, argument_row, c_string
+from bisector.evidence.headers import move_headers
 from bisector.evidence.pair import CannotError, Pair
+from bisector.kernel_source import with_includes
 from bisector.model import Kind, Symptom
 from bisector.probe_plan import LaunchPlan
 from bisector.probing.isolation import Driver
 from bisector.probing.prober import Attempt, Prober, Runner
 from bisector.probing.reference import Reference
-from bisector.probing.worker.source import with_includes
 from bisector.process import Limits
 from bisector.recipe import Probe, typed_probe
 from bisector.report.pages import render
 from bisector.storage import empty, write_whole
-from bisector.text import fingerprint
 
 _EXPORT_LIMITS = Limits(seconds=600, log_bytes=100_000)
 """The time is generous, because the probe's NumPy reference runs in it."""
@@ -32,9 +32,6 @@ _STEADY_FAULT_PASSES = 3
 _BUILD_AND_RUN = (
     'cc repro.c -o "$OUTPUT_DIR/repro" -lOpenCL || exit 125; "$OUTPUT_DIR/repro" "$DEVICE"'
 )
-_INCLUDE_OPTION = re.compile(
-    r'(?<!\S)(?P<flag>-I\s*)(?P<quote>"?)(?P<folder>(?<=")[^"]+|\S+)(?P=quote)'
-)
 
 Files = dict[str, bytes]
 
@@ -46,14 +43,20 @@ def host_program(pair: Pair, probe: Probe, notes: list[str]) -> Files:
     """
     if pair.symptom.kind is Kind.SLOW:
         raise CannotError("a slowdown has no right or wrong for a program to check")
-    files = {"kernel.cl": with_includes(Path(probe.plan["kernel"])), **_data_files(pair, probe)}
+    kernel = Path(probe.plan["kernel"])
+    files = {_kernel_name(probe): with_includes(kernel), **_data_files(pair, probe)}
     has_expected = any(name.endswith("-out.bin") for name in files)
     if pair.symptom.kind is Kind.WRONG_RESULT and not has_expected:
         raise CannotError("there are no expected outputs to compare with")
-    portable = {each: _move_headers(probe, each, files) for each in probe.plan["option sets"]}
-    files["repro.c"] = _program_source(pair, probe, portable, files).encode()
+    portable = {each: move_headers(probe, each, files) for each in probe.plan["option sets"]}
+    source = _program_source(pair, probe, portable, files)
+    files["repro.c"] = source.encode()
     _try_out(pair, files, notes)
     return files
+
+
+def _kernel_name(probe: Probe) -> str:
+    return "kernel.spv" if probe.plan["kernel"].endswith(".spv") else "kernel.cl"
 
 
 def _data_files(pair: Pair, probe: Probe) -> Files:
@@ -73,20 +76,6 @@ def _data_files(pair: Pair, probe: Probe) -> Files:
     return {f"data/{path.stem}.bin": bytes(np.load(path).data) for path in exported.files()}
 
 
-def _move_headers(probe: Probe, options: str, files: Files) -> str:
-    """Add the headers of each `-I` folder to `files`, and return options that find them there."""
-
-    def moved(match: re.Match[str]) -> str:
-        folder = (probe.directory / match["folder"]).resolve()
-        name = f"include-{fingerprint(folder)[:6]}"
-        for header in (file.resolve() for file in probe.files):
-            if header.is_relative_to(folder) and header.suffix not in (".py", ".npy", ".bin"):
-                files[f"{name}/{header.relative_to(folder)}"] = header.read_bytes()
-        return f"{match['flag']}{match['quote']}{name}{match['quote']}"
-
-    return _INCLUDE_OPTION.sub(moved, options)
-
-
 def _program_source(pair: Pair, probe: Probe, portable: dict[str, str], files: Files) -> str:
     """Write `repro.c`. `portable` has what each of the probe's sets of options becomes in it."""
     plan = probe.plan
@@ -95,11 +84,23 @@ def _program_source(pair: Pair, probe: Probe, portable: dict[str, str], files: F
     seconds = probe.spec.timeout or (bad.limits.seconds if hangs else _PROGRAM_SECONDS)
     variables = {name: bad.driver.env[name] for name in pair.driver.env} | probe.spec.env
     launches = [
-        {**launch, "options": portable[launch["options"]], "args": _rows(launch, number, files)}
+        {
+            "offset": None,
+            **launch,
+            "options": portable[launch["options"]],
+            "args": _rows(launch, number, files),
+        }
         for number, launch in enumerate(plan["cases"])
     ]
+    linked = []
+    for number, (path, options) in enumerate(plan["link"]["files"] if "link" in plan else (), 1):
+        files[f"linked{number}.cl"] = with_includes(Path(path))
+        linked.append((f"linked{number}.cl", move_headers(probe, options, files)))
     return render(
         "repro.c",
+        kernel=_kernel_name(probe),
+        linked=linked,
+        link_options=plan["link"]["options"] if "link" in plan else None,
         cases=launches,
         option_sets=list(portable.values()),
         # A path or another variable would mean nothing on somebody else's machine.
@@ -114,10 +115,11 @@ def _program_source(pair: Pair, probe: Probe, portable: dict[str, str], files: F
 
 def _rows(launch: LaunchPlan, launch_number: int, files: Files) -> list[Row]:
     rows = []
+    names = [argument["name"] for argument in launch["args"]]
     for number, argument in enumerate(launch["args"]):
         stem = f"data/{launch_number}-{number}"
         expected = f"{stem}-out.bin" if f"{stem}-out.bin" in files else None
-        rows.append(argument_row(argument, f"{stem}-in.bin", expected))
+        rows.append(argument_row(argument, f"{stem}-in.bin", expected, names))
     return rows
 
 

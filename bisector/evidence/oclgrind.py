@@ -1,13 +1,12 @@
 """Run a kernel probe under Oclgrind, for races, stray accesses and uninitialised values."""
 
-import glob
 import os
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
 from bisector.evidence.pair import CannotError
 from bisector.model import Kind
+from bisector.probing.oclgrind import oclgrind_library
 from bisector.probing.prober import Attempt, Prober
 from bisector.probing.reference_runner import installed_driver
 from bisector.process import Limits
@@ -16,7 +15,6 @@ from bisector.storage import remove
 from bisector.text import plain
 
 _CHECKS = ("OCLGRIND_DATA_RACES", "OCLGRIND_UNIFORM_WRITES", "OCLGRIND_UNINITIALIZED")
-_ICD = "liboclgrind-rt-icd.so"
 _LOG_BYTES = 100_000
 # One fault is reported for every work-item that meets it, so the first few reports are enough.
 _MOST_REPORTS = 3
@@ -24,20 +22,13 @@ _LONGEST_REPORTS = 3000
 _LONGEST_ERROR = 200
 
 
-def oclgrind_library() -> str:
-    """Find Oclgrind's driver, under the prefix that its command is installed in."""
-    if program := shutil.which("oclgrind"):
-        prefix = glob.escape(str(Path(program).resolve().parents[1]))
-        for folder in ("lib*", "lib*/oclgrind"):
-            if found := glob.glob(f"{prefix}/{folder}/{_ICD}"):
-                return found[0]
-    raise CannotError("Oclgrind is not installed")
-
-
 def own_faults(probe: Probe, scratch: Path, seconds: float = 300) -> str:
     """Return Oclgrind's first reports, or "" for none. Raises CannotError if it cannot tell."""
     if probe.spec.kind != "kernel" or probe.spec.compile_only:
         raise CannotError("it checks only a kernel probe that runs")
+    library = oclgrind_library()
+    if library is None:
+        raise CannotError("Oclgrind is not installed")
     log = scratch / "oclgrind.log"
     scratch.mkdir(parents=True, exist_ok=True)
     remove(log)
@@ -48,7 +39,7 @@ def own_faults(probe: Probe, scratch: Path, seconds: float = 300) -> str:
     }
     once = replace(probe, plan=probe.plan | {"runs": 1})
     attempt = Attempt(
-        installed_driver(oclgrind_library(), env, None),
+        installed_driver(library, env, None),
         Limits(seconds, _LOG_BYTES),
         Path(os.devnull),
         options="-cl-opt-disable",  # The optimiser would remove the accesses that are looked for.

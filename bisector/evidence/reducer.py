@@ -8,17 +8,18 @@ from math import prod
 from pathlib import Path
 
 from bisector.errors import InputError
+from bisector.evidence.chosen_inputs import probe_with_its_inputs
 from bisector.evidence.clang_check import clang_accepts, find_clang
 from bisector.evidence.cvise import shrink_with_cvise
 from bisector.evidence.oclgrind import own_faults
 from bisector.evidence.pair import AS_WRITTEN, CannotError, Pair
 from bisector.evidence.sizes import fewer_items, smaller_buffers
+from bisector.kernel_source import with_includes
 from bisector.model import Event, Kind
 from bisector.probe_plan import LaunchPlan, ProbePlan
 from bisector.probing.reference import Reference
-from bisector.probing.worker.source import with_includes
 from bisector.recipe import Probe
-from bisector.recipe.signature import read_kernels
+from bisector.recipe.signature import Program, read_program, without_unused_functions
 from bisector.storage import empty
 from bisector.text import counted
 
@@ -57,9 +58,11 @@ class Reducer:
             raise CannotError(
                 f"a smaller kernel says nothing about the symptom {pair.symptom.kind}"
             )
+        if pair.probe.plan["kernel"].endswith(".spv"):
+            raise CannotError("the kernel is SPIR-V, and only OpenCL C can be reduced")
         self.original_source = with_includes(Path(pair.probe.plan["kernel"]))
         self.source = self.original_source
-        self.plan = _without_expectations(pair.probe.plan)
+        self.plan = _without_expectations(probe_with_its_inputs(pair).plan)
         self.notes: list[str] = []
         self.tests = 0
         self._pair = pair
@@ -88,6 +91,8 @@ class Reducer:
             self._pair.progress(Event("done", f"{lines} after {counted(self.tests, 'test')}"))
             return True
 
+        if entries := [launch["entry"] for launch in self.plan["cases"]]:
+            accept(without_unused_functions(self.source, self._read(self.source), entries))
         shrink_with_cvise(self.source, accept, self._pair.scratch / "cvise")
         self._shrink_sizes()
         without_blank_lines = re.sub(rb"\n\s*\n", b"\n", self.source).lstrip()
@@ -158,9 +163,12 @@ class Reducer:
         return self._tells_the_sides_apart(probe) and self._passes_oclgrind(probe)
 
     def _keeps_signatures(self, source: bytes, plan: ProbePlan) -> bool:
-        before = read_kernels(self.original_source.decode(errors="replace"))
-        after = read_kernels(source.decode(errors="replace"))
+        before, after = self._read(self.source).kernels, self._read(source).kernels
         return all(before.get(each["entry"]) == after.get(each["entry"]) for each in plan["cases"])
+
+    def _read(self, source: bytes) -> Program:
+        options = self.plan["option sets"][0]
+        return read_program(self._file, source, options, self._pair.probe.directory)
 
     def _compiles(self, source: bytes) -> bool:
         if self._clang is None:
@@ -213,4 +221,5 @@ def _without_expectations(plan: ProbePlan) -> ProbePlan:
     for launch in plan["cases"]:
         for argument in launch["args"]:
             argument.pop("expected", None)
+            argument.pop("compare", None)
     return plan

@@ -41,7 +41,7 @@ def smaller_buffers(launch: LaunchPlan) -> Iterator[LaunchPlan]:
 
 def _can_shrink(argument: ArgumentPlan) -> bool:
     """Say whether it is a buffer whose contents are not spelt out element by element."""
-    if argument["kind"] != "buffer" or "file" in argument:
+    if argument["kind"] != "buffer" or "file" in argument or "within" in argument:
         return False
     return len(argument.get("values", [])) <= numbers_per_element(argument["layout"])
 

@@ -1,6 +1,6 @@
 """The circumstances of one run of a probe."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,3 +31,7 @@ class Attempt:
     """For a hunt: have the device alone, and note every library that is loaded."""
     variables: Mapping[str, str] = field(default_factory=dict)
     """For the probe's own process in this run, such as a library to load into it."""
+    inputs: Sequence[int] | None = None
+    """For a bare kernel: the number of the made-up inputs that each launch gets."""
+    trials: Sequence[Sequence[int]] | None = None
+    """For a bare kernel: the made-up inputs to try for each launch, in place of a plain run."""

@@ -76,7 +76,7 @@ class CommandRunner:
             env |= {"DEVICE_INDEX": index, "CL_DEVICE_INDEX": index, "PYOPENCL_CTX": f"0:{index}"}
         env |= suites.suite_variables(self._launcher.probe, Path(env["OUTPUT_DIR"]), chosen_device)
         run = self._launcher.run(["/bin/sh", "-c", suites.shell_command(self._spec)], attempt, env)
-        return run, env, loaded_by(self._launcher.scratch, attempt.driver)
+        return run, env, loaded_by(self._launcher.scratch, attempt.driver, env.get("OPENCL_LAYERS"))
 
     def _verdict(self, run: Finished, attempt: Attempt, env: dict[str, str]) -> Symptom:
         """Judge the exit status, and then the output file if the probe names one."""

@@ -82,7 +82,8 @@ class Loaded:
     everything: set[str]
 
 
-def loaded_by(scratch: Path, driver: Driver) -> Loaded:
+def loaded_by(scratch: Path, driver: Driver, layer: str | None = None) -> Loaded:
+    """`layer` is one that the harness gave the loader, and so is no other driver."""
     ours, foreign, everything = False, set(), set()
     for trace in (scratch / "loaded").iterdir():
         text = os.fsdecode(trace.read_bytes())
@@ -96,7 +97,7 @@ def loaded_by(scratch: Path, driver: Driver) -> Loaded:
         by_name = {os.path.basename(path): path for path in paths}
         for name, how, parent in _LOADED.findall(text):
             path = name if "/" in name else by_name.get(name, "")
-            if path not in paths or os.path.realpath(path) == real:
+            if path not in paths or path == layer or os.path.realpath(path) == real:
                 continue
             # Our driver may load any library itself, another driver included.
             offered = how != "needed" and os.path.basename(parent).startswith("libOpenCL")

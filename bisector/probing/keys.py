@@ -78,6 +78,8 @@ def probe_key(
         if library:
             files.append(library)
     settings = given_settings(probe.spec)
+    if probe.plan.get("own checks"):  # Its file was once run as a bare kernel, under the same key.
+        settings["own checks"] = True
     return fingerprint(
         {name: value for name, value in settings.items() if name not in ("about", "version")},
         # The fingerprint sorts mappings, and the order of a struct's fields matters.

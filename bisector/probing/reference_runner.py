@@ -12,6 +12,7 @@ from bisector.errors import InputError
 from bisector.model import Kind, Observation, Symptom
 from bisector.probing.against import Against, BuildOptions, OtherDriver
 from bisector.probing.isolation import Driver
+from bisector.probing.made_up_inputs import MadeUpInputs
 from bisector.probing.prober import Attempt, Runner
 from bisector.probing.reference import Reference
 from bisector.storage import empty
@@ -58,7 +59,7 @@ class ReferenceRunner:
 
         A reference may be far slower, so it gets `patience` seconds in place of a derived timeout.
         """
-        self.prober = prober
+        self.prober = MadeUpInputs(prober)
         self._directory = directory
         self._patience = patience
         expect = prober.probe.expect

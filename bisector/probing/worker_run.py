@@ -9,6 +9,7 @@ from bisector.errors import SetupError
 from bisector.model import Kind, Observation, Symptom
 from bisector.probing import judge
 from bisector.probing.attempt import Attempt
+from bisector.probing.input_choices import with_choices
 from bisector.probing.interpreter import worker_command
 from bisector.probing.isolation import loaded_by, pyopencl_has_a_loader
 from bisector.probing.launcher import Launcher
@@ -24,9 +25,11 @@ def run_in_worker(launcher: Launcher, attempt: Attempt, task: Task) -> Observati
     scratch = launcher.scratch
     env = launcher.prepare(attempt, icd_as_file=pyopencl_has_a_loader())
     env |= {"PYOPENCL_NO_CACHE": "1", "OPENBLAS_NUM_THREADS": "1"}
+    plan = launcher.probe.plan
     job = Job(
         task=task,
-        plan=launcher.probe.plan,
+        plan=with_choices(plan, attempt.inputs) if attempt.inputs else plan,
+        trials=attempt.trials,
         library=str(driver.library),
         device=driver.device,
         options=attempt.options,
@@ -46,9 +49,10 @@ def run_in_worker(launcher: Launcher, attempt: Attempt, task: Task) -> Observati
         raise SetupError(f"the probe's worker cannot start: {judge.error_line(run)}")
     symptom = _symptom(run, report)
     printed_metric = None
-    if task != "find device":
+    if task != "find device" and not (attempt.trials and "trials" in report.get("facts", {})):
         symptom, printed_metric = judge.apply_patterns(launcher.probe.spec, symptom, run)
-    observation = observe(attempt, run, symptom, loaded_by(scratch, driver), scratch)
+    loaded = loaded_by(scratch, driver, env.get("OPENCL_LAYERS"))
+    observation = observe(attempt, run, symptom, loaded, scratch)
     return replace(
         observation,
         metric=report.get("metric") if printed_metric is None else printed_metric,

@@ -18,7 +18,7 @@ def compile_library(sources: Sequence[Path], folder: Path, system: System) -> Pa
     folder.mkdir(parents=True, exist_ok=True)
     for source in sources:
         (folder / source.name).write_bytes(source.read_bytes())
-    library = folder / f"lib{folder.name}.so"
+    library = folder / "library.so"
     compiler = system.which("cc", None) or system.which("gcc", None)
     if compiler is None:
         raise SetupError("this needs a C compiler named `cc`; on Debian, install gcc and libc6-dev")

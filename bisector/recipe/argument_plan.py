@@ -6,7 +6,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import assert_never
 
-from bisector.probe_plan import ArgumentPlan, Contents, Number, is_output
+from bisector.probe_plan import (
+    CHANNEL_ORDERS,
+    CHANNEL_TYPES,
+    ArgumentPlan,
+    Contents,
+    Number,
+    is_output,
+    size_in_bytes,
+)
 from bisector.recipe.cl_types import Layout
 from bisector.recipe.contents import elements_in, extent, known_flags
 from bisector.recipe.numbers import literal
@@ -32,6 +40,9 @@ def plan_arguments(
     for name, spec in args.items():
         with source.errors_at("args", name):
             planned.append(_plan_argument(source, name, spec, variables))
+    for argument in planned:
+        with source.errors_at("args", argument["name"]):
+            _check_within(argument, planned)
     _add_expectations(source, planned, variables)
     return planned
 
@@ -65,12 +76,16 @@ def _plan_argument(
             count = 1
         case "image":
             plan["size"] = extent(spec.size or [], variables)
-            _check_image(plan["size"], layout)
+            _plan_image(plan, spec, layout)
             count = math.prod(plan["size"])
         case _:
             assert_never(spec.kind)
     if spec.align and ("use-host-ptr" not in plan["flags"] or spec.align.bit_count() != 1):
         raise ValueError("`align` is a power of two, and needs `flags: use-host-ptr`")
+    if spec.within:
+        plan["within"] = spec.within
+    if spec.offset:
+        plan["offset"] = spec.offset
     if spec.range:
         plan["range"] = _ranges(spec.range, layout, variables)
 
@@ -86,13 +101,32 @@ def _plan_argument(
     return plan
 
 
-def _check_image(size: list[int], layout: Layout) -> None:
+def _plan_image(plan: ArgumentPlan, spec: ArgumentSpec, layout: Layout) -> None:
     pixel = layout.members[0]
     is_struct = bool(pixel.name)
-    if len(size) < 2 or is_struct or pixel.lanes not in (1, 2, 4):
-        raise ValueError("an image has 2 or 3 sizes, and pixels of 1, 2 or 4 lanes")
+    if is_struct or pixel.lanes not in (1, 2, 4):
+        raise ValueError("an image has pixels of 1, 2 or 4 lanes")
     if pixel.bytes_per_number == 8:
         raise ValueError("an image cannot hold 64-bit numbers")
+    if spec.shape:
+        plan["shape"] = spec.shape
+        if (spec.shape == "buffer") != (len(plan["size"]) == 1):
+            raise ValueError("an image on a buffer has one size, and an array has two or three")
+    if spec.format:
+        order, channel_type = (name.lower().removeprefix("cl_") for name in spec.format)
+        plan["format"] = known_flags([order], list(CHANNEL_ORDERS))
+        plan["format"] += known_flags([channel_type], list(CHANNEL_TYPES))
+
+
+def _check_within(argument: ArgumentPlan, arguments: list[ArgumentPlan]) -> None:
+    if "within" not in argument:
+        return
+    wholes = {a["name"]: a for a in arguments if a["kind"] == "buffer" and "within" not in a}
+    if argument["within"] not in wholes:
+        raise ValueError("`within` must name a buffer that has contents of its own")
+    end = argument.get("offset", 0) + size_in_bytes(argument)
+    if end > size_in_bytes(wholes[argument["within"]]):
+        raise ValueError(f"it ends after `{argument['within']}` does; check `count` and `offset`")
 
 
 def _ranges(bounds: tuple[str, str], layout: Layout, variables: Variables) -> list[list[Number]]:

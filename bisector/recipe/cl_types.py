@@ -13,7 +13,7 @@ SCALARS = {
 """NumPy's format for each type: a letter for the kind of number, and its size in bytes."""
 _VECTOR = re.compile(rf"({'|'.join(SCALARS)})(2|3|4|8|16)?")
 _ARRAY = re.compile(r"(.+?)\s*\[([1-9]\d{0,5})\]")
-_MOST_FIELDS = 4096
+MOST_FIELDS = 4096
 """Nested arrays of structs multiply, and each of their fields is filled and compared by itself."""
 
 Structs = Mapping[str, Mapping[str, str]]
@@ -91,7 +91,7 @@ def _struct_layout(name: str, structs: Structs) -> Layout:
             members.append(Field(field_name, first.format, length, offset))
             offset += length * inner.size
             continue
-        if len(members) + length * len(inner.members) > _MOST_FIELDS:
+        if len(members) + length * len(inner.members) > MOST_FIELDS:
             raise KeyError(type_name)
         for index in range(length):
             prefix = f"{field_name}[{index}]" if array else field_name

@@ -1,16 +1,12 @@
-"""Make up the arguments and sizes for a bare kernel, or write a probe file for the user."""
+"""Make up the first arguments and sizes that a bare kernel is tried with."""
 
 import re
 from itertools import zip_longest
 from math import lcm, prod
-from pathlib import Path
 from typing import NotRequired, TypedDict
 
-import yaml
-
-from bisector.errors import InputError
-from bisector.recipe.cl_types import layout_of
-from bisector.recipe.signature import Kernel, Parameter, bare_code
+from bisector.recipe.cl_types import Layout, layout_of
+from bisector.recipe.signature import Kernel, Parameter
 
 _SIDE = {1: 1024, 2: 64, 3: 16}
 """Work-items along each dimension, by the number of dimensions.
@@ -35,11 +31,12 @@ _FLOAT_SCALAR = 1.375
 """It is exact in every precision, and changes whatever it is added to or multiplied with."""
 _FLOAT_RANGE = (0.5, 2)
 """Safe for division, roots and logarithms."""
-_UNKNOWN = "TODO"
+_IMAGE_LAYERS = 4
+_PIXELS = {"f": "float4", "h": "half4", "i": "int4", "ui": "uint4"}
+"""By the end of the name of the function that reads or writes the image."""
 
-_AXIS_QUERY = re.compile(r"\bget_(?:global|local|group)_(?:id|size)\s*\(\s*([012])")
-_USES_GROUPS = re.compile(r"\b(?:get_(?:local|group|num)_\w+|(?:__)?local)\b")
-_CONSTANT_POINTER = re.compile(r"\b(?:__)?constant\b[\w\s]*\*[\w\s]*?(\w+)\s*[,)]")
+_AXIS_QUERY = re.compile(r"\bget_(?:global|local|group)_(?:id|size)\(+([012])")
+_USES_GROUPS = re.compile(r"\b(?:get_(?:local|group|num)_\w+|__local)\b")
 
 ArgumentSettings = dict[str, object]
 """One entry of `args`, as a probe file would have it."""
@@ -54,27 +51,29 @@ InferredSettings = TypedDict(
 )
 
 
-def infer(kernel: Kernel, source: str, work_items: int) -> InferredSettings:
-    """Make up the settings of a probe file that runs `kernel`. An unknown type is `TODO`.
+def infer(kernel: Kernel, whole_code: str, work_items: int) -> InferredSettings:
+    """Make up the settings of a probe file that runs `kernel`.
 
-    `work_items` is the global size that the user gave, or 0. The buffers are large enough for it.
+    `whole_code` is that of all the file's kernels. `work_items` is the global size that the user
+    gave, or 0. The buffers are large enough for it. Raises KeyError with the name of a type that
+    no probe can pass.
     """
-    code = bare_code(source)
-    dimensions = int(max(_AXIS_QUERY.findall(code), default=0)) + 1
+    axes = _AXIS_QUERY.findall(kernel.code) or _AXIS_QUERY.findall(whole_code)
+    dimensions = int(max(axes, default=0)) + 1
     side = _SIDE[dimensions]
     group = kernel.group
-    if group is None and _USES_GROUPS.search(code):
+    if group is None and _USES_GROUPS.search(whole_code):
         group = (_GROUP_SIDE[dimensions],) * dimensions
 
-    args: dict[str, ArgumentSettings] = {}
-    if kernel.parameters is None:
-        args["first"] = {"buffer": _UNKNOWN, "count": side}
-    constant = set(_CONSTANT_POINTER.findall(code))
     group_items = prod(group) if group else _GROUP_ITEMS
+    args: dict[str, ArgumentSettings] = {}
     for parameter in kernel.parameters or ():
-        args[parameter.name] = _argument(
-            parameter, side, group_items, work_items, constant=parameter.name in constant
-        )
+        if parameter.type == "sampler_t":
+            args[parameter.name] = {"sampler": ["clamp-to-edge", "nearest"]}
+        elif parameter.type.startswith("image") and parameter.type.endswith("_t"):
+            args[parameter.name] = _image(parameter, kernel.code, side)
+        else:
+            args[parameter.name] = _numbers(parameter, side, group_items, work_items)
 
     sizes = [side] * dimensions
     settings: InferredSettings = {"entry": kernel.name, "global": sizes, "args": args}
@@ -85,68 +84,44 @@ def infer(kernel: Kernel, source: str, work_items: int) -> InferredSettings:
     return settings
 
 
-def _argument(
-    parameter: Parameter, side: int, group_items: int, work_items: int, *, constant: bool
-) -> ArgumentSettings:
-    role = "in" if parameter.read_only else "inout"
-    if parameter.type == "sampler_t":
-        return {"sampler": ["clamp-to-edge", "nearest"]}
-    if parameter.type in ("image2d_t", "image3d_t"):
-        return {
-            "image": _UNKNOWN,
-            "size": [side, side] if parameter.type == "image2d_t" else [side, side, side],
-            "role": "in" if parameter.read_only else "out",
-        }
-    try:
-        layout = layout_of(parameter.type, {})
-    except KeyError:
-        if parameter.local:
-            return {"local": _UNKNOWN, "count": group_items}
-        if parameter.pointer:
-            return {"buffer": _UNKNOWN, "count": side * side, "role": role}
-        return {"scalar": _UNKNOWN, "value": 1}
+def _image(parameter: Parameter, code: str, side: int) -> ArgumentSettings:
+    access = r"(?:read|write)_image(f|h|i|ui)\("
+    used = re.search(rf"{access}{parameter.name}\b", code) or re.search(access, code)
+    settings: ArgumentSettings = {
+        "image": _PIXELS[used[1] if used else "f"],
+        "role": "in" if parameter.read_only else "inout",
+    }
+    size = [side] * int(parameter.type.removeprefix("image")[0])
+    if "array" in parameter.type:
+        size.append(_IMAGE_LAYERS)
+        settings["shape"] = "array"
+    elif "buffer" in parameter.type:
+        settings["shape"] = "buffer"
+    return settings | {"size": size}
 
-    number = layout.members[0]
-    integer = min(side, _LARGEST_CHAR) if number.bytes_per_number == 1 else side
+
+def _numbers(
+    parameter: Parameter, side: int, group_items: int, work_items: int
+) -> ArgumentSettings:
+    layout = parameter.layout or layout_of(parameter.type, {})
+    only_floats = all(member.is_float for member in layout.members)
+    integer = _largest_integer(layout, side)
     if not parameter.pointer:
-        return {"scalar": parameter.type, "value": _FLOAT_SCALAR if number.is_float else integer}
+        return {"scalar": parameter.type, "value": _FLOAT_SCALAR if only_floats else integer}
     if parameter.local:
         count = min(_ELEMENTS_PER_ITEM * group_items, _LOCAL_BYTES // layout.size)
-        return {"local": parameter.type, "count": count}
-    if constant:
+        return {"local": parameter.type, "count": max(count, 1)}
+    if parameter.constant:
         count = _CONSTANT_BYTES // layout.size
     else:
         usual = min(_ELEMENTS, _BUFFER_BYTES // layout.size)
         count = max(usual, _ELEMENTS_PER_ITEM * work_items)
     # Integers may be indices or divisors, so they are small and never 0.
-    bounds = list(_FLOAT_RANGE) if number.is_float else [1, integer - 1]
-    return {"buffer": parameter.type, "count": count, "range": bounds, "role": role}
+    bounds = list(_FLOAT_RANGE) if only_floats else [1, integer - 1]
+    role = "in" if parameter.read_only else "inout"
+    return {"buffer": parameter.type, "count": max(count, 1), "range": bounds, "role": role}
 
 
-def require_known(settings: InferredSettings, kernel: Path) -> None:
-    """Raise InputError if a type is unknown, after drafting a probe file beside the kernel."""
-    unknown = [name for name, each in settings["args"].items() if _UNKNOWN in each.values()]
-    if not unknown:
-        return
-    draft = kernel.with_suffix(".probe.yaml")
-    text = (
-        f"# Replace each {_UNKNOWN} with a type, such as float4 or one defined under `structs`,\n"
-        "# and check the sizes.\n"
-        "# structs:\n#   pair: {key: int, weight: float}\n"
-    ) + yaml.safe_dump(
-        {"version": 1, "kernel": kernel.name, **settings},
-        sort_keys=False,
-        default_flow_style=None,
-        allow_unicode=True,
-    )
-    cure = f"finish the probe file {draft}, and use that as the probe"
-    try:
-        with draft.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except FileExistsError:
-        pass  # The user may have begun to finish it.
-    except OSError:
-        cure = f"save this as a probe file beside it, and finish it:\n\n{text}"
-    raise InputError(
-        f"{kernel}: cannot infer {', '.join(unknown)} of the kernel {settings['entry']}; {cure}"
-    )
+def _largest_integer(layout: Layout, side: int) -> int:
+    has_bytes = any(member.bytes_per_number == 1 for member in layout.members)
+    return min(side, _LARGEST_CHAR) if has_bytes else side

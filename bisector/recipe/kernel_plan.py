@@ -1,21 +1,26 @@
 """Plan a kernel probe's launches: which kernels run, with what options and sizes."""
 
 import itertools
+import re
 from collections.abc import Iterator, Mapping
 from math import prod
 from pathlib import Path
 
 from bisector.errors import InputError
+from bisector.kernel_source import kernel_text
 from bisector.probe_plan import LaunchPlan, ProbePlan
 from bisector.recipe.argument_plan import plan_arguments
 from bisector.recipe.contents import extent
+from bisector.recipe.features import features_used, unconditional
 from bisector.recipe.fields import suggest
-from bisector.recipe.infer import infer, require_known
+from bisector.recipe.infer import infer
 from bisector.recipe.named import expand
 from bisector.recipe.numbers import without_units
+from bisector.recipe.piglit_header import read_header
+from bisector.recipe.piglit_plan import piglit_launches, piglit_options
 from bisector.recipe.probe_schema import ArgumentSpec, ProbeSpec
 from bisector.recipe.probe_source import ProbeSource
-from bisector.recipe.signature import Kernel, features_used, read_kernels, unconditional
+from bisector.recipe.signature import Kernel, Program, read_program
 
 _MOST_CASES = 1000
 """A larger sweep is most likely a mistake, and every run of the probe would go through it all."""
@@ -28,16 +33,50 @@ Sweep = list[dict[str, str]]
 def plan_kernel(source: ProbeSource, path: Path) -> ProbePlan:
     """Make the part of the plan that only a kernel probe has."""
     spec = source.spec
-    code = path.read_text(encoding="utf-8-sig", errors="replace")
     sweep = _sweep(source)
-    return {
+    option_sets = list(dict.fromkeys(expand(spec.options, values) for values in sweep))
+    is_spirv = path.suffix == ".spv"
+    header = None if is_spirv or spec.args is not None else read_header(path)
+    if header:
+        option_sets = [f"{piglit_options(header)} {option_sets[0]}".strip()]
+        if name := header.get("program_source_file"):
+            path = source.find_file(str(path.parent / name), "kernel")
+    text = b"" if is_spirv else kernel_text(path)
+    code = text.decode(errors="replace")
+    program = read_program(path, text, option_sets[0], source.directory)
+    source.structs.update(program.structs)
+    plan: ProbePlan = {
         "kernel": str(path),
         "runs": spec.runs,
         "printf": spec.expect.printf if spec.expect else None,
         "implied": features_used(code),
-        "option sets": list(dict.fromkeys(expand(spec.options, values) for values in sweep)),
-        "cases": [] if spec.compile_only else list(_launches(source, path, code, sweep)),
+        "option sets": option_sets,
+        "cases": [],
     }
+    if program.undefined:
+        plan["undefined"] = program.undefined
+    if spec.link:
+        files = [
+            [str(source.find_file(name, "link")), how] for name, how in spec.link.files.items()
+        ]
+        plan["link"] = {"files": files, "options": spec.link.options}
+    if spec.compile_only:
+        return plan
+    if header:
+        plan["own checks"] = True
+        plan["implied"] += header.get("require_device_extensions").split()
+        plan["cases"] = list(piglit_launches(header, program, option_sets[0]))
+    elif program.undefined and not program.kernels and not spec.entry:
+        # The driver will most likely refuse it, and that message leads to the missing option.
+        plan["unreadable"] = program.first_error
+    else:
+        plan["cases"] = list(_launches(source, path, program, code, sweep))
+    fixed = [name for name, each in program.kernels.items() if each.group and not each.conditional]
+    if spec.args is None and fixed:
+        plan["fixed groups"] = fixed
+    if spec.args is None and (spec.global_ or spec.local):
+        plan["sizes given"] = True
+    return plan
 
 
 def _sweep(source: ProbeSource) -> Sweep:
@@ -49,17 +88,22 @@ def _sweep(source: ProbeSource) -> Sweep:
     return [dict(zip(sweep, values, strict=True)) for values in itertools.product(*choices)]
 
 
-def _launches(source: ProbeSource, path: Path, code: str, sweep: Sweep) -> Iterator[LaunchPlan]:
+def _launches(
+    source: ProbeSource, path: Path, program: Program, code: str, sweep: Sweep
+) -> Iterator[LaunchPlan]:
     spec = source.spec
-    kernels = _kernels_to_run(source, path, code)
+    kernels = _kernels_to_run(source, path, program)
     several = len(kernels) > 1
-    always_compiled = read_kernels(unconditional(code))
+    always_compiled = set(re.findall(r"\w+", unconditional(code)))
     for kernel in kernels:
-        inferred = _inferred_settings(source, kernel, path, code, sweep)
-        global_size = spec.global_ or inferred.global_ or []
-        local_size = spec.local if spec.global_ else spec.local or inferred.local
-        args = inferred.args if spec.args is None else spec.args
-        args = _in_signature_order(source, kernel, args or {})
+        settings = spec
+        if spec.args is None:
+            settings = _inferred_settings(source, kernel, path, program, sweep)
+        elif spec.global_ is None:
+            source.document.fail(("args",), "`global` is missing; give the number of work-items")
+        global_size = spec.global_ or settings.global_ or []
+        local_size = spec.local if spec.global_ else spec.local or settings.local
+        args = _in_signature_order(source, kernel, settings.args or {})
         if all(argument.role == "in" for argument in args.values()):
             args = _with_outputs(source, kernel, args, code)
         for variables in sweep:
@@ -67,7 +111,7 @@ def _launches(source: ProbeSource, path: Path, code: str, sweep: Sweep) -> Itera
             if several:
                 label.insert(0, kernel.name)
             work_items, group = _work_sizes(source, global_size, local_size, variables)
-            yield {
+            launch: LaunchPlan = {
                 "entry": kernel.name,
                 "label": ", ".join(label),
                 "options": expand(spec.options, variables),
@@ -76,25 +120,35 @@ def _launches(source: ProbeSource, path: Path, code: str, sweep: Sweep) -> Itera
                 "local": group,
                 "args": plan_arguments(source, args, variables),
             }
+            if spec.offset:
+                if len(spec.offset) != len(work_items):
+                    source.document.fail(("offset",), "give as many offsets as `global` has sizes")
+                launch["offset"] = spec.offset
+            yield launch
 
 
-def _kernels_to_run(source: ProbeSource, path: Path, code: str) -> list[Kernel]:
+def _kernels_to_run(source: ProbeSource, path: Path, program: Program) -> list[Kernel]:
     """Choose the kernel that `entry` names, or else all that the file has."""
-    spec = source.spec
-    kernels = read_kernels(code)
-    if spec.entry:
-        return [kernels.get(spec.entry, Kernel(spec.entry, parameters=None, group=None))]
-    if not kernels or (len(kernels) > 1 and spec.args is not None):
-        found = ", ".join(kernels) or "no `kernel void` function, as UTF-8 text"
+    spec, kernels = source.spec, program.kernels
+    where = source.document.where("kernel")
+    if spec.entry and (spec.entry in kernels or spec.args is not None):
+        return [kernels.get(spec.entry, Kernel(spec.entry, parameters=None))]
+    if not kernels:
+        why = f" ({program.first_error})" if program.first_error else ""
         raise InputError(
-            f"{source.document.where('kernel')}: {path.name} has {found}; name the kernel to "
-            "run with `entry` in a probe file"
+            f"{where}: {path.name} has no kernel{why}; it must be OpenCL C in UTF-8. Pass what the "
+            "host defines with --options, or give `entry` and `args` in a probe file"
+        )
+    if spec.entry or (len(kernels) > 1 and spec.args is not None):
+        raise InputError(
+            f"{where}: {path.name} has {', '.join(kernels)}; name the kernel to run with `entry` "
+            "in a probe file"
         )
     return list(kernels.values())
 
 
 def _inferred_settings(
-    source: ProbeSource, kernel: Kernel, path: Path, code: str, sweep: Sweep
+    source: ProbeSource, kernel: Kernel, path: Path, program: Program, sweep: Sweep
 ) -> ProbeSpec:
     """Make up the sizes and arguments, for use where the probe gives none."""
     spec = source.spec
@@ -102,11 +156,14 @@ def _inferred_settings(
     if spec.global_:
         with source.errors_at("global"):
             most_work_items = max(prod(extent(spec.global_, values)) for values in sweep)
-    settings = infer(kernel, code, most_work_items)
-    if spec.args is None:
-        require_known(settings, path)
-    elif spec.global_ is None:
-        source.document.fail(("args",), "`global` is missing; give the number of work-items")
+    whole_code = "\n".join(each.code for each in program.kernels.values())
+    try:
+        settings = infer(kernel, whole_code, most_work_items)
+    except KeyError as error:
+        raise InputError(
+            f"{path}: the kernel {kernel.name} takes a `{error.args[0]}`, which a kernel probe "
+            "cannot pass; define that type with --options, or give a host program as the probe"
+        ) from None
     return ProbeSpec.model_validate(_as_text({"kernel": path.name, **settings}))
 
 

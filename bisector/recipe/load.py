@@ -40,12 +40,14 @@ class Overrides:
     toolchain: str | None = None
     test: str | None = None
     whole_suite: bool = False
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """The probe's `options`, `global`, `local`, `ulps`, `abs` and `rel`."""
 
     @property
     def probe_keys(self) -> dict[str, str]:
         """Give the probe's settings that flags replace, under their keys in a probe file."""
         keys = {"timeout": self.timeout, "good-if": self.good_if, "bad-if": self.bad_if}
-        keys["skip-if"] = self.skip_if
+        keys |= {"skip-if": self.skip_if, **self.settings}
         return {key: value for key, value in keys.items() if value is not None}
 
 
@@ -112,6 +114,12 @@ class Recipe:
         overrides = replace(self.overrides, test=test, whole_suite=whole_suite)
         selection = replace(self.probe.selection, test=test, whole_suite=whole_suite)
         return replace(self, overrides=overrides, probe=self.probe.selecting(selection))
+
+    def with_probe_file(self, path: Path) -> "Recipe":
+        """Give the same recipe with this probe, and without the flags that were for its own."""
+        overrides = replace(self.overrides, timeout=None, good_if=None, bad_if=None, skip_if=None)
+        overrides = replace(overrides, settings={}, test=None, whole_suite=False)
+        return replace(self, overrides=overrides).with_probe(str(path))
 
     def setting(self, key: str) -> tuple[str | None, str]:
         """Give the value of a key of `source`, or of the flag that replaces it, and where it is."""

@@ -8,11 +8,13 @@ from pathlib import Path
 from bisector.errors import InputError
 from bisector.probe_plan import ProbePlan
 from bisector.recipe.document import Document, read_document
-from bisector.recipe.fields import check_pattern, parse_time, suggest, validate
+from bisector.recipe.fields import suggest, validate
 from bisector.recipe.named import includes_of, listed_files
 from bisector.recipe.planning import plan_probe
+from bisector.recipe.probe_flags import with_flags
 from bisector.recipe.probe_schema import ExpectSpec, ProbeSpec
 from bisector.recipe.probe_source import ProbeSource
+from bisector.recipe.reproducer import reproducer_settings
 from bisector.recipe.selection import Selection
 from bisector.recipe.shipped import shipped_probes
 
@@ -38,6 +40,12 @@ class Probe:
     @property
     def in_worker(self) -> bool:
         return self.spec.kind in ("kernel", "python")
+
+    @property
+    def is_application(self) -> bool:
+        """Whether it is somebody's own program or script, which makes its own calls."""
+        is_script = (self.spec.python or "").endswith(":__main__")
+        return is_script or (self.spec.kind == "command" and not self.is_suite)
 
     @property
     def is_suite(self) -> bool:
@@ -66,10 +74,15 @@ class Probe:
         return self.plan.get("driver")
 
     @property
+    def has_made_up_inputs(self) -> bool:
+        plan = self.plan
+        return bool(plan.get("cases")) and self.spec.args is None and not plan.get("own checks")
+
+    @property
     def made_up_work_size(self) -> list[int] | None:
         """The kernel's global size, if the probe leaves that size or the inputs to be made up."""
         cases = self.plan.get("cases")
-        if not cases or (self.spec.global_ and self.spec.args):
+        if not cases or not self.has_made_up_inputs:
             return None
         return list(cases[0]["global"])
 
@@ -79,7 +92,9 @@ class Probe:
         if self.spec.expect:
             return self.spec.expect
         spec = self.spec
-        runs_kernel = spec.kind == "kernel" and not spec.compile_only
+        runs_kernel = spec.kind == "kernel" and not (
+            spec.compile_only or self.plan.get("own checks")
+        )
         good = runs_kernel or (spec.output is not None and spec.output.reference is None)
         return ExpectSpec.model_validate({"good": good})
 
@@ -101,16 +116,15 @@ def load_probe(
     others: Sequence[str] = (),
     base: Path | None = None,
 ) -> Probe:
-    """Load a shipped probe, a probe file or a bare `.cl` file. `keys` replace what it says."""
+    """Load a shipped probe, a probe file, a kernel or a program. `keys` replace what it says."""
     document, directory = _open(str(name), base or Path(), "--probe", others)
     return probe_from(Path(name).stem, document, directory, keys or {})
 
 
 def probe_from(name: str, document: Document, directory: Path, keys: Mapping[str, str]) -> Probe:
     """Check and plan the probe in `document`. `keys` come from flags, and replace what it says."""
-    _check_flags(keys)
     document, directory = _follow_uses(document, directory)
-    spec = validate(ProbeSpec, replace(document, data={**document.data, **keys}))
+    spec = validate(ProbeSpec, replace(document, data=with_flags(document.data, keys)))
     if getattr(spec, spec.kind) == "":
         document.fail((spec.kind,), f"`{spec.kind}` is empty; say what the probe is to run")
     source = ProbeSource(spec, document, directory)
@@ -121,18 +135,9 @@ def probe_from(name: str, document: Document, directory: Path, keys: Mapping[str
         document.fail(("files",), f"nothing matches {error} in {directory}; correct or remove it")
     if spec.kernel:
         files += includes_of(Path(plan["kernel"]), spec.options, directory)
+    for path, options in plan["link"]["files"] if "link" in plan else ():
+        files += includes_of(Path(path), options, directory)
     return Probe(name, spec, directory, document.where(spec.kind), files, plan)
-
-
-def _check_flags(keys: Mapping[str, str]) -> None:
-    for key, value in keys.items():
-        try:
-            if key == "timeout":
-                parse_time(value)
-            else:
-                check_pattern(value)
-        except ValueError as error:
-            raise InputError(f"--{key}: {error}") from None
 
 
 def _follow_uses(document: Document, directory: Path) -> tuple[Document, Path]:
@@ -168,6 +173,6 @@ def _open(name: str, base: Path, where: str, others: Sequence[str]) -> tuple[Doc
         raise InputError(
             f"{where}: {name!r} is no file and no known probe; {suggest(name, [*others, *shipped])}"
         )
-    if path.suffix.lower() == ".cl":
-        return Document(str(path), {"kernel": path.name}), path.parent.resolve()
+    if settings := reproducer_settings(path):
+        return Document(str(path), settings), path.parent.resolve()
     return read_document(path), path.parent.resolve()

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from bisector.probe_plan import ArgumentKind, Fill, Role
+from bisector.probe_plan import ArgumentKind, Fill, ImageShape, Role
 from bisector.recipe.fields import (
     FORMAT,
     OneOrMore,
@@ -29,6 +29,8 @@ _KINDS_THAT_TAKE: dict[str, tuple[ProbeKind, ...]] = {
     "structs": ("kernel",),
     "global_": ("kernel",),
     "local": ("kernel",),
+    "offset": ("kernel",),
+    "link": ("kernel",),
     "sweep": ("kernel",),
     "runs": ("kernel",),
     "options": ("kernel", "python"),
@@ -43,8 +45,8 @@ _KINDS_THAT_TAKE: dict[str, tuple[ProbeKind, ...]] = {
 
 _DATA_SETTINGS = {"role", "fill", "range", "value", "file", "flags"}
 _ARGUMENT_SETTINGS: dict[ArgumentKind, set[str]] = {
-    "buffer": _DATA_SETTINGS | {"count", "align", "guard"},
-    "image": _DATA_SETTINGS | {"size"},
+    "buffer": _DATA_SETTINGS | {"count", "align", "guard", "within", "offset"},
+    "image": _DATA_SETTINGS | {"size", "format", "shape"},
     "scalar": {"value", "file"},
     "local": {"count"},
     "sampler": set(),
@@ -117,6 +119,12 @@ class OutputSpec(Spec):
     """For raw bytes. Without one, `.npy` or text."""
 
 
+class LinkSpec(Spec):
+    files: dict[str, str] = Field(default_factory=dict)
+    """Further sources, each with its options."""
+    options: str = ""
+
+
 class ArgumentSpec(Spec):
     buffer: str | None = None
     scalar: str | None = None
@@ -133,6 +141,10 @@ class ArgumentSpec(Spec):
     flags: OneOrMore[str] = Field(default_factory=list)
     align: Annotated[int, Field(gt=0, le=_LARGEST_ALIGNMENT)] | None = None
     guard: bool = True
+    within: str | None = None
+    offset: Annotated[int, Field(ge=0, le=1 << 40)] | None = None
+    format: tuple[str, str] | None = None
+    shape: ImageShape | None = None
 
     @property
     def kind(self) -> ArgumentKind:
@@ -152,6 +164,8 @@ class ArgumentSpec(Spec):
         ]
         if sources and self.role == "out":
             raise at_key(sources[0], "an output is filled with poison; use `role: inout`")
+        if sources and self.within:
+            raise at_key(sources[0], f"the contents are those of `{self.within}`; remove it")
         if len(sources) > 1 and sources[0] != "fill":
             raise at_key(sources[1], f"`{sources[0]}` already gives the contents; keep one")
         return self
@@ -203,6 +217,8 @@ class ProbeSpec(Spec):
     args: dict[str, ArgumentSpec] | None = None
     global_: OneOrMore[str] | None = None
     local: OneOrMore[str] | None = None
+    offset: OneOrMore[Annotated[int, Field(ge=0)]] | None = None
+    link: LinkSpec | None = None
     sweep: dict[str, OneOrMore[str]] = Field(default_factory=dict)
     runs: Annotated[int, Field(ge=1)] = 1
 

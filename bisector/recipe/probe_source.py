@@ -21,6 +21,8 @@ class ProbeSource:
     directory: Path
     files: list[Path] = field(default_factory=list)
     """Every file that `find_file` has found. They become part of the probe's key."""
+    structs: dict[str, Layout] = field(default_factory=dict)
+    """The structs that the kernels take, as the compiler lays them out."""
 
     @contextmanager
     def errors_at(self, *location: str) -> Iterator[None]:
@@ -45,10 +47,13 @@ class ProbeSource:
         return path
 
     def layout(self, type_name: str) -> Layout:
-        """Lay out a built-in type or one of the probe's structs. Raises ValueError."""
+        """Lay out a built-in type or a struct of the probe or its kernel. Raises ValueError."""
+        tag = type_name.removeprefix("struct ")
+        if tag in self.structs and tag not in self.spec.structs:
+            return self.structs[tag]
         try:
             return layout_of(type_name, self.spec.structs)
         except KeyError as error:
             unknown = error.args[0]
-            cure = suggest(unknown, [*SCALARS, "float4", *self.spec.structs])
+            cure = suggest(unknown, [*SCALARS, "float4", *self.spec.structs, *self.structs])
             raise ValueError(f"{unknown!r} is not a type; {cure}") from None

@@ -1,34 +1,39 @@
-"""Read the kernels' names and parameters from OpenCL C, without a compiler."""
+"""Ask libclang what kernels a source has, what they take, and what they call."""
 
+import os
 import re
-from dataclasses import dataclass
+import shlex
+from ctypes import c_void_p
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
 
-_NOISE = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"?', re.DOTALL)
-_DEAD = re.compile(r"^[ \t]*#[ \t]*if[ \t]+0\b(?:(?!^[ \t]*#[ \t]*(?:if|el|endif)).)*", re.M | re.S)
-_DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+([\w \t]+)$", re.MULTILINE)
-_TYPEDEF = re.compile(r"\btypedef\s+([\w\s]{1,80})\s(\w+)\s*;")
-_DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
-_HEAD = re.compile(r"\b(?:__)?kernel\b([^;{}]{0,20000})\{")
-_ATTRIBUTE = re.compile(r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)")
-_GROUP = re.compile(r"reqd_work_group_size\s*\(\s*(\w+)\s*,\s*(\w+)\s*,\s*(\w+)\s*\)")
-_DECLARATION = re.compile(r"\s*void\s+(\w+)\s*\(([^()]*)\)\s*")
-_QUALIFIERS = {
-    "const", "restrict", "volatile", "private", "signed", "read_only", "write_only", "read_write",
-    "global", "constant", "local",
-}  # fmt: skip
-_SPELLINGS = {
-    "": "int", "unsigned": "uint", "short int": "short", "long int": "long",
-    "unsigned short int": "ushort", "unsigned long int": "ulong",
-}  # fmt: skip
+from clang import cindex
+from clang.cindex import Cursor, CursorKind, TranslationUnit, TypeKind
 
-# These limits are beyond what real kernels need. They keep odd text from taking long to read.
-_MOST_KERNEL_MACROS = 8
-_MOST_ALIAS_DEPTH = 4
-_MOST_TOKENS_IN_A_TYPE = 16
-_ATTRIBUTE_REACH = 400
-"""How many characters before `kernel` are searched for an attribute."""
-_GROUP_SIDE_LIMIT = 10**6
-_GROUP_SIDE_DIGITS = 9
+from bisector.probe_plan import UndefinedName
+from bisector.recipe.cl_types import SCALARS, Layout
+from bisector.recipe.clang_types import builtin_name, element_of, is_array, is_kind, struct_layout
+
+_PRELUDE = Path(__file__).with_name("opencl_prelude.h")
+_ARGUMENTS = [
+    "-x", "cl", "-cl-std=CL1.2", "-target", "spir64", "-nostdinc", "-cl-no-stdinc", "-w",
+    "-Xclang", "-fdeclare-opencl-builtins", "-fno-spell-checking", "-ferror-limit=0",
+    "-include", str(_PRELUDE),
+]  # fmt: skip
+_CASTS = [f"{name}{lanes}" for name in SCALARS for lanes in ("", 2, 3, 4, 8, 16)]
+_CONSTANTS = "E LOG2E LOG10E LN2 LN10 PI PI_2 PI_4 1_PI 2_PI 2_SQRTPI SQRT2 SQRT1_2"
+_ARGUMENTS += [f"-Das_{name}(x)=__builtin_astype((x), {name})" for name in _CASTS]
+_ARGUMENTS += [f"-DM_{name}{end}" for name in _CONSTANTS.split() for end in ("=1.5", "_F=1.5f")]
+_KEEP_GOING = 0x200
+"""libclang's flag to read on after a missing header."""
+
+_CALL = re.compile(r"\b([A-Za-z_]\w*)\(")
+_GROUP = re.compile(r"reqd_work_group_size\((\d+), (\d+), (\d+)\)")
+_IS_KERNEL = re.compile(r"\b(?:__)?kernel\b")
+_UNDEFINED = re.compile(r"(?:undeclared identifier|unknown type name) '(\w+)'")
+_TESTED_MACRO = re.compile(r"^[ \t]*#[ \t]*(?:ifdef\s+|(?:el)?if\s+defined[\s(]*)(\w+)", re.M)
+_OPAQUE = re.compile(r"\b(image[123]d\w*_t|sampler_t)\b")
 
 
 @dataclass(frozen=True)
@@ -40,133 +45,178 @@ class Parameter:
     pointer: bool
     local: bool
     read_only: bool
+    constant: bool = False
+    layout: Layout | None = None
+    """Only a struct or a union has one."""
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """A kernel's signature."""
+    """A kernel's signature and code."""
 
     name: str
     parameters: tuple[Parameter, ...] | None
-    """None where macros hide them, or where `#if` branches declare them differently."""
-    group: tuple[int, ...] | None
+    """None for a kernel that the probe names and the compiler does not see."""
+    group: tuple[int, ...] | None = None
     """The work-group size that it requires."""
+    code: str = field(default="", compare=False)
+    """It and the functions that it calls, with all macros expanded."""
+    conditional: bool = field(default=False, compare=False)
+    """It is only there with macros that the options do not define. A device might."""
 
 
-def bare_code(source: str) -> str:
-    """Remove comments, strings and the contents of `#if 0` blocks."""
-    return _DEAD.sub("#if 0\n", _NOISE.sub(" ", source.replace("\\\n", "")))
+@dataclass(frozen=True)
+class Program:
+    """What the compiler found in one source."""
+
+    kernels: dict[str, Kernel]
+    undefined: list[UndefinedName]
+    first_error: str
+    places: dict[str, range] = field(default_factory=dict)
+    """The bytes of the source that define each function. Those in headers are not listed."""
+
+    @property
+    def structs(self) -> dict[str, Layout]:
+        parameters = [each for kernel in self.kernels.values() for each in kernel.parameters or ()]
+        return {each.type: each.layout for each in parameters if each.layout}
 
 
-def unconditional(source: str) -> str:
-    """Return the code that is outside any `#if`."""
-    depth = 0
-    lines = []
-    for line in bare_code(source).splitlines():
-        if directive := re.match(r"\s*#\s*(if|endif)", line):
-            depth += 1 if directive[1] == "if" else -1
-        if depth == 0:
-            lines.append(line)
-    return "\n".join(lines)
+def read_program(path: Path, source: bytes, options: str = "", cwd: Path | None = None) -> Program:
+    """Compile `source` as the file `path`. Relative `-I` folders start at `cwd`."""
+    arguments = _preprocessor_options(options, cwd or path.parent)
+    unit = _parse(path, source, arguments)
+    if unit is None:
+        return Program({}, [], "the compiler cannot read it")
+    kernels = _kernels(unit)
+    text = source.decode(errors="replace")
+    tested = dict.fromkeys(_TESTED_MACRO.findall(text))
+    may_hide_kernels = tested and len(_IS_KERNEL.findall(text)) > len(kernels)
+    more = [f"-D{name}" for name in tested]
+    if may_hide_kernels and (other := _parse(path, source, [*more, *arguments])):
+        for name, kernel in _kernels(other).items():
+            kernels.setdefault(name, replace(kernel, conditional=True))
+
+    errors = [each for each in unit.diagnostics if each.severity >= each.Error]
+    undefined: dict[str, UndefinedName] = {}
+    for error in errors:
+        if name_match := _UNDEFINED.search(error.spelling):
+            undefined.setdefault(name_match[1], {"name": name_match[1], "where": _where(error)})
+    first_error = f"{_where(errors[0])}: {errors[0].spelling}" if errors else ""
+    return Program(kernels, list(undefined.values()), first_error, _places(unit))
 
 
-def features_used(source: str) -> list[str]:
-    """List the optional features that a device must have, whatever the preprocessor decides."""
-    code = unconditional(source)
-    found = set(re.findall(r"OPENCL\s+EXTENSION\s+(cl_(?:khr|intel)_\w+)\s*:\s*enable", code))
-    if re.search(r"\bdouble(?:2|3|4|8|16)?\b", code):
-        found.add("cl_khr_fp64")
-    if re.search(r"\bimage[123]d\w*_t\b", code):
-        found.add("images")
-    return sorted(found)
+def without_unused_functions(source: bytes, program: Program, entries: list[str]) -> bytes:
+    """Remove the other kernels, and every function that these kernels do not call."""
+    code = " ".join(program.kernels[name].code for name in entries if name in program.kernels)
+    used = set(_CALL.findall(code))
+    unused = {place for name, place in program.places.items() if name not in used}
+    for place in sorted(unused, key=lambda place: place.start, reverse=True):
+        source = source[: place.start] + source[place.stop :]
+    return source
 
 
-def read_kernels(source: str) -> dict[str, Kernel]:
-    """Find the kernels that the source defines, by name."""
-    code = bare_code(source)
-    aliases = _aliases(code)
-    code = _DIRECTIVE.sub("#", code)
-    kernel_macros = [name for name, meaning in aliases.items() if "kernel" in meaning]
-    for macro in kernel_macros[:_MOST_KERNEL_MACROS]:
-        code = re.sub(rf"\b{macro}\b", aliases[macro], code)
-    kernels: dict[str, Kernel] = {}
-    for head in _HEAD.finditer(code):
-        text = _ATTRIBUTE.sub(" ", head[1])
-        function = re.search(r"\bvoid\s+(\w+)\s*\(", text)
-        if not function:
+def read_kernels(source: bytes, options: str = "") -> dict[str, Kernel]:
+    """Find the kernels of a source that is in no file, by name."""
+    return read_program(Path("/kernel.cl"), source, options).kernels
+
+
+def _where(error: cindex.Diagnostic) -> str:
+    file = error.location.file
+    return f"{os.path.basename(file.name) if file else 'the options'}:{error.location.line}"
+
+
+def _preprocessor_options(options: str, cwd: Path) -> list[str]:
+    """Keep the build options that change what the source says."""
+    joined = re.sub(r"(?<!\S)(-[DUI])\s+", r"\1", options)
+    try:
+        words = shlex.split(joined)
+    except ValueError:
+        words = joined.split()
+    kept = [word for word in words if re.match(r"-[DU].|-cl-std=CL\d\.\d$|-cl-fast-rel", word)]
+    return kept + [f"-I{cwd / word[2:]}" for word in words if word.startswith("-I")] + [f"-I{cwd}"]
+
+
+def _parse(path: Path, source: bytes, arguments: list[str]) -> TranslationUnit | None:
+    # libclang's Python module takes only UTF-8, in the text that it is given and that it returns.
+    text = source.decode("utf-8-sig", errors="replace")
+    name, *words = (word.encode(errors="replace").decode() for word in (str(path), *arguments))
+    try:
+        return _index().parse(name, [*_ARGUMENTS, *words], [(name, text)], _KEEP_GOING)
+    except cindex.TranslationUnitLoadError:
+        return None
+
+
+@cache
+def _index() -> cindex.Index:
+    """Load libclang, and declare the one function that its Python module lacks."""
+    text = cindex._CXString
+    declaration = ("clang_getCursorPrettyPrinted", [Cursor, c_void_p], text, text.from_result)
+    cindex.register_function(cindex.conf.lib, declaration, False)
+    return cindex.Index.create()
+
+
+def _functions(unit: TranslationUnit) -> dict[str, Cursor]:
+    return {
+        cursor.spelling: cursor
+        for cursor in unit.cursor.get_children()
+        if cursor._kind_id == CursorKind.FUNCTION_DECL.value and cursor.is_definition()
+    }
+
+
+def _places(unit: TranslationUnit) -> dict[str, range]:
+    return {
+        name: range(cursor.extent.start.offset, cursor.extent.end.offset)
+        for name, cursor in _functions(unit).items()
+        if cursor.location.file and cursor.location.file.name == unit.spelling
+    }
+
+
+def _kernels(unit: TranslationUnit) -> dict[str, Kernel]:
+    functions = _functions(unit)
+    texts = {
+        name: cindex.conf.lib.clang_getCursorPrettyPrinted(cursor, None)
+        for name, cursor in functions.items()
+    }
+    kernels = {}
+    for name, cursor in functions.items():
+        head = texts[name].partition("{")[0]
+        if not _IS_KERNEL.search(head):
             continue
-        name = function[1]
-        declaration = _DECLARATION.fullmatch(text)
-        parameters = _parameters(declaration[2], aliases) if declaration else None
-        if name in kernels and kernels[name].parameters != parameters:
-            parameters = None
-        before = code[max(head.start() - _ATTRIBUTE_REACH, 0) : head.start()]
-        since_last_statement = re.split(r"[;}]", before)[-1]
-        group = _required_group(since_last_statement + head[1], aliases)
-        kernels[name] = Kernel(name, parameters, group)
+        reached = [name]
+        for caller in reached:
+            called = dict.fromkeys(_CALL.findall(texts[caller]))
+            reached += [each for each in called if each in texts and each not in reached]
+        required = _GROUP.search(head)
+        kernels[name] = Kernel(
+            name,
+            tuple(_parameter(each, n) for n, each in enumerate(cursor.get_arguments())),
+            tuple(map(int, required.groups())) if required else None,
+            "\n".join(texts[each] for each in reached),
+        )
     return kernels
 
 
-def _aliases(code: str) -> dict[str, str]:
-    """Collect what simple macros and typedefs stand for."""
-    definitions = _DEFINE.findall(code)
-    definitions += [(name, meaning) for meaning, name in _TYPEDEF.findall(code)]
-    aliases: dict[str, str] = {}
-    for name, meaning in definitions:
-        if name in aliases and aliases[name] != meaning.strip():
-            # Only the preprocessor knows which of two definitions holds, so neither is used.
-            aliases[name] = name
-        else:
-            aliases[name] = meaning.strip()
-    return aliases
-
-
-def _required_group(text: str, aliases: dict[str, str]) -> tuple[int, ...] | None:
-    """Read `reqd_work_group_size`, if it is there and its sizes are plain numbers."""
-    attribute = _GROUP.search(text)
-    if not attribute:
-        return None
-    sizes = [aliases.get(size, size) for size in attribute.groups()]
-    for size in sizes:
-        if not size.isdecimal() or not 0 < int(size[:_GROUP_SIDE_DIGITS]) < _GROUP_SIDE_LIMIT:
-            return None
-    return tuple(int(size) for size in sizes)
-
-
-def _parameters(text: str, aliases: dict[str, str]) -> tuple[Parameter, ...] | None:
-    """Read a list of parameters. Returns None if any of them cannot be read."""
-    if text.strip() in ("", "void"):
-        return ()
-    parameters = []
-    for declaration in text.split(","):
-        parameter = _parameter(declaration, aliases)
-        if parameter is None:
-            return None
-        parameters.append(parameter)
-    return tuple(parameters)
-
-
-def _parameter(declaration: str, aliases: dict[str, str]) -> Parameter | None:
-    declaration, brackets = re.subn(r"\[[^\[\]]*\]", "", declaration)
-    if not re.fullmatch(r"[\w\s*]+", declaration) or declaration.count("*") + brackets > 1:
-        return None
-    *tokens, name = declaration.replace("*", " * ").split() or [""]
-    for _ in range(_MOST_ALIAS_DEPTH):
-        meanings = [aliases.get(token, token) for token in tokens[:_MOST_TOKENS_IN_A_TYPE]]
-        tokens = " ".join(meanings).split()
-    # `__global` and `global` are the same qualifier.
-    tokens = [token.strip("_") if token.strip("_") in _QUALIFIERS else token for token in tokens]
-    if not tokens or not name.isidentifier():
-        return None
-    pointee = tokens[: tokens.index("*")] if "*" in tokens else tokens
-    type_name = " ".join(token for token in pointee if token not in _QUALIFIERS)
-    read_only = any(token in ("const", "constant", "read_only") for token in pointee)
-    if type_name.startswith("image") and "write_only" not in tokens and "read_write" not in tokens:
-        read_only = True
+def _parameter(cursor: Cursor, number: int) -> Parameter:
+    name = cursor.spelling or f"argument{number}"
+    declared = cursor.type.get_canonical()
+    if opaque := _OPAQUE.search(declared.spelling):
+        read_only = "read_only" in declared.spelling
+        return Parameter(name, opaque[1], pointer=False, local=False, read_only=read_only)
+    pointer = is_kind(declared, TypeKind.POINTER) or is_array(declared)
+    target = declared.get_pointee() if is_kind(declared, TypeKind.POINTER) else declared
+    qualifiers = target.spelling.split()
+    element, _ = element_of(target)
+    layout = struct_layout(element)
+    type_name = builtin_name(element) or element.spelling
+    if layout:
+        tag = element.get_declaration().spelling
+        type_name = tag if tag.isidentifier() else f"{name}_type"
     return Parameter(
         name,
-        _SPELLINGS.get(type_name, type_name).replace("unsigned ", "u"),
-        pointer="*" in tokens or brackets > 0,
-        local="local" in tokens,
-        read_only=read_only,
+        type_name,
+        pointer,
+        local="__local" in qualifiers,
+        read_only="const" in qualifiers or "__constant" in qualifiers,
+        constant="__constant" in qualifiers,
+        layout=layout,
     )

@@ -3,6 +3,7 @@
 from math import floor
 from typing import assert_never
 
+from bisector.logs import log_lines
 from bisector.model import Commit, Kind, Observation, Status, median_metric
 from bisector.result import Outcome, Result, Step
 from bisector.text import counted, duration, plain, short
@@ -10,6 +11,8 @@ from bisector.text import counted, duration, plain, short
 # These keep a result to about one screen. `--json` has everything.
 _MOST_LISTED = 30
 _MOST_FRAMES = 14
+_LAST_LINES = 8
+_LONGEST_LINE = 200
 
 _LABEL_WIDTH = len("without the patch: ")
 
@@ -73,7 +76,9 @@ def describe_outcome(outcome: Outcome) -> str:
         lines.append(f"{outcome.failures} of {len(runs)} runs failed")
     if (metric := median_metric(runs)) is not None:
         lines.append(f"metric: {metric:.6g}")
-    return plain("\n".join([*lines, *_circumstances(example), *outcome.notes]))
+    return plain(
+        "\n".join([*lines, *_circumstances(example), *_last_lines(example), *outcome.notes])
+    )
 
 
 def describe_patch(unpatched: Outcome, patched: Outcome) -> str:
@@ -154,4 +159,13 @@ def _evidence(step: Step) -> list[str]:
 def _circumstances(run: Observation) -> list[str]:
     facts = {"driver": run.library, "device": run.device, "host": run.host, "log": run.log}
     frames = f"{run.kernel_log or ''}\n{run.backtrace or ''}".strip().splitlines()[:_MOST_FRAMES]
-    return [f"{name}: {value}" for name, value in facts.items() if value] + frames
+    named = [f"{name}: {value}" for name, value in facts.items() if value]
+    return [*named, *run.facts.get("inputs", ()), *frames]
+
+
+def _last_lines(run: Observation) -> list[str]:
+    """Quote the end of what a failing run printed."""
+    if run.symptom.passed or run.symptom.kind is Kind.BUILD_FAILED or run.backtrace:
+        return []
+    lines = [line[:_LONGEST_LINE] for line in log_lines(run.log)]
+    return [f"  | {line}" for line in lines[-_LAST_LINES:]]

@@ -40,7 +40,7 @@ class Baseline:
         return fingerprint(digests(self.reference.files()))
 
     def record(self, run: RunGoodEnd) -> None:
-        self.is_new = True
+        self.is_new, self.key, self.unstable = True, "", []
         for _ in range(1 + _CHECKS):
             empty(self.reference.directory)
             if (observation := run(None, self.reference)).symptom.passed:

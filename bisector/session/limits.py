@@ -1,5 +1,7 @@
 """The limits of one probe run."""
 
+from dataclasses import replace
+
 from bisector.process import Limits
 from bisector.recipe import LimitsSpec, Probe
 
@@ -21,3 +23,11 @@ def limits_for(
     for_a_long_run = _LONG_RUN_MARGIN * slowest_pass + _LONG_RUN_EXTRA_SECONDS
     seconds = max(_LEAST_SECONDS, min(_SHORT_RUN_MARGIN * slowest_pass, for_a_long_run))
     return Limits(seconds, spec.log, spec.memory, extendable=True, backtrace=backtrace)
+
+
+def with_own_timeout(probe: Probe, usual: Limits, slowest_pass: float | None) -> Limits:
+    """Derive the timeout from this probe's own passes, once it has any, and keep the rest."""
+    if slowest_pass is None:
+        return usual
+    derived = limits_for(probe, LimitsSpec(), slowest_pass, backtrace=False)
+    return replace(usual, seconds=derived.seconds, extendable=derived.extendable)

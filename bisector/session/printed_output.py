@@ -4,10 +4,10 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from bisector.logs import log_lines
 from bisector.model import BuildRuns, Kind, Observation, Status, Symptom, best_builds
 from bisector.recipe import Probe, Recipe
 from bisector.search import Conclusion, Test
-from bisector.session.logs import log_lines
 from bisector.session.workspace import Workspace
 from bisector.span import Span
 

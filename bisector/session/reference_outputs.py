@@ -4,6 +4,7 @@ from functools import cached_property
 
 from bisector.building.builds import Builds
 from bisector.model import Observation
+from bisector.probing.made_up_inputs import fits
 from bisector.probing.reference import Reference
 from bisector.session.baseline import Baseline
 from bisector.session.probe_runner import ProbeRunner
@@ -39,7 +40,7 @@ class ReferenceOutputs:
                 raise set_up_fault(observation, runner.recipe.probe)
             return observation
 
-        if not baseline.key:
+        if not baseline.key or not fits(runner.recipe.probe, baseline.reference):
             baseline.record(run)
         return baseline
 

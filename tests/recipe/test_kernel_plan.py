@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from bisector import InputError, load_probe
 from bisector.recipe.cl_types import layout_of
-from bisector.recipe.signature import features_used, read_kernels
+from bisector.recipe.features import features_used
+from bisector.recipe.signature import read_kernels
 
 PROBE = """\
 version: 1
@@ -64,7 +65,7 @@ def test_structs_are_padded_as_on_a_device():
 
 
 def test_signatures_as_people_write_them():
-    kernels = read_kernels("""
+    kernels = read_kernels(b"""
         // kernel void commented(int a) {}
         #if 0
         kernel void dead(int a) {}
@@ -95,22 +96,52 @@ WORDS = 'kernel void f ( ) { } , * global int x /* */ // \n # if 0 define __attr
 
 @given(st.lists(st.sampled_from(WORDS.split(" ")), max_size=40))
 def test_no_text_breaks_the_signature_reader(words):
-    assert all(name == kernel.name for name, kernel in read_kernels(" ".join(words)).items())
+    assert all(
+        name == kernel.name for name, kernel in read_kernels(" ".join(words).encode()).items()
+    )
 
 
-def test_what_cannot_be_inferred_is_written_out_to_finish(tmp_path):
-    kernel, draft = tmp_path / "k.cl", tmp_path / "k.probe.yaml"
-    kernel.write_text("kernel void f(global struct pair *p, int n) {}")
-    with pytest.raises(InputError, match=r"cannot infer p .* finish the probe file"):
-        load_probe(kernel)
-    with pytest.raises(InputError, match=r"k\.probe\.yaml:\d+: .*'TODO' is not a type"):
-        load_probe(draft)
-    finished = draft.read_text().replace("buffer: TODO", "buffer: int2")
-    draft.write_text(finished)
-    assert load_probe(draft).plan["cases"][0]["entry"] == "f"
-    with pytest.raises(InputError):
-        load_probe(kernel)
-    assert draft.read_text() == finished
+def test_a_compiler_reads_what_patterns_cannot(tmp_path):
+    (tmp_path / "types.h").write_text(
+        "typedef struct __attribute__((packed)) { char a; float b[2]; union { int i; } u; } item;"
+    )
+    (tmp_path / "k.cl").write_text(
+        '#include "types.h"\n#define ID(d) get_global_id(d)\nint row(void) { return ID(1); }\n'
+        "#define MAKE(name) void kernel name(global item *p, image2d_t in, sampler_t s, REAL x)"
+        " { p[row()].a = read_imageui(in, s, (int2)0).x; }\nMAKE(made)\n"
+        "kernel void flat(global int *x) { x[get_global_id(0)] = 1; }"
+    )
+    made, flat = load_probe(tmp_path / "k.cl", {"options": "-D REAL=float2"}).plan["cases"]
+    assert (made["entry"], made["global"], flat["global"]) == ("made", [64, 64], [1024])
+    assert [each.get("type") for each in made["args"]] == ["item", "uint4", None, "float2"]
+    layout = made["args"][0]["layout"]
+    members = [(each["name"], each["offset"], each["lanes"]) for each in layout["members"]]
+    assert (layout["size"], members) == (13, [("a", 0, 1), ("b", 1, 2), ("u.i", 9, 1)])
+
+
+@pytest.mark.parametrize("sizes", ["32,10", "32x10", "32, 10", "0x20 x 10"])
+def test_flags_give_the_sizes(tmp_path, sizes):
+    (tmp_path / "k.cl").write_text("kernel void f(global int *x) {}")
+    (launch,) = load_probe(tmp_path / "k.cl", {"global": sizes, "local": "8,2"}).plan["cases"]
+    assert (launch["global"], launch["local"]) == ([32, 10], [8, 2])
+
+
+def test_a_piglit_header_gives_the_launches(tmp_path):
+    text = (
+        "/*!\n[config]\nkernel_name: f\nglobal_size: 2 0 0 # two\nbuild_options: -DA\n[test]\n"
+        "arg_in: 0 buffer int[2] 0xffffffff \\\n 010\narg_out: 0 buffer int[2] repeat 3\n"
+        "arg_out: 1 buffer float[1] 1.5 tolerance 2 ulp\narg_in: 2 buffer int[4] NULL\n!*/\n"
+        "kernel void f(global int *a, global float *b, local int *c) {}"
+    )
+    (tmp_path / "k.cl").write_text(text)
+    (launch,) = load_probe(tmp_path / "k.cl").plan["cases"]
+    a, b, c = launch["args"]
+    assert (launch["global"], launch["options"], c["kind"]) == ([2], "-DA", "local")
+    assert (a["role"], a["values"], a["expected"]["values"]) == ("inout", [-1, 8], [3, 3])
+    assert (b["role"], b["compare"]["ulps"]) == ("out", 2.5)
+    (tmp_path / "k.cl").write_text(text.replace("1.5", "1.5 2"))
+    with pytest.raises(InputError, match=r"k\.cl:10: .*has 2 values, and needs 1"):
+        load_probe(tmp_path / "k.cl")
 
 
 def test_a_unit_belongs_to_its_number(tmp_path):
@@ -140,5 +171,5 @@ WORDS += [
 @given(st.lists(st.sampled_from(WORDS) | st.text(max_size=4), max_size=30).map("".join))
 def test_no_text_trips_the_signature_reader_or_changes_a_kernel_before_it(noise):
     first = "kernel void first(global const float *a, int n) { }\n"
-    found = read_kernels(first + noise)["first"].parameters
+    found = read_kernels((first + noise).encode(errors="replace"))["first"].parameters
     assert [(each.name, each.pointer) for each in found] == [("a", True), ("n", False)]

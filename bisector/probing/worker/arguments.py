@@ -1,22 +1,29 @@
 """Put a kernel's arguments on the device, between guard zones, and fetch them back.
 
-There is one class for each kind of argument, and `make_argument` chooses among them.
+There is one class for each kind of argument, and `make_arguments` chooses among them.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from math import ceil
 from typing import Any, assert_never
 
 import numpy as np
 import pyopencl as cl
 
-from bisector.probe_plan import ArgumentPlan, is_output, size_in_bytes
-from bisector.probing.cl_names import DEFAULT_ALIGNMENT, image_format, memory_flags, sampler_modes
+from bisector.probe_plan import ArgumentPlan, size_in_bytes
+from bisector.probing.cl_names import (
+    DEFAULT_ALIGNMENT,
+    guard_bytes,
+    image_format,
+    image_type,
+    memory_flags,
+    sampler_modes,
+)
 from bisector.probing.compare import POISON, Array, Mismatch
 from bisector.probing.worker.data import Data
 from bisector.probing.worker.kit import Kit
 
-_GUARD_BYTES = 4096
-"""The least size of a guard zone. Most stray writes land this close to their buffer."""
 _ACCESS_FLAGS = cl.mem_flags.READ_WRITE | cl.mem_flags.WRITE_ONLY | cl.mem_flags.READ_ONLY
 
 
@@ -120,10 +127,9 @@ class BufferArgument(MemoryArgument):
         size = size_in_bytes(plan)
         if size > kit.device.max_mem_alloc_size:
             kit.cannot_tell(f"{plan['name']} is larger than the device's largest allocation")
-        guard = 0
-        if plan["guard"] and is_output(plan):
-            # A sub-buffer must start at the device's alignment, which it gives in bits.
-            guard = max(_GUARD_BYTES, kit.device.mem_base_addr_align // 8)
+        # A sub-buffer must start at the device's alignment, which it gives in bits.
+        alignment = max(kit.device.mem_base_addr_align // 8, 1)
+        guard = ceil(guard_bytes(plan) / alignment) * alignment
         if size + 2 * guard > kit.device.max_mem_alloc_size:
             guard = 0
         super().__init__(kit, plan, seed, guard)
@@ -134,6 +140,14 @@ class BufferArgument(MemoryArgument):
             return cl.Buffer(context, flags, hostbuf=self._between_guards(self._shared))
         self._whole = cl.Buffer(context, flags, hostbuf=self._host)
         return self._whole.get_sub_region(self._guard, self._size) if self._guard else self._whole
+
+    def part(self, offset: int, size: int) -> object:
+        """Give the buffer that the kernel was last given, or a sub-buffer of it."""
+        if (offset, size) == (0, self._size):
+            return self._memory
+        if self._shared is None:
+            return self._whole.get_sub_region(self._guard + offset, size)
+        return self._memory.get_sub_region(offset, size)
 
     def fetch(self) -> Data:
         contents = np.empty(self._size, np.uint8)
@@ -155,24 +169,40 @@ class BufferArgument(MemoryArgument):
             self._kit.fail(self.name, Mismatch("wrote outside", detail))
 
 
+class AliasArgument(Argument):
+    """A buffer that is another argument, or a part of one. That one is filled and compared."""
+
+    whole: BufferArgument
+
+    def send(self) -> object:
+        return self.whole.part(self.plan.get("offset", 0), size_in_bytes(self.plan))
+
+
 class ImageArgument(MemoryArgument):
-    """An image of two or three dimensions."""
+    """An image of any shape."""
 
     def _create(self, flags: Any) -> object:
         kit = self._kit
         kit.need("images")
-        size = tuple(self.plan["size"])
-        order_name, type_name = image_format(self.plan)
-        order = getattr(cl.channel_order, order_name)
-        channel_type = getattr(cl.channel_type, type_name)
-        image_type = getattr(cl.mem_object_type, f"IMAGE{len(size)}D")
-        offered = cl.get_supported_image_formats(kit.context, flags & _ACCESS_FLAGS, image_type)
-        if (order, channel_type) not in {(f.channel_order, f.channel_data_type) for f in offered}:
+        pixel_format: Any = image_format(self.plan)
+        kind = getattr(cl.mem_object_type, image_type(self.plan))
+        offered = cl.get_supported_image_formats(kit.context, flags & _ACCESS_FLAGS, kind)
+        if pixel_format not in {(f.channel_order, f.channel_data_type) for f in offered}:
             kit.cannot_tell(f"the device lacks the image format of {self.name}")
-        host = self._host if self._shared is None else self._shared
-        create: Any = cl.create_image
-        pixel_format = cl.ImageFormat(order, channel_type)
-        return create(kit.context, flags, pixel_format, shape=size, hostbuf=host)
+        host: Array | None = self._host if self._shared is None else self._shared
+        description: Any = cl.ImageDescriptor()
+        description.image_type = kind
+        description.shape = tuple(self.plan["size"])
+        description.pitches = (0, 0)
+        description.num_mip_levels = description.num_samples = 0
+        description.array_size = self.plan["size"][-1] if self.plan.get("shape") == "array" else 0
+        description.buffer = None
+        if self.plan.get("shape") == "buffer":
+            self._buffer = description.buffer = cl.Buffer(kit.context, flags, hostbuf=host)
+            flags, host = flags & _ACCESS_FLAGS, None
+        create: Any = cl.Image
+        pixels = cl.ImageFormat(*pixel_format)
+        return create(kit.context, flags, pixels, hostbuf=host, desc=description)
 
     def fetch(self) -> Data:
         contents = np.empty(self._size, np.uint8)
@@ -182,9 +212,27 @@ class ImageArgument(MemoryArgument):
         return Data(self.plan, contents)
 
 
-def make_argument(kit: Kit, plan: ArgumentPlan, seed: int) -> Argument:
+def make_arguments(kit: Kit, plans: Sequence[ArgumentPlan], seed: int) -> list[Argument]:
+    arguments = [_make_argument(kit, plan, seed) for plan in plans]
+    buffers = {each.name: each for each in arguments if isinstance(each, BufferArgument)}
+    for argument in arguments:
+        if isinstance(argument, AliasArgument):
+            argument.whole = buffers[argument.plan["within"]]
+    return arguments
+
+
+def send_all(arguments: Sequence[Argument]) -> list[object]:
+    """Make the values for one launch. An alias is sent after the buffer that it is part of."""
+    in_order = sorted(arguments, key=lambda argument: isinstance(argument, AliasArgument))
+    values = {argument.name: argument.send() for argument in in_order}
+    return [values[argument.name] for argument in arguments]
+
+
+def _make_argument(kit: Kit, plan: ArgumentPlan, seed: int) -> Argument:
     match plan["kind"]:
         case "buffer":
+            if "within" in plan:
+                return AliasArgument(kit, plan)
             return BufferArgument(kit, plan, seed)
         case "image":
             return ImageArgument(kit, plan, seed)

@@ -38,6 +38,10 @@ class Data:
             for member in self._layout["members"]
         }
 
+    def numbers(self) -> bytes:
+        """Give the bytes without the padding, which a kernel may fill with anything."""
+        return b"".join(view.tobytes() for view in self.members.values())
+
     def for_numpy(self) -> Any:
         """Copy it for a NumPy reference: an array, a number for a scalar, a dict for a struct."""
         if self._argument["kind"] == "scalar":

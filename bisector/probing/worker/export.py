@@ -23,7 +23,7 @@ def export(
     for launch_number, launch in enumerate(plan["cases"]):
         inputs = {}
         for number, argument in enumerate(launch["args"]):
-            if argument["kind"] not in ("local", "sampler"):
+            if argument["kind"] not in ("local", "sampler") and "within" not in argument:
                 data = Data(argument, np.empty(size_in_bytes(argument), np.uint8))
                 data.fill(plan["seed"])
                 inputs[argument["name"]] = data

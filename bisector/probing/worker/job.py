@@ -23,10 +23,16 @@ from bisector.probing.worker.export import export
 from bisector.probing.worker.kernel import run_kernel_probe
 from bisector.probing.worker.kit import Kit, compile_error, error_name
 from bisector.probing.worker.messages import Job
+from bisector.probing.worker.trials import run_trials
 from bisector.text import normalised
 
 _LONGEST_DETAIL = 1000
 """Characters. An exception's text may hold a whole array, and every run stores its detail."""
+_SKIP_STATUS = 125
+_MESA_SETTINGS = {
+    "Rusticl": "name a driver in RUSTICL_ENABLE, as in RUSTICL_ENABLE=llvmpipe",
+    "MesaOpenCL": "without a GPU that Clover supports, set LP_CL=1",
+}
 
 
 def run_job(job: Job, events: Events) -> Symptom:
@@ -61,6 +67,8 @@ def _do_task(job: Job, events: Events) -> None:
         case "run probe":
             if job["plan"].get("deviceless"):
                 _run_without_device(job, events)
+            elif job["plan"].get("python", [""])[-1] == "__main__":
+                _run_script(job, events)
             else:
                 _run_on_device(job, events)
         case unknown:
@@ -92,11 +100,20 @@ def _find_device(library: str, wanted: str | None, events: Events) -> cl.Device:
     chosen = [n for n, name in enumerate(names) if (wanted or "").lower() in name.lower()]
     if not chosen:
         found = f"no device matches {wanted!r} among {names}" if names else "it offers no device"
-        raise ProbeEnded(Kind.NO_DEVICE, f"{library} loads, but {found}", "no device")
+        detail = f"{library} loads, but {found}{_how_to_enable(library)}"
+        raise ProbeEnded(Kind.NO_DEVICE, detail, "no device")
     events.tell(device=names[chosen[0]])
     if wanted:
         events.note({"device index": chosen[0]})
     return devices[chosen[0]]
+
+
+def _how_to_enable(library: str) -> str:
+    """Mesa's drivers offer a device only when a variable asks for it."""
+    for name, setting in _MESA_SETTINGS.items():
+        if name in os.path.basename(library):
+            return f"; {setting}"
+    return ""
 
 
 def _mapped_files() -> set[str]:
@@ -141,7 +158,9 @@ def _run_on_device(job: Job, events: Events) -> None:
     plan = job["plan"]
     kit = Kit(_find_device(job["library"], job["device"], events), job, events)
     kit.need(*plan["needs"])
-    if "kernel" in plan:
+    if job["trials"]:
+        run_trials(kit, plan, job["trials"])
+    elif "kernel" in plan:
         run_kernel_probe(kit, plan, _numpy_reference(plan))
     else:
         function = _load_function(*plan["python"])
@@ -151,6 +170,31 @@ def _run_on_device(job: Job, events: Events) -> None:
         events.phase("run")
         _judge_returned(function(*arguments), events)
     kit.finish()
+
+
+def _run_script(job: Job, events: Events) -> None:
+    """Run a Python file as `python FILE` would. Any exception but a missing module fails it."""
+    device = _find_device(job["library"], job["device"], events)
+    os.environ["PYOPENCL_CTX"] = f"0:{_devices(device.platform).index(device)}"
+    file = job["plan"]["python"][0]
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, os.path.dirname(file))
+    sys.argv = [file]
+    events.phase("run")
+    try:
+        runpy.run_path(file, run_name="__main__")
+    except SystemExit as ending:
+        if ending.code == _SKIP_STATUS:
+            raise ProbeEnded(Kind.CANNOT_TELL, f"exit {_SKIP_STATUS}") from None
+        if ending.code:
+            detail = f"exit {ending.code}"
+            raise ProbeEnded(Kind.FAILED, detail, normalised(detail)) from None
+    except (cl.Error, AssertionError, ImportError, MemoryError):
+        raise
+    except Exception as error:
+        line = traceback.extract_tb(error.__traceback__)[-1].lineno
+        detail = f"{type(error).__name__} at line {line}: {error}"[:_LONGEST_DETAIL]
+        raise ProbeEnded(Kind.FAILED, detail, normalised(detail)) from None
 
 
 def _run_without_device(job: Job, events: Events) -> None:

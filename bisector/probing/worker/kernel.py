@@ -2,10 +2,12 @@
 
 import ctypes
 import os
+import re
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -13,33 +15,44 @@ from typing import Any
 
 import pyopencl as cl
 
+from bisector.kernel_source import with_includes
+from bisector.model import Symptom
 from bisector.probe_plan import LaunchPlan, ProbePlan, is_output, output_name
 from bisector.probing.compare import POISON, Array, Mismatch
-from bisector.probing.worker.arguments import Argument, DataArgument, MemoryArgument, make_argument
+from bisector.probing.worker.arguments import (
+    Argument,
+    DataArgument,
+    MemoryArgument,
+    make_arguments,
+    send_all,
+)
+from bisector.probing.worker.events import ProbeEnded
 from bisector.probing.worker.expected import NumpyReference, expected_values
 from bisector.probing.worker.kit import Kit, text_mismatch
-from bisector.probing.worker.source import with_includes
+
+_MOST_NAMES_SHOWN = 8
 
 
 def run_kernel_probe(kit: Kit, plan: ProbePlan, numpy: NumpyReference | None) -> None:
     """Run the probe. Its metric is the time in its kernels, or without launches, in the build."""
-    source = with_includes(Path(plan["kernel"]))
-    kit.need(*plan["implied"])
+    prints = b"printf" in with_includes(Path(plan["kernel"]))
     started = time.perf_counter()
-    programs = {options: kit.build(source, options) for options in plan["option sets"]}
+    programs = build_programs(kit, plan)
     build_seconds = time.perf_counter() - started
 
-    launches = [each for each in plan["cases"] if _has_kernel(programs[each["options"]], each)]
+    launches = [each for each in plan["cases"] if has_kernel(programs[each["options"]], each)]
     if plan["cases"] and not launches:
         kit.cannot_tell("the preprocessor left none of the kernels in")
+    if "unreadable" in plan:
+        kit.cannot_tell(f"no kernel was found ({plan['unreadable']}); give `entry` and `args`")
     kernel_seconds = 0.0
     for launch in launches:
         kit.phase("transfer")
-        arguments = [make_argument(kit, each, plan["seed"]) for each in launch["args"]]
+        arguments = make_arguments(kit, launch["args"], plan["seed"])
         inputs = {each.name: each.before for each in arguments if isinstance(each, DataArgument)}
         expected = expected_values(launch["args"], inputs, numpy)
         for _ in range(plan["runs"]):
-            seconds, printed = _launch(kit, programs[launch["options"]], launch, arguments)
+            seconds, printed = run_launch(kit, programs[launch["options"]], launch, arguments)
             kernel_seconds += seconds
             kit.phase("read back")
             for argument in arguments:
@@ -48,13 +61,46 @@ def run_kernel_probe(kit: Kit, plan: ProbePlan, numpy: NumpyReference | None) ->
             if plan["printf"] is not None:
                 if mismatch := text_mismatch(printed, plan["printf"]):
                     kit.fail(output_name(launch, "printf"), mismatch)
-            elif b"printf" in source:
+            elif prints:
                 kit.expect_reference_text(output_name(launch, "printf"), printed)
     if plan["timed"]:
         kit.metric(kernel_seconds if launches else build_seconds)
 
 
-def _has_kernel(program: Any, launch: LaunchPlan) -> bool:
+def build_programs(kit: Kit, plan: ProbePlan) -> dict[str, Any]:
+    """Build the program once for each set of options."""
+    source = with_includes(Path(plan["kernel"]))
+    kit.need(*plan["implied"])
+    try:
+        return {options: _build(kit, plan, source, options) for options in plan["option sets"]}
+    except ProbeEnded as ended:
+        ended.symptom = _with_missing_definitions(ended.symptom, plan)
+        raise
+
+
+def _build(kit: Kit, plan: ProbePlan, source: bytes, options: str) -> Any:
+    if "link" not in plan:
+        return kit.build(source, options)
+    others = [(with_includes(Path(path)), how) for path, how in plan["link"]["files"]]
+    return kit.link([(source, options), *others], plan["link"]["options"])
+
+
+def _with_missing_definitions(symptom: Symptom, plan: ProbePlan) -> Symptom:
+    """If the driver's error is about a name that a host would define, say how to pass it."""
+    undefined = plan.get("undefined", [])
+    for each in undefined:
+        if re.search(rf"\b{each['name']}\b", symptom.detail):
+            names = dict.fromkeys([each["name"], *(other["name"] for other in undefined)])
+            options = " ".join(f"-D{name}=..." for name in list(names)[:_MOST_NAMES_SHOWN])
+            detail = (
+                f"{each['where']}: {each['name']} is not defined. If the host program defines "
+                f"it, pass --options '{options}'"
+            )
+            return replace(symptom, detail=detail)
+    return symptom
+
+
+def has_kernel(program: Any, launch: LaunchPlan) -> bool:
     """Say whether the kernel was compiled. One of several may be under a false `#if`."""
     if not launch["optional"]:
         return True
@@ -65,16 +111,17 @@ def _has_kernel(program: Any, launch: LaunchPlan) -> bool:
     return True
 
 
-def _launch(
+def run_launch(
     kit: Kit, program: Any, launch: LaunchPlan, arguments: list[Argument]
 ) -> tuple[float, str]:
     """Run the kernel once. Returns the seconds that it took, and what it printed."""
     kit.phase("transfer")
-    values = [argument.send() for argument in arguments]
+    values = send_all(arguments)
     group = tuple(launch["local"]) if launch["local"] else None
+    offset = tuple(launch["offset"]) if "offset" in launch else None
     with _captured_output() as printed:
         started = time.perf_counter()
-        kit.run(program, launch["entry"], tuple(launch["global"]), group, *values)
+        kit.run(program, launch["entry"], tuple(launch["global"]), group, *values, offset=offset)
         seconds = time.perf_counter() - started
     return seconds, printed.getvalue()
 
@@ -114,7 +161,7 @@ def _check_output(
         wanted = expected.get(member)
         if wanted is None or wanted.dtype == object or wanted.size not in (1, actual.size):
             kit.cannot_tell(f"the reference does not give the {actual.size} numbers of {name}")
-        kit.expect(name, actual, wanted)
+        kit.expect(name, actual, wanted, **argument.plan.get("compare", {}))
     if expected is None and argument.plan["role"] == "out" and _all_poison(after.raw):
         detail = "never ran: not one element was written"
         kit.fail(output_name(launch, argument.name), Mismatch("never ran", detail))

@@ -1,6 +1,7 @@
 """What a probe is given besides a context and a queue: building, checking and reporting."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -8,6 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pyopencl as cl
 
+from bisector.kernel_source import SPIRV_MAGIC
 from bisector.model import Kind
 from bisector.probing.compare import POISON, Array, Mismatch, Tolerance, compare
 from bisector.probing.reference import Reference
@@ -68,7 +70,10 @@ class Kit:
         raise ProbeEnded(Kind.CANNOT_TELL, why, normalised(why))
 
     def has(self, feature: str) -> bool:
-        """Say whether the device has a feature, which is an extension's name or `images`."""
+        """Say whether the device has a feature: an extension's name, `images` or `spirv`."""
+        if feature == "spirv":
+            with suppress(cl.Error):
+                return "SPIR-V" in str(self.device.il_version)
         if feature == "images":
             return bool(self.device.image_support)
         return feature in self.device.extensions.split()
@@ -84,20 +89,39 @@ class Kit:
 
         `pyopencl.Program.build` is avoided: it re-splits the options and adds its own.
         """
+        program = self._compiled(source, self._options if options is None else options, "_build")
+        return self._with_code(program)
+
+    def link(self, units: Sequence[tuple[bytes, str]], options: str) -> Any:
+        """Compile each source with its own options, and link them."""
+        programs = [self._compiled(source, how, "compile") for source, how in units]
+        try:
+            linked = cl._cl._Program.link(self.context, programs, options.encode(), [self.device])
+        except cl.Error as error:
+            raise compile_error(error, str(error)) from None
+        return self._with_code(linked)
+
+    def _compiled(self, source: str | bytes, options: str, method: str) -> Any:
         self.phase("compile")
-        options = self._options if options is None else options
         if self._added_options is not None:
             options = f"{options} {self._added_options}".strip()
-        source = self._prelude + (source.encode() if isinstance(source, str) else source)
-        program = cl._cl._Program(self.context, source)
+        source = source.encode() if isinstance(source, str) else source
+        if source.startswith(SPIRV_MAGIC):
+            self.need("spirv")
+            program = cl._cl._create_program_with_il(self.context, source)
+        else:
+            program = cl._cl._Program(self.context, self._prelude + source)
         try:
-            program._build(options=options.encode(), devices=[self.device])
+            getattr(program, method)(options=options.encode(), devices=[self.device])
         except cl.Error as error:
             log = ""
             with suppress(cl.Error, UnicodeError):
                 log = str(program.get_build_info(self.device, cl.program_build_info.LOG))
             print(log)
             raise compile_error(error, log) from None
+        return program
+
+    def _with_code(self, program: Any) -> Any:
         # PoCL puts off code generation until the first enqueue, unless it is asked for a binary.
         with suppress(cl.Error):
             program.get_info(cl.program_info.BINARY_SIZES)
@@ -112,7 +136,9 @@ class Kit:
         """Make a buffer full of poison, so that an element that is never written shows."""
         return self.buffer(np.full(count * np.dtype(dtype).itemsize, POISON, np.uint8))
 
-    def run(self, program: Any, name: str, size: Any, group: Any, *args: Any) -> None:
+    def run(
+        self, program: Any, name: str, size: Any, group: Any, *args: Any, offset: Any = None
+    ) -> None:
         """Run a kernel to its end. The sizes are tuples, and `group` may be None."""
         self.phase("run")
         kernel = cl.Kernel(program, name)
@@ -121,7 +147,7 @@ class Kit:
             self.cannot_tell(f"the kernel needs {items} work-items in a group, and gets {limit}")
         for index, value in enumerate(args):
             kernel.set_arg(index, value)
-        cl.enqueue_nd_range_kernel(self.queue, kernel, size, group).wait()
+        cl.enqueue_nd_range_kernel(self.queue, kernel, size, group, offset).wait()
         self.queue.finish()
 
     def read(self, buffer: cl.Buffer, dtype: Any) -> Array:

@@ -1,5 +1,6 @@
 """What the harness and the worker tell each other. Both directions are JSON."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
 from bisector.probe_plan import ProbePlan
@@ -26,6 +27,8 @@ class Job(TypedDict):
     """The directory of the outputs to compare with."""
     record: str | None
     """The directory to save the outputs in."""
+    trials: Sequence[Sequence[int]] | None
+    """Made-up inputs to try for each launch, in place of running the probe."""
 
 
 class WorkerReport(TypedDict, total=False):

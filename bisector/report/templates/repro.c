@@ -1,10 +1,11 @@
-/* Runs kernel.cl on the inputs in data/, and compares the outputs with those that are expected.
+/* Runs {{ kernel }} on the inputs in data/, and compares the outputs with those that are expected.
  *
  *     cc repro.c -o repro -lOpenCL && ./repro [part of a device's or a platform's name]
  *
  * Exits 0 if all is well, 1 on a fault, and 2 if it cannot run. */
 #define _POSIX_C_SOURCE 200809L
-#define CL_TARGET_OPENCL_VERSION 120
+#define CL_TARGET_OPENCL_VERSION {{ 210 if kernel.endswith(".spv") else 120 }}
+#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
 #include <math.h>
 #include <signal.h>
@@ -19,26 +20,28 @@
 typedef struct { char type; size_t width, lanes, offset; } Member;
 typedef struct {
     const char *name;
-    enum { BUFFER, SCALAR, LOCAL, IMAGE, SAMPLER } kind;
-    size_t count, size, align, extent[3];
+    enum { BUFFER, SCALAR, LOCAL, IMAGE, SAMPLER, ALIAS } kind;
+    size_t count, size, align, guard, extent[3];
+    size_t within, offset; /* An alias is part of the buffer that has this number. */
+    double ulps, absolute; /* These add to the tolerances below. */
     const char *input, *expected;
     const Member *members;
     cl_mem_flags flags;
-    int guarded;
+    cl_mem_object_type type;
     cl_image_format format;
     cl_uint sampler[3];
 } Argument;
 typedef struct {
     const char *entry, *options;
     int optional, dimensions;
-    size_t global[3], local[3];
+    size_t global[3], local[3], offset[3];
     const Argument *arguments;
 } Case;
 
 static const char *const option_sets[] = { {% for options in option_sets %}{{ literal(options) }}, {% endfor %}NULL };
 static const Case cases[] = {
 {% for case in cases %}
-    { {{ literal(case.entry) }}, {{ literal(case.options) }}, {{ case.optional | int }}, {{ case.global | length }}, { {{ case.global | join(", ") }} }, { {{ (case.local or [0]) | join(", ") }} }, (const Argument[]){
+    { {{ literal(case.entry) }}, {{ literal(case.options) }}, {{ case.optional | int }}, {{ case.global | length }}, { {{ case.global | join(", ") }} }, { {{ (case.local or [0]) | join(", ") }} }, { {{ (case.offset or [0]) | join(", ") }} }, (const Argument[]){
 {% for fields in case.args %}
         { {% for name, value in fields.items() %}.{{ name }} = {{ value }}{{ ", " if not loop.last }}{% endfor %} },
 {% endfor %}
@@ -47,7 +50,7 @@ static const Case cases[] = {
     { 0 } };
 
 /* A fault that does not always come gets several processes, each of which runs every case. */
-enum { TRIES = {{ tries }}, ROUNDS = {{ rounds }}, SECONDS = {{ seconds }}, GUARD = 4096, POISON = 0xA5 };
+enum { TRIES = {{ tries }}, ROUNDS = {{ rounds }}, SECONDS = {{ seconds }}, POISON = 0xA5 };
 /* The expected values are rounded, so half a unit is added to a tolerance in ULPs. */
 static const double ULPS = {{ compare.ulps + 0.5 if compare.ulps else 0 }}, ABSOLUTE = {{ compare.abs }}, RELATIVE = {{ compare.rel }};
 static const int SIGNED_ZEROS = {{ (not (compare.ulps or compare.abs or compare.rel) if compare.signed_zeros is none else compare.signed_zeros) | int }}, FLUSH_DENORMALS = {{ compare.flush_denormals | int }};
@@ -96,17 +99,36 @@ static void open_device(const char *wanted, int say)
     END(2, "no OpenCL driver offers %s", *wanted ? "such a device" : "a device");
 }
 
-static cl_program build(const char *options)
+static cl_program compile(const char *file, const char *options)
 {
     static char log[1 << 16];
-    size_t size, binary;
-    const char *source = read_file("kernel.cl", &size);
+    size_t size;
+    const char *source = read_file(file, &size);
     cl_program program;
+{% if kernel.endswith(".spv") %}
+    CHECK(program = clCreateProgramWithIL(context, source, size, &error));
+{% else %}
     CHECK(program = clCreateProgramWithSource(context, 1, &source, &size, &error));
+{% endif %}
+{% if link_options is none %}
     if ((error = clBuildProgram(program, 1, &device, options, NULL, NULL))) {
+{% else %}
+    if ((error = clCompileProgram(program, 1, &device, options, 0, NULL, NULL, NULL, NULL))) {
+{% endif %}
         clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, sizeof log - 1, log, NULL);
-        END(1, "FAIL: error %d from clBuildProgram\n%s", error, log);
+        END(1, "FAIL: error %d from {{ "clBuildProgram" if link_options is none else "clCompileProgram" }}\n%s", error, log);
     }
+    return program;
+}
+
+static cl_program build(const char *options)
+{
+    size_t binary;
+    cl_program program = compile("{{ kernel }}", options);
+{% if link_options is not none %}
+    cl_program units[] = { program{% for file, how in linked %}, compile("{{ file }}", {{ literal(how) }}){% endfor %} };
+    CHECK(program = clLinkProgram(context, 1, &device, {{ literal(link_options) }}, {{ linked | length + 1 }}, units, NULL, NULL, &error));
+{% endif %}
     /* Some drivers generate code only when they are asked for it. */
     clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof binary, &binary, NULL);
     return program;
@@ -135,7 +157,7 @@ static long double number(const char *at, const Member *member)
     return n.u2 >> 15 ? -half : half;
 }
 
-static int matches(const char *got, const char *wanted, const Member *member)
+static int matches(const char *got, const char *wanted, const Member *member, const Argument *argument)
 {
     static const unsigned char poison[8] = { POISON, POISON, POISON, POISON, POISON, POISON, POISON, POISON };
     if (!memcmp(got, wanted, member->width)) return 1;
@@ -144,13 +166,13 @@ static int matches(const char *got, const char *wanted, const Member *member)
     long double gap = a > b ? a - b : b - a, size = b < 0 ? -b : b;
     if (isnan(a) || isnan(b) || isinf(a) || isinf(b)) return isnan(a) && isnan(b);
     if (a == 0 && b == 0) return !SIGNED_ZEROS;
-    if (gap <= ABSOLUTE || gap <= RELATIVE * size) return 1;
-    if (member->type != 'f' || !(ULPS || FLUSH_DENORMALS)) return 0;
+    if (gap <= ABSOLUTE + argument->absolute || gap <= RELATIVE * size) return 1;
+    if (member->type != 'f' || !(ULPS || argument->ulps || FLUSH_DENORMALS)) return 0;
     int digits = member->width == 2 ? 10 : member->width == 4 ? 23 : 52;
     long double least = power(member->width == 2 ? -14 : member->width == 4 ? -126 : -1022);
     if (FLUSH_DENORMALS && gap < least && (a == 0 || b == 0)) return 1;
     while (2 * least <= size) least *= 2;
-    return gap <= ULPS * least * power(-digits);
+    return gap <= (ULPS + argument->ulps) * least * power(-digits);
 }
 
 static void compare(const Argument *argument, const char *got)
@@ -161,7 +183,7 @@ static void compare(const Argument *argument, const char *got)
         for (const Member *member = argument->members; member->type; member++)
             for (size_t lane = 0; lane < member->lanes; lane++) {
                 size_t at = n * argument->size + member->offset + lane * member->width;
-                if (!matches(got + at, wanted + at, member) && wrong++ < 5)
+                if (!matches(got + at, wanted + at, member, argument) && wrong++ < 5)
                     printf("%s[%zu] is %.17Lg, expected %.17Lg\n", argument->name, n,
                            number(got + at, member), number(wanted + at, member));
             }
@@ -174,7 +196,7 @@ typedef struct { cl_mem memory, whole; char *block, *host; size_t bytes, guard; 
 
 static Sent send(cl_kernel kernel, cl_uint index, const Argument *argument)
 {
-    Sent sent = { .bytes = argument->count * argument->size, .guard = argument->guarded * GUARD };
+    Sent sent = { .bytes = argument->count * argument->size, .guard = argument->guard };
     size_t size, align = argument->align;
     char *input = argument->input ? read_file(argument->input, &size) : NULL;
     if (argument->kind == SAMPLER) {
@@ -184,7 +206,7 @@ static Sent send(cl_kernel kernel, cl_uint index, const Argument *argument)
         CHECK(error = clSetKernelArg(kernel, index, sizeof sampler, &sampler));
     } else if (argument->kind == SCALAR || argument->kind == LOCAL) {
         CHECK(error = clSetKernelArg(kernel, index, sent.bytes, input));
-    } else {
+    } else if (argument->kind != ALIAS) {
         /* Aligned as the probe asks, and to nothing larger. */
         if (!(sent.block = malloc(sent.bytes + 2 * sent.guard + 2 * align))) END(2, "out of memory");
         sent.host = sent.block + sent.guard;
@@ -193,9 +215,10 @@ static Sent send(cl_kernel kernel, cl_uint index, const Argument *argument)
         memcpy(sent.host, input, sent.bytes);
         if (argument->kind == IMAGE) {
             const size_t *extent = argument->extent;
-            cl_image_desc image = { extent[2] ? CL_MEM_OBJECT_IMAGE3D : CL_MEM_OBJECT_IMAGE2D,
-                                    extent[0], extent[1], extent[2] };
-            CHECK(sent.memory = clCreateImage(context, argument->flags, &argument->format, &image, sent.host, &error));
+            cl_image_desc image = { argument->type, extent[0], extent[1], extent[2], extent[2] ? extent[2] : extent[1] };
+            if (argument->type == CL_MEM_OBJECT_IMAGE1D_BUFFER)
+                CHECK(image.buffer = clCreateBuffer(context, argument->flags, sent.bytes, sent.host, &error));
+            CHECK(sent.memory = clCreateImage(context, image.buffer ? 0 : argument->flags, &argument->format, &image, image.buffer ? NULL : sent.host, &error));
         } else if (!sent.guard || argument->flags & CL_MEM_USE_HOST_PTR) {
             CHECK(sent.memory = clCreateBuffer(context, argument->flags, sent.bytes, sent.host, &error));
         } else {
@@ -209,13 +232,22 @@ static Sent send(cl_kernel kernel, cl_uint index, const Argument *argument)
     return sent;
 }
 
+static void send_alias(cl_kernel kernel, cl_uint index, const Argument *argument, const Sent *sent)
+{
+    cl_mem memory = sent->memory;
+    cl_buffer_region region = { (sent->whole ? sent->guard : 0) + argument->offset, argument->count * argument->size };
+    if (region.size != sent->bytes)
+        CHECK(memory = clCreateSubBuffer(sent->whole ? sent->whole : memory, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &error));
+    CHECK(error = clSetKernelArg(kernel, index, sizeof memory, &memory));
+}
+
 static void fetch(const Argument *argument, Sent sent)
 {
     char *got = malloc(sent.bytes);
     if (!got) END(2, "out of memory");
     if (argument->expected && argument->kind == IMAGE) {
         const size_t *extent = argument->extent, origin[3] = { 0 };
-        const size_t region[3] = { extent[0], extent[1], extent[2] ? extent[2] : 1 };
+        const size_t region[3] = { extent[0], extent[1] ? extent[1] : 1, extent[2] ? extent[2] : 1 };
         CHECK(error = clEnqueueReadImage(queue, sent.memory, CL_TRUE, origin, region, 0, 0, got, 0, NULL, NULL));
     } else if (argument->expected) {
         CHECK(error = clEnqueueReadBuffer(queue, sent.memory, CL_TRUE, 0, sent.bytes, got, 0, NULL, NULL));
@@ -242,7 +274,9 @@ static void run(const Case *test, cl_program program)
     if (error == CL_INVALID_KERNEL_NAME && test->optional) return;
     if (error) END(1, "FAIL: error %d from clCreateKernel", error);
     for (; test->arguments[count].name; count++) sent[count] = send(kernel, count, &test->arguments[count]);
-    CHECK(error = clEnqueueNDRangeKernel(queue, kernel, test->dimensions, NULL, test->global, test->local[0] ? test->local : NULL, 0, NULL, NULL));
+    for (cl_uint n = 0; n < count; n++)
+        if (test->arguments[n].kind == ALIAS) send_alias(kernel, n, &test->arguments[n], &sent[test->arguments[n].within]);
+    CHECK(error = clEnqueueNDRangeKernel(queue, kernel, test->dimensions, test->offset, test->global, test->local[0] ? test->local : NULL, 0, NULL, NULL));
     CHECK(error = clFinish(queue));
     for (cl_uint n = 0; n < count; n++)
         if (sent[n].memory) fetch(&test->arguments[n], sent[n]);

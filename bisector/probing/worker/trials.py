@@ -1,0 +1,79 @@
+"""Try made-up inputs for each launch, until some stay in bounds, repeat, and write something."""
+
+import os
+from collections.abc import Sequence
+from math import gcd
+from pathlib import Path
+from typing import Any
+
+import pyopencl as cl
+
+from bisector.model import Kind
+from bisector.probe_plan import LaunchPlan, ProbePlan, is_output
+from bisector.probing.input_choices import varied
+from bisector.probing.worker.arguments import MemoryArgument, make_arguments
+from bisector.probing.worker.events import ProbeEnded
+from bisector.probing.worker.kernel import build_programs, has_kernel, run_launch
+from bisector.probing.worker.kit import Kit, error_name
+
+_LONGEST_REPORT = 200
+_GROUP_SIDES = {1: 64, 2: 8, 3: 4}
+
+
+def run_trials(kit: Kit, plan: ProbePlan, trials: Sequence[Sequence[int]]) -> None:
+    """`trials` has the choices to try for each launch.
+
+    The fact `trials` lists each launch, choice and objection. The one that has no objection yet
+    is the one that was running when the process ended.
+    """
+    programs = build_programs(kit, plan)
+    results: list[list[Any]] = []
+    for number, (launch, choices) in enumerate(zip(plan["cases"], trials, strict=True)):
+        program = programs[launch["options"]]
+        for choice in choices:
+            results.append([number, choice, None])
+            kit.note({"trials": results})
+            objection = ""
+            if has_kernel(program, launch):
+                objection = _objection(kit, program, varied(plan, launch, choice), plan["seed"])
+            results[-1][2] = objection
+            kit.note({"trials": results})
+            if not objection:
+                break
+
+
+def _objection(kit: Kit, program: Any, launch: LaunchPlan, seed: int) -> str:
+    """Say what is wrong with these inputs, or return "" if nothing is."""
+    oclgrind_log = os.environ.get("OCLGRIND_LOG")
+    try:
+        if oclgrind_log:
+            return _oclgrind_report(kit, program, launch, seed, Path(oclgrind_log))
+        arguments = make_arguments(kit, launch["args"], seed)
+        outputs = [a for a in arguments if isinstance(a, MemoryArgument) and is_output(a.plan)]
+
+        def results() -> tuple[list[str], list[bytes]]:
+            _, printed = run_launch(kit, program, launch, arguments)
+            return sorted(printed.splitlines()), [each.fetch().numbers() for each in outputs]
+
+        first = results()
+        if first == ([], [each.before.numbers() for each in outputs]):
+            return "it writes nothing"
+        return "" if results() == first else "it disagrees with itself from run to run"
+    except ProbeEnded as ended:
+        is_the_kernels = ended.symptom.kind is Kind.WRONG_RESULT
+        return f"it {ended.symptom.message} a buffer" if is_the_kernels else ended.symptom.detail
+    except cl.Error as error:
+        return f"{error.routine} returns {error_name(error)}"
+
+
+def _oclgrind_report(kit: Kit, program: Any, launch: LaunchPlan, seed: int, log: Path) -> str:
+    known = log.stat().st_size if log.exists() else 0
+    # Oclgrind runs only two work-groups here, and by itself would make them of one work-item.
+    side = _GROUP_SIDES[len(launch["global"])]
+    group = launch["local"] or [gcd(size, side) for size in launch["global"]]
+    run_launch(kit, program, launch | {"local": group}, make_arguments(kit, launch["args"], seed))
+    report = log.read_bytes()[known:].decode(errors="replace") if log.exists() else ""
+    faults = [
+        line for line in report.splitlines() if line.startswith(("Invalid", "Index", "Work-"))
+    ]
+    return f"Oclgrind says: {faults[0][:_LONGEST_REPORT]}" if faults else ""
