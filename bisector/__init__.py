@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bisector.capturing import Capture, bisect_by_capture, capture
     from bisector.errors import BisectError, InputError, SetupError
     from bisector.hunting import Night, hunt
     from bisector.model import Event, Kind, Observation, Status, Symptom
@@ -17,9 +18,33 @@ if TYPE_CHECKING:
     from bisector.session import Options, bisect, probe, test
 
 __all__ = [
-    "BisectError", "Event", "InputError", "Kind", "Night", "Observation", "Options", "Outcome",
-    "Overrides", "Probe", "Recipe", "Reproduction", "Result", "SetupError", "Status", "Symptom",
-    "bisect", "hunt", "load_probe", "load_recipe", "probe", "reproduce", "test", "typed_probe",
+    "BisectError",
+    "Capture",
+    "Event",
+    "InputError",
+    "Kind",
+    "Night",
+    "Observation",
+    "Options",
+    "Outcome",
+    "Overrides",
+    "Probe",
+    "Recipe",
+    "Reproduction",
+    "Result",
+    "SetupError",
+    "Status",
+    "Symptom",
+    "bisect",
+    "bisect_by_capture",
+    "capture",
+    "hunt",
+    "load_probe",
+    "load_recipe",
+    "probe",
+    "reproduce",
+    "test",
+    "typed_probe",
 ]  # fmt: skip
 
 _HOMES = dict.fromkeys(("Options", "bisect", "probe", "test"), "session")
@@ -28,6 +53,7 @@ _HOMES |= dict.fromkeys(("Event", "Kind", "Observation", "Status", "Symptom"), "
 _HOMES |= dict.fromkeys(("Outcome", "Result"), "result")
 _HOMES |= dict.fromkeys(("Night", "hunt"), "hunting")
 _HOMES |= dict.fromkeys(("Reproduction", "reproduce"), "reproducing")
+_HOMES |= dict.fromkeys(("Capture", "bisect_by_capture", "capture"), "capturing")
 
 
 def __getattr__(name: str) -> Any:

@@ -13,6 +13,7 @@ import typer
 from bisector.cli.bisect import bisect_command
 from bisector.cli.bundle import bundle_command
 from bisector.cli.cache import cache_command
+from bisector.cli.capture import capture_command
 from bisector.cli.check import check_command
 from bisector.cli.demo import demo_command
 from bisector.cli.doctor import doctor_command
@@ -36,6 +37,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "bisect": bisect_command,
     "test": test_command,
     "probe": probe_command,
+    "capture": capture_command,
     "hunt": hunt_command,
     "check": check_command,
     "reproduce": reproduce_command,

@@ -30,7 +30,8 @@ def demo_command(
     with kept as folder, watching() as progress:
         recipe = bisector.load_recipe(write_demo(case, Path(folder) / f"demo-{case}"))
         progress(bisector.Event("note", CASES[case].story))
-        result = bisector.bisect(recipe, replace(options, work_dir=Path(folder)), progress)
+        search = bisector.bisect_by_capture if CASES[case].is_application else bisector.bisect
+        result = search(recipe, replace(options, work_dir=Path(folder)), progress)
     if not work_dir:
         note = "The demo's files are gone now; with --work-dir DIR they are kept."
         result = replace(result, notes=(*result.notes, note), repeat_command=None, bisect_log=None)

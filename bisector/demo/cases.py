@@ -26,6 +26,8 @@ class DemoCase:
     """The probe's entry in the recipe, as YAML."""
     edits: dict[int, Edit]
     """The commits that matter, by their number in the history. All others are harmless."""
+    is_application: bool = False
+    """The probe is application.c, and the demo bisects with `--capture`."""
 
 
 _CALL = "kernel->entry(arguments, id, size);"
@@ -34,6 +36,15 @@ _BUILD = "    count_operations(program);\n"
 
 _TYPO = Edit(
     "Tidy the buffer queries", "memory.c", "int buffer_info(Object", "int buffer_info(Objet"
+)
+_BATCHES = Edit(
+    "Run work-items in batches of 64", "kernel.c", "id[0] < size[0];", "id[0] < size[0] / 64 * 64;"
+)
+_CONTRACT = Edit(
+    "Contract multiplies and adds by default",
+    "compiler.c",
+    "int contract = 0;",
+    'int contract = optimise && !strstr(program->data, "FP_CONTRACT OFF");',
 )
 _HALF = Edit(
     "Add half overloads of mad",
@@ -52,13 +63,14 @@ CASES = {
         {
             14: _TYPO,
             19: _TYPO.undone("Fix the build"),
-            23: Edit(
-                "Run work-items in batches of 64",
-                "kernel.c",
-                "id[0] < size[0];",
-                "id[0] < size[0] / 64 * 64;",
-            ),
+            23: _BATCHES,
         },
+    ),
+    "application": DemoCase(
+        "An application's result fails its validation, and nobody knows which launch is wrong.",
+        "{command: ./application}",
+        {7: _CONTRACT, 23: _BATCHES},
+        is_application=True,
     ),
     "allocation": DemoCase(
         "Large buffers used to be refused. Now they are accepted, and the kernel never runs.",
@@ -82,14 +94,7 @@ CASES = {
     "precision": DemoCase(
         "Results have drifted in their last bits, which the specification allows.",
         "fp-contract",
-        {
-            20: Edit(
-                "Contract multiplies and adds by default",
-                "compiler.c",
-                "int contract = 0;",
-                'int contract = optimise && !strstr(program->data, "FP_CONTRACT OFF");',
-            )
-        },
+        {20: _CONTRACT},
     ),
     "miscompile": DemoCase(
         "With inline helpers the work-item id turns to 0, on some runs only.",

@@ -1,12 +1,17 @@
 """Write the teaching driver's repository, and an ordinary recipe for it."""
 
+import json
 import re
+from ctypes.util import find_library
+from importlib.metadata import distribution
 from pathlib import Path
 
 from bisector.demo.cases import CASES, DemoCase
-from bisector.errors import InputError
+from bisector.errors import InputError, SetupError
 from bisector.history.git import Git
+from bisector.process import System
 from bisector.storage import empty
+from bisector.text import plain
 
 COMMITS = 32
 """This many take five halvings, which shows a search at work and is over in seconds."""
@@ -44,8 +49,28 @@ def write_demo(name: str, directory: Path) -> Path:
     recipe = directory / "recipe.yaml"
     if not recipe.exists():
         write_history(CASES[name], empty(directory / "driver"))
-        recipe.write_text(_RECIPE.format(probe=CASES[name].probe))
+        probe = CASES[name].probe
+        if CASES[name].is_application:
+            build_application(directory / "application")
+            probe = probe.replace("}", f", env: {{LOADER: {json.dumps(_loader())}}}}}")
+        recipe.write_text(_RECIPE.format(probe=probe))
     return recipe
+
+
+def build_application(program: Path) -> None:
+    source = Path(__file__).with_name("application.c")
+    run = System().run(
+        ["sh", "-c", 'cc "$@" -ldl', "sh", str(source), "-o", str(program.absolute())]
+    )
+    if run.returncode:
+        raise SetupError(f"the demo needs a C compiler named `cc`: {plain(run.stderr).strip()}")
+
+
+def _loader() -> str:
+    """Name the system's OpenCL loader, or else the one in pyopencl's wheel."""
+    wheel = distribution("pyopencl")
+    bundled = [file for file in wheel.files or () if file.name.startswith("libOpenCL")]
+    return find_library("OpenCL") or (str(wheel.locate_file(bundled[0])) if bundled else "")
 
 
 def write_history(case: DemoCase, repository: Path) -> None:

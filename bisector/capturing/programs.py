@@ -1,0 +1,90 @@
+"""Rebuild a recorded program's sources, with the headers that they included written out."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from bisector.capturing.trace import Blobs, CannotReplay
+from bisector.kernel_source import SPIRV_MAGIC, written_out
+from bisector.recipe.probe_writer import Settings
+
+_INCLUDE_OPTION = re.compile(r'(?<!\S)-I\s*("[^"]*"|\S+)')
+_INCLUDE = re.compile(rb"^[ \t]*#[ \t]*include\b", re.MULTILINE)
+_UNREPLAYABLE = {
+    "binary": "its program came from a binary; delete the application's cache of kernels, or turn "
+    "that cache off",
+    "specialised": "its program has specialisation constants",
+}
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One source, in OpenCL C or SPIR-V, and the options that it was compiled with."""
+
+    source: bytes
+    options: str
+
+    @property
+    def suffix(self) -> str:
+        return ".spv" if self.source.startswith(SPIRV_MAGIC) else ".cl"
+
+
+def write_program(blobs: Blobs, program: str, entry: str, folder: Path) -> Settings:
+    """Write the sources into the folder, and return the probe's settings that name them."""
+    description = blobs.json(program)
+    units = _units(blobs, program)
+    # The probe's `kernel` is the file in which its arguments' names and types are looked up.
+    defines_entry = re.compile(rb"\b%b\s*\([^;]*\{" % re.escape(entry.encode()))
+    first, *others = sorted(units, key=lambda unit: not defines_entry.search(unit.source))
+    settings: Settings = {"kernel": f"kernel{first.suffix}", "options": first.options}
+    (folder / settings["kernel"]).write_bytes(first.source)
+    if "units" in description:
+        files = {}
+        for number, unit in enumerate(others, 1):
+            name = f"linked{number}{unit.suffix}"
+            (folder / name).write_bytes(unit.source)
+            files[name] = unit.options
+        settings["link"] = {"files": files, "options": blobs.text(description["options"])}
+    return settings
+
+
+def _units(blobs: Blobs, program: str) -> list[Unit]:
+    description = blobs.json(program)
+    if "unreplayable" in description:
+        raise CannotReplay(_UNREPLAYABLE[blobs.text(description["unreplayable"])])
+    if "units" in description:
+        return [unit for each in filter(None, description["units"]) for unit in _units(blobs, each)]
+    source = blobs.path(description["source"]).read_bytes()
+    options = blobs.text(description["options"])
+    if source.startswith(SPIRV_MAGIC):
+        return [Unit(source, options)]
+
+    # Each list ends with a null, which spares the layer from leaving out a last comma.
+    headers = [
+        (blobs.text(folder), blobs.text(name), Path(blobs.text(path)), text)
+        for folder, name, path, text in filter(None, description["headers"])
+    ]
+    embedded = {blobs.text(name): text for name, text in filter(None, description["embedded"])}
+    folders = [folder.strip('"') for folder in _INCLUDE_OPTION.findall(options)]
+
+    def find(name: str, quoted: bool, includer: Path) -> tuple[Path, bytes] | None:
+        if name in embedded:
+            return Path("/embedded", name), blobs.path(embedded[name]).read_bytes()
+        for wanted in (str(includer.parent), *folders, "."):
+            for folder, found_as, path, text in headers:
+                if (folder, found_as) == (wanted, name):
+                    return path, blobs.path(text).read_bytes()
+        return None
+
+    source = written_out(source, Path("/program"), find)
+    if not _INCLUDE.search(source):
+        return [Unit(source, _INCLUDE_OPTION.sub("", options).strip())]
+
+    # An include that a macro names is still looked for in the application's own folders.
+    def absolute(option: re.Match[str]) -> str:
+        quote = '"' if option[1].startswith('"') else ""
+        path = os.path.join(blobs.text(description["directory"]), option[1].strip('"'))
+        return f"-I {quote}{path}{quote}"
+
+    return [Unit(source, _INCLUDE_OPTION.sub(absolute, options))]

@@ -1,0 +1,245 @@
+"""Write one recorded launch as a probe, and see whether it tells the two sides apart."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from math import ceil
+from pathlib import Path
+
+import numpy as np
+
+from bisector.capturing.allowance import Allowance, allowance
+from bisector.capturing.arguments import write_arguments
+from bisector.capturing.distance import Distance, distance
+from bisector.capturing.element_types import float_type_of
+from bisector.capturing.programs import write_program
+from bisector.capturing.recorder import Side, Sides
+from bisector.capturing.trace import CannotReplay, Trace
+from bisector.errors import InputError
+from bisector.model import Kind, Observation, Symptom, median_metric
+from bisector.probe_plan import is_output, output_name
+from bisector.probing.reference import Reference
+from bisector.recipe import Probe, load_probe
+from bisector.recipe.probe_writer import CAPTURED, Settings, as_yaml
+from bisector.recipe.signature import Kernel, read_program
+from bisector.search.matching import NO_VERDICT
+from bisector.search.metrics import measure_change
+from bisector.session.limits import with_own_timeout
+from bisector.storage import empty
+
+_CHECKS = 2
+"""The good side is run this often against its own outputs, to find those that vary."""
+_TRIES_FOR_A_FLAKY_FAULT = 4
+_TIMED_SECONDS = 0.5
+_MOST_TIMED_RUNS = 200
+_NOTICEABLE_SLOWDOWN = 0.25
+# A gross fault gets a tolerance far below it, so that another rounding does not look like it.
+_GROSS = 1e-3
+_TOLERANCE = 1e-5
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A probe that passes on the good side and fails on the bad one."""
+
+    index: int | None
+    """The launch's number, or None for a build."""
+    kernel: str | None
+    symptom: Symptom
+    folder: Path
+    distance: float = 1.0
+    allowance: Allowance | None = None
+    notes: tuple[str, ...] = ()
+
+
+class Unsteady(CannotReplay):
+    """The launch's outputs vary from run to run on the good side."""
+
+
+class Replay:
+    """One launch or one build, as a probe in a folder of its own. Methods raise CannotReplay."""
+
+    def __init__(self, sides: Sides, application: Probe, folder: Path) -> None:
+        self._sides = sides
+        self._folder = empty(folder / "probe")
+        self._scratch = folder
+        self._settings: Settings = {"version": 1, "about": CAPTURED}
+        if compare := application.spec.compare.model_dump(by_alias=True, exclude_defaults=True):
+            self._settings["compare"] = compare
+        if application.spec.timeout:
+            self._settings["timeout"] = application.spec.timeout
+        self._slowest_pass: float | None = None
+        self._kernel: Kernel | None = None
+
+    def build(self, trace: Trace, program: str) -> Difference | None:
+        self._settings |= write_program(trace.blobs, program, "", self._folder)
+        self._settings["compile-only"] = True
+        self._passing_run()
+        symptom = self._run(self._sides.bad).symptom
+        return None if symptom.passed else Difference(None, None, symptom, self._folder)
+
+    def launch(
+        self, trace: Trace, index: int, *, is_sure: bool, is_racy: bool
+    ) -> Difference | None:
+        """Return the difference, if there is one.
+
+        `is_sure` says that the application went wrong here, so that a pass may be luck. `is_racy`
+        says that two runs of the application on the good side differed here.
+        """
+        self._write_launch(trace, index)
+        expected = Reference(empty(self._scratch / "good"))
+        self._passing_run(record=expected)
+        if self._read_bytes_as_floats(expected):
+            self._passing_run(record=Reference(empty(expected.directory)))
+        actual = Reference(empty(self._scratch / "bad"))
+        for _ in range(_TRIES_FOR_A_FLAKY_FAULT if is_sure else 1):
+            run = self._run(self._sides.bad, against=expected, record=actual)
+            if not run.symptom.passed:
+                break
+        else:
+            return None
+        if run.symptom.kind in NO_VERDICT:
+            raise CannotReplay(f"on the bad side, the replay ends in {run.symptom}")
+        found = Difference(index, trace.kernel(index), run.symptom, self._folder)
+        varying = self._varying_outputs(expected)
+        if is_racy and not varying and run.symptom.kind is Kind.WRONG_RESULT:
+            raise Unsteady("its outputs vary from run to run on the good side")
+        if varying:
+            names = ", ".join(sorted(varying))
+            found = replace(
+                found, notes=(f"{names} varies on the good side, and is not compared.",)
+            )
+        outputs = self._keep_expected(expected, varying)
+        if run.symptom.kind is not Kind.WRONG_RESULT:
+            return found
+        differing = [name for name in run.facts.get("differs", ()) if name in outputs]
+        if not differing:
+            raise Unsteady("its outputs vary from run to run on the good side")
+        pairs = [(actual.load(name), expected.load(name)) for name in differing]
+        distances = [distance(a, b) for a, b in pairs if a is not None and b is not None]
+        return self._measured(found, max(distances, key=lambda each: each.relative))
+
+    def timed_launch(self, trace: Trace, index: int) -> Difference | None:
+        self._write_launch(trace, index)
+        seconds = max(int(trace.launches["nanoseconds"][index]) / 1e9, 1e-6)
+        self._settings["runs"] = min(ceil(_TIMED_SECONDS / seconds), _MOST_TIMED_RUNS)
+        self._settings |= {"metric": {"better": "lower"}, "expect": {}}
+        runs: dict[str, list[Observation]] = {"good": [self._passing_run()], "bad": []}
+
+        def timed(name: str, side: Side) -> Observation:
+            runs[name].append(self._run(side))
+            return runs[name][-1]
+
+        turns = [partial(timed, "good", self._sides.good), partial(timed, "bad", self._sides.bad)]
+        change = measure_change(
+            turns, baseline=0, old=0, new=1, better="lower", threshold=_NOTICEABLE_SLOWDOWN
+        )
+        if change is None or change.moved != "worse":
+            return None
+        good, bad = median_metric(runs["good"]), median_metric(runs["bad"])
+        symptom = Symptom(Kind.SLOW, f"the replay takes {bad:.3g} s, against {good:.3g} s")
+        return Difference(index, trace.kernel(index), symptom, self._folder, distance=0.0)
+
+    def verified(self, found: Difference) -> Difference | None:
+        """Run the probe as it is written, on both sides."""
+        if found.symptom.kind is not Kind.WRONG_RESULT:
+            self._probe()
+            return found
+        self._passing_run()
+        for _ in range(_TRIES_FOR_A_FLAKY_FAULT):
+            if not (symptom := self._run(self._sides.bad).symptom).passed:
+                return replace(found, symptom=symptom)
+        return None
+
+    def _write_launch(self, trace: Trace, index: int) -> None:
+        blobs, entry = trace.blobs, trace.kernel(index)
+        launch = blobs.json(trace.saved[index])
+        program = blobs.json(int(trace.launches["kernel"][index]))["program"]
+        settings = self._settings
+        settings |= write_program(blobs, program, entry, self._folder)
+        path = self._folder / settings["kernel"]
+        if path.suffix == ".cl":
+            kernels = read_program(path, path.read_bytes(), settings["options"]).kernels
+            self._kernel = kernels.get(entry)
+        parameters = self._kernel.parameters if self._kernel else None
+        settings |= {"entry": entry, "global": launch["global"]}
+        settings |= {key: launch[key] for key in ("local", "offset") if any(launch[key])}
+        settings["args"] = write_arguments(launch["values"], parameters, blobs, self._folder)
+
+    def _read_bytes_as_floats(self, outputs: Reference) -> bool:
+        """Change the type of each output that has no telling one. Says whether there was any."""
+        changed = False
+        for name, argument in self._settings["args"].items():
+            untyped = ("char", "uchar") if self._kernel else ("uint", "uchar")
+            array = outputs.load(name) if argument.get("buffer") in untyped else None
+            if array is not None and (type_name := float_type_of(array.reshape(-1).view(np.uint8))):
+                argument["buffer"] = type_name
+                del argument["count"]
+                changed = True
+        return changed
+
+    def _varying_outputs(self, expected: Reference) -> set[str]:
+        varying: set[str] = set()
+        for _ in range(_CHECKS):
+            run = self._run(self._sides.good, against=expected)
+            if not run.symptom.passed and "differs" not in run.facts:
+                raise Unsteady(f"on the good side, the replay sometimes ends in {run.symptom}")
+            varying.update(run.facts.get("differs", ()))
+        return varying
+
+    def _keep_expected(self, expected: Reference, varying: set[str]) -> set[str]:
+        """Write the good side's steady outputs into the probe, and return their names."""
+        launch = self._probe().plan["cases"][0]
+        files = {}
+        kept: set[str] = set()
+        for argument in filter(is_output, launch["args"]):
+            name, layout = argument["name"], argument["layout"]
+            members = {output_name(launch, name, each["name"]): each for each in layout["members"]}
+            if varying & members.keys():
+                self._settings["args"][name]["role"] = "in"
+                continue
+            raw = np.fromfile(argument["file"], np.uint8).reshape(-1, layout["size"])
+            for output, member in members.items():
+                values = expected.load(output)
+                assert values is not None
+                columns = np.array(values).view(np.uint8).reshape(len(raw), -1)
+                raw[:, member["offset"] : member["offset"] + columns.shape[1]] = columns
+            files[name] = f"{name}.expected.bin"
+            raw.tofile(self._folder / files[name])
+            kept |= members.keys()
+        self._settings["expect"] = {"files": files}
+        return kept
+
+    def _measured(self, found: Difference, worst: Distance) -> Difference:
+        if worst.relative > _GROSS and worst.ulps is not None and "compare" not in self._settings:
+            near_zero = float(f"{min(_TOLERANCE * worst.usual, 0.1):.1g}")
+            self._settings["compare"] = {"rel": _TOLERANCE, "abs": near_zero}
+        allowed = None
+        if self._kernel:
+            source = (self._folder / self._settings["kernel"]).read_text(errors="replace")
+            allowed = allowance(self._kernel.code, source, self._settings["options"], worst)
+        return replace(found, distance=worst.relative, allowance=allowed)
+
+    def _probe(self) -> Probe:
+        path = self._folder / "probe.yaml"
+        path.write_text(as_yaml(self._settings), encoding="utf-8", errors="replace")
+        try:
+            return load_probe(path)
+        except InputError as error:
+            raise CannotReplay(f"it is not a valid probe ({error})") from None
+
+    def _passing_run(self, record: Reference | None = None) -> Observation:
+        run = self._run(self._sides.good, record=record)
+        if not run.symptom.passed:
+            raise CannotReplay(f"on the good side, the replay ends in {run.symptom}")
+        return run
+
+    def _run(
+        self, side: Side, against: Reference | None = None, record: Reference | None = None
+    ) -> Observation:
+        probe, attempt = self._probe(), side.attempt()
+        limits = with_own_timeout(probe, attempt.limits, self._slowest_pass)
+        attempt = replace(attempt, limits=limits, against=against, record=record)
+        run = self._sides.runner(probe).run(attempt)
+        if run.symptom.passed:
+            self._slowest_pass = max(run.seconds, self._slowest_pass or 0.0)
+        return run

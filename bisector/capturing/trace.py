@@ -1,0 +1,142 @@
+"""Read what the layer wrote during one run of an application."""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bisector.model import Observation
+from bisector.text import plain
+
+RECORD = np.dtype(
+    [
+        *((name, "u8") for name in ("started", "kernel", "name", "inputs", "outputs")),
+        *((name, "u8") for name in ("sum before", "sum after", "nanoseconds")),
+        ("occurrence", "u4"),
+        ("state", "i4"),
+    ]
+)
+"""The struct `Record` in layer/launch.h."""
+
+Call = dict[str, Any]
+"""One line of a process's file `calls`."""
+
+
+class State(IntEnum):
+    """How far a launch was recorded. A number below zero is the driver's error code."""
+
+    RUNNING = 0
+    DONE = 1
+    HELD_BACK = 2
+    USES_SVM = 3
+    USES_PIPE = 4
+    TOO_LARGE = 5
+    UNREADABLE = 6
+
+
+class CannotReplay(Exception):
+    """A launch cannot be made into a probe. The message says why."""
+
+
+@dataclass(frozen=True)
+class Blobs:
+    """The files that all runs of one capture share. Each is named after its hash."""
+
+    directory: Path
+
+    def path(self, name: str | int) -> Path:
+        """Raises CannotReplay if the layer could not write it."""
+        path = self.directory / (name if isinstance(name, str) else f"{name:016x}")
+        if not path.is_file():
+            raise CannotReplay("its program or its data could not be recorded")
+        return path
+
+    def text(self, name: str | int) -> str:
+        return os.fsdecode(self.path(name).read_bytes())
+
+    def json(self, name: str | int) -> Any:
+        return json.loads(self.path(name).read_bytes())
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The launches of all the run's processes, in the order in which they started."""
+
+    run: Observation
+    blobs: Blobs
+    layer_loaded: bool
+    launches: NDArray[Any]
+    calls: list[Call]
+    saved: dict[int, str]
+    """The blob that describes each launch whose contents were kept, by the launch's index."""
+    unfinished_builds: list[str]
+
+    def kernel(self, index: int) -> str:
+        return self.name(int(self.launches["name"][index]))
+
+    def name(self, name_hash: int) -> str:
+        return plain(self.blobs.text(name_hash))
+
+    @property
+    def keys(self) -> NDArray[np.uint64]:
+        """Identify each launch across runs, by its kernel's name and how often that came before."""
+        keys: NDArray[np.uint64] = self.launches["name"] + self.launches["occurrence"]
+        return keys
+
+    @property
+    def digests(self) -> NDArray[np.uint64]:
+        done = self.launches["state"] == State.DONE
+        return np.union1d(self.launches["inputs"][done], self.launches["outputs"][done])
+
+    def with_key(self, key: str) -> list[Call]:
+        return [call for call in self.calls if key in call]
+
+
+def read_trace(run: Observation, folder: Path) -> Trace:
+    processes = _processes_of_the_last_start(folder)
+    parts = [np.fromfile(process / "launches", RECORD) for process in processes]
+    launches = np.concatenate([np.empty(0, RECORD), *parts])
+    # A record that was never written is all zeros.
+    order = np.argsort(launches["started"], kind="stable")[(launches["started"] == 0).sum() :]
+    index_of = np.empty(len(launches), np.int64)
+    index_of[order] = np.arange(len(order))
+
+    calls: list[Call] = []
+    saved: dict[int, str] = {}
+    unfinished: list[str] = []
+    first = 0
+    for process, part in zip(processes, parts, strict=True):
+        own = _read_calls(process / "calls")
+        for call in own:
+            if "saved" in call:
+                saved[int(index_of[first + call["saved"]])] = call["launch"]
+            elif "building" in call:
+                unfinished.append(call["building"])
+            elif call.get("built") in unfinished:
+                unfinished.remove(call["built"])
+        calls += own
+        first += len(part)
+    blobs = Blobs(folder.parent / "blobs")
+    return Trace(run, blobs, bool(processes), launches[order], calls, saved, unfinished)
+
+
+def _processes_of_the_last_start(folder: Path) -> list[Path]:
+    """A command is started again if it loaded other drivers. Each start has its own token."""
+    processes = sorted(folder.glob("process-*"), key=lambda process: process.stat().st_mtime_ns)
+    tokens = [process.name.split("-")[1] for process in processes]
+    last = next(filter(None, reversed(tokens)), "")
+    return [each for each, token in zip(processes, tokens, strict=True) if token in (last, "")]
+
+
+def _read_calls(path: Path) -> list[Call]:
+    calls = []
+    for line in path.read_bytes().splitlines():
+        with suppress(ValueError):  # A crash can leave half a line.
+            calls.append(json.loads(line))
+    return calls

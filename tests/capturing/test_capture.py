@@ -1,0 +1,202 @@
+"""From an application to the launch that goes wrong, on real drivers."""
+
+import json
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+import yaml
+
+import bisector
+from bisector import Kind
+from bisector.demo import write_demo
+from bisector.demo.cases import Edit
+from bisector.demo.history import build_application
+from tests.helpers import POCL, PYTHON, cli, cli_json, git, teaching_driver
+
+SAMPLES = Path(__file__).parent
+pytestmark = pytest.mark.usefixtures("shared_cache")
+
+
+@pytest.fixture(scope="module")
+def launcher(tmp_path_factory):
+    program = tmp_path_factory.mktemp("launcher") / "launcher"
+    subprocess.run(["cc", SAMPLES / "launcher.c", "-o", program, "-lOpenCL"], check=True)
+    return program
+
+
+@pytest.fixture
+def capture(tmp_path, launcher, teaching):
+    """Launch kernels in turn on one buffer of floats. The good side defines GOOD."""
+
+    def run(bodies, order, icd=teaching, against="-DGOOD", first="", **keys):
+        source = "#ifdef GOOD\n#define BAD 0\n#else\n#define BAD 1\n#endif\n"
+        source += "#define X x[get_global_id(0)]\n"
+        for name, body in bodies.items():
+            source += f"kernel void {name}(global float *x, int n) {{ {body} }}\n"
+        (tmp_path / "k.cl").write_text(source)
+        command = f"{first}{launcher} k.cl {order}"
+        application = bisector.typed_probe(command, keys, directory=tmp_path)
+        shutil.rmtree(tmp_path / "out", ignore_errors=True)
+        return bisector.capture(application, icd, str(against), tmp_path / "out")
+
+    return run
+
+
+def test_one_ulp_early_does_not_hide_garbage_later_in_the_same_kernel(capture):
+    step = "X += 0.001f; if (BAD && n == 3) X *= 1.0000001f; if (BAD && n == 40) X *= -7;"
+    result = capture({"move": step}, "move " * 45)
+    assert (result.status, result.found.index, result.found.kernel) == ("found", 40, "move")
+    assert result.found.allowance.allowed == "no"
+    assert [(each.index, each.allowance.allowed) for each in result.others] == [(3, "likely")]
+
+
+def test_a_tolerance_lets_a_rounding_pass(capture):
+    bodies = {"move": "X *= 1 + BAD * 1e-7f;"}
+    assert capture(bodies, "move").found.index == 0
+    assert capture(bodies, "move", ulps="4").status == "same"
+
+
+def test_a_launch_that_varies_is_not_blamed_and_hides_nothing(capture):
+    noise = "#ifndef __OPENCL_VERSION__\nint getpid(void); X += getpid() % 10007;\n#endif\n"
+    bodies = {"noise": f"\n{noise}", "scale": "X *= 2 + BAD;"}
+    result = capture(bodies, "noise scale")
+    assert (result.found.index, result.others) == (1, ())
+    assert "noise is not blamed" in result.notes[0]
+
+
+def test_the_same_driver_twice_is_the_same_and_writes_nothing(capture, teaching, tmp_path):
+    result = capture({"add": "X += 1;"}, "add add", against=teaching)
+    assert (result.status, result.launches, result.probe) == ("same", 2, None)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["k.cl"]
+
+
+@pytest.mark.parametrize(
+    ("body", "kind", "index"),
+    [
+        ("if (BAD && n == 2) *(volatile int *)0 = 0;", Kind.CRASH, 2),
+        ("while (BAD && *(volatile int *)&n == 1);", Kind.HANG, 1),
+        ("int sizes[1 - 2 * BAD];", Kind.COMPILE_ERROR, None),
+    ],
+)
+def test_the_launch_or_the_build_that_the_application_does_not_get_through(
+    capture, body, kind, index
+):
+    result = capture({"f": body}, "f f f f", **({"timeout": "3s"} if kind is Kind.HANG else {}))
+    assert (result.found.symptom.kind, result.found.index) == (kind, index)
+
+
+def test_the_kernel_that_lost_the_most_time(capture):
+    spin = "for (volatile int i = 0; i < 10000 + BAD * 400000; i++);"
+    result = capture({"quick": "X += 1;", "spin": spin}, "quick " + "spin " * 30)
+    assert (result.found.symptom.kind, result.found.kernel) == (Kind.SLOW, "spin")
+
+
+def test_launches_are_counted_across_child_processes(capture, launcher):
+    result = capture({"a": "X += 1;", "b": "X += BAD;"}, "a b", first=f"{launcher} k.cl a a; ")
+    assert (result.found.index, result.launches) == (3, 4)
+
+
+def test_a_cached_binary_is_refused_and_one_from_this_run_is_traced(capture, tmp_path):
+    for _ in range(2):
+        result = capture({"f": "X += BAD;"}, "f", icd=POCL, first="CACHE=cached.bin ")
+        assert (result.status, (tmp_path / "cached.bin").exists()) == ("found", True)
+
+
+def test_another_answer_and_an_error_are_named_where_the_host_parts(capture, teaching, tmp_path):
+    smaller = teaching_driver(tmp_path / "d", Edit("", "driver.h", "(16 * MIB)", "16"))
+    result = capture({"f": "X += 1;"}, "f", icd=smaller, against=teaching)
+    assert result.status == "inconclusive"
+    assert result.divergence[0].startswith("clCreateBuffer returns error -61 after 0 launches")
+    assert "CL_DEVICE_MAX_MEM_ALLOC_SIZE is 16, and 16777216 on the good side" in result.divergence
+
+
+def test_an_application_that_launches_nothing(capture):
+    result = capture({"f": ""}, "")
+    assert (result.status, "launched no kernel" in result.reason) == ("inconclusive", True)
+
+
+def python_application(name, output):
+    command = f"{PYTHON} {SAMPLES / 'application.py'} {name}"
+    return cli_json(
+        "capture", "--run", command, "--icd", POCL, "--against", "-DGOOD", "--output", output
+    )
+
+
+@pytest.mark.parametrize(("name", "kernel"), [("memory", "every"), ("images", "shade")])
+def test_what_a_launch_can_have_reaches_a_c_program(tmp_path, name, kernel):
+    code, result = python_application(name, tmp_path / "out")
+    assert (code, result["launch"]["index"], result["launch"]["kernel"]) == (0, 0, kernel)
+    args = yaml.safe_load(Path(result["probe"]).read_text())["args"]
+    if name == "memory":
+        assert (args["part"]["within"], args["part"]["offset"]) == ("whole", 1024)
+        assert (args["lone"]["offset"], args["host"]["align"], args["p"]["scalar"]) == (
+            2048,
+            4,
+            "pair",
+        )
+    else:
+        assert (args["in"]["format"], args["in"]["shape"]) == (["bgra", "unorm-int8"], "array")
+
+    archive = tmp_path / "b.tar.gz"
+    run = cli(
+        "bundle", result["probe"], "--icd", POCL, "--output", archive, "--work-dir", tmp_path / "w"
+    )
+    assert "holds the application's source and data" in run.stdout + run.stderr
+    with tarfile.open(archive) as bundle:
+        bundle.extractall(tmp_path)
+    # The expected values are the good side's, which the program's own check must reproduce.
+    source = tmp_path / "b" / ("kernel.cl" if name == "memory" else "linked1.cl")
+    script = f"cc repro.c -o repro -lOpenCL && OCL_ICD_VENDORS={POCL} ./repro"
+    assert subprocess.run(script, shell=True, cwd=tmp_path / "b").returncode == 1
+    source.write_text(f"#define GOOD\n{source.read_text()}")
+    assert subprocess.run(script, shell=True, cwd=tmp_path / "b").returncode == 0
+
+
+def test_a_launch_behind_a_user_event_is_recorded(tmp_path):
+    assert python_application("gated", tmp_path / "out")[1]["launch"]["kernel"] == "late"
+
+
+def test_shared_virtual_memory_is_named_and_not_replayed(tmp_path):
+    code, result = python_application("svm", tmp_path / "out")
+    assert (code, result["status"]) == (1, "inconclusive")
+    assert "shared cannot be replayed: it uses shared virtual memory" in result["notes"][0]
+
+
+def test_a_folder_with_files_is_refused(tmp_path):
+    (tmp_path / "mine").write_text("")
+    run = cli("capture", "--run", "true", "--icd", POCL, "--against", POCL, "--output", tmp_path)
+    assert (run.returncode, "not an empty directory" in run.stderr) == (2, True)
+
+
+def test_a_bisection_uses_the_replay_and_the_application_confirms_it(tmp_path):
+    recipe = write_demo("application", tmp_path / "demo")
+    build_application(tmp_path / "app")
+    counting = f"echo >> {tmp_path}/runs; {tmp_path}/app"
+    arguments = [recipe, "--run", counting, "--capture", "--work-dir", tmp_path / "work"]
+    arguments += ["--good", "v1.1~12", "--bad", "v1.1~8"]
+    _, result = cli_json(*arguments)
+    assert result["commits"][result["culprit"]]["subject"] == "Run work-items in batches of 64"
+    assert result["capture"]["launch"]["kernel"] == "summarise"
+    assert len((tmp_path / "runs").read_text()) <= 6
+    assert cli_json(*arguments)[1]["builds"] == 0
+    report = cli("report", recipe, "--work-dir", tmp_path / "work").stdout
+    assert "launch 40, of summarise" in report
+
+    stored = json.loads((tmp_path / "work/captured/capture.json").read_text())
+    sample = json.loads((SAMPLES.parent / "formats/capture-1.json").read_text())
+    assert (stored["format"], stored["capture"].keys()) >= (1, sample["capture"].keys())
+
+
+def test_if_the_application_disagrees_it_is_the_probe(tmp_path):
+    recipe = write_demo("application", tmp_path / "demo")
+    repo = tmp_path / "demo/driver"
+    # The application ignores the wrong sums, and fails for another reason at the next commit.
+    later = git(repo, "rev-parse", "v1.1~7")
+    command = f'{tmp_path}/demo/application; ! grep -aq "0[.]2[6-9]" "$PREFIX/lib/libteaching.so"'
+    ends = ["--good", "v1.1~10", "--bad", "v1.1~6", "--work-dir", tmp_path / "work"]
+    _, result = cli_json(recipe, "--run", command, "--capture", *ends)
+    assert result["culprit"] == later
+    assert result["notes"][0].startswith("The application itself is the probe, since the replay")
