@@ -9,8 +9,8 @@ from typing import Literal
 Guess = Literal["good", "bad"]
 
 VERDICT_WORD = re.compile(
-    r"\b(?:(?P<good>good|work(?:s|ed|ing)?(?![ -]?(?:group|item|size))|pass(?:es|ed|ing)?|fine|ok)"
-    r"|bad|fail\w*|crash\w*|hangs?|abort\w*|broke\w*|wrong|slow\w*)\b",
+    r"\b(?:(?P<good>good|work(?:s|ed|ing)?(?! (?:group|item|size))|pass(?:es|ed|ing)?|fine|ok)"
+    r"|bad|fail\w*|crash\w*|hangs?|abort\w*|broke\w*|wrong|slow\w*)\b(?!-\w)",
     re.IGNORECASE,
 )
 _NEGATION = re.compile(r"(?:\bnot?|n't|\bnever|\bstopped|\bwithout)\b(?:\s+\w+){0,2}\s*$", re.I)

@@ -52,7 +52,7 @@ _BEFORE: dict[str, Cue] = {
     r"(?: \w+){0,2}?,? (?:by|in|with|as|since|after|via|see)|\bfix|(?<!git )\brevert": Cue(
         "fix", STATED
     ),
-    r"\bbisect\w*(?: \w+){0,5}? (?:to|at|on|got)|\bblames?|\breverting|\bcause"
+    r"\bbisect\w*\b(?! started)(?: \w+){0,5}? (?:to|at|on|got)|\bblames?|\breverting|\bcause"
     r"|\bbisect\w*(?: (?:says|blames|gives|gave|found|shows|result|identified))?"
     r"|\b(?:introduced|caused|broke|regress\w+|triggered|started)(?: \w+){0,2}?"
     r" (?:by|in|with|since|from|after)|\bbroken by|\bregressed": Cue("claimed", STATED),

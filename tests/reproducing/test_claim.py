@@ -186,6 +186,7 @@ def test_it_does_not_guess(world, form, candidates):
         ("Release_v1.0.0-2-g{culprit:.8}", "culprit="),
         ("1.0.1.r9.g{other:.7}-1 crashes", "bad="),
         ("https://example.org/acme/releases/tag/v1.0.1 (build-7)", "early= bad="),
+        ("(no branch, bisect started on {late:.9})\nbisect/good-1-1-g{early:.9}", "early= late="),
         ("1.0.1~rc2-1 and 1.0.1-rc1", "late="),
         ("OpenCL 1.0, OpenCL C 1.0, 11.0.1, 1.0.10 and 2.1.0.1", ""),
     ],
