@@ -161,6 +161,7 @@ ProbePlan = TypedDict(
         # A kernel probe may have these.
         "link": LinkPlan,
         "undefined": list[UndefinedName],
+        "captured": bool,  # the launch is one that an application made
         "own checks": bool,  # a piglit header gives the inputs and the expected values
         "sizes given": bool,  # only the arguments are made up
         "fixed groups": list[str],  # the kernels that require a work-group size

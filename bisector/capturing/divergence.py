@@ -19,33 +19,37 @@ _QUERIES = {
     0x101E: "CL_DEVICE_GLOBAL_MEM_CACHE_SIZE", 0x101F: "CL_DEVICE_GLOBAL_MEM_SIZE",
     0x1020: "CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE", 0x1022: "CL_DEVICE_LOCAL_MEM_TYPE",
     0x1023: "CL_DEVICE_LOCAL_MEM_SIZE", 0x102B: "CL_DEVICE_NAME", 0x102C: "CL_DEVICE_VENDOR",
-    0x102D: "CL_DRIVER_VERSION", 0x102F: "CL_DEVICE_VERSION", 0x1030: "CL_DEVICE_EXTENSIONS",
+    0x102D: "CL_DRIVER_VERSION", 0x102F: "CL_DEVICE_VERSION",
     0x1032: "CL_DEVICE_DOUBLE_FP_CONFIG", 0x1033: "CL_DEVICE_HALF_FP_CONFIG",
     0x1035: "CL_DEVICE_HOST_UNIFIED_MEMORY", 0x103D: "CL_DEVICE_OPENCL_C_VERSION",
     0x11B0: "CL_KERNEL_WORK_GROUP_SIZE", 0x11B2: "CL_KERNEL_LOCAL_MEM_SIZE",
     0x11B3: "CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE", 0x11B4: "CL_KERNEL_PRIVATE_MEM_SIZE",
 }  # fmt: skip
-_TEXTS = {0x102B, 0x102C, 0x102D, 0x102F, 0x1030, 0x103D}
-_LABELS = _TEXTS - {0x1030}
+_EXTENSIONS = 0x1030
+_LABELS = {0x102B, 0x102C, 0x102D, 0x102F, 0x103D}
 """These differ between any two builds, and seldom steer an application. They are listed last."""
 _HANDLES = {0x1031, 0x1042}
 _MOST_LISTED = 6
 _LONGEST_ANSWER = 80
 
 
-def divergence(good: Trace, bad: Trace) -> list[str]:
-    """List the new errors, the launch at which the sides part, and the answers given before it."""
+def divergence(good: Trace, bad: Trace, found: int | None) -> list[str]:
+    """List the new errors, the launch at which the sides part, and the answers given before it.
+
+    With the index of a launch that was `found`, only what came before that one counts.
+    """
+    last = len(bad.launches) + 1 if found is None else found
     known = {(call["call"], call["error"]) for call in good.with_key("call")}
     lines = [
         f"{call['call']} returns error {call['error']} after {call['launches']} launches, and "
         "does not on the good side"
         for call in bad.with_key("call")
-        if (call["call"], call["error"]) not in known
+        if (call["call"], call["error"]) not in known and call["launches"] <= last
     ]
     parting = _first_other_inputs(good, bad)
-    if parting is not None:
+    if parting is not None and parting < last:
         lines.append(_describe_parting(good, bad, parting))
-    if not lines and bad.run.symptom.passed:
+    if not lines and (bad.run.symptom.passed or found is not None):
         return []
     before = len(bad.launches) if parting is None else parting
     return lines + _other_answers(good, bad, before)[:_MOST_LISTED]
@@ -77,7 +81,9 @@ def _other_answers(good: Trace, bad: Trace, before: int) -> list[str]:
         theirs = answers.get((call["query"], call["kernel"]), call)
         if call["launches"] > before or call["query"] in _HANDLES:
             continue
-        if theirs["answer"] != call["answer"]:
+        if theirs["answer"] != call["answer"] and call["query"] == _EXTENSIONS:
+            lines += _other_extensions(_words(good, theirs), _words(bad, call))
+        elif theirs["answer"] != call["answer"]:
             name = _QUERIES.get(call["query"], f"the query {call['query']:#x}")
             if int(call["kernel"], 16):
                 name += f" of {bad.name(int(call['kernel'], 16))}"
@@ -87,9 +93,20 @@ def _other_answers(good: Trace, bad: Trace, before: int) -> list[str]:
     return lines
 
 
+def _words(trace: Trace, call: Call) -> set[str]:
+    return set(plain(trace.blobs.text(call["answer"])).split())
+
+
+def _other_extensions(good: set[str], bad: set[str]) -> list[str]:
+    changes = {"lacks": good - bad, "alone has": bad - good}
+    return [
+        f"the bad side {how} {' '.join(sorted(names))}" for how, names in changes.items() if names
+    ]
+
+
 def _answer(trace: Trace, call: Call) -> str:
     raw = trace.blobs.path(call["answer"]).read_bytes()
-    if call["query"] in _TEXTS or len(raw) % 4:
+    if call["query"] in _LABELS or len(raw) % 4:
         return repr(plain(raw.decode(errors="replace"))[:_LONGEST_ANSWER])
     numbers = np.frombuffer(raw, np.uint32 if len(raw) % 8 else np.uint64)
     return " x ".join(map(str, numbers))[:_LONGEST_ANSWER]

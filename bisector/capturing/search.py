@@ -201,7 +201,7 @@ class LaunchSearch:
         what = "a build" if found.index is None else f"launch {found.index}, of {found.kernel},"
         reason = f"{what} goes wrong. Its replay fails on the bad side and passes on the good one"
         others = sorted((each for each, _ in self._found), key=lambda each: -each.distance)
-        ending = self._ending("found", reason, good, bad)
+        ending = self._ending("found", reason, good, bad, found.index or 0)
         return replace(ending, found=replace(found, folder=output), others=tuple(others))
 
     def _empty_ending(self, good: Trace, bad: Trace) -> Capture:
@@ -224,14 +224,19 @@ class LaunchSearch:
         return self._ending("inconclusive", reason, good, bad)
 
     def _ending(
-        self, status: Literal["found", "same", "inconclusive"], reason: str, good: Trace, bad: Trace
+        self,
+        status: Literal["found", "same", "inconclusive"],
+        reason: str,
+        good: Trace,
+        bad: Trace,
+        found: int | None = None,
     ) -> Capture:
         notes = [f"{name} is not blamed: {why}." for name, why in self._unsteady.items()]
         notes += [f"{name} cannot be replayed: {why}." for name, why in self._unchecked.items()]
         outcomes = {"good": good.run.symptom}
         if bad is not good:
             outcomes["bad"] = bad.run.symptom
-        differences = divergence(good, bad) if bad is not good else []
+        differences = divergence(good, bad, found) if bad is not good else []
         runs = self.recorder.runs
         return Capture(
             status, reason, len(bad.launches), runs, outcomes,

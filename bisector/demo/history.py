@@ -73,19 +73,19 @@ def _loader() -> str:
     return find_library("OpenCL") or (str(wheel.locate_file(bundled[0])) if bundled else "")
 
 
-def write_history(case: DemoCase, repository: Path) -> None:
+def write_history(case: DemoCase, repository: Path, commits: int = COMMITS) -> None:
     """Create the repository with `git fast-import`, and tag its ends v1.0 and v1.1."""
     files = {f"src/{path.name}": path.read_text() for path in sorted(_DRIVER.glob("*.[ch]"))}
     files["NEWS"] = ""
     stream = []
-    for number in range(COMMITS + 1):
+    for number in range(commits + 1):
         subject = _change(case, number, files)
         stream += ["commit refs/heads/main", f"mark :{number + 1}"]
         stream += [f"committer Demo <demo@example.org> {_FIRST_DATE + _DAY * number} +0000"]
         stream += [f"data {len(subject)}", subject]
         for path, text in files.items():
             stream += [f"M 100644 inline {path}", f"data {len(text)}", text]
-    stream += ["reset refs/tags/v1.0", "from :1", "reset refs/tags/v1.1", f"from :{COMMITS + 1}"]
+    stream += ["reset refs/tags/v1.0", "from :1", "reset refs/tags/v1.1", f"from :{commits + 1}"]
     git = Git(repository, {})
     git("init", "--quiet", "--initial-branch=main")
     git("fast-import", "--quiet", lines=stream)

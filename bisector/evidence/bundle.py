@@ -44,7 +44,7 @@ def bundle(case: Case, output: Path) -> list[str]:
         raise InputError(f"--output: a bundle is a gzipped tar file; name it {output.stem}.tar.gz")
     report = Report(case)
     notes: list[str] = []
-    if case.probe.spec.about == CAPTURED:
+    if case.probe.plan.get("captured"):
         notes.append(f"{CAPTURED} So does the bundle; look at it before you share it.")
     files = _reports_and_logs(case, report) | _sources(case, report) | _lock_file(case)
     try:

@@ -20,6 +20,7 @@ from bisector.recipe.piglit_header import read_header
 from bisector.recipe.piglit_plan import piglit_launches, piglit_options
 from bisector.recipe.probe_schema import ArgumentSpec, ProbeSpec
 from bisector.recipe.probe_source import ProbeSource
+from bisector.recipe.probe_writer import CAPTURED
 from bisector.recipe.signature import Kernel, Program, read_program
 
 _MOST_CASES = 1000
@@ -53,6 +54,8 @@ def plan_kernel(source: ProbeSource, path: Path) -> ProbePlan:
         "option sets": option_sets,
         "cases": [],
     }
+    if spec.about == CAPTURED:
+        plan["captured"] = True
     if program.undefined:
         plan["undefined"] = program.undefined
     if spec.link:

@@ -47,6 +47,8 @@ class Kit:
         self.tolerance = Tolerance(**job["plan"]["compare"])
         self._events = events
         self._options = job["plan"]["options"]
+        self._minds_group_limit = not job["plan"].get("captured")
+        """Some drivers take larger groups than they admit to, and applications rely on that."""
         self._added_options = job["options"]
         self._prelude = job["prelude"].encode()
         self._against = Reference(Path(job["against"])) if job["against"] else None
@@ -143,7 +145,7 @@ class Kit:
         self.phase("run")
         kernel = cl.Kernel(program, name)
         limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device)
-        if group and (items := int(np.prod(group))) > limit:
+        if group and self._minds_group_limit and (items := int(np.prod(group))) > limit:
             self.cannot_tell(f"the kernel needs {items} work-items in a group, and gets {limit}")
         for index, value in enumerate(args):
             kernel.set_arg(index, value)
