@@ -8,7 +8,7 @@ from bisector.cli import flags
 from bisector.report import watching
 
 
-@flags.taking(f"{flags.SOURCE} probe run test wait")
+@flags.taking(f"{flags.SOURCE} probe test wait {flags.JUDGING}")
 def mark_command(
     shared: flags.SharedFlags,
     recipe: flags.RecipeName,

@@ -98,13 +98,15 @@ def recalled_or_bare(name: str, given: Overrides, options: Options) -> tuple[Rec
 
 def bare_recipe(name: str, given: Overrides) -> Recipe:
     """Load the recipe before it is known which probe is meant."""
-    return load_recipe(name, replace(given, run="true", probe=None, test=None, whole_suite=False))
+    no_probe = replace(given, run="true", probe=None, test=None, whole_suite=False, settings={})
+    return load_recipe(name, no_probe)
 
 
 def with_typed_flags(name: str, before: Overrides, given: Overrides) -> Overrides:
     """Lay the flags of this command over those of an earlier one."""
     typed = {f.name: getattr(given, f.name) for f in fields(given) if getattr(given, f.name)}
     typed["variables"] = {**before.variables, **given.variables}
+    typed["settings"] = {**before.settings, **given.settings}
     if given.repo:
         typed["repo"] = str(bare_recipe(name, given).origin)
     return replace(before, **typed)

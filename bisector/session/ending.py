@@ -96,6 +96,8 @@ def flags_to_json(overrides: Overrides) -> dict[str, object]:
         flags["toolchain"] = overrides.toolchain
     if overrides.test:
         flags |= {"test": overrides.test, "whole_suite": overrides.whole_suite}
+    if overrides.settings:
+        flags["settings"] = dict(overrides.settings)
     return flags
 
 
@@ -116,4 +118,5 @@ def flags_from_json(flags: dict[str, Any]) -> Overrides:
         toolchain=flags.get("toolchain"),
         test=flags.get("test"),
         whole_suite=flags.get("whole_suite", False),
+        settings=flags.get("settings", {}),
     )

@@ -1,9 +1,12 @@
 """Run a probe on a driver that is already installed."""
 
 import os
+import shutil
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from platformdirs import user_cache_path
 
 from bisector.errors import InputError
 from bisector.model import Event, Kind, Observation, Progress, Symptom, median_metric
@@ -15,6 +18,7 @@ from bisector.result import Outcome
 from bisector.search.metrics import has_metric, measure_change
 from bisector.session.empty_passes import DRIVER_UNUSED, passed_without_the_driver
 from bisector.session.limits import limits_for
+from bisector.text import fingerprint
 
 _NOTICEABLE = 0.05
 """A metric that is worse than the reference's by less than this share still passes."""
@@ -29,7 +33,7 @@ def probe(
     repeat: int = 1,
     progress: Progress | None = None,
 ) -> Outcome:
-    """Run a probe on an installed driver, and keep nothing.
+    """Run a probe on an installed driver. Only the log of the first run that fails is kept.
 
     `against` is another driver, or build options that start with `-`, to compare the outputs with.
     """
@@ -52,8 +56,11 @@ def probe(
             slowest = max((run.seconds for run in runs if run.symptom.passed), default=None)
             first_hang = all(run.symptom.kind is not Kind.HANG for run in runs)
             limits = limits_for(probe, LimitsSpec(), slowest, backtrace=first_hang)
-            run = reference_runner.run(Attempt(driver, limits, Path(os.devnull)))
-            runs.append(replace(run, log=None))
+            log = scratch / f"{number}.log"
+            run = reference_runner.run(Attempt(driver, limits, log))
+            first_failure = not run.symptom.passed and all(each.symptom.passed for each in runs)
+            runs.append(replace(run, log=_kept(log, probe, icd) if first_failure else None))
+            log.unlink(missing_ok=True)
         notes = list(_differing_facts(runs[0], reference_runner.last))
         metric = probe.spec.metric
         if reference and metric and all(map(has_metric, runs)):
@@ -63,6 +70,17 @@ def probe(
     if passed_without_the_driver(probe, runs[0]):
         notes.append(DRIVER_UNUSED)
     return Outcome(tuple(runs), notes=tuple(notes))
+
+
+def _kept(log: Path, probe: Probe, icd: str | Path) -> str | None:
+    """Copy a log to the cache, over the last one of this probe and driver, if that can be done."""
+    name = fingerprint(str(probe.directory), probe.name, str(icd))[:8]
+    kept = user_cache_path("bisect-driver") / "logs" / f"probe-{name}.log"
+    try:
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        return str(shutil.copyfile(log, kept))
+    except OSError:
+        return None
 
 
 def _compare_metrics(

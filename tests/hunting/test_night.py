@@ -6,59 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 import bisector
-from tests.helpers import COMMAND, PYTHON, cli, commit, git, in_a_browser, running, wait_for
-
-# The word in a probe's own file says what it does. A flaky one fails on that share of its runs.
-PROBE = """read word < "$PREFIX/$1"
-echo x >> "$RECIPE_DIR/runs-$1"; n=$(wc -l < "$RECIPE_DIR/runs-$1")
-case $word in
-ok) ;; skip) exit 125;; crash) kill -SEGV $$;;
-[0-9]*%) [ $(( 0x$(echo $n | md5sum | cut -c-6) % 100 )) -ge ${word%?} ] ||
-    { echo error: flake; exit 1; };;
-noisy) echo "error: $(echo $n | md5sum | tr 0-9 g-p)"; exit 1;;
-[0-9]*) echo "speed $(( word * $(cat "$RECIPE_DIR/load") + n % 3 ))";;
-*) echo "error: $word"; exit 1;;
-esac"""
-
-
-class Hunted:
-    def __init__(self, p, **words):
-        self.p, self.count = p, 0
-        (p.root / "probe").write_text(PROBE)
-        (p.root / "load").write_text("10")
-        p.recipe["source"] = {"repo": "repo"}
-        p.recipe["build"]["steps"] = ["! grep broken state", 'cp * "$PREFIX"']
-        p.recipe["probes"] = {name: {"command": f"sh probe {name}"} for name in words}
-        if "speed" in words:
-            p.recipe["probes"]["speed"]["metric"] = {"pattern": r"speed (\d+)", "better": "higher"}
-        self.change(**words)
-
-    def change(self, **words):
-        """One commit, between two harmless ones."""
-        made = []
-        for files in ({}, words, {}):
-            self.count += 1
-            texts = {name: f"{word}\n" for name, word in files.items()}
-            made.append(
-                commit(self.p.repo, f"Change {self.count}", number=str(self.count), **texts)
-            )
-        return made[1]
-
-    def night(self, budget=None, **keywords):
-        options = bisector.Options(self.p.work, budget=budget)
-        return bisector.hunt(self.p.load(), options, **keywords)
-
-    def news(self):
-        night = self.night()
-        assert not night.problems
-        assert not night.machine_changes
-        found = [("+", r) for r in night.regressions] + [("-", r) for r in night.fixes]
-        return {(sign + (r["test"] or r["probe"]), r["culprit"]) for sign, r in found}
-
-
-@pytest.fixture
-def hunted(project):
-    return lambda **words: Hunted(project("ok"), **words)
+from tests.helpers import COMMAND, cli, commit, git, in_a_browser, running, wait_for
 
 
 def test_what_fails_at_first_is_listed_and_a_quiet_night_builds_nothing(hunted):
@@ -226,24 +174,9 @@ def test_two_slowdowns_in_one_day_stay_open_until_both_are_made_good(hunted):
     assert "night 3<br>" not in (h.p.work / "dashboard.html").read_text()
 
 
-SUITE = """import os, pathlib
-words = dict(w.split("=") for w in open(os.environ["PREFIX"] + "/suite").read().split())
-only = os.environ.get("ONLY_TEST")
-print(only, file=open("asked", "a"))
-tags = {"ok": "", "fail": "<failure/>", "skip": "<skipped/>"}
-cases = [f'<testcase classname="piglit.api_" name="{name}">{tags[word]}</testcase>'
-         for name, word in words.items() if only in (None, f"piglit.api_.{name}")]
-cases.append('<testcase name="always"/>')
-results = f"<testsuite>{''.join(cases)}</testsuite>"
-pathlib.Path(os.environ["OUTPUT_DIR"], "r.xml").write_text(results)
-"""
-
-
 def test_a_suite_is_followed_test_by_test_and_the_lists_are_honoured(hunted):
     h = hunted(suite="a=ok b=ok c=ok listed=ok shaky=ok ignored=ok old=fail")
     root = h.p.root
-    (root / "suite.py").write_text(SUITE)
-    h.p.recipe["probes"] = {"suite": {"command": f"{PYTHON} -S suite.py", "junit": "r.xml"}}
     (root / "fails.txt").write_text("\ufeff# known\r\napi@listed,Fail\r\n")
     (root / "flakes.txt").write_text("api@sha.*\n")
     (root / "skips.txt").write_text("ignored\nuit\n")

@@ -1,0 +1,79 @@
+"""`check` judges a branch, and `test --patch` compares a suite in the same way."""
+
+from xml.etree import ElementTree
+
+from tests.helpers import cli, cli_json, commit, git, snapshot
+
+
+def check(h, *more):
+    return cli_json("check", *h.p.arguments("topic", "--base", "main", *more))
+
+
+def blamed(records):
+    return {(record["test"] or record["probe"], record["culprit"]) for record in records}
+
+
+def names(records):
+    return [record["test"] or record["probe"] for record in records]
+
+
+def test_a_branch_that_fixes_one_test_and_breaks_another_gets_both_named(hunted, tmp_path):
+    h = hunted(suite="a=fail b=ok old=fail")
+    h.night()
+    history = snapshot(h.p.work)[h.p.work / "hunt.sqlite"]
+    h.branch("topic")
+    fix = h.change(suite="a=ok b=ok old=fail")
+    culprit = commit(h.p.repo, "`x` <img src=x> @all", suite="a=ok b=fail old=fail\n")
+    h.change()
+    status, found = check(h, "--junit", tmp_path / "j.xml", "--markdown", tmp_path / "m.md")
+    assert (status, found["worse"]) == (1, True)
+    assert blamed(found["regressions"]) == {("piglit.api_.b", culprit)}
+    assert blamed(found["fixes"]) == {("piglit.api_.a", fix)}
+    assert names(found["known"]) == ["piglit.api_.old"]
+    assert len(list(ElementTree.parse(tmp_path / "j.xml").iter("failure"))) == 1
+    assert "`` `x` <img src=x> @all ``" in (tmp_path / "m.md").read_text()
+    assert snapshot(h.p.work)[h.p.work / "hunt.sqlite"] == history
+
+
+def test_a_harmless_branch_exits_0_whatever_main_has_done_since(hunted):
+    h = hunted(a="ok", b="old", c="40%", d="wrong")
+    h.branch("topic")
+    h.change(d="ok")
+    git(h.p.repo, "checkout", "-q", "main")
+    h.change(b="ok")
+    status, found = check(h)
+    assert (status, found["regressions"], names(found["fixes"])) == (0, [], ["d"])
+    assert (names(found["known"]), names(found["flaky"])) == (["b"], ["c"])
+
+
+def test_a_slowdown_is_worse(hunted):
+    h = hunted(speed="100")
+    h.branch("topic")
+    culprit = h.change(speed="70")
+    status, found = check(h)
+    assert (status, blamed(found["slower"])) == (1, {("speed", culprit)})
+
+
+def test_a_branch_that_does_not_build_is_worse(hunted):
+    h = hunted(a="ok")
+    h.branch("topic")
+    culprit = h.change(state="broken")
+    status, found = check(h)
+    assert (status, found["broken"]["culprit"]) == (1, culprit)
+
+
+def test_a_branch_is_not_compared_with_itself_in_silence(hunted):
+    h = hunted(a="ok")
+    h.branch("topic")
+    h.change(a="wrong")
+    run = cli("check", *h.p.arguments("topic"))
+    assert (run.returncode, "--base" in run.stderr) == (2, True)
+
+
+def test_a_patch_that_swaps_one_failure_for_another_is_seen_to(hunted, tmp_path):
+    h = hunted(suite="a=fail b=ok")
+    (h.p.repo / "suite").write_text("a=ok b=fail\n")
+    (tmp_path / "swap.patch").write_text(git(h.p.repo, "diff") + "\n")
+    status, found = cli_json("test", *h.p.arguments("main", "--patch", tmp_path / "swap.patch"))
+    assert (status, names(found["fixes"])) == (1, ["piglit.api_.a"])
+    assert names(found["regressions"]) == ["piglit.api_.b"]

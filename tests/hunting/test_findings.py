@@ -1,0 +1,126 @@
+"""What follows a night: its repeat command, its evidence, its links and its exit code."""
+
+import shlex
+import tarfile
+import threading
+
+import pytest
+
+from bisector.hunting.forge import commit_pages
+from bisector.session.workdir import claimed
+from tests.helpers import cli, cli_json, git, in_a_browser
+
+
+def test_a_findings_repeat_command_fails_on_the_culprit_alone(hunted):
+    h = hunted(suite="a=ok old=fail")
+    h.night()
+    culprit = h.change(suite="a=fail old=fail")
+    (finding,) = h.night().regressions
+    words = shlex.split(finding["repeat_command"])[1:]
+    on_the_parent = [f"{word}~" if word == culprit else word for word in words]
+    assert [cli(*each).returncode for each in (words, on_the_parent)] == [1, 0]
+
+
+def test_one_test_or_the_lists_decide_a_bisection(hunted):
+    h = hunted(suite="a=ok b=ok old=fail")
+    good = git(h.p.repo, "rev-parse", "HEAD")
+    first, second = h.change(suite="a=fail b=ok old=fail"), h.change(suite="a=fail b=fail old=fail")
+    assert h.p.bisect(good=good, test="api@b", whole_suite=True).culprit == second
+    (h.p.root / "fails.txt").write_text("api@old,Fail\n")
+    h.p.recipe["hunt"] = {"fails": "fails.txt"}
+    assert h.p.test(good).symptom.passed
+    assert h.p.bisect(good=good).culprit == first
+    assert "the nearest name is piglit.api_.old" in str(h.p.test(test="piglit.api_.olt").symptom)
+
+
+def test_the_evidence_is_about_the_latest_finding_or_the_named_one(hunted, tmp_path):
+    h = hunted(a="ok", suite="x=ok old=fail")
+    h.night()
+    assert "has found nothing" in cli("report", *h.p.arguments()).stderr
+    earlier = h.change(a="wrong")
+    h.night()
+    later = h.change(suite="x=fail old=fail")
+    h.night()
+    assert later in cli("report", *h.p.arguments()).stdout
+    report = cli("report", *h.p.arguments("--culprit", earlier[:10])).stdout
+    assert earlier in report and later not in report
+    _, explained = cli_json("explain", *h.p.arguments("--only", "hunks"))
+    assert [hunk["file"] for hunk in explained["hunks"]] == ["suite"]
+    assert cli("bundle", *h.p.arguments("--output", tmp_path / "bug.tar.gz")).returncode == 0
+    with tarfile.open(tmp_path / "bug.tar.gz") as bundle:
+        (name,) = (name for name in bundle.getnames() if name.endswith("report.md"))
+        assert later.encode() in bundle.extractfile(name).read()
+    unknown = cli("report", *h.p.arguments("--culprit", "main"))
+    assert (unknown.returncode, earlier[:12] in unknown.stderr) == (2, True)
+
+
+def test_the_dashboard_links_to_the_report_the_logs_and_the_forge(hunted, tmp_path):
+    h = hunted(a="ok")
+    git(h.p.repo, "remote", "add", "origin", "https://me:secret@gitlab.example.org/a/b.git")
+    h.night()
+    culprit, page = h.change(a="wrong"), tmp_path / "public/index.html"
+    h.night(html=page)
+    with in_a_browser(page) as browser:
+        links = {a.inner_text(): a.get_attribute("href") for a in browser.locator("a").all()}
+    assert links[culprit[:12]] == f"https://gitlab.example.org/a/b/-/commit/{culprit}"
+    assert culprit in (page.parent / links["report"]).read_text()
+    assert "error: wrong" in (page.parent / links["failing log"]).read_text()
+
+
+@pytest.mark.parametrize(
+    ("remote", "pages"),
+    [
+        ("git@github.com:pocl/pocl.git", "https://github.com/pocl/pocl/commit/"),
+        ("ssh://git@ssh.gitlab.example.org:22/a/b", "https://gitlab.example.org/a/b/-/commit/"),
+        ("/home/me/pocl", None),
+        ("javascript:alert(1)", None),
+    ],
+)
+def test_a_remote_gives_the_address_of_its_commits(remote, pages):
+    assert commit_pages(remote) == pages
+
+
+def test_each_branch_has_its_own_history_and_they_share_builds(hunted):
+    h = hunted(a="ok")
+    git(h.p.repo, "branch", "stable")
+
+    def night_on(branch):
+        h.p.recipe["source"]["branch"] = branch
+        night = h.night()
+        return night.number, night.status, len(night.open_regressions), night.builds
+
+    assert night_on("main") == (1, "quiet", 0, 1)
+    h.change(a="wrong")
+    assert night_on("main")[:3] == (2, "new", 1)
+    assert night_on("stable") == (1, "quiet", 0, 0)
+    assert night_on("main") == (3, "quiet", 1, 0)
+
+
+def test_fail_on_chooses_what_turns_a_night_red(hunted):
+    h = hunted(a="ok")
+    h.p.recipe["hunt"] = {"notify": "cat >> told"}
+
+    def exit_code(fail_on):
+        return cli("hunt", *h.p.arguments("--fail-on", fail_on)).returncode
+
+    h.night()
+    h.change(a="wrong")
+    assert [exit_code(each) for each in ("regressions", "regressions", "open")] == [1, 0, 1]
+    h.change(a="ok")
+    assert [exit_code(each) for each in ("regressions", "open")] == [0, 0]
+    assert (h.p.root / "told").read_text().count("\n") == 2
+
+
+def test_a_command_can_wait_for_a_busy_work_directory(hunted):
+    h, results = hunted(a="ok"), []
+    arguments = h.p.arguments()
+    waiting = threading.Thread(
+        target=lambda: results.append(cli("hunt", *arguments, "--wait", "5m", timeout=300))
+    )
+    with claimed(h.p.work):
+        assert "--wait TIME" in cli("hunt", *arguments, timeout=60).stderr
+        waiting.start()
+        waiting.join(1)
+        assert waiting.is_alive()
+    waiting.join()
+    assert results[0].returncode == 0

@@ -1,0 +1,65 @@
+"""The steady tests of a large suite are stored and shown together."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bisector.hunting.database import HuntDatabase
+from bisector.hunting.formats import FORMATS
+from bisector.hunting.track import Track
+from bisector.session.stored_tests import TABLE, StoredTests
+
+STEADY = " ".join(f"t{n}=ok" for n in range(300))
+
+
+def test_a_test_leaves_its_group_when_it_changes(hunted):
+    h = hunted(suite=f"{STEADY} a=ok b=fail")
+    h.night()
+    h.night()
+    culprit, fix = (
+        h.change(suite=f"{STEADY} a=fail b=fail"),
+        h.change(suite=f"{STEADY} a=fail b=ok"),
+    )
+    assert h.news() == {("+piglit.api_.a", culprit), ("-piglit.api_.b", fix)}
+    night = h.night()
+    assert (night.status, len(night.outcomes)) == ("quiet", 303)
+    with closing(HuntDatabase(h.p.work / "hunt.sqlite")) as database:
+        rows = {row.tests[0]: row for row in database.grid(1) if row.probe == "suite"}
+    assert [cell.summary for cell in rows["piglit.api_.a"].cells] == ["pass"] * 2 + ["fail"] * 2
+    assert "301 steady tests" in (h.p.work / "dashboard.html").read_text()
+
+
+def test_version_1_opens_with_every_night_of_every_test(tmp_path):
+    nights = {f"t{n}": ["pass", "pass"] for n in range(300)}
+    nights |= {"odd": ["fail", "pass"], "ctest.ctest": ["fail", "fail"]}
+    with closing(sqlite3.connect(tmp_path / "hunt.sqlite")) as old, old:
+        old.executescript(f"{FORMATS[0]}; PRAGMA user_version = 1")
+        for number, (test, outcomes) in enumerate(nights.items()):
+            track = Track.starting_at("c1", "suite", test)
+            track.outcomes.restart({outcomes[-1]: 2}, "c1")
+            row = number, test, json.dumps(track.to_json())
+            old.execute("INSERT INTO tracks VALUES (?, 'suite', ?, ?)", row)
+            cells = [(number, night, outcome) for night, outcome in enumerate(outcomes, 1)]
+            old.executemany("INSERT INTO cells VALUES (?, ?, ?, NULL)", cells)
+    with closing(HuntDatabase(tmp_path / "hunt.sqlite")) as database:
+        rows = list(database.grid(1))
+        assert set(database.tracks("suite")) == {"odd", "ctest"}
+    nights["ctest"] = nights.pop("ctest.ctest")
+    assert {t: [cell.summary for cell in row.cells] for row in rows for t in row.tests} == nights
+
+
+OUTCOMES = st.sampled_from(["pass", "fail", None])
+
+
+@given(st.lists(st.dictionaries(st.integers(0, 70).map(str), OUTCOMES, max_size=30), max_size=5))
+def test_the_journal_gives_back_the_outcomes_of_each_run(changes):
+    usual = {str(n): "pass" for n in range(60)}
+    runs = [{test: word for test, word in (usual | each).items() if word} for each in changes]
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute(TABLE)
+        digests = list(map(StoredTests(database).put, runs))
+        read = list(map(StoredTests(database).get, digests))
+    assert [(dict(each), len(each)) for each in read] == [(run, len(run)) for run in runs]
