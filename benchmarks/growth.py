@@ -1,4 +1,4 @@
-"""Time and memory at the usual size and at ten times that: journal, prefix, hunt and report."""
+"""Time and memory at the usual size and at ten times that: journal, prefix, hunt, suite and report."""
 
 import argparse
 import os
@@ -15,15 +15,15 @@ from bisector.hunting.database import HuntDatabase
 from tests.helpers import Project, commit, in_a_browser
 
 
-def measured(*args: object) -> str:
+def measured(*args: object, status: int = 0) -> str:
     """Run the command, and describe its cost. CPU time is the figure to trust on a busy machine."""
     started = time.monotonic()
     process = subprocess.Popen(
         ["bisect-driver", *map(str, args)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == 0, args
+    _, ending, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(ending)
+    assert process.returncode == status, args
     cpu = usage.ru_utime + usage.ru_stime
     return f"{time.monotonic() - started:.1f} s ({cpu:.1f} s of CPU), {usage.ru_maxrss >> 10} MiB"
 
@@ -44,22 +44,33 @@ def prefix(p: Project, size: int) -> str:
     return measured(*p.arguments())
 
 
+def use_a_suite(p: Project, size: int) -> None:
+    """One test in a hundred always fails, and one fails once the state is `worse`."""
+    case = '<testcase classname="piglit.program.execute.builtin" name="test-{}">{}</testcase>\n'
+    cases = "".join(case.format(n, "<failure/>" * (n % 100 == 99)) for n in range(size))
+    passing = f"<testsuite>{cases}</testsuite>"
+    (p.root / "bad.xml").write_text(passing)
+    (p.root / "worse.xml").write_text(passing.replace('"test-7">', '"test-7"><failure/>'))
+    command = 'cp "$(cat "$PREFIX/state").xml" "$OUTPUT_DIR/results.xml"'
+    p.recipe["probes"] = {"suite": {"command": command, "junit": "results.xml"}}
+
+
 def nights(p: Project, size: int) -> str:
     """Time a night and its page, after this many nights with a suite of 1,000 tests."""
-    cases = "".join(f'<testcase name="test-{n}"/>' for n in range(1000))
-    (p.root / "results.xml").write_text(f"<testsuite>{cases}</testsuite>")
-    p.recipe["probes"] = {
-        "suite": {"command": "cp results.xml $OUTPUT_DIR", "junit": "results.xml"}
-    }
+    use_a_suite(p, 1000)
     measured("hunt", *p.arguments())
     rng = Random(0)
     with closing(HuntDatabase(p.work / "hunt.sqlite")) as database, database.transaction():
-        tracks = list(database.tracks("suite").values())
+        (group,) = database.groups("suite")
+        names = group.tests[::10]  # One test in ten is flaky.
+        flaky = [database.copy_track(group.track, name) for name in names]
+        database.remove_members(group, set(names))
         for _ in range(size - 1):
             database.begin_night(p.commits[-1])
             database.end_night("quiet")
-            for n, track in enumerate(tracks):  # one test in ten is flaky
-                database.set_cell(track, rng.choice(["pass", "fail"]) if n % 10 == 0 else "pass")
+            database.set_cell(group.track, "pass")
+            for track in flaky:
+                database.set_cell(track, rng.choice(["pass", "fail"]))
     commit(p.repo, "One more", number="0")
     night = measured("hunt", *p.arguments())
     page = p.work / "dashboard.html"
@@ -69,6 +80,26 @@ def nights(p: Project, size: int) -> str:
         browser.screenshot()
         opening = time.monotonic() - started
     return f"{night}; its page has {page.stat().st_size / 1e6:.1f} MB and opens in {opening:.1f} s"
+
+
+def suite(p: Project, size: int) -> str:
+    """Time a quiet night with this many tests, and weigh what a regression adds."""
+
+    def stored() -> int:
+        return sum(file.stat().st_size for file in p.work.rglob("*") if file.is_file())
+
+    use_a_suite(p, size)
+    measured("hunt", *p.arguments())
+    commit(p.repo, "One more", number="0")
+    quiet, before = measured("hunt", *p.arguments()), stored()
+    for n in range(16):
+        commit(p.repo, "One more", number=str(n), state="worse" if n > 10 else "bad")
+    news = measured("hunt", *p.arguments(), status=1)
+    page = (p.work / "dashboard.html").stat().st_size
+    return (
+        f"a quiet night {quiet}; one with a regression {news}, which adds "
+        f"{(stored() - before) / 1e6:.1f} MB; the page has {page / 1e6:.1f} MB"
+    )
 
 
 def report(p: Project, size: int) -> str:
@@ -84,6 +115,7 @@ def main() -> None:
         journal: (2000, 20_000),
         prefix: (1000, 10_000),
         nights: (36, 365),
+        suite: (10_000, 100_000),
         report: (1_000_000, 10_000_000),
     }
     parser = argparse.ArgumentParser(description=__doc__)

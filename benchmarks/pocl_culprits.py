@@ -1,6 +1,6 @@
-"""Make histories of real PoCL for the benchmarks of repairs, clues and captured launches.
+"""Make histories of real PoCL for the benchmarks of repairs, clues, captures and branch checks.
 
-Each branch has one planted culprit, tagged `culprit-BRANCH`, and the first commit is `good`. All
+Each branch but `harmless` has one planted culprit, tagged `culprit-BRANCH`, and the first commit is `good`. All
 subjects are alike. The other commits each reindent a few real lines of one to three files, which
 are chosen in proportion to their size. So they have real identifiers in their diffs, and touch the
 culprit's file as often as any other of its size.
@@ -34,14 +34,20 @@ _BUILTIN: Edit = (
     "return Sleef_sqrtf_u05 (x);",
     "return Sleef_sqrtf_u05 (x) * 1.01f;",
 )
+_UNLOAD: Edit = ("", "lib/CL/clUnloadCompiler.c", "return CL_SUCCESS;", "return CL_INVALID_VALUE;")
 _MENDED: Edit = ("", BROKEN[1], "static cl_queue ", "static cl_command_queue ")
 _BRANCHES: dict[str, tuple[int, int, dict[int, Edit]]] = {
     "repair": (60, 31, {12: BROKEN, 31: CULPRITS["main"][1], 50: _MENDED}),
     "crash": (_COMMITS, 163, {163: _CRASH}),
     "query": (_COMMITS, 71, {71: _QUERY}),
     "builtin": (16, 11, {11: _BUILTIN}),
+    "trunk": (2, 1, {1: _UNLOAD}),
+    "mixed": (8, 6, {3: ("", _UNLOAD[1], _UNLOAD[3], _UNLOAD[2]), 6: CULPRITS["main"][1]}),
+    "harmless": (4, 0, {}),
 }
 """For each branch: its length, the number of its culprit, and the planted edits."""
+_STARTS = {"mixed": "trunk", "harmless": "trunk"}
+"""The other branches start at `good`."""
 
 
 def reindent(file: Path, rng: Random, spared: set[str]) -> None:
@@ -59,7 +65,7 @@ def write(repo: Planted) -> None:
     files = sorted(file for pattern in patterns for file in repo.path.glob(pattern))
     sizes = [file.stat().st_size for file in files]
     for branch, (length, culprit, edits) in _BRANCHES.items():
-        repo.git("checkout", "-qb", branch, "good")
+        repo.git("checkout", "-qb", branch, _STARTS.get(branch, "good"))
         rng = Random(branch)
         spared = {edit[2].strip() for edit in edits.values()}
         for n in range(1, length + 1):
@@ -68,7 +74,7 @@ def write(repo: Planted) -> None:
             else:
                 for file in rng.choices(files, sizes, k=rng.randint(1, 3)):
                     reindent(file, rng, spared)
-                repo.append(file, f"const int pocl_revision_mark_{n} = {n};")
+                repo.append(file, f"const int pocl_{branch}_mark_{n} = {n};")
                 repo.git("commit", "-qam", f"Change {n}")
             if n == culprit:
                 repo.git("tag", f"culprit-{branch}")

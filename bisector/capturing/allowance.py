@@ -16,6 +16,9 @@ _ULP_BOUNDS = {
 }
 """How many ULPs each function may be off in single precision, in the full profile."""
 _DIVISION_ULPS = 2.5
+_ESTIMATED = "cos|divide|exp|exp2|exp10|log|log2|log10|powr|recip|rsqrt|sin|sqrt|tan"
+_NATIVE = re.compile(f"native_(?:{_ESTIMATED})")
+_HALF = re.compile(f"half_(?:{_ESTIMATED})|fast_(?:distance|length|normalize)")
 _RELAXING_OPTIONS = (
     "-cl-fast-relaxed-math",
     "-cl-unsafe-math-optimizations",
@@ -63,16 +66,12 @@ def allowance(code: str, source: str, options: str, distance: Distance) -> Allow
     unbounded = [
         f"the accuracy of {name} is up to the driver"
         for name in sorted(calls)
-        if name.startswith("native_")
+        if _NATIVE.fullmatch(name)
     ]
     unbounded += [
         f"{option} relaxes the rules" for option in _RELAXING_OPTIONS[:2] if option in options
     ]
-    estimates = [
-        f"{name} may be 8192 ULP off"
-        for name in sorted(calls)
-        if name.startswith(("half_", "fast_"))
-    ]
+    estimates = [f"{name} may be 8192 ULP off" for name in sorted(calls) if _HALF.fullmatch(name)]
     if re.search(r"\bhalf\d*\b", code):
         estimates.append("half precision has only 11 bits")
     rounding = [

@@ -87,7 +87,9 @@ class Recorder:
         run = self._run(side, replace(attempt, variables=variables))
         require_room([folder], "")
         trace = read_trace(run, folder)
-        self._progress(Event("done", f"{side.name}: {len(trace.launches)} launches; {run.symptom}"))
+        self._progress(
+            Event("done", f"{side.name}: {run.symptom}; launches: {len(trace.launches)}")
+        )
         return trace
 
     def run_plainly(self, side: Side) -> Observation:

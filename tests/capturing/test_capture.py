@@ -11,6 +11,8 @@ import yaml
 
 import bisector
 from bisector import Kind
+from bisector.capturing.allowance import allowance
+from bisector.capturing.distance import Distance
 from bisector.demo import write_demo
 from bisector.demo.cases import Edit
 from bisector.demo.history import build_application
@@ -51,6 +53,12 @@ def test_one_ulp_early_does_not_hide_garbage_later_in_the_same_kernel(capture):
     assert (result.status, result.found.index, result.found.kernel) == ("found", 40, "move")
     assert result.found.allowance.allowed == "no"
     assert [(each.index, each.allowance.allowed) for each in result.others] == [(3, "likely")]
+
+
+@pytest.mark.parametrize(("call", "allowed"), [("native_sin", "possibly"), ("native_own", "no")])
+def test_only_the_specifications_own_functions_excuse_an_error(call, allowed):
+    far_off = Distance(relative=0.5, ulps=1e6)
+    assert allowance(f"float y = {call}(x);", "", "", far_off).allowed == allowed
 
 
 def test_a_tolerance_lets_a_rounding_pass(capture):
@@ -187,7 +195,8 @@ def test_a_bisection_uses_the_replay_and_the_application_confirms_it(tmp_path):
 
     stored = json.loads((tmp_path / "work/captured/capture.json").read_text())
     sample = json.loads((SAMPLES.parent / "formats/capture-1.json").read_text())
-    assert (stored["format"], stored["capture"].keys()) >= (1, sample["capture"].keys())
+    assert stored["format"] == sample["format"]
+    assert stored["capture"].keys() >= sample["capture"].keys()
 
 
 def test_if_the_application_disagrees_it_is_the_probe(tmp_path):
