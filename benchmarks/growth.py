@@ -1,4 +1,4 @@
-"""Time and memory at the usual size and at ten times that: journal, prefix, hunt, suite and report."""
+"""Time and memory of five jobs, at their usual size and at ten times that."""
 
 import argparse
 import os

@@ -1,6 +1,6 @@
 """Make histories of real PoCL for the benchmarks of repairs, clues, captures and branch checks.
 
-Each branch but `harmless` has one planted culprit, tagged `culprit-BRANCH`, and the first commit is `good`. All
+The first commit is `good`. Each branch but `harmless` has one culprit, tagged `culprit-BRANCH`. All
 subjects are alike. The other commits each reindent a few real lines of one to three files, which
 are chosen in proportion to their size. So they have real identifiers in their diffs, and touch the
 culprit's file as often as any other of its size.
@@ -30,9 +30,9 @@ _QUERY: Edit = (
 )
 _BUILTIN: Edit = (
     "",
-    "lib/kernel/sleef-pocl/sqrt.cl",
-    "return Sleef_sqrtf_u05 (x);",
-    "return Sleef_sqrtf_u05 (x) * 1.01f;",
+    "lib/kernel/sqrt.cl",
+    "DEFINE_BUILTIN_V_V(sqrt)",
+    "#define __builtin_sqrtf(x) (__builtin_sqrtf(x) * 1.01f)\nDEFINE_BUILTIN_V_V(sqrt)",
 )
 _UNLOAD: Edit = ("", "lib/CL/clUnloadCompiler.c", "return CL_SUCCESS;", "return CL_INVALID_VALUE;")
 _MENDED: Edit = ("", BROKEN[1], "static cl_queue ", "static cl_command_queue ")

@@ -12,7 +12,7 @@ from bisector.capturing.trace import Blobs, CannotReplay
 from bisector.probe_plan import CHANNEL_ORDERS, CHANNEL_TYPES
 from bisector.recipe.cl_types import SCALARS, layout_of
 from bisector.recipe.probe_writer import Settings
-from bisector.recipe.signature import Parameter
+from bisector.recipe.program import Parameter
 
 Value = dict[str, Any]
 """One argument, as `write_value` in layer/saving.c describes it."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from bisector.probing.compare import Array
 from bisector.recipe.cl_types import layout_of
-from bisector.recipe.signature import Parameter
+from bisector.recipe.program import Parameter
 
 _SAMPLE_BYTES = 1 << 20
 _USUAL_FLOATS = (1e-12, 1e12)

@@ -20,7 +20,8 @@ from bisector.probe_plan import is_output, output_name
 from bisector.probing.reference import Reference
 from bisector.recipe import Probe, load_probe
 from bisector.recipe.probe_writer import CAPTURED, Settings, as_yaml
-from bisector.recipe.signature import Kernel, read_program
+from bisector.recipe.program import Kernel
+from bisector.recipe.signature import read_program
 from bisector.search.matching import NO_VERDICT
 from bisector.search.metrics import measure_change
 from bisector.session.limits import with_own_timeout

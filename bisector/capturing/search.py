@@ -245,6 +245,8 @@ class LaunchSearch:
 
 
 def why_no_launch(trace: Trace) -> str:
+    if not trace.run.symptom.passed:
+        return f"the application launched no kernel before it ended in {trace.run.symptom}"
     if trace.layer_loaded:
         return (
             "the application launched no kernel. It may have fallen back to the CPU in silence; "

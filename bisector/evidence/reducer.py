@@ -19,7 +19,8 @@ from bisector.model import Event, Kind
 from bisector.probe_plan import LaunchPlan, ProbePlan
 from bisector.probing.reference import Reference
 from bisector.recipe import Probe
-from bisector.recipe.signature import Program, read_program, without_unused_functions
+from bisector.recipe.program import Program
+from bisector.recipe.signature import read_program, without_unused_functions
 from bisector.storage import empty
 from bisector.text import counted
 

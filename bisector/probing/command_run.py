@@ -25,6 +25,8 @@ class CommandRunner:
         self._spec = launcher.probe.spec
         self._device_checks: dict[str, Observation] = {}
         self._icd_as_file = False
+        self._library_by_name: bool | None = None
+        """Whether the loader needs $OCL_ICD_FILENAMES. None until that has been tried."""
 
     def run(self, attempt: Attempt) -> Observation:
         if attempt.driver.library is None or self._spec.compile_only:
@@ -53,6 +55,11 @@ class CommandRunner:
             # This command's loader adds its own drivers to a directory of ICDs. A file may stop it.
             self._icd_as_file = True
             run, env, loaded = self._start(attempt, device_check)
+        if device_check and loaded.only_a_loader and self._library_by_name is None:
+            # Some applications add to $OCL_ICD_VENDORS, after which their loader finds nothing.
+            self._library_by_name = True
+            run, env, loaded = self._start(attempt, device_check)
+            self._library_by_name = loaded.ours
         symptom, results = suites.judge_suite(self._launcher.probe, run, env)
         symptom = symptom or self._verdict(run, attempt, env)
         symptom, metric = judge.apply_patterns(self._spec, symptom, run)
@@ -69,6 +76,8 @@ class CommandRunner:
     ) -> tuple[Finished, dict[str, str], Loaded]:
         """Run the command once. Returns how it ended, its environment and what it loaded."""
         env = self._launcher.prepare(attempt, icd_as_file=self._icd_as_file)
+        if self._library_by_name and attempt.driver.library:
+            env["OCL_ICD_FILENAMES"] = str(attempt.driver.library)
         chosen_device = None
         if device_check and attempt.driver.device:
             chosen_device = device_check.device or ""

@@ -81,6 +81,12 @@ class Loaded:
     """Other drivers that were on offer, or were used in place of ours."""
     everything: set[str]
 
+    @property
+    def only_a_loader(self) -> bool:
+        """Whether an OpenCL loader was loaded, and no driver."""
+        has_a_loader = any(_stem(path).startswith("libOpenCL") for path in self.everything)
+        return has_a_loader and not self.ours and not self.foreign
+
 
 def loaded_by(scratch: Path, driver: Driver, layer: str | None = None) -> Loaded:
     """`layer` is one that the harness gave the loader, and so is no other driver."""

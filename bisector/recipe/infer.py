@@ -6,7 +6,7 @@ from math import lcm, prod
 from typing import NotRequired, TypedDict
 
 from bisector.recipe.cl_types import Layout, layout_of
-from bisector.recipe.signature import Kernel, Parameter
+from bisector.recipe.program import Kernel, Parameter
 
 _SIDE = {1: 1024, 2: 64, 3: 16}
 """Work-items along each dimension, by the number of dimensions.

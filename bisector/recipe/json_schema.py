@@ -7,6 +7,7 @@ from bisector.recipe.schema import RecipeSpec
 
 _SCALAR = ["string", "number", "boolean"]
 _ALSO_A_NAME = ("#/$defs/ProbeSpec", "#/$defs/ExpectSpec")
+_ALSO_ALONE = ({"$ref": "#/$defs/IrSpec"}, {"$ref": "#/$defs/BuiltFromSpec"})
 
 
 def json_schema(kind: str) -> dict[str, Any]:
@@ -31,7 +32,7 @@ def _lenient(node: Any) -> Any:
         return {"anyOf": [node, {"type": "string"}]}
     if node.get("type") in ("string", "number", "integer"):
         node["type"] = _SCALAR
-    elif node.get("items") == {"$ref": "#/$defs/IrSpec"}:
+    elif node.get("items") in _ALSO_ALONE:
         return {"anyOf": [node, node["items"]]}
     elif node.get("type") == "array":
         node["type"] = ["array", *_SCALAR]

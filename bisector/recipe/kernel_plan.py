@@ -21,7 +21,7 @@ from bisector.recipe.piglit_plan import piglit_launches, piglit_options
 from bisector.recipe.probe_schema import ArgumentSpec, ProbeSpec
 from bisector.recipe.probe_source import ProbeSource
 from bisector.recipe.probe_writer import CAPTURED
-from bisector.recipe.signature import Kernel, Program, read_program
+from bisector.recipe.program import Kernel, Program
 
 _MOST_CASES = 1000
 """A larger sweep is most likely a mistake, and every run of the probe would go through it all."""
@@ -33,6 +33,9 @@ Sweep = list[dict[str, str]]
 
 def plan_kernel(source: ProbeSource, path: Path) -> ProbePlan:
     """Make the part of the plan that only a kernel probe has."""
+    # A test host imports this module, and has no libclang.
+    from bisector.recipe.signature import read_program
+
     spec = source.spec
     sweep = _sweep(source)
     option_sets = list(dict.fromkeys(expand(spec.options, values) for values in sweep))

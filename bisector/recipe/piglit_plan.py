@@ -9,7 +9,7 @@ from bisector.probe_plan import ArgumentKind, ArgumentPlan, LaunchPlan, Number, 
 from bisector.recipe.cl_types import layout_of
 from bisector.recipe.numbers import literal
 from bisector.recipe.piglit_header import PiglitHeader, Setting
-from bisector.recipe.signature import Parameter, Program
+from bisector.recipe.program import Parameter, Program
 
 _ONLY_FOR_PIGLIT = ("expect_build_fail", "device_regex", "platform_regex", "program_binary_file")
 _USUAL_VERSION = 12

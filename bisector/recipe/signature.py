@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from ctypes import c_void_p
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -12,8 +12,9 @@ from clang import cindex
 from clang.cindex import Cursor, CursorKind, TranslationUnit, TypeKind
 
 from bisector.probe_plan import UndefinedName
-from bisector.recipe.cl_types import SCALARS, Layout
+from bisector.recipe.cl_types import SCALARS
 from bisector.recipe.clang_types import builtin_name, element_of, is_array, is_kind, struct_layout
+from bisector.recipe.program import Kernel, Parameter, Program
 
 _PRELUDE = Path(__file__).with_name("opencl_prelude.h")
 _ARGUMENTS = [
@@ -34,51 +35,6 @@ _IS_KERNEL = re.compile(r"\b(?:__)?kernel\b")
 _UNDEFINED = re.compile(r"(?:undeclared identifier|unknown type name) '(\w+)'")
 _TESTED_MACRO = re.compile(r"^[ \t]*#[ \t]*(?:ifdef\s+|(?:el)?if\s+defined[\s(]*)(\w+)", re.M)
 _OPAQUE = re.compile(r"\b(image[123]d\w*_t|sampler_t)\b")
-
-
-@dataclass(frozen=True)
-class Parameter:
-    """One parameter of a kernel. For a pointer, `type` is what it points to."""
-
-    name: str
-    type: str
-    pointer: bool
-    local: bool
-    read_only: bool
-    constant: bool = False
-    layout: Layout | None = None
-    """Only a struct or a union has one."""
-
-
-@dataclass(frozen=True)
-class Kernel:
-    """A kernel's signature and code."""
-
-    name: str
-    parameters: tuple[Parameter, ...] | None
-    """None for a kernel that the probe names and the compiler does not see."""
-    group: tuple[int, ...] | None = None
-    """The work-group size that it requires."""
-    code: str = field(default="", compare=False)
-    """It and the functions that it calls, with all macros expanded."""
-    conditional: bool = field(default=False, compare=False)
-    """It is only there with macros that the options do not define. A device might."""
-
-
-@dataclass(frozen=True)
-class Program:
-    """What the compiler found in one source."""
-
-    kernels: dict[str, Kernel]
-    undefined: list[UndefinedName]
-    first_error: str
-    places: dict[str, range] = field(default_factory=dict)
-    """The bytes of the source that define each function. Those in headers are not listed."""
-
-    @property
-    def structs(self) -> dict[str, Layout]:
-        parameters = [each for kernel in self.kernels.values() for each in kernel.parameters or ()]
-        return {each.type: each.layout for each in parameters if each.layout}
 
 
 def read_program(path: Path, source: bytes, options: str = "", cwd: Path | None = None) -> Program:

@@ -63,8 +63,8 @@ def summarise(run: SearchRun, conclusion: Conclusion) -> Result:
         toolchains=_toolchains(builds, [step.commit.hash for step in steps if not step.marked]),
         repairs=_repairs(builds, [step.commit.hash for step in steps if not step.marked]),
     )
-    notes = [*result.notes, *_hints(result, conditions.recipe.probe), *_differences(result, builds)]
-    notes += unbuildable_ends(run, tested)
+    notes = [*result.notes, *unbuildable_ends(run, tested)]
+    notes += [*_hints(result, conditions.recipe.probe), *_differences(result, builds)]
     result = replace(result, notes=tuple(notes))
     if bad := result.edge("bad"):
         result = replace(

@@ -43,6 +43,13 @@ def test_inherited_variables_let_nothing_in(teaching, monkeypatch, tmp_path):
     assert (run.symptom.kind, run.library) == (Kind.PASS, str(teaching))
 
 
+def test_an_application_that_spoils_the_vendors_variable_still_gets_the_driver(teaching):
+    script = "import pyopencl; (platform,) = pyopencl.get_platforms()"
+    command = f"OCL_ICD_VENDORS=$OCL_ICD_VENDORS:/none {PYTHON} -c '{script}'"
+    run = run_probe(typed_probe(command), teaching)
+    assert (run.symptom.kind, run.library) == (Kind.PASS, str(teaching))
+
+
 def test_the_builds_own_icd_file_is_not_trusted(project, teaching):
     p = installing(project, teaching, f'mkdir -p "$PREFIX/etc"; cp -r {VENDORS} "$PREFIX/etc"')
     run = p.test(run='grep -x "$PREFIX/lib/libteaching.so" "$OCL_ICD_VENDORS"/*.icd && clinfo -l')
