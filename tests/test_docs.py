@@ -74,6 +74,24 @@ def test_each_way_to_run_a_nightly_hunt_does(project, tmp_path):
     assert (tmp_path / gitlab["hunt"]["artifacts"]["reports"]["junit"]).exists()
 
 
+def test_each_job_for_merge_requests_judges_the_branch(project, tmp_path):
+    p = project("ok ok bad")
+    (p.repo / "nightly.yaml").write_text(p.arguments()[0].read_text())
+    git(p.repo, "update-ref", "refs/remotes/origin/main", p.commits[0])
+    git(p.repo, "checkout", "-q", "--detach")
+    env = before_path(Path(sys.executable).parent) | {
+        "HOME": str(tmp_path),
+        "GITHUB_BASE_REF": "main",
+        "GITHUB_STEP_SUMMARY": str(tmp_path / "summary"),
+        "CI_MERGE_REQUEST_DIFF_BASE_SHA": p.commits[0],
+    }
+    github, gitlab = map(yaml.safe_load, blocks("docs/guides/nightly.md", "yaml"))
+    for command in (github["jobs"]["check"]["steps"][1]["run"], gitlab["check"]["script"][0]):
+        assert subprocess.run(command, shell=True, cwd=p.repo, env=env).returncode == 1
+    assert p.commits[2][:12] in (tmp_path / "summary").read_text()
+    assert "<failure" in (p.repo / gitlab["check"]["artifacts"]["reports"]["junit"]).read_text()
+
+
 def test_the_apis_example_runs(project, tmp_path):
     p = project()
     p.load()

@@ -97,7 +97,7 @@ def test_the_launch_or_the_build_that_the_application_does_not_get_through(
 
 
 def test_the_kernel_that_lost_the_most_time(capture):
-    spin = "for (volatile int i = 0; i < 10000 + BAD * 400000; i++);"
+    spin = "for (int i = 0; i < 10000 + BAD * 400000; i++) X = 1 / (X + 1);"
     result = capture({"quick": "X += 1;", "spin": spin}, "quick " + "spin " * 30)
     assert (result.found.symptom.kind, result.found.kernel) == (Kind.SLOW, "spin")
 

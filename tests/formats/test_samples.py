@@ -5,6 +5,7 @@ A database is kept as the SQL that makes it. A sample is never changed: a new fo
 
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -19,12 +20,13 @@ from bisector.hunting.dashboard import dashboard
 from bisector.hunting.database import HuntDatabase
 from bisector.session.baseline import Baseline
 from bisector.session.ending import read_ending
+from bisector.session.imported import read_imported
 from bisector.session.journal import Journal
 from bisector.session.workdir import claimed
 from bisector.storage import read_versioned
 from bisector.toolchains.lock import Request
 from bisector.toolchains.lock_file import LockFile
-from tests.helpers import cli, snapshot
+from tests.helpers import cli, cli_json, new_repo, snapshot
 
 HERE = Path(__file__).parent
 
@@ -90,6 +92,42 @@ def test_a_newer_format_is_refused_and_left_as_it_is(project, name, command):
     run = cli(command, *p.arguments())
     assert (run.returncode, "has format 99" in run.stderr) == (2, True)
     assert snapshot(p.work)[p.work / name] == before
+
+
+@pytest.fixture
+def third(tmp_path):
+    """The sample with a large suite and imported builds, and the repository that it is about."""
+    work = unpacked("3", tmp_path)
+    with (work / "repo.fast-import").open() as history:
+        subprocess.run(["git", "fast-import"], cwd=new_repo(work / "repo"), stdin=history)
+    return work
+
+
+def test_a_large_suites_results_and_imported_builds_open_whole(third):
+    with closing(sqlite3.connect(third / "journal.sqlite")) as database:
+        keys = {key for (key,) in database.execute("SELECT key FROM observations")}
+    with closing(Journal(third / "journal.sqlite")) as journal:
+        whole = [run.tests for key in keys for run in journal.under(key) if len(run.tests) > 1]
+        shapes = {(len(tests), tests["t7"], tests["changing"]) for tests in whole}
+    assert shapes == {(211, "pass", "pass"), (211, "pass", "fail")}
+    with closing(Store(third / "store")) as store:
+        assert verify(store) == 0
+        assert {build.imported for build in store.every_build()} == {True, False}
+    assert len(read_imported(third, "suite", "regression").verdicts) == 4
+
+
+def test_a_hunt_with_a_group_of_tests_goes_on_quietly(third):
+    code, night = cli_json("hunt", third / "recipe.yaml", "--work-dir", third)
+    assert (code, night["status"], len(night["open"])) == (0, "quiet", 1)
+    assert not list(third.glob("hunts/*.sqlite"))
+
+
+def test_an_archive_is_imported(third, tmp_path):
+    arguments = [third / "recipe.yaml", third / "handover.tar.gz", "--work-dir", tmp_path / "new"]
+    _, imported = cli_json("import", *arguments, "--builds")
+    # Whether the builds are used depends on this machine's tools.
+    assert imported["builds"] + sum(imported["unused_builds"].values()) == 4
+    assert imported["verdicts"] == 4
 
 
 def test_the_lock_of_toolchains_opens(tmp_path):

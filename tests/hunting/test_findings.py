@@ -30,7 +30,8 @@ def test_one_test_or_the_lists_decide_a_bisection(hunted):
     h.p.recipe["hunt"] = {"fails": "fails.txt"}
     assert h.p.test(good).symptom.passed
     assert h.p.bisect(good=good).culprit == first
-    assert "the nearest name is piglit.api_.old" in str(h.p.test(test="piglit.api_.olt").symptom)
+    mistyped = h.p.test(test="piglit.api_.olt", whole_suite=True)
+    assert "the nearest name is piglit.api_.old" in str(mistyped.symptom)
 
 
 def test_the_evidence_is_about_the_latest_finding_or_the_named_one(hunted, tmp_path):
