@@ -2,9 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from bisector.capturing.distance import Distance
+from bisector.recipe.program import Kernel
+from bisector.recipe.signature import calls_in, types_in
 
 _ULP_BOUNDS = {
     2: "cbrt rsqrt log1p",
@@ -50,10 +53,12 @@ class Allowance:
         return f"{verdict}: {'; '.join(self.reasons)}."
 
 
-def allowance(code: str, source: str, options: str, distance: Distance) -> Allowance:
-    """`code` is what the kernel runs, with macros expanded, and `source` is the whole file."""
-    calls = set(re.findall(r"\b(\w+)\(", code))
-    if not re.search(r"\b(?:float|double|half)\d*\b|\d\.\d*F\b|_imagef\b", code):
+def allowance(path: Path, kernel: Kernel, options: str, distance: Distance) -> Allowance:
+    """Judge a difference of this size in the outputs of a kernel from the file `path`."""
+    code, calls = kernel.code, calls_in(kernel)
+    source = path.read_text(errors="replace")
+    types = set(re.findall(r"\w+", " ".join(types_in(path, options, kernel))))
+    if not types & {"float", "double", "half"}:
         return Allowance("no", ("the kernel computes with integers alone, which are exact",))
     size = "integers are off by one at most"
     if distance.ulps is not None:
@@ -72,7 +77,7 @@ def allowance(code: str, source: str, options: str, distance: Distance) -> Allow
         f"{option} relaxes the rules" for option in _RELAXING_OPTIONS[:2] if option in options
     ]
     estimates = [f"{name} may be 8192 ULP off" for name in sorted(calls) if _HALF.fullmatch(name)]
-    if re.search(r"\bhalf\d*\b", code):
+    if "half" in types:
         estimates.append("half precision has only 11 bits")
     rounding = [
         f"{name} may be {ulps} ULP off"

@@ -216,8 +216,8 @@ class Replay:
             self._settings["compare"] = {"rel": _TOLERANCE, "abs": near_zero}
         allowed = None
         if self._kernel:
-            source = (self._folder / self._settings["kernel"]).read_text(errors="replace")
-            allowed = allowance(self._kernel.code, source, self._settings["options"], worst)
+            path = self._folder / self._settings["kernel"]
+            allowed = allowance(path, self._kernel, self._settings["options"], worst)
         return replace(found, distance=worst.relative, allowance=allowed)
 
     def _probe(self) -> Probe:

@@ -76,6 +76,24 @@ def read_kernels(source: bytes, options: str = "") -> dict[str, Kernel]:
     return read_program(Path("/kernel.cl"), source, options).kernels
 
 
+def types_in(path: Path, options: str, kernel: Kernel) -> set[str]:
+    """List the types of all that a kernel and its functions compute, with no typedef left."""
+    unit = _parse(path, path.read_bytes(), _preprocessor_options(options, path.parent))
+    functions = _functions(unit) if unit else {}
+    nodes = [functions[name] for name in functions.keys() & calls_in(kernel)]
+    types = set()
+    while nodes:  # Generated code can nest deeper than Python recurses.
+        node = nodes.pop()
+        types.add(node.type.get_canonical().spelling)
+        nodes += node.get_children()
+    return types
+
+
+def calls_in(kernel: Kernel) -> list[str]:
+    """List the kernel's own name, and the functions that it reaches, built-in ones too."""
+    return list(dict.fromkeys(_CALL.findall(kernel.code)))
+
+
 def _where(error: cindex.Diagnostic) -> str:
     file = error.location.file
     return f"{os.path.basename(file.name) if file else 'the options'}:{error.location.line}"

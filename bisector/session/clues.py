@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from math import log
 from pathlib import Path
 
+from bisector.kernel_source import kernel_text
 from bisector.model import Observation
+from bisector.probing.keys import named_files
+from bisector.recipe import Probe
 from bisector.text import counted
 
 # The odds that the culprit is among the commits which the words from one source point to.
@@ -37,8 +40,35 @@ class Clue:
         return f"`{self.word}` from the {self.source} ({counted(len(self.commits), 'commit')})"
 
 
+def probe_words(probe: Probe, work: Path) -> list[str]:
+    """List the functions and names that a probe uses."""
+    if "kernel" in probe.plan:
+        return _calls_of_launched_kernels(probe)
+    words = []
+    for file in [*probe.files, *named_files(probe, {}, [work])]:
+        if file.is_file() and file.stat().st_size < _LARGEST_SOURCE:
+            source = file.read_bytes().decode(errors="replace")
+            if "\0" not in source:  # It is not a compiled program.
+                words += [*_CALL.findall(source), *_IDENTIFIER.findall(source)]
+    return words
+
+
+def _calls_of_launched_kernels(probe: Probe) -> list[str]:
+    """Ask the compiler, so that comments and unused functions give no clues."""
+    from bisector.recipe.signature import calls_in, read_program  # libclang is slow to load.
+
+    plan = probe.plan
+    path = Path(plan["kernel"])
+    if path.suffix == ".spv":
+        return []
+    program = read_program(path, kernel_text(path), plan["option sets"][0], probe.directory)
+    entries = dict.fromkeys(launch["entry"] for launch in plan["cases"])
+    kernels = [program.kernels[entry] for entry in entries if entry in program.kernels]
+    return [name for kernel in kernels for name in calls_in(kernel) if name not in program.places]
+
+
 def words_of(
-    failure: Observation | None, probe_files: Iterable[Path], hints: Sequence[str]
+    failure: Observation | None, from_probe: Iterable[str], hints: Sequence[str]
 ) -> dict[str, str]:
     """List the words to look for, each with its source."""
     words = {word: "hint" for hint in hints for word in _HINT_WORD.findall(hint)}
@@ -49,13 +79,7 @@ def words_of(
         found = [*_FILE.findall(text), *_IDENTIFIER.findall(_FILE.sub(" ", text))]
         found += [phrase for phrase in phrases if len(phrase) >= _SHORTEST_PHRASE]
         words = dict.fromkeys(found, "failure") | words
-    for file in probe_files:
-        if file.is_file() and file.stat().st_size < _LARGEST_SOURCE:
-            source = file.read_bytes().decode(errors="replace")
-            if "\0" in source:  # It is a compiled program.
-                continue
-            found = [*_CALL.findall(source), *_IDENTIFIER.findall(source)]
-            words |= {word: "probe" for word in found if word not in words}
+    words |= {word: "probe" for word in from_probe if word not in words}
     return dict(list(words.items())[:_MOST_WORDS])
 
 
@@ -74,8 +98,8 @@ def find_clues(
     for word, source in words.items():
         whole = re.compile(rf"(?<![a-z0-9]){re.escape(word.lower())}(?![a-z0-9])")
         commits = [c for c, text in lowered.items() if word.lower() in text and whole.search(text)]
-        if source != "probe":
-            commits += [c for c, names in files.items() if any(_names(word, n) for n in names)]
+        matches = _implements if source == "probe" else _names
+        commits += [c for c, names in files.items() if any(matches(word, n) for n in names)]
         commits = list(dict.fromkeys(commits))
         if 0 < len(commits) <= _COMMON_SHARE * size:
             clues.append(Clue(word, source, tuple(commits)))
@@ -92,6 +116,11 @@ def clue_factors(clues: Sequence[Clue], size: int) -> dict[str, float]:
             for commit in clue.commits:
                 factors[commit] = factors.get(commit, 1.0) + share * size / len(clue.commits)
     return factors
+
+
+def _implements(function: str, file: str) -> bool:
+    """Say whether a file is named after a function, as `sqrt.cl` and `clFlush.c` are."""
+    return file.rpartition("/")[2].startswith(f"{function}.")
 
 
 def _names(word: str, file: str) -> bool:

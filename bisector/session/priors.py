@@ -7,10 +7,9 @@ from bisector.building.reads import commit_weights
 from bisector.history import Repository
 from bisector.model import BuildRuns, Kind, Observation
 from bisector.probing.crash_frames import crash_frames
-from bisector.probing.keys import named_files
 from bisector.search import Graph
 from bisector.search.matching import NO_VERDICT
-from bisector.session.clues import Clue, clue_factors, find_clues, words_of
+from bisector.session.clues import Clue, clue_factors, find_clues, probe_words, words_of
 from bisector.session.imported import imported_weights
 from bisector.session.question import Question
 from bisector.session.workspace import Workspace
@@ -90,8 +89,7 @@ class Priors:
         history, probe = conditions.builds.history, conditions.recipe.probe
         if not isinstance(history, Repository):
             return []
-        files = [*probe.files, *named_files(probe, {}, [self._space.work])]
-        words = words_of(failure, files, self._space.options.hint)
+        words = words_of(failure, probe_words(probe, self._space.work), self._space.options.hint)
         if not words:
             return []
         texts = history.change_texts(self._commits, changes)

@@ -16,6 +16,7 @@ from bisector.capturing.distance import Distance
 from bisector.demo import write_demo
 from bisector.demo.cases import Edit
 from bisector.demo.history import build_application
+from bisector.recipe.signature import read_kernels
 from tests.helpers import POCL, PYTHON, cli, cli_json, git, teaching_driver
 
 SAMPLES = Path(__file__).parent
@@ -55,10 +56,27 @@ def test_one_ulp_early_does_not_hide_garbage_later_in_the_same_kernel(capture):
     assert [(each.index, each.allowance.allowed) for each in result.others] == [(3, "likely")]
 
 
-@pytest.mark.parametrize(("call", "allowed"), [("native_sin", "possibly"), ("native_own", "no")])
-def test_only_the_specifications_own_functions_excuse_an_error(call, allowed):
-    far_off = Distance(relative=0.5, ulps=1e6)
-    assert allowance(f"float y = {call}(x);", "", "", far_off).allowed == allowed
+@pytest.mark.parametrize(
+    ("body", "off_by", "allowed", "reason"),
+    [
+        ("*x = native_sin(*x);", 0.5, "possibly", "native_sin is up to the driver"),
+        ("*x = native_own(*x);", 0.5, "no", "must be rounded correctly"),
+        ("*x = sqrt(*x);", 1e-7, "likely", "sqrt may be 3 ULP off"),
+        ("*x = sqrt(*x);", 0.01, "no", "far more than follows from this: sqrt"),
+        ("*n = convert_int4(sin(convert_float4(*n)));", 1e-6, "likely", "sin may be 4 ULP off"),
+        ("*n = *n * 3 / 2;", 1e-6, "no", "integers alone"),
+    ],
+)
+def test_what_the_specification_allows(tmp_path, body, off_by, allowed, reason):
+    parameter = "real *x" if "*x" in body else "int4 *n"
+    path = tmp_path / "k.cl"
+    path.write_text(
+        "typedef float real; real native_own(real x) { return x; }\n"
+        f"kernel void f(global {parameter}) {{ {body} }}"
+    )
+    kernel = read_kernels(path.read_bytes())["f"]
+    judged = allowance(path, kernel, "", Distance(relative=off_by, ulps=2))
+    assert (judged.allowed, reason in str(judged)) == (allowed, True), str(judged)
 
 
 def test_a_tolerance_lets_a_rounding_pass(capture):

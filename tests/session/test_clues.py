@@ -2,11 +2,11 @@
 
 import pytest
 
-from bisector import Kind, Observation, Symptom
-from bisector.session.clues import clue_factors, find_clues, words_of
+from bisector import Kind, Observation, Symptom, load_probe
+from bisector.session.clues import clue_factors, find_clues, probe_words, words_of
 from tests.helpers import commit
 
-FILES = {"a": ["lib/CL/queue.c"], "b": ["lib/llvm/loops.cc"], "c": ["README"]}
+FILES = {"a": ["lib/CL/queue.c"], "b": ["lib/llvm/loops.cc"], "c": ["README", "lib/sqrt.cl"]}
 TEXTS = {
     "a": "Tidy\n+  case CL_KERNEL_LOCAL_MEM_SIZE:",
     "b": 'Tidy\n@@ -1 +1 @@ run_passes(void)\n+  log("no room for the loop");',
@@ -22,16 +22,19 @@ TEXTS = {
         ("queue.c:41: failed", None, "", "", "a"),
         ("error: no room for the loop (7)", None, "", "", "b"),
         ("hang", "#0 run_passes () at x.cc:3", "", "", "b"),
-        ("wrong", None, "kernel void f() { async_work_group_copy(a); }", "", "c"),
+        ("wrong", None, "async_work_group_copy((local float *)0, x, 1, 0);", "", "c"),
+        ("wrong", None, "*x = sqrt(*x);", "", "c"),
+        ("wrong", None, "/* run_passes() */ *x = 1;", "", ""),
         ("wrong", None, "", "barriers", "c"),
         ("wrong", None, "", "lib/llvm", "b"),
         ("ueue.c:41: LOCAL_MEM_SIZES", None, "", "", ""),
     ],
 )
 def test_which_commits_a_clue_points_to(tmp_path, detail, backtrace, source, hint, commits):
-    (tmp_path / "k.cl").write_text(source)
+    (tmp_path / "k.cl").write_text(f"kernel void f(global float *x) {{ {source} }}")
+    from_probe = probe_words(load_probe(tmp_path / "k.cl"), tmp_path / "work")
     failure = Observation(Symptom(Kind.FAILED, detail), backtrace=backtrace)
-    clues = find_clues(words_of(failure, [tmp_path / "k.cl"], [hint]), FILES, TEXTS, 100)
+    clues = find_clues(words_of(failure, from_probe, [hint]), FILES, TEXTS, 100)
     assert "".join(clue_factors(clues, 100)) == commits
 
 
