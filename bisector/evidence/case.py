@@ -132,6 +132,9 @@ def bisected(
     with open_workspace(recipe, options, progress) as space:
         if result is None:
             result = result_so_far(space)
+            if ending and ending.recipe != str(recipe.path) and result.edge("bad") is None:
+                reason = f"the last bisection here had the recipe {ending.recipe}; name that one"
+                result = replace(result, reason=reason)
         key = fingerprint(result.status, result.bounds, question_key(recipe))
         yield case_of(space, result, space.work, key)
 

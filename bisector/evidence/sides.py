@@ -30,7 +30,10 @@ class BisectedBuilds(Pair):
     def __init__(self, conditions: Conditions, result: Result) -> None:
         good, bad = result.edge("good"), result.edge("bad")
         if bad is None or result.symptom is None or result.symptom.passed:
-            raise CannotError(f"the bisection ended {result.status}, with no commit that fails")
+            why = f" ({result.reason})" if result.reason else ""
+            raise CannotError(
+                f"the bisection ended {result.status}, with no commit that fails{why}"
+            )
         self.conditions = conditions.compared_with(result.good) if good else conditions
         self.space = conditions.runner.space
         self.probe = conditions.recipe.probe

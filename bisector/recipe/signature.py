@@ -56,7 +56,10 @@ def read_program(path: Path, source: bytes, options: str = "", cwd: Path | None 
     undefined: dict[str, UndefinedName] = {}
     for error in errors:
         if name_match := _UNDEFINED.search(error.spelling):
-            undefined.setdefault(name_match[1], {"name": name_match[1], "where": _where(error)})
+            name = name_match[1]
+            # After one error, a variable may be unknown only since its declaration was lost.
+            if not undefined or name.isupper() or "type name" in error.spelling:
+                undefined.setdefault(name, {"name": name, "where": _where(error)})
     first_error = f"{_where(errors[0])}: {errors[0].spelling}" if errors else ""
     return Program(kernels, list(undefined.values()), first_error, _places(unit))
 

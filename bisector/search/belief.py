@@ -76,6 +76,20 @@ def information_of_a_run(classes: Floats, failing: Floats) -> Floats:
     return np.maximum(entropy(classes @ failing) - classes @ entropy(failing), 0.0)
 
 
+def support_from_a_run(if_right: Floats, if_wrong: Floats) -> Floats:
+    """Give the bits by which one run of each build should raise the odds of a right guess.
+
+    The arguments are the chances that the run fails. Following this measure confirms a guess in the
+    fewest runs (Chernoff, 1959). The information about the guess is a worse guide, since it makes
+    little of a run that will probably turn out as expected.
+    """
+    right, wrong = np.clip((if_right, if_wrong), _NEVER_CERTAIN, 1 - _NEVER_CERTAIN)
+    from_a_failure = right * np.log2(right / wrong)
+    from_a_pass = (1 - right) * np.log2((1 - right) / (1 - wrong))
+    bits: Floats = from_a_failure + from_a_pass
+    return bits
+
+
 def _entropy(rows: Floats) -> Floats:
     bits: Floats = -(rows * np.log2(np.maximum(rows, TINY))).sum(axis=1)
     return bits

@@ -6,7 +6,7 @@ from typing import NamedTuple, assert_never
 import numpy as np
 
 from bisector.model import Status
-from bisector.search.belief import information_of_a_run
+from bisector.search.belief import information_of_a_run, support_from_a_run
 from bisector.search.decisions import Conclusion, Test
 from bisector.search.graph import OLD, TINY, Floats, Mask
 from bisector.search.narrowing import Narrowing
@@ -125,11 +125,11 @@ class FailureSearch(Narrowing):
 
     def gain(self, bad: Mask, favourite: Mask | None = None) -> Floats:
         classes, failing = self.belief.classes, self._rates.chance_of_failure(bad)
-        if favourite is not None:
-            groups = np.array([favourite, ~favourite]) * classes
-            classes = groups.sum(axis=1)
-            failing = groups @ failing / np.maximum(classes, TINY)[:, None]
-        return information_of_a_run(classes, failing)
+        if favourite is None:
+            return information_of_a_run(classes, failing)
+        groups = np.array([favourite, ~favourite]) * classes
+        if_right, if_wrong = groups @ failing / np.maximum(groups.sum(axis=1), TINY)[:, None]
+        return support_from_a_run(if_right, if_wrong)
 
     def run(self, node: int, why: str) -> Test:
         wanted = ceil(_FAILURES_PER_TEST / self._rates.bad_rate(self.belief.class_prior))

@@ -89,7 +89,7 @@ class Narrowing(ABC):
     def gain(self, bad: Mask, favourite: Mask | None = None) -> Floats:
         """Give the bits in one more run of each build, given which classes would make it bad.
 
-        With `favourite`, count only the bits about whether the culprit is in those classes.
+        With `favourite`, count only the bits that would confirm those classes.
         """
 
     @abstractmethod

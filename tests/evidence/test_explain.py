@@ -137,6 +137,15 @@ def test_a_switch_that_trades_the_fault_for_another_is_no_workaround(project):
     assert "Fixes:" not in cli("report", *p.arguments()).stdout
 
 
+def test_evidence_for_another_recipe_names_the_one_that_was_bisected(project):
+    p = project("ok bad")
+    assert cli(*p.arguments()).returncode == 0
+    bisected, p.path = p.path, p.root / "other.yaml"
+    p.probe["command"] = "true"
+    run = cli("explain", *p.arguments())
+    assert f"had the recipe {bisected}" in " ".join((run.stdout + run.stderr).split())
+
+
 def test_a_mode_is_a_hunk_of_its_own_and_a_revert_follows_a_rename(tmp_path):
     repo, text = new_repo(tmp_path / "repo"), "".join(f"line {n}\n" for n in range(20))
     commit(repo, "Start", f=text)

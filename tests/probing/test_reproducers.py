@@ -59,6 +59,12 @@ def test_a_missing_definition_names_the_line_and_the_option(tmp_path, teaching):
     assert symptom.detail.startswith("k.ocl.txt:3: ") and "'-DTILE=...'" in symptom.detail
 
 
+def test_a_variable_whose_type_is_missing_is_not_asked_for(tmp_path, teaching):
+    kernel = file(tmp_path, f"{HEAD}\nreal half_of = 0.5; out[i] = half_of * TILE; }}")
+    detail = run_probe(kernel, teaching).symptom.detail
+    assert "-Dreal=" in detail and "-Dhalf_of" not in detail
+
+
 def test_a_piglit_test_is_judged_by_its_header(tmp_path, teaching):
     header = "[config]\nkernel_name: f\n[test]\nname: five\narg_out: 0 buffer int[1] 5\n"
     source = "kernel void f(global int *out) { *out = 4; }"

@@ -1,5 +1,6 @@
 from random import Random
 
+import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
@@ -9,6 +10,7 @@ from benchmarks.trials.histories import COMPILED, UNUSED, Fault, History, branch
 from benchmarks.worlds import World
 from bisector import Kind, Status
 from bisector.search import Costs, Settings
+from bisector.search.belief import support_from_a_run
 
 COSTS = Costs(build=60, run=2)
 
@@ -58,6 +60,11 @@ def test_dear_runs_are_made_less_often():
     cheap, dear = world(Fault("wrong", 77)), world(Fault("wrong", 77))
     assert cheap.search(COSTS).candidates == dear.search(Costs(60, 960)).candidates == ("77",)
     assert dear.runs < 0.7 * cheap.runs
+
+
+def test_a_run_supports_a_guess_by_how_far_the_two_rates_are_apart():
+    if_right, if_wrong = np.array([0.5, 0.0, 0.3]), np.array([0.25, 0.5, 0.3])
+    assert support_from_a_run(if_right, if_wrong) == pytest.approx([0.2075, 1, 0], abs=1e-4)
 
 
 def test_a_misleading_prior_costs_builds_and_not_the_answer():
