@@ -21,10 +21,18 @@ FindHeader = Callable[[str, bool, Path], tuple[Path, bytes] | None]
 """Takes an included name, whether it is quoted, and the including file. Gives a path and text."""
 
 
+def real_suffix(path: Path) -> str:
+    """Give the suffix in lower case, without the `.txt` that people add to please a tracker."""
+    return Path(path.name.lower().removesuffix(".txt")).suffix
+
+
 def kernel_text(path: Path) -> bytes:
     """Read a kernel's file. In a piglit `.program_test`, the source comes after a heading."""
     text = path.read_bytes().removeprefix(codecs.BOM_UTF8)
-    if path.suffix == ".program_test" and (heading := _PIGLIT_SOURCE.search(text)):
+    if real_suffix(path) != ".program_test":
+        return text
+    text = b"\n".join(text.splitlines())
+    if heading := _PIGLIT_SOURCE.search(text):
         return b"\n" * text.count(b"\n", 0, heading.end()) + text[heading.end() :]
     return text
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bisector.errors import InputError
+from bisector.kernel_source import real_suffix
 
 _COMMENT = re.compile(r"/\*!(.*?)!\*/", re.DOTALL)
 _SECTION = re.compile(r"\[\s*([a-z ]+?)\s*\]")
@@ -34,7 +35,7 @@ def read_header(path: Path) -> PiglitHeader | None:
     """Read the file's `/*! ... !*/` comment, or all of a `.program_test`, if it has either."""
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     number = 0
-    if path.suffix != ".program_test":
+    if real_suffix(path) != ".program_test":
         comment = _COMMENT.search(text)
         if not comment or "[config]" not in comment[1]:
             return None

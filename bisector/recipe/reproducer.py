@@ -6,6 +6,7 @@ import shlex
 from pathlib import Path
 
 from bisector.errors import InputError
+from bisector.kernel_source import real_suffix
 
 _KERNELS = (".cl", ".clh", ".clc", ".ocl", ".opencl", ".kernel", ".program_test")
 _COMPILERS = {".c": "cc -x c"} | dict.fromkeys((".cpp", ".cc", ".cxx", ".c++"), "c++ -x c++")
@@ -21,13 +22,14 @@ _COMPILE_AND_RUN = (
 
 def reproducer_settings(path: Path) -> dict[str, str] | None:
     """Give the settings, or None if the file is to be read as a probe file."""
-    # Trackers take attachments only with a known suffix, so people add `.txt`.
-    suffix = Path(path.name.lower().removesuffix(".txt")).suffix
+    suffix = real_suffix(path)
     if suffix in _PROBE_FILES:
         return None
+    content, file = path.read_bytes(), shlex.quote(f"./{path.name}")
+    if not content.strip():
+        raise InputError(f"{path} is empty; save the kernel, the program or the script again")
     if suffix in _KERNELS:
         return {"kernel": path.name}
-    content, file = path.read_bytes(), shlex.quote(f"./{path.name}")
     if suffix == ".py":
         return {"python": path.name if _defines_probe(path) else f"{path.name}:__main__"}
     if suffix == ".spv":

@@ -65,11 +65,20 @@ def test_a_variable_whose_type_is_missing_is_not_asked_for(tmp_path, teaching):
     assert "-Dreal=" in detail and "-Dhalf_of" not in detail
 
 
-def test_a_piglit_test_is_judged_by_its_header(tmp_path, teaching):
+@pytest.mark.parametrize(
+    ("name", "newline"), [("t.program_test", "\n"), ("T.PROGRAM_TEST.txt", "\r")]
+)
+def test_a_piglit_test_is_judged_by_its_header(tmp_path, teaching, name, newline):
     header = "[config]\nkernel_name: f\n[test]\nname: five\narg_out: 0 buffer int[1] 5\n"
     source = "kernel void f(global int *out) { *out = 4; }"
-    test = file(tmp_path, f"{header}[program source]\n{source}", "t.program_test")
+    test = file(tmp_path, f"{header}[program source]\n{source}".replace("\n", newline), name)
     assert "is 4, expected 5" in run_probe(test, teaching).symptom.detail
+
+
+@pytest.mark.parametrize("name", ["t.program_test", "repro.py"])
+def test_an_empty_file_is_no_pass(tmp_path, name):
+    with pytest.raises(InputError, match=f"{name} is empty"):
+        bisector.load_probe(file(tmp_path, "\n", name))
 
 
 def test_a_c_program_is_compiled_and_its_last_lines_and_log_are_shown(tmp_path, teaching):
@@ -87,6 +96,11 @@ def test_a_script_needs_no_function(tmp_path, teaching, line, kind):
     text = "import sys, pyopencl\nif __name__ == '__main__':\n"
     text += f"  pyopencl.create_some_context()\n  {line}"
     assert run_probe(file(tmp_path, text, "repro.py"), teaching).symptom.kind is kind
+
+
+def test_a_script_that_exits_with_a_message(tmp_path, teaching):
+    script = file(tmp_path, "raise SystemExit('too few')", "repro.py")
+    assert run_probe(script, teaching).symptom.detail == "exit 1: too few"
 
 
 def test_mesa_without_a_device_names_its_variable(monkeypatch):

@@ -187,7 +187,9 @@ def _run_script(job: Job, events: Events) -> None:
         if ending.code == _SKIP_STATUS:
             raise ProbeEnded(Kind.CANNOT_TELL, f"exit {_SKIP_STATUS}") from None
         if ending.code:
-            detail = f"exit {ending.code}"
+            is_status = isinstance(ending.code, int)
+            detail = f"exit {ending.code}" if is_status else f"exit 1: {ending.code}"
+            detail = detail[:_LONGEST_DETAIL]
             raise ProbeEnded(Kind.FAILED, detail, normalised(detail)) from None
     except (cl.Error, AssertionError, ImportError, MemoryError):
         raise
