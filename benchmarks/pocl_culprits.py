@@ -34,15 +34,17 @@ _BUILTIN: Edit = (
     "DEFINE_BUILTIN_V_V(sqrt)",
     "#define __builtin_sqrtf(x) (__builtin_sqrtf(x) * 1.01f)\nDEFINE_BUILTIN_V_V(sqrt)",
 )
-_UNLOAD: Edit = ("", "lib/CL/clUnloadCompiler.c", "return CL_SUCCESS;", "return CL_INVALID_VALUE;")
+_RIGHT_CODE, _WRONG_CODE = "return CL_INVALID_VALUE;\n}", "return CL_INVALID_EVENT;\n}"
+_ERROR_CODE: Edit = ("", "lib/CL/clGetEventInfo.c", _RIGHT_CODE, _WRONG_CODE)
+_ERROR_CODE_FIXED: Edit = ("", "lib/CL/clGetEventInfo.c", _WRONG_CODE, _RIGHT_CODE)
 _MENDED: Edit = ("", BROKEN[1], "static cl_queue ", "static cl_command_queue ")
 _BRANCHES: dict[str, tuple[int, int, dict[int, Edit]]] = {
     "repair": (60, 31, {12: BROKEN, 31: CULPRITS["main"][1], 50: _MENDED}),
     "crash": (_COMMITS, 163, {163: _CRASH}),
     "query": (_COMMITS, 71, {71: _QUERY}),
     "builtin": (16, 11, {11: _BUILTIN}),
-    "trunk": (2, 1, {1: _UNLOAD}),
-    "mixed": (8, 6, {3: ("", _UNLOAD[1], _UNLOAD[3], _UNLOAD[2]), 6: CULPRITS["main"][1]}),
+    "trunk": (2, 1, {1: _ERROR_CODE}),
+    "mixed": (8, 6, {3: _ERROR_CODE_FIXED, 6: CULPRITS["main"][1]}),
     "harmless": (4, 0, {}),
 }
 """For each branch: its length, the number of its culprit, and the planted edits."""

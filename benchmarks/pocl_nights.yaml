@@ -6,4 +6,4 @@ probes:
   barriers: barriers
   builtins: builtins
   piglit:
-    piglit: [api@clgetdevice*, api@clenqueuereadbuffer*, api@clunloadcompiler, custom@run simple kernel, custom@buffer flags]
+    piglit: [api@clgetdevice*, api@clenqueuereadbuffer*, api@clgeteventinfo, custom@run simple kernel, custom@buffer flags]

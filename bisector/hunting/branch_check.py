@@ -15,7 +15,7 @@ from bisector.hunting.probes import every_probe, workspace_for
 from bisector.hunting.records import BUILD, CodeChange, TipOutcome
 from bisector.hunting.runs import OutOfTime, ProbeRuns
 from bisector.hunting.track import Track
-from bisector.model import Kind, Progress, Status, Symptom
+from bisector.model import Event, Kind, Progress, Status, Symptom
 from bisector.recipe import Recipe
 from bisector.recipe.lists import Lists, read_lists
 from bisector.result import Result
@@ -24,7 +24,7 @@ from bisector.session.health import WedgedError
 from bisector.session.revisions import tip_of
 from bisector.session.workspace import Workspace
 from bisector.span import Span
-from bisector.text import short
+from bisector.text import counted, short
 from bisector.toolchains.provisioner import FetchError
 
 _OUT_OF_TIME = "the budget ran out"
@@ -178,6 +178,8 @@ class _BranchCheck:
             raise
         except SetupError as error:  # The other probes may still work.
             self._problems.append(str(error))
+        changes = counted(len(comparer.found.differences), "change")
+        self._space.progress(Event("done", f"compared {runs.recipe.probe.name}: {changes}"))
 
     def _compare_metric(self, runs: ProbeRuns) -> None:
         probe, span, whole = runs.recipe.probe, self._span, runs.whole

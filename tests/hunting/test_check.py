@@ -46,6 +46,13 @@ def test_a_harmless_branch_exits_0_whatever_main_has_done_since(hunted):
     assert (names(found["known"]), names(found["flaky"])) == (["b"], ["c"])
 
 
+def test_progress_names_each_probe_that_was_compared(hunted):
+    h = hunted(a="ok")
+    h.branch("topic")
+    h.change(a="wrong")
+    assert "compared a: 1 change" in cli("check", *h.p.arguments("topic", "--base", "main")).stderr
+
+
 def test_a_slowdown_is_worse(hunted):
     h = hunted(speed="100")
     h.branch("topic")
