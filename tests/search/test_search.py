@@ -67,6 +67,12 @@ def test_a_run_supports_a_guess_by_how_far_the_two_rates_are_apart():
     assert support_from_a_run(if_right, if_wrong) == pytest.approx([0.2075, 1, 0], abs=1e-4)
 
 
+def test_a_right_guess_is_confirmed_with_no_more_builds_even_if_they_are_quick():
+    simulated = world(Fault("wrong", 77))
+    assert simulated.search(Costs(build=0.5, run=3), weights={"77": 1e4}).candidates == ("77",)
+    assert simulated.builds == 2
+
+
 def test_a_misleading_prior_costs_builds_and_not_the_answer():
     simulated = world(Fault("wrong", 40, rate=0.5))
     assert simulated.search(COSTS, weights={"40": 1e-3}).candidates == ("40",)
