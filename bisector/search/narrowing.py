@@ -18,7 +18,7 @@ from bisector.search.state import SearchState, Suspects
 _CONFIRM_FROM = 0.97
 """Clean builds start at this chance, so that the last runs are spent on them."""
 _FOCUS_FROM = 0.8
-"""From this chance on, a dear test is worth only what it says about the likeliest commit."""
+"""From this chance on, a test is worth only what it says about the likeliest commit."""
 _MOST_RUNS = 600
 """Past this many runs of one build, the runs contradict the model and more would not help."""
 _LEAST_BITS = 1e-7
@@ -162,11 +162,8 @@ class Narrowing(ABC):
     def _decide(self) -> Test | Conclusion:
         """Narrow the range, then confirm its bounds with clean builds, and then conclude."""
         suspects = self._best_group(self.belief.classes, sum)
-        chance = self._chance(suspects)
-        if chance < min(_CONFIRM_FROM, self.settings.confidence):
-            if self.costs.runs_are_dear and chance >= _FOCUS_FROM:
-                return self._test_the_favourite(suspects) or self._most_informative()
-            return self._most_informative()
+        if self._chance(suspects) < min(_CONFIRM_FROM, self.settings.confidence):
+            return self._test_the_favourite(suspects) or self._most_informative()
         if step := self._split(suspects):
             return step
         suspects = self._with_bounds(suspects)
@@ -180,16 +177,20 @@ class Narrowing(ABC):
         # The weights only steer: the answer has to hold with every commit equally likely.
         self.belief = Belief(self.state.partition, self.state.flat, self._likelihood)
         if (confidence := self._chance(suspects)) < self.settings.confidence:
-            return self._test_the_favourite(suspects) or self._most_informative()
+            # One commit and its parents are built by now, and their runs can settle it.
+            worth_building = np.full(len(self.graph), len(suspects.members) > 1)
+            return self._test_the_favourite(suspects) or self._most_informative(worth_building)
         status = Status.FOUND if len(suspects.members) == 1 else Status.RANGE
         conclusion = self._conclusion(status, suspects.members, confidence, bounds)
         qualifier = Qualifier(self.state, self.tested, self.usable)
         return self.settle(suspects, qualifier.qualify(conclusion, suspects))
 
     def _test_the_favourite(self, suspects: Suspects) -> Test | None:
-        """Run the stored build that best tests the likeliest commit, since that needs no build."""
+        """With a dear probe, run the stored build that best tests the likeliest commit."""
+        if not self.costs.runs_are_dear or len(suspects.members) > 1:
+            return None
         stored = [n for n in self.visible if n in self.usable and self._can_run(n)]
-        if len(suspects.members) > 1 or not stored:
+        if self._chance(suspects) < _FOCUS_FROM or not stored:
             return None
         gain = self.gain(self.bad[:, self._columns(stored)], suspects.classes)
         if gain.max() <= _LEAST_BITS:
