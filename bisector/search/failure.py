@@ -24,6 +24,12 @@ _UNSURPRISING = 0.3
 _MOST_RUNS_TO_CHECK = 80
 """A last check stops at this many runs of a build, so that it cannot outlast the search."""
 
+# A good build that fails now and then may do so three or four times in a dozen runs, by luck. So a
+# culprit with fewer failures than this, and a lower rate than the other failing builds have, gets
+# this many times the usual runs.
+_CONVINCING_FAILURES = 5
+_MORE_RUNS_FOR_FEW_FAILURES = 2
+
 # One test of a build is enough runs to expect this many failures, if the build is bad. Those runs
 # may take no more than this share of a build's time, since a new build may then tell more.
 _FAILURES_PER_TEST = 0.5
@@ -179,9 +185,18 @@ class FailureSearch(Narrowing):
             return None
         for n in suspects.before if self.settings.find_fix else suspects.after:
             tally = self.tested[n]
-            if tally.runs < self.costs.cheap_runs() and not tally.hidden and self._can_check(n):
+            least_runs = self.costs.cheap_runs()
+            if self._has_few_failures(n):
+                least_runs *= _MORE_RUNS_FOR_FEW_FAILURES
+            if tally.runs < least_runs and not tally.hidden and self._can_check(n):
                 return Test((self.name(n),), "confirming the bad side")
         return None
+
+    def _has_few_failures(self, node: int) -> bool:
+        tally = self.tested[node]
+        others = [other for n, other in self.tallies.items() if n != node and other.failures]
+        usual_rate = sum(t.failures for t in others) / max(sum(t.runs for t in others), 1)
+        return tally.failures < _CONVINCING_FAILURES and tally.rate < usual_rate
 
     def _check_good_side(self, suspects: Suspects) -> Test | None:
         """Run the good side some more, in case the fault is rarer where it starts.

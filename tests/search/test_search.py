@@ -56,6 +56,12 @@ def test_a_deterministic_fault_costs_no_more_builds_than_halving():
     assert simulated.rebuilds <= 2
 
 
+@pytest.mark.parametrize("seed", ["2:noisy-good:28", "2:noisy-good:48"])
+def test_a_good_build_with_a_few_unlucky_runs_is_not_blamed(seed):
+    simulated = KINDS["noisy-good"](Random(seed))
+    assert simulated.judge(simulated.search(COSTS)) == "right"
+
+
 def test_dear_runs_are_made_less_often():
     cheap, dear = world(Fault("wrong", 77)), world(Fault("wrong", 77))
     assert cheap.search(COSTS).candidates == dear.search(Costs(60, 960)).candidates == ("77",)
