@@ -16,7 +16,9 @@ from bisector.demo.cases import DemoCase
 from bisector.demo.history import write_history
 
 _APPLICATION = """
-import sys, numpy as np, pyopencl as cl
+import os, sys
+os.environ["PYOPENCL_NO_CACHE"] = "1"  # The teaching driver has no program binaries to cache.
+import numpy as np, pyopencl as cl
 open(sys.argv[1], "a").write("run\\n")
 context = cl.create_some_context(interactive=False)
 queue = cl.CommandQueue(context)
@@ -59,7 +61,7 @@ def main() -> None:
     }
     (work / "recipe.yaml").write_text(json.dumps(recipe))
     script = (
-        f"export PREFIX={work} PYOPENCL_NO_CACHE=1 OCL_ICD_VENDORS={work}/libteaching.so; "
+        f"export PREFIX={work} OCL_ICD_VENDORS={work}/libteaching.so; "
         f"{_BUILD} || exit 125; {application}"
     )
 
