@@ -35,6 +35,22 @@ def test_inputs_that_stray_in_silence_are_caught_by_oclgrind(tmp_path, teaching)
     assert (run.symptom.passed, run.facts[FACT]) == (True, [1])
 
 
+@pytest.mark.parametrize(
+    ("body", "choice"),
+    [
+        ("out[0] = i;", "one work-group"),
+        ("out[i] = get_group_id(0) * get_local_size(0) + get_local_id(0) - i;", "integer scalars"),
+    ],
+)
+def test_inputs_must_give_one_result_in_any_order_of_the_groups(
+    tmp_path, monkeypatch, body, choice
+):
+    monkeypatch.setenv("POCL_DEVICES", "basic")  # One thread runs the groups, always in one order.
+    kernel = file(tmp_path, "__attribute__((reqd_work_group_size(4, 1, 1))) " + HEAD + body + "}")
+    run = run_probe(kernel, VENDORS / "pocl.icd")
+    assert run.symptom.passed and f"made up: {choice}" in run.facts["inputs"][0]
+
+
 def test_where_no_inputs_suit_there_is_no_verdict_and_a_draft(tmp_path, teaching):
     kernel = file(tmp_path, HEAD + "if (n == 12345) out[i] = 1; }")
     symptom = run_probe(kernel, teaching).symptom

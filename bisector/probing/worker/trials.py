@@ -1,7 +1,8 @@
 """Try made-up inputs for each launch, until some stay in bounds, repeat, and write something."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from math import gcd
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from bisector.probing.worker.arguments import MemoryArgument, make_arguments
 from bisector.probing.worker.events import ProbeEnded
 from bisector.probing.worker.kernel import build_programs, has_kernel, run_launch
 from bisector.probing.worker.kit import Kit, error_name
+from bisector.probing.worker.reversed_groups import build_reversed
 
 _LONGEST_REPORT = 200
 _GROUP_SIDES = {1: 64, 2: 8, 3: 4}
@@ -27,6 +29,7 @@ def run_trials(kit: Kit, plan: ProbePlan, trials: Sequence[Sequence[int]]) -> No
     is the one that was running when the process ended.
     """
     programs = build_programs(kit, plan)
+    reversed_program = cache(partial(build_reversed, kit, plan))
     results: list[list[Any]] = []
     for number, (launch, choices) in enumerate(zip(plan["cases"], trials, strict=True)):
         program = programs[launch["options"]]
@@ -35,14 +38,21 @@ def run_trials(kit: Kit, plan: ProbePlan, trials: Sequence[Sequence[int]]) -> No
             kit.note({"trials": results})
             objection = ""
             if has_kernel(program, launch):
-                objection = _objection(kit, program, varied(plan, launch, choice), plan["seed"])
+                inputs = varied(plan, launch, choice)
+                objection = _objection(kit, program, reversed_program, inputs, plan["seed"])
             results[-1][2] = objection
             kit.note({"trials": results})
             if not objection:
                 break
 
 
-def _objection(kit: Kit, program: Any, launch: LaunchPlan, seed: int) -> str:
+def _objection(
+    kit: Kit,
+    program: Any,
+    reversed_program: Callable[[str], Any | None],
+    launch: LaunchPlan,
+    seed: int,
+) -> str:
     """Say what is wrong with these inputs, or return "" if nothing is."""
     oclgrind_log = os.environ.get("OCLGRIND_LOG")
     try:
@@ -51,14 +61,19 @@ def _objection(kit: Kit, program: Any, launch: LaunchPlan, seed: int) -> str:
         arguments = make_arguments(kit, launch["args"], seed)
         outputs = [a for a in arguments if isinstance(a, MemoryArgument) and is_output(a.plan)]
 
-        def results() -> tuple[list[str], list[bytes]]:
-            _, printed = run_launch(kit, program, launch, arguments)
+        def results(build: Any) -> tuple[list[str], list[bytes]]:
+            _, printed = run_launch(kit, build, launch, arguments)
             return sorted(printed.splitlines()), [each.fetch().numbers() for each in outputs]
 
-        first = results()
+        first = results(program)
         if first == ([], [each.before.numbers() for each in outputs]):
             return "it writes nothing"
-        return "" if results() == first else "it disagrees with itself from run to run"
+        if results(program) != first:
+            return "it disagrees with itself from run to run"
+        backwards = reversed_program(launch["options"])
+        if backwards is not None and results(backwards) != first:
+            return "its result depends on the order of its work-groups"
+        return ""
     except ProbeEnded as ended:
         is_the_kernels = ended.symptom.kind is Kind.WRONG_RESULT
         return f"it {ended.symptom.message} a buffer" if is_the_kernels else ended.symptom.detail
