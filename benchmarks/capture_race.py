@@ -45,7 +45,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="a directory to make")
     parser.add_argument("--commits", type=int, default=653, help="as from PoCL v3.1 to v5.0")
-    parser.add_argument("--launches", type=int, default=2200)
+    parser.add_argument("--launches", type=int, default=3400)
     args = parser.parse_args()
     work = args.work.resolve()
     repo, runs = work / "driver", work / "runs"

@@ -116,7 +116,7 @@ LaunchPlan = TypedDict(
 
 
 class UndefinedName(TypedDict):
-    """A name that the kernel uses and does not define, and the file and line of its first use."""
+    """A name or a header that the kernel lacks, and the file and line of its first use."""
 
     name: str
     where: str
@@ -161,6 +161,7 @@ ProbePlan = TypedDict(
         # A kernel probe may have these.
         "link": LinkPlan,
         "undefined": list[UndefinedName],
+        "missing headers": list[UndefinedName],
         "captured": bool,  # the launch is one that an application made
         "own checks": bool,  # a piglit header gives the inputs and the expected values
         "sizes given": bool,  # only the arguments are made up

@@ -61,6 +61,8 @@ def plan_kernel(source: ProbeSource, path: Path) -> ProbePlan:
         plan["captured"] = True
     if program.undefined:
         plan["undefined"] = program.undefined
+    if program.missing_headers:
+        plan["missing headers"] = program.missing_headers
     if spec.link:
         files = [
             [str(source.find_file(name, "link")), how] for name, how in spec.link.files.items()

@@ -44,6 +44,7 @@ class Program:
     first_error: str
     places: dict[str, range] = field(default_factory=dict)
     """The bytes of the source that define each function. Those in headers are not listed."""
+    missing_headers: list[UndefinedName] = field(default_factory=list)
 
     @property
     def structs(self) -> dict[str, Layout]:

@@ -33,6 +33,7 @@ _CALL = re.compile(r"\b([A-Za-z_]\w*)\(")
 _GROUP = re.compile(r"reqd_work_group_size\((\d+), (\d+), (\d+)\)")
 _IS_KERNEL = re.compile(r"\b(?:__)?kernel\b")
 _UNDEFINED = re.compile(r"(?:undeclared identifier|unknown type name) '(\w+)'")
+_MISSING_HEADER = re.compile(r"'(.+)' file not found")
 _TESTED_MACRO = re.compile(r"^[ \t]*#[ \t]*(?:ifdef\s+|(?:el)?if\s+defined[\s(]*)(\w+)", re.M)
 _OPAQUE = re.compile(r"\b(image[123]d\w*_t|sampler_t)\b")
 
@@ -60,8 +61,13 @@ def read_program(path: Path, source: bytes, options: str = "", cwd: Path | None 
             # After one error, a variable may be unknown only since its declaration was lost.
             if not undefined or name.isupper() or "type name" in error.spelling:
                 undefined.setdefault(name, {"name": name, "where": _where(error)})
+    headers: list[UndefinedName] = [
+        {"name": header[1], "where": _where(error)}
+        for error in errors
+        if (header := _MISSING_HEADER.match(error.spelling))
+    ]
     first_error = f"{_where(errors[0])}: {errors[0].spelling}" if errors else ""
-    return Program(kernels, list(undefined.values()), first_error, _places(unit))
+    return Program(kernels, list(undefined.values()), first_error, _places(unit), headers)
 
 
 def without_unused_functions(source: bytes, program: Program, entries: list[str]) -> bytes:

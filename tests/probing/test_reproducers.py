@@ -75,6 +75,12 @@ def test_a_missing_definition_names_the_line_and_the_option(tmp_path, teaching):
     assert symptom.detail.startswith("k.ocl.txt:3: ") and "'-DTILE=...'" in symptom.detail
 
 
+def test_a_missing_header_names_the_line_and_the_cure(tmp_path, teaching):
+    kernel = file(tmp_path, f'\n#include "sizes.h"\n{HEAD} out[i] = TILE; }}')
+    detail = run_probe(kernel, teaching).symptom.detail
+    assert detail.startswith("k.cl:2: sizes.h was not found. Put it beside the kernel")
+
+
 def test_a_variable_whose_type_is_missing_is_not_asked_for(tmp_path, teaching):
     kernel = file(tmp_path, f"{HEAD}\nreal half_of = 0.5; out[i] = half_of * TILE; }}")
     detail = run_probe(kernel, teaching).symptom.detail

@@ -86,7 +86,14 @@ def _build(kit: Kit, plan: ProbePlan, source: bytes, options: str) -> Any:
 
 
 def _with_missing_definitions(symptom: Symptom, plan: ProbePlan) -> Symptom:
-    """If the driver's error is about a name that a host would define, say how to pass it."""
+    """If the driver's error is about a header or a name that a host would give, say what to do."""
+    for header in plan.get("missing headers", []):
+        if header["name"] in symptom.detail:
+            detail = (
+                f"{header['where']}: {header['name']} was not found. Put it beside the kernel, "
+                "or pass --options '-I FOLDER'"
+            )
+            return replace(symptom, detail=detail)
     undefined = plan.get("undefined", [])
     for each in undefined:
         if re.search(rf"\b{each['name']}\b", symptom.detail):
@@ -94,7 +101,7 @@ def _with_missing_definitions(symptom: Symptom, plan: ProbePlan) -> Symptom:
             options = " ".join(f"-D{name}=..." for name in list(names)[:_MOST_NAMES_SHOWN])
             detail = (
                 f"{each['where']}: {each['name']} is not defined. If the host program defines "
-                f"it, pass --options '{options}'"
+                f"it, pass --options '{options}'. If another file does, #include that file"
             )
             return replace(symptom, detail=detail)
     return symptom
