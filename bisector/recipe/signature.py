@@ -17,9 +17,10 @@ from bisector.recipe.clang_types import builtin_name, element_of, is_array, is_k
 from bisector.recipe.program import Kernel, Parameter, Program
 
 _PRELUDE = Path(__file__).with_name("opencl_prelude.h")
+# libclang reads on past the limit of errors. Without one, listing them takes quadratic time.
 _ARGUMENTS = [
     "-x", "cl", "-cl-std=CL1.2", "-target", "spir64", "-nostdinc", "-cl-no-stdinc", "-w",
-    "-Xclang", "-fdeclare-opencl-builtins", "-fno-spell-checking", "-ferror-limit=0",
+    "-Xclang", "-fdeclare-opencl-builtins", "-fno-spell-checking", "-ferror-limit=100",
     "-include", str(_PRELUDE),
 ]  # fmt: skip
 _CASTS = [f"{name}{lanes}" for name in SCALARS for lanes in ("", 2, 3, 4, 8, 16)]

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,7 +7,7 @@ from hypothesis import strategies as st
 from bisector import InputError, load_probe
 from bisector.recipe.cl_types import layout_of
 from bisector.recipe.features import features_used
-from bisector.recipe.signature import read_kernels
+from bisector.recipe.signature import read_kernels, read_program
 
 PROBE = """\
 version: 1
@@ -99,6 +101,12 @@ def test_no_text_breaks_the_signature_reader(words):
     assert all(
         name == kernel.name for name, kernel in read_kernels(" ".join(words).encode()).items()
     )
+
+
+def test_a_kernel_is_found_after_very_many_errors():
+    source = "void g() {" + "".join(f"A{n} = 1;" for n in range(500)) + "} kernel void f() {}"
+    program = read_program(Path("/k.cl"), source.encode())
+    assert (list(program.kernels), len(program.undefined)) == (["f"], 100)
 
 
 def test_a_compiler_reads_what_patterns_cannot(tmp_path):
