@@ -31,9 +31,9 @@ def mangled(rng: Random, texts: Sequence[str]) -> str:
 def fuzz(name: str, read: Callable[[str], object], texts: Sequence[str], cases: int) -> None:
     worst = 0.0, 0, 0
     for seed in range(cases):
-        text, started = mangled(Random(seed), texts), time.process_time()
+        text, started = mangled(Random(seed), texts), time.monotonic()
         read(text)
-        worst = max(worst, (time.process_time() - started, seed, len(text)))
+        worst = max(worst, (time.monotonic() - started, seed, len(text)))
     print(
         name,
         f"{cases} cases; at worst {worst[0]:.1f} s (seed {worst[1]}, {worst[2]} bytes)",

@@ -12,6 +12,7 @@ from clang import cindex
 from clang.cindex import Cursor, CursorKind, TranslationUnit, TypeKind
 
 from bisector.probe_plan import UndefinedName
+from bisector.recipe.child_call import call_in_child
 from bisector.recipe.cl_types import SCALARS
 from bisector.recipe.clang_types import builtin_name, element_of, is_array, is_kind, struct_layout
 from bisector.recipe.program import Kernel, Parameter, Program
@@ -27,6 +28,8 @@ _CASTS = [f"{name}{lanes}" for name in SCALARS for lanes in ("", 2, 3, 4, 8, 16)
 _CONSTANTS = "E LOG2E LOG10E LN2 LN10 PI PI_2 PI_4 1_PI 2_PI 2_SQRTPI SQRT2 SQRT1_2"
 _ARGUMENTS += [f"-Das_{name}(x)=__builtin_astype((x), {name})" for name in _CASTS]
 _ARGUMENTS += [f"-DM_{name}{end}" for name in _CONSTANTS.split() for end in ("=1.5", "_F=1.5f")]
+_READING_SECONDS = 20
+"""Published kernels take well under a second."""
 _KEEP_GOING = 0x200
 """libclang's flag to read on after a missing header."""
 
@@ -40,11 +43,21 @@ _OPAQUE = re.compile(r"\b(image[123]d\w*_t|sampler_t)\b")
 
 
 def read_program(path: Path, source: bytes, options: str = "", cwd: Path | None = None) -> Program:
-    """Compile `source` as the file `path`. Relative `-I` folders start at `cwd`."""
+    """Compile `source` as the file `path`. Relative `-I` folders start at `cwd`.
+
+    A kernel that crashes or hangs a driver's compiler may do the same to libclang, so that runs
+    in a child process.
+    """
     arguments = _preprocessor_options(options, cwd or path.parent)
+    _index()  # Load libclang once, and not in each child.
+    program = call_in_child(lambda: _read_program(path, source, arguments), _READING_SECONDS)
+    return program or Program({}, [], "the compiler cannot read it")
+
+
+def _read_program(path: Path, source: bytes, arguments: list[str]) -> Program | None:
     unit = _parse(path, source, arguments)
     if unit is None:
-        return Program({}, [], "the compiler cannot read it")
+        return None
     kernels = _kernels(unit)
     text = source.decode(errors="replace")
     tested = dict.fromkeys(_TESTED_MACRO.findall(text))

@@ -1,3 +1,4 @@
+import ctypes
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bisector import InputError, load_probe
+from bisector.recipe.child_call import call_in_child
 from bisector.recipe.cl_types import layout_of
 from bisector.recipe.features import features_used
 from bisector.recipe.signature import read_kernels, read_program
@@ -107,6 +109,16 @@ def test_a_kernel_is_found_after_very_many_errors():
     source = "void g() {" + "".join(f"A{n} = 1;" for n in range(500)) + "} kernel void f() {}"
     program = read_program(Path("/k.cl"), source.encode())
     assert (list(program.kernels), len(program.undefined)) == (["f"], 100)
+
+
+def test_a_kernel_that_crashes_the_compiler_does_not_crash_the_harness():
+    source = "kernel void f(global int *x) { *x = " + "!" * 200_000 + "1; }"
+    program = read_program(Path("/k.cl"), source.encode())
+    assert program.first_error == "the compiler cannot read it"
+
+
+def test_native_code_that_does_not_return_is_stopped():
+    assert call_in_child(lambda: ctypes.CDLL(None).sleep(60), seconds=1) is None
 
 
 def test_a_compiler_reads_what_patterns_cannot(tmp_path):
