@@ -8,7 +8,7 @@ from random import Random
 from tempfile import TemporaryDirectory
 
 from bisector.history import Clone
-from bisector.recipe.signature import read_kernels
+from bisector.kernels.signature import read_kernels
 from bisector.reproducing.claim import read_claim
 from tests.helpers import Project
 from tests.reproducing.test_claim import CLAIMS, OTHER, WITH_ENDS

@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from bisector import load_probe, typed_probe
-from bisector.probing.compare import Tolerance, compare
+from bisector.comparing.numbers import Tolerance, compare
 from bisector.probing.isolation import Driver
 from bisector.probing.prober import Attempt, Prober
 from bisector.probing.reference_runner import installed_driver

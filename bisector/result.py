@@ -171,6 +171,8 @@ class Result:
     """After a search of releases: the command that goes on to the commit."""
     capture: dict[str, Any] | None = None
     """With `--capture`: what the command `capture` prints with `--json`."""
+    checks: tuple[str, ...] = ()
+    """What was shown before the answer was given, in a sentence for each check."""
 
     @property
     def span(self) -> Span:
@@ -213,6 +215,7 @@ class Result:
             "repeat_command": self.repeat_command,
             "next_command": self.next_command,
             "capture": self.capture,
+            "checks": list(self.checks),
             "project": self.project,
             "pins": dict(self.pins),
             "toolchains": [toolchain.to_json() for toolchain in self.toolchains],
@@ -255,6 +258,7 @@ class Result:
             repeat_command=fields["repeat_command"],
             next_command=fields.get("next_command"),
             capture=fields.get("capture"),
+            checks=tuple(fields.get("checks", ())),
             project=fields["project"],
             pins=fields["pins"],
             toolchains=tuple(map(UsedToolchain.from_json, fields.get("toolchains", ()))),

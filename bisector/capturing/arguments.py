@@ -9,10 +9,10 @@ import numpy as np
 
 from bisector.capturing.element_types import declared_type
 from bisector.capturing.trace import Blobs, CannotReplay
+from bisector.kernels.cl_types import SCALARS, layout_of
+from bisector.kernels.program import Parameter
 from bisector.probe_plan import CHANNEL_ORDERS, CHANNEL_TYPES
-from bisector.recipe.cl_types import SCALARS, layout_of
 from bisector.recipe.probe_writer import Settings
-from bisector.recipe.program import Parameter
 
 Value = dict[str, Any]
 """One argument, as `write_value` in layer/saving.c describes it."""

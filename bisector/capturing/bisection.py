@@ -17,15 +17,15 @@ from bisector.result import Result
 from bisector.search.matching import similar
 from bisector.session import Options, bisect
 from bisector.session.answering import answer
-from bisector.session.ending import keep_ending
-from bisector.session.probe_runner import ProbeRunner
-from bisector.session.question import Conditions, question_for
-from bisector.session.revisions import resolve_ends
-from bisector.session.set_up_faults import require_gpu
-from bisector.session.workspace import open_workspace
 from bisector.span import Span
 from bisector.storage import empty, read_versioned, remove, write_whole
+from bisector.testing.conditions import Conditions, question_for
+from bisector.testing.probe_runner import ProbeRunner
+from bisector.testing.revisions import resolve_ends
+from bisector.testing.set_up_faults import require_gpu
 from bisector.text import short
+from bisector.workspace.ending import keep_ending
+from bisector.workspace.workspace import open_workspace
 
 FORMAT = 1
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from bisector.capturing.recorder import Side, Sides
 from bisector.probing.prober import Attempt
-from bisector.session.probe_runner import ProbeRunner
-from bisector.session.repairer import Repairer
-from bisector.session.workspace import Workspace
+from bisector.repairs.repairer import Repairer
 from bisector.span import Span
+from bisector.testing.probe_runner import ProbeRunner
 from bisector.text import fingerprint, short
+from bisector.workspace.workspace import Workspace
 
 
 class BuiltSides:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bisector.probing.compare import Array
-from bisector.recipe.cl_types import layout_of
-from bisector.recipe.program import Parameter
+from bisector.comparing.numbers import Array
+from bisector.kernels.cl_types import layout_of
+from bisector.kernels.program import Parameter
 
 _SAMPLE_BYTES = 1 << 20
 _USUAL_FLOATS = (1e-12, 1e12)

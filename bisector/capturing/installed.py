@@ -15,7 +15,7 @@ from bisector.probing.prober import Attempt, Prober
 from bisector.probing.reference_runner import installed_driver
 from bisector.process import OWNER
 from bisector.recipe import LimitsSpec, Probe
-from bisector.session.limits import limits_for
+from bisector.testing.limits import limits_for
 
 
 def capture(

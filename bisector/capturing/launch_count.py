@@ -10,9 +10,9 @@ from bisector.model import Progress
 from bisector.recipe import Recipe
 from bisector.result import Result
 from bisector.session import Options
-from bisector.session.workspace import open_workspace
 from bisector.storage import remove
 from bisector.text import counted
+from bisector.workspace.workspace import open_workspace
 
 
 def with_launch_count(

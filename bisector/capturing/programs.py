@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bisector.capturing.trace import Blobs, CannotReplay
-from bisector.kernel_source import SPIRV_MAGIC, written_out
+from bisector.kernels.source import SPIRV_MAGIC, written_out
 from bisector.recipe.probe_writer import Settings
 
 _INCLUDE_OPTION = re.compile(r'(?<!\S)-I\s*("[^"]*"|\S+)')

@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 from bisector.capturing.trace import Trace, read_trace
+from bisector.comparing.reference import Reference
 from bisector.model import Event, Observation, Progress
 from bisector.probing.prober import Attempt, Runner
-from bisector.probing.reference import Reference
 from bisector.process import System
 from bisector.process.native import compile_library
 from bisector.recipe import Probe
 from bisector.recipe.named import digests
-from bisector.session.limits import with_own_timeout
 from bisector.storage import empty, require_room
+from bisector.testing.limits import with_own_timeout
 from bisector.text import fingerprint
 
 _SOURCES = sorted(Path(__file__).with_name("layer").glob("*.[ch]"))

@@ -7,25 +7,25 @@ from pathlib import Path
 
 import numpy as np
 
-from bisector.capturing.allowance import Allowance, allowance
 from bisector.capturing.arguments import write_arguments
-from bisector.capturing.distance import Distance, distance
 from bisector.capturing.element_types import float_type_of
 from bisector.capturing.programs import write_program
 from bisector.capturing.recorder import Side, Sides
 from bisector.capturing.trace import CannotReplay, Trace
+from bisector.comparing.allowance import Allowance, allowance
+from bisector.comparing.distance import Distance, distance
+from bisector.comparing.reference import Reference
 from bisector.errors import InputError
+from bisector.kernels.program import Kernel
+from bisector.kernels.signature import read_program
 from bisector.model import Kind, Observation, Symptom, median_metric
 from bisector.probe_plan import is_output, output_name
-from bisector.probing.reference import Reference
 from bisector.recipe import Probe, load_probe
 from bisector.recipe.probe_writer import CAPTURED, Settings, as_yaml
-from bisector.recipe.program import Kernel
-from bisector.recipe.signature import read_program
 from bisector.search.matching import NO_VERDICT
 from bisector.search.metrics import measure_change
-from bisector.session.limits import with_own_timeout
 from bisector.storage import empty
+from bisector.testing.limits import with_own_timeout
 
 _CHECKS = 2
 """The good side is run this often against its own outputs, to find those that vary."""

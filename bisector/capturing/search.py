@@ -18,7 +18,7 @@ from bisector.capturing.trace import CannotReplay, State, Trace
 from bisector.errors import SetupError
 from bisector.model import Event, Kind, Progress
 from bisector.recipe import Probe
-from bisector.session.set_up_faults import looks_like_set_up
+from bisector.testing.set_up_faults import looks_like_set_up
 
 _QUICK_APPLICATION = 10.0
 """Seconds. One that takes less is always run twice on the good side, to see what varies."""

@@ -6,7 +6,7 @@ import typer
 
 import bisector
 from bisector.cli import flags
-from bisector.report import watching
+from bisector.outputs import watching
 
 
 @flags.taking(flags.EVERYTHING)

@@ -28,7 +28,7 @@ def cache_command(
     Example: bisect-driver cache prune pocl --repo ~/src/pocl --size 2GB
     """
     from bisector.recipe.fields import parse_size
-    from bisector.session.workdir import default_work_dir
+    from bisector.workspace.workdir import default_work_dir
 
     limit = flags.parsed(parse_size, size, "--size") or 0
     work_dir = shared.options.work_dir
@@ -44,7 +44,7 @@ def cache_command(
 
 def _builds(action: Action, work_dir: Path, limit: int) -> None:
     from bisector.building import upkeep
-    from bisector.session.open_store import open_store
+    from bisector.workspace.open_store import open_store
 
     with open_store(work_dir) as store:
         if action == "verify":

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from bisector.cli import flags
-from bisector.report import watching
+from bisector.outputs import watching
 
 
 @flags.taking(f"run timeout good_if bad_if skip_if {flags.TOLERANCES} as_json")

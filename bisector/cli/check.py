@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from bisector.cli import flags
-from bisector.report import watching
+from bisector.outputs import watching
 
 
 @flags.taking(flags.EVERYTHING, but="good bad find repair")

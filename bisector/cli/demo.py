@@ -11,7 +11,7 @@ import typer
 import bisector
 from bisector.cli import flags
 from bisector.demo import CASES, write_demo
-from bisector.report import watching
+from bisector.outputs import watching
 
 
 @flags.taking("repeat work_dir host workers scheduler as_json")

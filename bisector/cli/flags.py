@@ -15,7 +15,7 @@ import typer
 import bisector
 from bisector.errors import InputError, SetupError
 from bisector.model import Status
-from bisector.report import describe_outcome, describe_result
+from bisector.outputs import describe_outcome, describe_result
 from bisector.result import Outcome, Result
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from bisector.cli import flags
-from bisector.report import watching
+from bisector.outputs import watching
 from bisector.result import RESULT_FORMAT
 from bisector.text import counted, megabytes, plain
 
@@ -23,10 +23,10 @@ def export_command(
 
     Example: bisect-driver export pocl --repo ~/src/pocl --output handover.tar.gz
     """
-    from bisector.evidence.case import recalled_or_bare
+    from bisector.evidence.case import recipe_as_last_used
     from bisector.handover.exporting import export
 
-    loaded, options = recalled_or_bare(recipe, shared.overrides, shared.options)
+    loaded, options = recipe_as_last_used(recipe, shared.overrides, shared.options)
     with watching() as progress:
         contents = export(loaded, output, replace(options, host=None), progress, with_builds=builds)
     verdicts = len(contents.bisection.verdicts) if contents.bisection else 0

@@ -9,7 +9,7 @@ import typer
 
 import bisector
 from bisector.cli import flags
-from bisector.report import watching
+from bisector.outputs import watching
 
 _MOST_OUTCOMES_INDENTED = 5000
 """Longer JSON goes on one line, since indenting it takes ten times the time and the memory."""

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from bisector.cli import flags
-from bisector.report import watching
+from bisector.outputs import watching
 
 
 @flags.taking(f"{flags.SOURCE} probe test wait {flags.JUDGING}")

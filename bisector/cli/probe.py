@@ -6,7 +6,7 @@ import typer
 
 import bisector
 from bisector.cli import flags
-from bisector.report import watching
+from bisector.outputs import watching
 
 
 @flags.taking(f"{flags.JUDGING} repeat as_json")
@@ -39,12 +39,12 @@ def probe_command(
             )
         flags.finish(outcome, as_json=shared.as_json)
 
-    from bisector.report.side_by_side import describe_side_by_side
-    from bisector.session.side_by_side import side_by_side
+    from bisector.outputs.driver_comparison import describe_comparison
+    from bisector.testing.driver_comparison import compare_drivers
 
     with watching() as progress:
-        compared = side_by_side(
+        compared = compare_drivers(
             probe, icd, against=against, device=device, repeat=repeat, progress=progress
         )
-    text = describe_side_by_side(compared)
+    text = describe_comparison(compared)
     flags.leave(compared.to_json(), text, success=compared.passing == icd, as_json=shared.as_json)

@@ -3,7 +3,7 @@
 import typer
 
 from bisector.cli import flags
-from bisector.report import watching
+from bisector.outputs import watching
 
 
 @flags.taking(f"{flags.SOURCE} jobs repair wait")

@@ -9,7 +9,7 @@ import typer
 from bisector.cli import flags
 from bisector.errors import InputError
 from bisector.model import Progress
-from bisector.report import watching
+from bisector.outputs import watching
 
 if TYPE_CHECKING:
     from bisector.evidence.case import Case
@@ -42,7 +42,7 @@ def opened(
     from bisector.evidence.case import bisected, installed, recalled
     from bisector.hunting.findings import chosen_finding, opened_finding
     from bisector.recipe.selection import Selection
-    from bisector.session.side_by_side import two_sides
+    from bisector.testing.driver_comparison import two_sides
 
     if not icds and (name is None or against or device):
         raise InputError("name a recipe; or a probe, with --icd and perhaps --against")

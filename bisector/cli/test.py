@@ -5,8 +5,8 @@ from typing import Annotated
 
 import bisector
 from bisector.cli import flags
-from bisector.report import watching
-from bisector.report.terminal import describe_patch
+from bisector.outputs import watching
+from bisector.outputs.terminal import describe_patch
 
 
 @flags.taking(flags.EVERYTHING, but="find strategy confidence budget hint any_failure")

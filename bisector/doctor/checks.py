@@ -21,7 +21,7 @@ from bisector.process import bubblewrap
 from bisector.recipe import LimitsSpec, Recipe
 from bisector.remote.host import Host
 from bisector.session import Options
-from bisector.session.workdir import default_work_dir
+from bisector.workspace.workdir import default_work_dir
 
 _ENOUGH_FREE_BYTES = 5 << 30
 """With less free space than this, a driver's clone and builds may well fill the disk."""

@@ -18,12 +18,12 @@ from bisector.recipe import Recipe
 from bisector.recipe.named import variables_in
 from bisector.recipe.stack import StackMember, members
 from bisector.session import Options
-from bisector.session.set_up_faults import missing_gpu
-from bisector.session.workdir import default_work_dir
+from bisector.testing.set_up_faults import missing_gpu
 from bisector.text import megabytes, short
 from bisector.toolchains import debian
 from bisector.toolchains.choice import best
 from bisector.toolchains.provisioner import Provisioner
+from bisector.workspace.workdir import default_work_dir
 
 
 def examine_recipe(recipe: Recipe, options: Options) -> list[CheckResult]:

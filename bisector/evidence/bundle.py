@@ -18,9 +18,9 @@ from bisector.evidence.publish import SECRET
 from bisector.evidence.reduce import kept_reduction
 from bisector.evidence.reducer import with_kernel
 from bisector.evidence.report import Report, read_log
+from bisector.outputs.pages import render
 from bisector.probing.keys import named_files
 from bisector.recipe.probe_writer import CAPTURED
-from bisector.report.pages import render
 from bisector.session.guilty_project import START
 from bisector.storage import write_whole
 from bisector.text import without_credentials

@@ -23,17 +23,17 @@ from bisector.recipe import Overrides, Probe, Recipe, load_recipe
 from bisector.result import Outcome, Result, Step
 from bisector.session import Options
 from bisector.session.answering import answer_so_far
-from bisector.session.ending import question_key, read_ending
 from bisector.session.guilty_project import START
-from bisector.session.options import Clock
-from bisector.session.probe_runner import ProbeRunner
-from bisector.session.question import Conditions, Question
-from bisector.session.revisions import resolve_ends
-from bisector.session.workdir import claimed, default_work_dir
-from bisector.session.workspace import Workspace, open_workspace
 from bisector.span import Span
 from bisector.storage import empty, read_versioned, stamps, write_whole
+from bisector.testing.conditions import Conditions, Question
+from bisector.testing.probe_runner import ProbeRunner
+from bisector.testing.revisions import resolve_ends
 from bisector.text import fingerprint
+from bisector.workspace.ending import question_key, read_ending
+from bisector.workspace.options import Clock
+from bisector.workspace.workdir import claimed, default_work_dir
+from bisector.workspace.workspace import Workspace, open_workspace
 
 FORMAT = 1
 """The version of explanation.json."""
@@ -88,7 +88,7 @@ def recalled(name: str, given: Overrides, options: Options) -> tuple[Recipe, Opt
     return load_recipe(name, with_typed_flags(name, before, given)), options
 
 
-def recalled_or_bare(name: str, given: Overrides, options: Options) -> tuple[Recipe, Options]:
+def recipe_as_last_used(name: str, given: Overrides, options: Options) -> tuple[Recipe, Options]:
     """Load the recipe as its last bisection did. Where there was none, it needs no probe."""
     bare = bare_recipe(name, given)
     if read_ending(options.work_dir or default_work_dir(bare)) is None:

@@ -12,7 +12,7 @@ from bisector.evidence.parts import GuiltyHunk, HunkSearch, Revert, RevertOutcom
 from bisector.evidence.sides import BisectedBuilds
 from bisector.history import Clone
 from bisector.history.variants import ConflictError, Hunk, hunks_of, reverted, with_hunks
-from bisector.session.revisions import tip_of
+from bisector.testing.revisions import tip_of
 from bisector.text import counted, plain, short
 
 _HUNK_CHARACTERS = 4000

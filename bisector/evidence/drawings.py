@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bisector.report.plot import LEFT, MARGIN, WIDTH, Mark, plot
+from bisector.outputs.plot import LEFT, MARGIN, WIDTH, Mark, plot
 
 StepJson = Mapping[str, Any]
 

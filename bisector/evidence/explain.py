@@ -13,8 +13,8 @@ from bisector.evidence.pair import CannotError
 from bisector.evidence.parts import Explanation, OclgrindCheck, Part, PartContent, StoredPart
 from bisector.evidence.workarounds import workarounds
 from bisector.model import Event, Progress
-from bisector.report.pages import render
-from bisector.report.terminal import headline
+from bisector.outputs.pages import render
+from bisector.outputs.terminal import headline
 
 _OCLGRIND_SECONDS = 300
 """Oclgrind interprets the kernel, so a large one could otherwise use up the whole budget."""

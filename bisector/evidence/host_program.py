@@ -7,18 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
+from bisector.comparing.reference import Reference
 from bisector.evidence.c_arguments import Row, argument_row, c_string
 from bisector.evidence.headers import move_headers
 from bisector.evidence.pair import CannotError, Pair
-from bisector.kernel_source import with_includes
+from bisector.kernels.source import with_includes
 from bisector.model import Kind, Symptom
+from bisector.outputs.pages import render
 from bisector.probe_plan import LaunchPlan
 from bisector.probing.isolation import Driver
 from bisector.probing.prober import Attempt, Prober, Runner
-from bisector.probing.reference import Reference
 from bisector.process import Limits
 from bisector.recipe import Probe, typed_probe
-from bisector.report.pages import render
 from bisector.storage import empty, write_whole
 
 _EXPORT_LIMITS = Limits(seconds=600, log_bytes=100_000)

@@ -12,8 +12,8 @@ from bisector.recipe import Recipe
 from bisector.result import Outcome
 from bisector.session import Options
 from bisector.session.single import outcome_of, tester_for
-from bisector.session.workspace import open_workspace
 from bisector.text import short
+from bisector.workspace.workspace import open_workspace
 
 
 def test_patch(

@@ -7,6 +7,7 @@ from dataclasses import replace
 from math import prod
 from pathlib import Path
 
+from bisector.comparing.reference import Reference
 from bisector.errors import InputError
 from bisector.evidence.chosen_inputs import probe_with_its_inputs
 from bisector.evidence.clang_check import clang_accepts, find_clang
@@ -14,13 +15,12 @@ from bisector.evidence.cvise import shrink_with_cvise
 from bisector.evidence.oclgrind import own_faults
 from bisector.evidence.pair import AS_WRITTEN, CannotError, Pair
 from bisector.evidence.sizes import fewer_items, smaller_buffers
-from bisector.kernel_source import with_includes
+from bisector.kernels.program import Program
+from bisector.kernels.signature import read_program, without_unused_functions
+from bisector.kernels.source import with_includes
 from bisector.model import Event, Kind
 from bisector.probe_plan import LaunchPlan, ProbePlan
-from bisector.probing.reference import Reference
 from bisector.recipe import Probe
-from bisector.recipe.program import Program
-from bisector.recipe.signature import read_program, without_unused_functions
 from bisector.storage import empty
 from bisector.text import counted
 

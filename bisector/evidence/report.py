@@ -13,8 +13,8 @@ from bisector.evidence.drawings import drawings
 from bisector.evidence.explain import explanation_json, title
 from bisector.evidence.publish import Scrubber
 from bisector.model import Status, Symptom
+from bisector.outputs.pages import render
 from bisector.probing.keys import DRIVER_VARIABLE, inherited
-from bisector.report.pages import render
 from bisector.text import plain, short
 
 # These keep a report short enough to paste into a bug tracker.

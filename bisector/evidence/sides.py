@@ -13,10 +13,10 @@ from bisector.process import OWNER
 from bisector.recipe import LimitsSpec, Probe
 from bisector.recipe.schema import DriverSpec
 from bisector.result import Outcome, Result
-from bisector.session.limits import limits_for
-from bisector.session.options import Clock
-from bisector.session.question import Conditions
+from bisector.testing.conditions import Conditions
+from bisector.testing.limits import limits_for
 from bisector.text import short
+from bisector.workspace.options import Clock
 
 # An installed driver that passes is run again up to these limits, so that a flaky fault can show
 # itself and a driver with no fault does not keep the user waiting.

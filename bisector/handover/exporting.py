@@ -14,11 +14,11 @@ from bisector.history.bisect import verdicts_in
 from bisector.model import Event, Progress, Verdict
 from bisector.recipe import Recipe
 from bisector.session import Options
-from bisector.session.ending import Ending, read_ending
 from bisector.session.guilty_project import START
-from bisector.session.workdir import default_work_dir
-from bisector.session.workspace import Workspace, open_workspace
 from bisector.text import short, without_credentials
+from bisector.workspace.ending import Ending, read_ending
+from bisector.workspace.workdir import default_work_dir
+from bisector.workspace.workspace import Workspace, open_workspace
 
 
 def export(

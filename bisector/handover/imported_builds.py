@@ -18,8 +18,8 @@ from bisector.handover.manifests import BadManifest, checked_manifest, checked_n
 from bisector.handover.record import Contents, ExportedBuild
 from bisector.model import Event
 from bisector.process import bubblewrap
-from bisector.session.workspace import Workspace
 from bisector.storage import remove
+from bisector.workspace.workspace import Workspace
 
 _Aliases = tuple[tuple[Path, Path], ...]
 

@@ -13,9 +13,9 @@ from bisector.model import Progress
 from bisector.recipe import Recipe
 from bisector.result import RESULT_FORMAT
 from bisector.session import Options
-from bisector.session.imported import ImportedVerdicts, keep_imported
-from bisector.session.workspace import Workspace, open_workspace
+from bisector.testing.imported import ImportedVerdicts, keep_imported
 from bisector.text import counted, plain, short, without_credentials
+from bisector.workspace.workspace import Workspace, open_workspace
 
 _MOST_REASONS = 10
 

@@ -20,12 +20,12 @@ from bisector.recipe import Recipe
 from bisector.recipe.lists import Lists, read_lists
 from bisector.result import Result
 from bisector.session import Options
-from bisector.session.health import WedgedError
-from bisector.session.revisions import tip_of
-from bisector.session.workspace import Workspace
 from bisector.span import Span
+from bisector.testing.health import WedgedError
+from bisector.testing.revisions import tip_of
 from bisector.text import counted, short
 from bisector.toolchains.provisioner import FetchError
+from bisector.workspace.workspace import Workspace
 
 _OUT_OF_TIME = "the budget ran out"
 

@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 
 from bisector.history import Clone
 from bisector.hunting.database import HuntDatabase
-from bisector.session.workspace import Workspace
 from bisector.storage import read_versioned, write_whole
 from bisector.text import fingerprint
+from bisector.workspace.workspace import Workspace
 
 FORMAT = 1
 FIRST = "hunt.sqlite"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bisector.hunting.news import Night, Record, describe_code_changes, describe_outcomes
 from bisector.hunting.records import CodeChange, TipOutcome, by_culprit
 from bisector.model import Kind
-from bisector.report.pages import render
+from bisector.outputs.pages import render
 from bisector.text import counted, duration, plain, short
 
 _MOST_LISTED = 20

@@ -10,8 +10,8 @@ from bisector.hunting.finding_pages import FindingPages
 from bisector.hunting.outcome import Summary
 from bisector.hunting.records import FAULTS, CodeChange, MachineChange, NewsItem, by_culprit
 from bisector.hunting.track import full_name
-from bisector.report.pages import render
-from bisector.report.plot import Plot, plot
+from bisector.outputs.pages import render
+from bisector.outputs.plot import Plot, plot
 from bisector.result import Result
 
 # These limits keep the page small enough to open at once, however long the hunt has run.

@@ -13,8 +13,8 @@ from bisector.hunting.findings import folder_of, key_of
 from bisector.hunting.forge import commit_pages_of
 from bisector.hunting.records import CodeChange
 from bisector.recipe import Probe, typed_probe
-from bisector.session.workspace import Workspace
 from bisector.storage import write_whole
+from bisector.workspace.workspace import Workspace
 
 _LOG_BYTES = 500_000
 _REPORT = "report.html"

@@ -18,10 +18,10 @@ from bisector.recipe import Overrides, Recipe, load_recipe
 from bisector.recipe.suite_names import normalised_name
 from bisector.result import Result
 from bisector.session import Options
-from bisector.session.ending import ending_time, read_ending
-from bisector.session.workdir import claimed, default_work_dir
-from bisector.session.workspace import open_workspace
 from bisector.text import fingerprint, short
+from bisector.workspace.ending import ending_time, read_ending
+from bisector.workspace.workdir import claimed, default_work_dir
+from bisector.workspace.workspace import open_workspace
 
 _MOST_LISTED = 10
 

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 from bisector.hunting.news import Night
 from bisector.hunting.records import CodeChange, MachineChange, TipOutcome
-from bisector.report.terminal import describe_result
+from bisector.outputs.terminal import describe_result
 from bisector.text import plain
 
 

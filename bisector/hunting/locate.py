@@ -17,16 +17,16 @@ from bisector.recipe.schema import DriverSpec
 from bisector.result import Result
 from bisector.session.answering import answer
 from bisector.session.guilty_project import past_the_followers
-from bisector.session.probe_runner import ProbeRunner
-from bisector.session.question import Classifier, Conditions, Question
-from bisector.session.tester import Tester
-from bisector.session.workspace import Workspace
 from bisector.span import Span
 from bisector.storage import write_whole
+from bisector.testing.conditions import Classifier, Conditions, Question
+from bisector.testing.observer import Observer
+from bisector.testing.probe_runner import ProbeRunner
 from bisector.text import fingerprint, short
+from bisector.workspace.workspace import Workspace
 
 
-def locate(tester: Tester, span: Span, classify: Classifier | None, likely: list[str]) -> Result:
+def locate(tester: Observer, span: Span, classify: Classifier | None, likely: list[str]) -> Result:
     """Bisect the span. Raises OutOfTime.
 
     `likely` are tonight's culprits so far, which are tried first since they are built.
@@ -81,7 +81,7 @@ def locate_broken_build(space: Workspace, builds: Builds, span: Span) -> Result:
     """Bisect a span whose newer end does not build. Raises OutOfTime."""
     spec = space.recipe.spec.model_copy(update={"driver": DriverSpec()})
     runner = ProbeRunner(space, replace(space.recipe, spec=spec, probe=typed_probe("true")))
-    return locate(Tester(space, Conditions(runner, builds)), span, None, [])
+    return locate(Observer(space, Conditions(runner, builds)), span, None, [])
 
 
 def _kept_log(space: Workspace, result: Result) -> str | None:
@@ -94,7 +94,7 @@ def _kept_log(space: Workspace, result: Result) -> str | None:
     return str(kept)
 
 
-def _span_of_commit(tester: Tester, commit: str, span: Span, classify: Classifier) -> Span | None:
+def _span_of_commit(tester: Observer, commit: str, span: Span, classify: Classifier) -> Span | None:
     """Give the commit with its parent, if one run of each says that the change is there."""
     history = tester.space.history
     parents = history.parents(commit)

@@ -11,8 +11,8 @@ from bisector.hunting.track import Track
 from bisector.model import Observation
 from bisector.result import Result
 from bisector.search.metrics import Direction, Measurement, measure_change
-from bisector.session.tester import Tester
 from bisector.span import Span
+from bisector.testing.observer import Observer
 
 
 class MetricTracker:
@@ -22,7 +22,9 @@ class MetricTracker:
     only when a change has been bisected, so a slow slide adds up until it is noticed.
     """
 
-    def __init__(self, tester: Tester, track: Track, database: HuntDatabase, log: NightLog) -> None:
+    def __init__(
+        self, tester: Observer, track: Track, database: HuntDatabase, log: NightLog
+    ) -> None:
         self._tester = tester
         self._track = track
         self._database = database
@@ -93,7 +95,7 @@ class MetricTracker:
         return measurement.moved if measurement else None
 
 
-def measure(tester: Tester, old: str, new: str, baseline: str) -> Measurement | None:
+def measure(tester: Observer, old: str, new: str, baseline: str) -> Measurement | None:
     """Compare the commits. Returns None if one does not build or gives no metric."""
     metric = tester.conditions.recipe.probe.spec.metric
     assert metric
@@ -114,7 +116,7 @@ def measure(tester: Tester, old: str, new: str, baseline: str) -> Measurement | 
     )
 
 
-def _observe(tester: Tester, commit: str) -> Observation:
+def _observe(tester: Observer, commit: str) -> Observation:
     if tester.space.clock.out_of_time:
         raise OutOfTime
     return tester.observe(commit, clean=True)

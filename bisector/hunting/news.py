@@ -13,7 +13,7 @@ from bisector.hunting.records import (
     by_culprit,
 )
 from bisector.model import Symptom
-from bisector.report.terminal import headline
+from bisector.outputs.terminal import headline
 from bisector.result import RESULT_FORMAT
 from bisector.text import counted, duration, plain, short
 

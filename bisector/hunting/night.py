@@ -28,13 +28,13 @@ from bisector.process import OWNER, Limits, run_process
 from bisector.recipe import Recipe
 from bisector.recipe.lists import read_lists
 from bisector.session import Options
-from bisector.session.health import WedgedError
-from bisector.session.revisions import tip_of
-from bisector.session.workspace import Workspace
 from bisector.span import Span
 from bisector.storage import write_whole
+from bisector.testing.health import WedgedError
+from bisector.testing.revisions import tip_of
 from bisector.text import counted, short
 from bisector.toolchains.provisioner import FetchError
+from bisector.workspace.workspace import Workspace
 
 _NOTIFYING = Limits(300, 1_000_000)
 """The seconds and the bytes of log that `notify` gets, so that a stuck one cannot hold the hunt."""

@@ -14,9 +14,9 @@ from bisector.recipe import Recipe
 from bisector.result import Outcome
 from bisector.session import Options
 from bisector.session.single import tester_for
-from bisector.session.workspace import open_workspace
 from bisector.span import Span
 from bisector.text import plain
+from bisector.workspace.workspace import open_workspace
 
 
 @dataclass(frozen=True)

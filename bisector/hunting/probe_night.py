@@ -16,7 +16,7 @@ from bisector.hunting.triage import ChangeTriage
 from bisector.model import Observation
 from bisector.recipe import Recipe
 from bisector.recipe.lists import Lists
-from bisector.session.workspace import Workspace
+from bisector.workspace.workspace import Workspace
 
 _NEW_PROBE_RUNS = 3
 """A probe's first night has this many runs, so that a very flaky one is known as such."""

@@ -9,8 +9,8 @@ from bisector.probing.suite_verdict import ended_early
 from bisector.recipe import Recipe
 from bisector.recipe.lists import Lists
 from bisector.session import Options
-from bisector.session.set_up_faults import looks_like_set_up, missing_gpu, require_gpu
-from bisector.session.workspace import Workspace, open_workspace
+from bisector.testing.set_up_faults import looks_like_set_up, missing_gpu, require_gpu
+from bisector.workspace.workspace import Workspace, open_workspace
 
 _SECONDS_FOR_REPEATS = 30.0
 """Further runs of a probe are made only as far as they fit into this time."""

@@ -11,7 +11,7 @@ from bisector.hunting.track import full_name
 from bisector.model import Kind, Observation, Symptom
 from bisector.recipe import Overrides
 from bisector.result import Result
-from bisector.session.ending import flags_from_json, flags_to_json
+from bisector.workspace.ending import flags_from_json, flags_to_json
 
 NewsKind = Literal["regression", "slowdown", "fix", "machine", "broken"]
 FAULTS: tuple[NewsKind, ...] = ("regression", "slowdown", "broken")

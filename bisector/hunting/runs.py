@@ -6,10 +6,10 @@ from bisector.building.builds import Builds
 from bisector.hunting.track import Track
 from bisector.model import Observation
 from bisector.recipe import Recipe
-from bisector.session.probe_runner import ProbeRunner
-from bisector.session.question import Conditions
-from bisector.session.tester import Tester
-from bisector.session.workspace import Workspace
+from bisector.testing.conditions import Conditions
+from bisector.testing.observer import Observer
+from bisector.testing.probe_runner import ProbeRunner
+from bisector.workspace.workspace import Workspace
 
 
 class OutOfTime(Exception):
@@ -19,11 +19,11 @@ class OutOfTime(Exception):
 class FreshRuns:
     """Runs that were made tonight. The tests of a suite share them."""
 
-    def __init__(self, tester: Tester) -> None:
+    def __init__(self, tester: Observer) -> None:
         self.tester = tester
         self._runs: dict[str, list[Observation]] = defaultdict(list)
 
-    def take(self, commit: str, count: int, tester: Tester | None = None) -> list[Observation]:
+    def take(self, commit: str, count: int, tester: Observer | None = None) -> list[Observation]:
         """Return the first `count` runs, and make those that are missing. Raises OutOfTime."""
         tester = tester or self.tester
         runs = self._runs[commit]
@@ -66,5 +66,5 @@ class ProbeRuns:
             if reference and reference.baseline.failure and set_up.baseline != self.tip:
                 set_up.baseline = self.tip  # so that outputs are compared again, from now on
                 conditions = conditions.compared_with(self.tip)
-            self._fresh[test] = FreshRuns(Tester(self.space, conditions))
+            self._fresh[test] = FreshRuns(Observer(self.space, conditions))
         return self._fresh[test]

@@ -8,8 +8,8 @@ from bisector.hunting.recipe_fingerprint import recipe_fingerprint
 from bisector.model import Observation
 from bisector.probing.keys import inherited, machine, named_files
 from bisector.recipe.named import digests
-from bisector.session.tester import Tester
 from bisector.storage import stamps
+from bisector.testing.observer import Observer
 from bisector.text import fingerprint
 
 RECIPE = "the recipe or the probe"
@@ -17,7 +17,7 @@ _HOW_RESULTS_ARE_READ = 2
 """Raise this when a suite's results come to be read otherwise, which is no news of the machine."""
 
 
-def set_up_parts(tester: Tester, tip: str, runs: Sequence[Observation]) -> dict[str, str]:
+def set_up_parts(tester: Observer, tip: str, runs: Sequence[Observation]) -> dict[str, str]:
     """Stamp each part of the set-up. The names and the stamps are stored, so they never change."""
     space, recipe, host = tester.space, tester.conditions.recipe, tester.space.host
     plan = tester.conditions.builds.targets.parts(tip)[OWN].plan

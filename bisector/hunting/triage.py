@@ -24,8 +24,8 @@ from bisector.hunting.set_up import RECIPE
 from bisector.hunting.track import PendingBisection, Track
 from bisector.model import Kind
 from bisector.result import Result
-from bisector.session.health import WedgedError
-from bisector.session.tester import Tester
+from bisector.testing.health import WedgedError
+from bisector.testing.observer import Observer
 
 _MOST_CHANGES = 5
 """The most changes of one track that are bisected in a night, so that others get a turn."""
@@ -96,7 +96,7 @@ class ChangeTriage:
         space, conditions = self._runs.space, fresh.tester.conditions
         usual = track.outcomes.current
         if conditions.recipe.spec.recover and list(usual.seen) == [PASS]:
-            checking = Tester(space, conditions, among=(usual.since, usual.last, self._tip))
+            checking = Observer(space, conditions, among=(usual.since, usual.last, self._tip))
             take = partial(fresh.take, tester=checking)
             drops = space.journal.drops
             try:
@@ -149,7 +149,7 @@ class ChangeTriage:
         self.bisect_pending(track)
 
     def _older_change(
-        self, track: Track, change: PendingBisection, tester: Tester, result: Result
+        self, track: Track, change: PendingBisection, tester: Observer, result: Result
     ) -> PendingBisection | None:
         """Look for another new failure that hid the answer. It is an older regression."""
         if not result.status.names_commits:

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bisector.comparing.reference import Reference
 from bisector.probing.isolation import Driver
-from bisector.probing.reference import Reference
 from bisector.process import Limits
 from bisector.recipe.schema import IrSpec
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from bisector.comparing.reference import Reference
 from bisector.model import Kind, Observation, Symptom
 from bisector.probe_plan import is_output, output_name
 from bisector.probing.input_choices import CHOICES, LEFT_OUT, with_choices
 from bisector.probing.input_search import InputSearch
 from bisector.probing.prober import Attempt, Runner
-from bisector.probing.reference import Reference
 from bisector.recipe import Probe
 from bisector.recipe.probe_writer import write_draft
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from bisector.comparing.numbers import Array, Mismatch, Tolerance, compare
+from bisector.comparing.reference import Reference
 from bisector.errors import InputError
 from bisector.model import Kind, Symptom
 from bisector.probe_plan import ProbePlan
-from bisector.probing.compare import Array, Mismatch, Tolerance, compare
 from bisector.probing.judge import PASSED
-from bisector.probing.reference import Reference
 
 # A baseline stores the two parts of an output under these names.
 NUMBERS = "output"

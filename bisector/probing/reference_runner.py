@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from bisector.comparing.reference import Reference
 from bisector.errors import InputError
 from bisector.model import Kind, Observation, Symptom
 from bisector.probing.against import Against, BuildOptions, OtherDriver
 from bisector.probing.isolation import Driver
 from bisector.probing.made_up_inputs import MadeUpInputs
 from bisector.probing.prober import Attempt, Runner
-from bisector.probing.reference import Reference
 from bisector.storage import empty
 
 

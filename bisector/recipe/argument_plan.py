@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import assert_never
 
+from bisector.kernels.cl_types import Layout
+from bisector.kernels.numbers import literal
 from bisector.probe_plan import (
     CHANNEL_ORDERS,
     CHANNEL_TYPES,
@@ -15,9 +17,7 @@ from bisector.probe_plan import (
     is_output,
     size_in_bytes,
 )
-from bisector.recipe.cl_types import Layout
 from bisector.recipe.contents import elements_in, extent, known_flags
-from bisector.recipe.numbers import literal
 from bisector.recipe.probe_schema import ArgumentSpec
 from bisector.recipe.probe_source import ProbeSource
 

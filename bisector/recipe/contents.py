@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bisector.recipe.cl_types import Layout
+from bisector.kernels.cl_types import Layout
+from bisector.kernels.numbers import whole_number
 from bisector.recipe.fields import suggest
-from bisector.recipe.numbers import whole_number
 
 _TOO_LARGE = 1 << 48
 """No device can address this many elements."""

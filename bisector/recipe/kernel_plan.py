@@ -7,21 +7,21 @@ from math import prod
 from pathlib import Path
 
 from bisector.errors import InputError
-from bisector.kernel_source import kernel_text
+from bisector.kernels.features import features_used, unconditional
+from bisector.kernels.infer import infer
+from bisector.kernels.numbers import without_units
+from bisector.kernels.piglit_header import read_header
+from bisector.kernels.piglit_plan import piglit_launches, piglit_options
+from bisector.kernels.program import Kernel, Program
+from bisector.kernels.source import kernel_text
 from bisector.probe_plan import LaunchPlan, ProbePlan
 from bisector.recipe.argument_plan import plan_arguments
 from bisector.recipe.contents import extent
-from bisector.recipe.features import features_used, unconditional
 from bisector.recipe.fields import suggest
-from bisector.recipe.infer import infer
 from bisector.recipe.named import expand
-from bisector.recipe.numbers import without_units
-from bisector.recipe.piglit_header import read_header
-from bisector.recipe.piglit_plan import piglit_launches, piglit_options
 from bisector.recipe.probe_schema import ArgumentSpec, ProbeSpec
 from bisector.recipe.probe_source import ProbeSource
 from bisector.recipe.probe_writer import CAPTURED
-from bisector.recipe.program import Kernel, Program
 
 _MOST_CASES = 1000
 """A larger sweep is most likely a mistake, and every run of the probe would go through it all."""
@@ -34,7 +34,7 @@ Sweep = list[dict[str, str]]
 def plan_kernel(source: ProbeSource, path: Path) -> ProbePlan:
     """Make the part of the plan that only a kernel probe has."""
     # A test host imports this module, and has no libclang.
-    from bisector.recipe.signature import read_program
+    from bisector.kernels.signature import read_program
 
     spec = source.spec
     sweep = _sweep(source)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bisector.recipe.cl_types import SCALARS, Layout, layout_of
+from bisector.kernels.cl_types import SCALARS, Layout, layout_of
 from bisector.recipe.document import Document
 from bisector.recipe.fields import suggest
 from bisector.recipe.probe_schema import ProbeSpec

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 from bisector.errors import InputError
-from bisector.kernel_source import real_suffix
+from bisector.kernels.source import real_suffix
 
 _KERNELS = (".cl", ".clh", ".clc", ".ocl", ".opencl", ".kernel", ".program_test")
 _COMPILERS = {".c": "cc -x c"} | dict.fromkeys((".cpp", ".cc", ".cxx", ".c++"), "c++ -x c++")

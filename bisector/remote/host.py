@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from bisector.building.objects import Entry, Manifest, Objects, describe_directory, pieces
+from bisector.comparing.reference import Reference
 from bisector.errors import SetupError
 from bisector.model import Observation
 from bisector.probing.isolation import Driver
 from bisector.probing.keys import inherited
 from bisector.probing.prober import Attempt
-from bisector.probing.reference import Reference
 from bisector.recipe import Probe
 from bisector.recipe.named import digests
 from bisector.remote.link import HostLost, Link, Message

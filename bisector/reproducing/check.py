@@ -16,16 +16,16 @@ from bisector.result import Outcome, Result
 from bisector.search.matching import FailurePattern
 from bisector.session import Options
 from bisector.session.answering import answer
-from bisector.session.ending import keep_ending
 from bisector.session.guilty_project import past_the_followers
-from bisector.session.probe_runner import ProbeRunner
-from bisector.session.question import Conditions, GoodEnd, Question
-from bisector.session.revisions import resolve, tip_of
-from bisector.session.set_up_faults import looks_like_set_up, require_gpu, set_up_fault
-from bisector.session.tester import Tester
-from bisector.session.workspace import Workspace, open_workspace
 from bisector.span import Span
+from bisector.testing.conditions import Conditions, GoodEnd, Question
+from bisector.testing.observer import Observer
+from bisector.testing.probe_runner import ProbeRunner
+from bisector.testing.revisions import resolve, tip_of
+from bisector.testing.set_up_faults import looks_like_set_up, require_gpu, set_up_fault
 from bisector.text import short
+from bisector.workspace.ending import keep_ending
+from bisector.workspace.workspace import Workspace, open_workspace
 
 _MOST_STEPS_RETESTED = 3
 """Each doubtful verdict of a report costs a build, and the first wrong one explains the rest."""
@@ -169,7 +169,7 @@ class _ClaimCheck:
         question = self._survey.question or self._check_question
         assert question
         good = question.span.good if question.good_end is GoodEnd.TRUSTED else None
-        tester = Tester(self._space, question.conditions, good=good, among=result.bounds)
+        tester = Observer(self._space, question.conditions, good=good, among=result.bounds)
         retest = Retest(
             result,
             partial(tester.observe, clean=True),

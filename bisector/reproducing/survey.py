@@ -11,12 +11,12 @@ from bisector.reproducing.trial import Trials
 from bisector.result import Result
 from bisector.session.answering import answer, answer_without_a_good_end
 from bisector.session.guilty_project import past_the_followers
-from bisector.session.probe_runner import ProbeRunner
-from bisector.session.question import Conditions, GoodEnd, Question, question_for
-from bisector.session.revisions import resolve
-from bisector.session.workspace import Workspace
 from bisector.span import Span
+from bisector.testing.conditions import Conditions, GoodEnd, Question, question_for
+from bisector.testing.probe_runner import ProbeRunner
+from bisector.testing.revisions import resolve
 from bisector.text import short
+from bisector.workspace.workspace import Workspace
 
 # Each revision that is tried costs a build.
 _MOST_TRIED_AS_BAD = 8

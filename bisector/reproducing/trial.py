@@ -3,12 +3,12 @@
 from bisector.building.builds import Builds
 from bisector.errors import InputError
 from bisector.model import BAD_IF, Event, Kind, Observation, Symptom, Verdict
-from bisector.session.probe_runner import ProbeRunner
-from bisector.session.question import Conditions
-from bisector.session.repairer import Repairer
-from bisector.session.tester import Tester
-from bisector.session.workspace import Workspace
+from bisector.repairs.repairer import Repairer
+from bisector.testing.conditions import Conditions
+from bisector.testing.observer import Observer
+from bisector.testing.probe_runner import ProbeRunner
 from bisector.text import short
+from bisector.workspace.workspace import Workspace
 
 
 def obstacle(builds: Builds, commit: str) -> str | None:
@@ -57,7 +57,7 @@ class Trials:
             build = space.built(builds, commit, clean=False)
         if build.failure:
             return build.failure
-        tester = Tester(space, Conditions(self._runner, builds), among=self.symptoms)
+        tester = Observer(space, Conditions(self._runner, builds), among=self.symptoms)
         seen: list[Observation] = list(tester.reader.runs(commit, build))
         while len(seen) < runs and not any(self._judge(run.symptom) == "bad" for run in seen):
             seen.append(tester.observe(commit))

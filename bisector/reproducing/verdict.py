@@ -6,7 +6,7 @@ from textwrap import shorten
 from typing import Any, Literal
 
 from bisector.model import Commit, Status, Symptom
-from bisector.report.terminal import describe_evidence, describe_result
+from bisector.outputs.terminal import describe_evidence, describe_result
 from bisector.reproducing.claim import Hint
 from bisector.result import Outcome, Result
 from bisector.text import counted, duration, plain, short

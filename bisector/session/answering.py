@@ -9,15 +9,15 @@ from bisector.result import Result
 from bisector.search import Conclusion
 from bisector.session.git_cross_check import GitCrossCheck
 from bisector.session.living_change import later_suspects, undone_at
-from bisector.session.question import Conditions, GoodEnd, Question
-from bisector.session.revisions import older_and_older
 from bisector.session.search_run import SearchRun
-from bisector.session.set_up_faults import looks_like_set_up, set_up_fault
 from bisector.session.summary import summarise
 from bisector.session.toolchain_check import check_toolchain, has_one_toolchain
-from bisector.session.workspace import Workspace
 from bisector.span import Span
+from bisector.testing.conditions import Conditions, GoodEnd, Question
+from bisector.testing.revisions import older_and_older
+from bisector.testing.set_up_faults import looks_like_set_up, set_up_fault
 from bisector.text import short
+from bisector.workspace.workspace import Workspace
 
 
 def answer(space: Workspace, question: Question) -> Result:

@@ -5,16 +5,16 @@ from bisector.model import Progress
 from bisector.recipe import Recipe
 from bisector.result import Result
 from bisector.session.answering import answer, answer_without_a_good_end
-from bisector.session.ending import keep_ending
 from bisector.session.guilty_project import find_guilty_project, past_the_followers
-from bisector.session.imported import read_imported
-from bisector.session.options import Options
-from bisector.session.probe_runner import ProbeRunner
-from bisector.session.question import Conditions, Question, question_for
-from bisector.session.revisions import resolve_ends
-from bisector.session.set_up_faults import require_gpu
-from bisector.session.workspace import Workspace, open_workspace
 from bisector.span import Span, older_and_newer
+from bisector.testing.conditions import Conditions, Question, question_for
+from bisector.testing.imported import read_imported
+from bisector.testing.probe_runner import ProbeRunner
+from bisector.testing.revisions import resolve_ends
+from bisector.testing.set_up_faults import require_gpu
+from bisector.workspace.ending import keep_ending
+from bisector.workspace.options import Options
+from bisector.workspace.workspace import Workspace, open_workspace
 
 
 def bisect(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from bisector.model import BuildRuns, Event, Observation, Status
 from bisector.search import Conclusion, Costs
 from bisector.search.closing import ClosingCheck
-from bisector.session.tester import Tester
+from bisector.testing.observer import Observer
 from bisector.text import counted
 
 _MOST_DISAGREEMENTS = 4
@@ -22,7 +22,7 @@ class Closing:
     """The closing checks of one search."""
 
     def __init__(
-        self, tester: Tester, classify: Callable[[Observation], Observation], better: str | None
+        self, tester: Observer, classify: Callable[[Observation], Observation], better: str | None
     ) -> None:
         self._tester = tester
         self._space = tester.space

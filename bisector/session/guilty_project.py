@@ -8,10 +8,10 @@ from bisector.building.target import OWN
 from bisector.model import Status
 from bisector.result import Result
 from bisector.session.answering import answer
-from bisector.session.question import Question, question_for
-from bisector.session.workspace import Workspace
 from bisector.span import Span
+from bisector.testing.conditions import Question, question_for
 from bisector.text import short
+from bisector.workspace.workspace import Workspace
 
 START = "(start)"
 """The combination in which no project has moved. The others are named for the last that has."""

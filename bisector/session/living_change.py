@@ -6,8 +6,8 @@ from bisector.history import Clone
 from bisector.history.undoing import commits_that_may_undo
 from bisector.model import Status
 from bisector.search import Conclusion
-from bisector.session.question import GoodEnd
 from bisector.session.search_run import SearchRun
+from bisector.testing.conditions import GoodEnd
 
 
 def later_suspects(run: SearchRun, conclusion: Conclusion) -> list[str]:

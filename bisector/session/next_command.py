@@ -10,7 +10,7 @@ from bisector.recipe import Recipe
 from bisector.recipe.named import expand, variables_in
 from bisector.recipe.schema import BuiltFromSpec
 from bisector.result import Result
-from bisector.session.options import Options
+from bisector.workspace.options import Options
 
 _KEYS_WITH_FLAGS = ("timeout", "good-if", "bad-if", "skip-if")
 

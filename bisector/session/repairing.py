@@ -7,12 +7,12 @@ from bisector.building.builds import Builds
 from bisector.building.repairs import already_has
 from bisector.history import Clone
 from bisector.model import BuildRuns, Kind, Status
+from bisector.repairs.repairer import Repairer
 from bisector.search import Conclusion, Graph, Test
 from bisector.search.forecast import Forecast
-from bisector.session.question import Question
-from bisector.session.repairer import Repairer
-from bisector.session.workspace import Workspace
+from bisector.testing.conditions import Question
 from bisector.text import short
+from bisector.workspace.workspace import Workspace
 
 _FAILED_IN_THE_WAY = 3
 """With so many failed builds in the remaining range, the search has not got round them."""

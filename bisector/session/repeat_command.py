@@ -10,8 +10,8 @@ from bisector.building.target import OWN
 from bisector.model import Kind
 from bisector.recipe import Recipe
 from bisector.result import Result, Step
-from bisector.session.workspace import Workspace
 from bisector.text import without_credentials
+from bisector.workspace.workspace import Workspace
 
 _EXPECTED_FAILURES = 5
 """A flaky fault gets enough runs to show this often, so that missing it is unlikely."""

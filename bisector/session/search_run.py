@@ -10,19 +10,19 @@ from textwrap import shorten
 from bisector.history import Releases
 from bisector.model import BuildRuns, Event, Observation, Status
 from bisector.search import Conclusion, Costs, Graph, Picker, Search, Settings, Test
-from bisector.session.build_scheduler import BuildScheduler
 from bisector.session.closing import BudgetSpent, Closing
-from bisector.session.faces import Faces
-from bisector.session.health import OutdatedRuns
 from bisector.session.merged_histories import without_foreign_histories
-from bisector.session.printed_output import PrintingEnds
-from bisector.session.priors import Priors
-from bisector.session.question import GoodEnd, Question
 from bisector.session.repairing import Repairing, check_repairs
-from bisector.session.revisions import graph_between
-from bisector.session.tester import Tester
-from bisector.session.workspace import Workspace
+from bisector.testing.build_scheduler import BuildScheduler
+from bisector.testing.conditions import GoodEnd, Question
+from bisector.testing.health import OutdatedRuns
+from bisector.testing.observer import Observer
+from bisector.testing.printed_output import OutputComparison
+from bisector.testing.priors import Priors
+from bisector.testing.revisions import graph_between
+from bisector.testing.same_fault import SameFault
 from bisector.text import counted, duration, short
+from bisector.workspace.workspace import Workspace
 
 _RUNS_FOR_A_BUILD = 3
 """For the estimate of the time left, which also counts two builds to confirm the answer."""
@@ -41,7 +41,7 @@ class SearchRun:
         else:
             self.graph = graph_between(self.builds.history, span)
         trusted = question.good_end is GoodEnd.TRUSTED
-        self.tester = Tester(
+        self.tester = Observer(
             space,
             question.conditions,
             good=span.good if trusted else None,
@@ -59,7 +59,7 @@ class SearchRun:
             any_failure=space.options.any_failure,
         )
         lists = question.conditions.recipe.probe.selection.lists
-        self._faces = Faces(self.builds.history, span.good, span.bad, lists)
+        self._faces = SameFault(self.builds.history, span.good, span.bad, lists)
         self._closing = Closing(self.tester, self._classified, self._settings.better)
 
     def evidence(self) -> list[BuildRuns]:
@@ -90,7 +90,7 @@ class SearchRun:
         scheduler = BuildScheduler(self.tester, search) if space.options.parallel else None
         if self.question.good_end is GoodEnd.TRUSTED:
             space.retry_failed_good_end(self.builds, self.question.span.good, self.graph.index)
-        printing = PrintingEnds(self.question.conditions.recipe, self.question.span, space)
+        printing = OutputComparison(self.question.conditions.recipe, self.question.span, space)
         priors = Priors(space, self.question, self.graph)
         repairing = Repairing(space, self.question)
         watched = 0

@@ -9,11 +9,11 @@ from bisector.errors import SetupError
 from bisector.model import Event, Progress
 from bisector.probing.isolation import isolated
 from bisector.recipe import Recipe
-from bisector.session.options import Options
-from bisector.session.probe_runner import ProbeRunner
-from bisector.session.workspace import open_workspace
 from bisector.storage import empty
+from bisector.testing.probe_runner import ProbeRunner
 from bisector.text import short
+from bisector.workspace.options import Options
+from bisector.workspace.workspace import open_workspace
 
 
 def shell(recipe: Recipe, revision: str, options: Options, progress: Progress) -> int:

@@ -4,18 +4,18 @@ from dataclasses import replace
 
 from bisector.model import Kind, Progress, Verdict
 from bisector.recipe import Recipe
+from bisector.repairs.repairer import Repairer
 from bisector.result import Outcome
-from bisector.session.empty_passes import DRIVER_UNUSED, has_a_driver, passed_without_the_driver
-from bisector.session.journal_reader import marks_key
-from bisector.session.options import Options
-from bisector.session.probe_runner import ProbeRunner
-from bisector.session.question import Conditions
-from bisector.session.repairer import Repairer
-from bisector.session.revisions import resolve
-from bisector.session.set_up_faults import require_gpu
-from bisector.session.tester import Tester
-from bisector.session.workspace import Workspace, open_workspace
+from bisector.testing.conditions import Conditions
+from bisector.testing.empty_passes import DRIVER_UNUSED, has_a_driver, passed_without_the_driver
+from bisector.testing.journal_reader import marks_key
+from bisector.testing.observer import Observer
+from bisector.testing.probe_runner import ProbeRunner
+from bisector.testing.revisions import resolve
+from bisector.testing.set_up_faults import require_gpu
 from bisector.text import short
+from bisector.workspace.options import Options
+from bisector.workspace.workspace import Workspace, open_workspace
 
 
 def test(
@@ -41,7 +41,7 @@ def test(
         return replace(outcome, notes=(*outcome.notes, *notes))
 
 
-def tester_for(space: Workspace, commit: str) -> Tester:
+def tester_for(space: Workspace, commit: str) -> Observer:
     """Prepare to test one commit. The good end is built only if the probe compares with it."""
     recipe = space.recipe
     good = resolve(recipe, space.history, "good") if recipe.probe.expect.good else None
@@ -51,10 +51,10 @@ def tester_for(space: Workspace, commit: str) -> Tester:
     if good:
         space.retry_failed_good_end(builds, good, {good, commit})
         conditions = conditions.compared_with(good)
-    return Tester(space, conditions, good=good)
+    return Observer(space, conditions, good=good)
 
 
-def outcome_of(tester: Tester, commit: str) -> Outcome:
+def outcome_of(tester: Observer, commit: str) -> Outcome:
     """Run the probe as often as was asked. A build that has failed before is tried again."""
     space = tester.space
     stored = tester.conditions.builds.find(commit, clean=True)

@@ -20,12 +20,12 @@ from bisector.model import (
 from bisector.recipe import Probe, Recipe
 from bisector.result import OtherFailure, Result, Step, UsedRepair, UsedToolchain
 from bisector.search import Conclusion
-from bisector.session import empty_passes
 from bisector.session.next_command import next_command
-from bisector.session.printed_output import goes_by_exit_status, printed_difference
 from bisector.session.repeat_command import repeat_command
 from bisector.session.search_run import SearchRun
 from bisector.session.unbuildable_ends import unbuildable_ends
+from bisector.testing import empty_passes
+from bisector.testing.printed_output import goes_by_exit_status, printed_difference
 from bisector.text import short
 
 

@@ -6,9 +6,9 @@ from bisector.building.builds import Builds
 from bisector.building.targets import PlannedBuild
 from bisector.model import Kind, Status
 from bisector.search import Conclusion
-from bisector.session.question import GoodEnd, Question
 from bisector.session.search_run import SearchRun
 from bisector.span import Span
+from bisector.testing.conditions import GoodEnd, Question
 from bisector.text import short
 from bisector.toolchains.choice import Toolchain, best
 

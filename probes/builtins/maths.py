@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from bisector.probing.compare import Mismatch, Tolerance, compare
+from bisector.comparing.numbers import Mismatch, Tolerance, compare
 from bisector.probing.worker.kit import Kit
 
 COUNT = 1024

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyopencl as cl
 
-from bisector.probing.compare import Mismatch
+from bisector.comparing.numbers import Mismatch
 from bisector.probing.worker.kit import Kit
 
 FIELDS = """NAME VENDOR VERSION OPENCL_C_VERSION PROFILE TYPE EXTENSIONS MAX_COMPUTE_UNITS

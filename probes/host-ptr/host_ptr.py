@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from bisector.probing.compare import Array
+from bisector.comparing.numbers import Array
 from bisector.probing.worker.kit import Kit
 
 SOURCE = """

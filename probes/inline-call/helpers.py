@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bisector.probing.compare import Array
+from bisector.comparing.numbers import Array
 
 
 def expected(ids: Array) -> dict[str, Array]:

@@ -4,7 +4,7 @@ import numpy as np
 import psutil
 import pyopencl as cl
 
-from bisector.probing.compare import POISON, Tolerance, compare
+from bisector.comparing.numbers import POISON, Tolerance, compare
 from bisector.probing.worker.kit import Kit
 
 SOURCE = """

@@ -1,6 +1,6 @@
 """The reference for `add.cl`. An addition is correctly rounded, so the match is exact."""
 
-from bisector.probing.compare import Array
+from bisector.comparing.numbers import Array
 
 
 def expected(a: Array, b: Array) -> Array:

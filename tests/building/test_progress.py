@@ -1,5 +1,5 @@
 import bisector
-from bisector.report import progress, watching
+from bisector.outputs import progress, watching
 
 
 def test_off_a_terminal_a_build_is_announced_and_then_counted(project, capsys, monkeypatch):

@@ -11,12 +11,12 @@ import yaml
 
 import bisector
 from bisector import Kind
-from bisector.capturing.allowance import allowance
-from bisector.capturing.distance import Distance
+from bisector.comparing.allowance import allowance
+from bisector.comparing.distance import Distance
 from bisector.demo import write_demo
 from bisector.demo.cases import Edit
 from bisector.demo.history import build_application
-from bisector.recipe.signature import read_kernels
+from bisector.kernels.signature import read_kernels
 from tests.helpers import POCL, PYTHON, cli, cli_json, git, teaching_driver
 
 SAMPLES = Path(__file__).parent

@@ -18,14 +18,14 @@ from bisector.building.upkeep import verify
 from bisector.evidence.case import FORMAT
 from bisector.hunting.dashboard import dashboard
 from bisector.hunting.database import HuntDatabase
-from bisector.session.baseline import Baseline
-from bisector.session.ending import read_ending
-from bisector.session.imported import read_imported
-from bisector.session.journal import Journal
-from bisector.session.workdir import claimed
 from bisector.storage import read_versioned
+from bisector.testing.baseline import Baseline
+from bisector.testing.imported import read_imported
 from bisector.toolchains.lock import Request
 from bisector.toolchains.lock_file import LockFile
+from bisector.workspace.ending import read_ending
+from bisector.workspace.journal import Journal
+from bisector.workspace.workdir import claimed
 from tests.helpers import cli, cli_json, new_repo, snapshot
 
 HERE = Path(__file__).parent

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from bisector.hunting.forge import commit_pages
-from bisector.session.workdir import claimed
+from bisector.workspace.workdir import claimed
 from tests.helpers import cli, cli_json, git, in_a_browser
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from bisector.hunting.database import HuntDatabase
 from bisector.hunting.formats import FORMATS
 from bisector.hunting.track import Track
-from bisector.session.stored_tests import TABLE, StoredTests
+from bisector.workspace.stored_tests import TABLE, StoredTests
 
 STEADY = " ".join(f"t{n}=ok" for n in range(300))
 

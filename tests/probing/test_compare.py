@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bisector.probing.compare import Tolerance, compare, poison_of
+from bisector.comparing.numbers import Tolerance, compare, poison_of
 
 NAN, INF, ULP = float("nan"), float("inf"), 2.0**-23
 

@@ -5,7 +5,7 @@ import pytest
 from bisector import Kind, load_probe
 from bisector.model import HangClass
 from bisector.recipe import LimitsSpec
-from bisector.session.limits import limits_for
+from bisector.testing.limits import limits_for
 from tests.helpers import OCLGRIND, POCL, VENDORS, run_probe, write_probe
 
 OUT = {"out": {"buffer": "uint", "count": 1, "role": "inout", "value": 0}}

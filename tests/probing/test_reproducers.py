@@ -7,8 +7,8 @@ import pytest
 
 import bisector
 from bisector import InputError, Kind
+from bisector.comparing.reference import Reference
 from bisector.probing.made_up_inputs import FACT, fits
-from bisector.probing.reference import Reference
 from tests.helpers import VENDORS, cli, run_probe
 
 pytestmark = pytest.mark.usefixtures("shared_cache")

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bisector import InputError, load_probe
-from bisector.recipe.child_call import call_in_child
-from bisector.recipe.cl_types import layout_of
-from bisector.recipe.features import features_used
-from bisector.recipe.signature import read_kernels, read_program
+from bisector.kernels.child_call import call_in_child
+from bisector.kernels.cl_types import layout_of
+from bisector.kernels.features import features_used
+from bisector.kernels.signature import read_kernels, read_program
 
 PROBE = """\
 version: 1

@@ -3,7 +3,7 @@
 import pytest
 
 from bisector import Kind, Observation, Symptom, load_probe
-from bisector.session.clues import clue_factors, find_clues, probe_words, words_of
+from bisector.testing.clues import clue_factors, find_clues, probe_words, words_of
 from tests.helpers import commit
 
 FILES = {"a": ["lib/CL/queue.c"], "b": ["lib/llvm/loops.cc"], "c": ["README", "lib/sqrt.cl"]}

@@ -1,7 +1,7 @@
 import pytest
 
 from bisector import Kind, Observation, Symptom
-from bisector.session import health_rules
+from bisector.testing import health_rules
 
 KINDS = {".": Kind.PASS, "F": Kind.FAILED, "C": Kind.CRASH, "H": Kind.HANG}
 

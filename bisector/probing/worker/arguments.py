@@ -11,6 +11,7 @@ from typing import Any, assert_never
 import numpy as np
 import pyopencl as cl
 
+from bisector.comparing.numbers import POISON, Array, Mismatch
 from bisector.probe_plan import ArgumentPlan, size_in_bytes
 from bisector.probing.cl_names import (
     DEFAULT_ALIGNMENT,
@@ -20,7 +21,6 @@ from bisector.probing.cl_names import (
     memory_flags,
     sampler_modes,
 )
-from bisector.probing.compare import POISON, Array, Mismatch
 from bisector.probing.worker.data import Data
 from bisector.probing.worker.kit import Kit
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from bisector.comparing.numbers import POISON, Array
 from bisector.probe_plan import ArgumentPlan, Contents, Number, numbers_per_element
-from bisector.probing.compare import POISON, Array
 
 _ELEMENTS_AT_A_TIME = 1 << 20
 """Random numbers are made in pieces to save memory. Another size could give other inputs."""

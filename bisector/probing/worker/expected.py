@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from bisector.comparing.numbers import Array
 from bisector.model import Kind
 from bisector.probe_plan import ArgumentPlan, is_output
-from bisector.probing.compare import Array
 from bisector.probing.worker.data import Data
 from bisector.probing.worker.events import ProbeEnded
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from bisector.comparing.numbers import Array
+from bisector.comparing.reference import Reference
 from bisector.probe_plan import (
     ArgumentPlan,
     LaunchPlan,
@@ -10,8 +12,6 @@ from bisector.probe_plan import (
     output_name,
     size_in_bytes,
 )
-from bisector.probing.compare import Array
-from bisector.probing.reference import Reference
 from bisector.probing.worker.data import Data
 from bisector.probing.worker.expected import NumpyReference, expected_values
 

@@ -14,9 +14,9 @@ from typing import Any, assert_never
 
 import pyopencl as cl
 
+from bisector.comparing.reference import Reference
 from bisector.model import Kind, Symptom
 from bisector.probe_plan import ProbePlan
-from bisector.probing.reference import Reference
 from bisector.probing.worker.events import Events, ProbeEnded
 from bisector.probing.worker.expected import NumpyReference
 from bisector.probing.worker.export import export

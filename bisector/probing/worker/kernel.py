@@ -15,10 +15,10 @@ from typing import Any
 
 import pyopencl as cl
 
-from bisector.kernel_source import with_includes
+from bisector.comparing.numbers import POISON, Array, Mismatch
+from bisector.kernels.source import with_includes
 from bisector.model import Symptom
 from bisector.probe_plan import LaunchPlan, ProbePlan, is_output, output_name
-from bisector.probing.compare import POISON, Array, Mismatch
 from bisector.probing.worker.arguments import (
     Argument,
     DataArgument,

@@ -9,10 +9,10 @@ from typing import Any, NoReturn
 import numpy as np
 import pyopencl as cl
 
-from bisector.kernel_source import SPIRV_MAGIC
+from bisector.comparing.numbers import POISON, Array, Mismatch, Tolerance, compare
+from bisector.comparing.reference import Reference
+from bisector.kernels.source import SPIRV_MAGIC
 from bisector.model import Kind
-from bisector.probing.compare import POISON, Array, Mismatch, Tolerance, compare
-from bisector.probing.reference import Reference
 from bisector.probing.worker.events import Events, ProbeEnded
 from bisector.probing.worker.messages import Job
 from bisector.text import normalised

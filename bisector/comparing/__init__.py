@@ -1,0 +1,1 @@
+"""Compare two outputs, and say what the specification allows."""

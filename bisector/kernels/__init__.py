@@ -1,0 +1,1 @@
+"""Read a kernel: its includes, its signature and its made-up inputs."""

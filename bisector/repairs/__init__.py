@@ -1,0 +1,1 @@
+"""From the errors of a build to a patch that cures them."""

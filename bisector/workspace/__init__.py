@@ -1,0 +1,1 @@
+"""The work directory: its paths, its lock, its journal and its formats."""
