@@ -10,8 +10,6 @@ from typing import Any, assert_never
 from platformdirs import user_cache_path
 
 from bisector.building.builds import Builds
-from bisector.building.stack import SearchAxis
-from bisector.building.target import OWN
 from bisector.errors import InputError
 from bisector.evidence.pair import CannotError, Pair
 from bisector.evidence.sides import BisectedBuilds, Installed
@@ -22,13 +20,10 @@ from bisector.probing.reference_runner import installed_driver
 from bisector.recipe import Overrides, Probe, Recipe, load_recipe
 from bisector.result import Outcome, Result, Step
 from bisector.session import Options
-from bisector.session.answering import answer_so_far
-from bisector.session.guilty_project import START
-from bisector.span import Span
+from bisector.session.stored_bisection import builds_of, result_so_far
 from bisector.storage import empty, read_versioned, stamps, write_whole
-from bisector.testing.conditions import Conditions, Question
+from bisector.testing.conditions import Conditions
 from bisector.testing.probe_runner import ProbeRunner
-from bisector.testing.revisions import resolve_ends
 from bisector.text import fingerprint
 from bisector.workspace.ending import question_key, read_ending
 from bisector.workspace.options import Clock
@@ -141,18 +136,9 @@ def bisected(
 
 def case_of(space: Workspace, result: Result, directory: Path, key: str) -> Case:
     """Make the case of a result that the workspace's probe gave. `directory` gets its evidence."""
-    builds = _builds_of(space, result)
+    builds = builds_of(space, result)
     pair = _pair_of_builds(ProbeRunner(space, space.recipe), builds, result)
     return Case(result, space.recipe.probe, directory, key, space, pair, builds)
-
-
-def _builds_of(space: Workspace, result: Result) -> Builds | None:
-    """Make the view that the bisection had, with the toolchains that it chose."""
-    if START in (result.good, result.bad):
-        return None
-    pins = {OWN if name == "self" else name: commit for name, commit in result.pins.items()}
-    builds = Builds.of(space.builder, SearchAxis(result.project or OWN, pins))
-    return builds.for_range(result.span.older or result.bad, result.span.newer)
 
 
 def _pair_of_builds(
@@ -165,20 +151,6 @@ def _pair_of_builds(
         return BisectedBuilds(Conditions(runner, builds), result)
     except CannotError as error:
         return error
-
-
-def result_so_far(space: Workspace) -> Result:
-    """Sum up the journal of a bisection that was cut off."""
-    runner = ProbeRunner(space, space.recipe)
-    older, newer = resolve_ends(space.recipe, space.history, find_fix=space.options.find_fix)
-    span = Span(older or "", newer, space.options.find_fix)
-    reason = "the bisection is not finished; run its command again to go on"
-    if older is None or space.builder.stack.moved:
-        return Result(Status.INCONCLUSIVE, span.good, span.bad, span.find, reason=reason)
-    conditions = Conditions(runner, space.builds.for_range(older, newer))
-    if any(build.clean for _, build in conditions.builds.stored({span.good})):
-        conditions = conditions.compared_with(span.good)
-    return answer_so_far(space, Question(conditions, span), reason)
 
 
 @contextmanager

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from bisector.building.store import Build
 from bisector.errors import BisectError, InputError
-from bisector.evidence.case import result_so_far
 from bisector.handover.archive import write_archive
 from bisector.handover.made_with import library_hash, made_with
 from bisector.handover.record import FORMAT, Bisection, Contents, ExportedBuild
@@ -15,6 +14,7 @@ from bisector.model import Event, Progress, Verdict
 from bisector.recipe import Recipe
 from bisector.session import Options
 from bisector.session.guilty_project import START
+from bisector.session.stored_bisection import result_so_far
 from bisector.text import short, without_credentials
 from bisector.workspace.ending import Ending, read_ending
 from bisector.workspace.workdir import default_work_dir
