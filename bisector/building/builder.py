@@ -66,6 +66,7 @@ class Builder:
         self._invocation = os.urandom(8).hex()
         self._progress = progress
         self._builds: dict[str, list[Build]] = {}
+        self._new_logs: set[str] = set()
         self._unreachable: set[str] = set()
         self._watched: dict[str, Build] = {}
 
@@ -101,6 +102,7 @@ class Builder:
     def record(self, build: Build) -> Build:
         """Count a new build, warn of its missing submodules, and say how long a failure holds."""
         self.made += 1
+        self._new_logs.add(build.log)
         for submodule in build.missing_submodules:
             if submodule.source not in self._unreachable:
                 self._unreachable.add(submodule.source)
@@ -110,6 +112,14 @@ class Builder:
                 )
                 self._progress(Event("note", text))
         return replace(build, valid_while=self._valid_while(build))
+
+    def is_new(self, build: Build) -> bool:
+        """Say whether this invocation made the build.
+
+        A stack's build has the log of the project that failed, or else of the one that moves, and
+        is as new as that project's build.
+        """
+        return build.log in self._new_logs or build.valid_while == self._invocation
 
     def keep(self, build: Build) -> Build:
         self.store.add(build)
