@@ -17,6 +17,7 @@ from bisector.recipe.schema import RecipeSpec
 from bisector.recipe.selection import Selection
 
 _URL = re.compile(r"[A-Za-z][\w+.-]*://|[\w.-]+@[\w.-]+:|[\w.-]+:(?!\\)[^/]")
+_DEFAULT_SANITY = "vector-add"
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,18 @@ class Overrides:
         keys |= {"skip-if": self.skip_if, **self.settings}
         return {key: value for key, value in keys.items() if value is not None}
 
+    def without_probe_flags(self) -> "Overrides":
+        """Keep only the flags that hold for any probe."""
+        return Overrides(
+            good=self.good,
+            bad=self.bad,
+            repo=self.repo,
+            variables=self.variables,
+            directory=self.directory,
+            pins=self.pins,
+            toolchain=self.toolchain,
+        )
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -60,6 +73,8 @@ class Recipe:
     document: Document
     overrides: Overrides
     probe: Probe
+    named_sanity: Probe | None = None
+    """The probe that `sanity` names. The default one is loaded only when it is needed."""
 
     @property
     def name(self) -> str:
@@ -78,9 +93,13 @@ class Recipe:
 
     @property
     def trees(self) -> set[str]:
-        """Say which of `SOURCE_DIR` and `BUILD_DIR` the probe names. It gets only those."""
-        spec = self.probe.spec
-        texts = [spec.command or spec.cts or "", *spec.env.values(), *self.spec.driver.env.values()]
+        """Say which of `SOURCE_DIR` and `BUILD_DIR` the probe or the sanity probe names.
+
+        Builds keep only those, and probes get only those.
+        """
+        texts = list(self.spec.driver.env.values())
+        for probe in filter(None, (self.probe, self.named_sanity)):
+            texts += [probe.spec.command or probe.spec.cts or "", *probe.spec.env.values()]
         return variables_in(texts) & {"SOURCE_DIR", "BUILD_DIR"}
 
     @property
@@ -117,9 +136,24 @@ class Recipe:
 
     def with_probe_file(self, path: Path) -> "Recipe":
         """Give the same recipe with this probe, and without the flags that were for its own."""
-        overrides = replace(self.overrides, timeout=None, good_if=None, bad_if=None, skip_if=None)
-        overrides = replace(overrides, settings={}, test=None, whole_suite=False)
-        return replace(self, overrides=overrides).with_probe(str(path))
+        return replace(self, overrides=self.overrides.without_probe_flags()).with_probe(str(path))
+
+    def with_sanity_probe(self) -> "Recipe | None":
+        """Give the same recipe with its sanity probe, which no flag changes.
+
+        Gives None if there is no sanity probe, or if it is the chosen probe itself.
+        """
+        sanity, driver = self.named_sanity, self.spec.driver
+        has_a_device = (driver.library or driver.icd) and not self.probe.spec.compile_only
+        if self.spec.sanity is None and has_a_device:
+            sanity = _sanity_probe(_DEFAULT_SANITY, self.spec, self.document)
+        if sanity is None or replace(sanity, name=self.probe.name) == self.probe:
+            return None
+        name = self.spec.sanity or _DEFAULT_SANITY
+        if name not in self.spec.probes and (file := self.document.home("sanity") / name).exists():
+            name = str(file)
+        overrides = replace(self.overrides.without_probe_flags(), probe=name)
+        return replace(self, overrides=overrides, probe=sanity)
 
     def setting(self, key: str) -> tuple[str | None, str]:
         """Give the value of a key of `source`, or of the flag that replaces it, and where it is."""
@@ -142,7 +176,11 @@ def load_recipe(name: str | Path, overrides: Overrides | None = None) -> Recipe:
         if variable not in spec.vars:
             cure = suggest(variable, list(spec.vars)) if spec.vars else "add it under `vars`"
             raise InputError(f"--set: {document.name} has no variable {variable}; {cure}")
-    recipe = Recipe(path, spec, document, overrides, _choose_probe(spec, document, overrides))
+    probe = _choose_probe(spec, document, overrides)
+    sanity = None
+    if spec.sanity is not None and spec.sanity != "none":
+        sanity = _sanity_probe(spec.sanity, spec, document)
+    recipe = Recipe(path, spec, document, overrides, probe, sanity)
     if spec.source.releases and overrides.repo:
         raise InputError(f"--repo: {document.name} lists releases, and takes no repository")
     return _checked(recipe)
@@ -151,12 +189,13 @@ def load_recipe(name: str | Path, overrides: Overrides | None = None) -> Recipe:
 def _checked(recipe: Recipe) -> Recipe:
     """Give the recipe back, or raise InputError if its driver is missing or outside $PREFIX."""
     spec, document = recipe.spec, recipe.document
-    if recipe.probe.needs_driver and not (spec.driver.library or spec.driver.icd):
-        document.fail(
-            ("driver",),
-            f"the probe {recipe.probe.name} needs a driver; add `driver.library`, the path of "
-            "the OpenCL library under $PREFIX",
-        )
+    for probe in filter(None, (recipe.probe, recipe.named_sanity)):
+        if probe.needs_driver and not (spec.driver.library or spec.driver.icd):
+            document.fail(
+                ("driver",),
+                f"the probe {probe.name} needs a driver; add `driver.library`, the path of "
+                "the OpenCL library under $PREFIX",
+            )
     library = Path((spec.driver.library or "").removeprefix("$PREFIX/"))
     if library.is_absolute() or ".." in library.parts:
         document.fail(("driver", "library"), "give the library's path relative to $PREFIX")
@@ -171,6 +210,14 @@ def _choose_probe(spec: RecipeSpec, document: Document, overrides: Overrides) ->
         probe = next((each for each in probes if each.is_suite), probe)
     lists = read_lists(spec.hunt, document) if probe.is_suite else Lists()
     return probe.selecting(Selection(lists, overrides.test, overrides.whole_suite))
+
+
+def _sanity_probe(name: str, spec: RecipeSpec, document: Document) -> Probe:
+    """Give one of the recipe's probes, a shipped probe, or a probe file beside the recipe."""
+    if name in spec.probes:
+        return _choose_probe(spec, document, Overrides(probe=name))
+    home, where = document.home("sanity"), document.where("sanity")
+    return load_probe(name, others=[*spec.probes, "none"], base=home, where=where)
 
 
 def _named_probe(spec: RecipeSpec, document: Document, overrides: Overrides) -> Probe:

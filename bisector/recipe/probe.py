@@ -115,9 +115,10 @@ def load_probe(
     *,
     others: Sequence[str] = (),
     base: Path | None = None,
+    where: str = "--probe",
 ) -> Probe:
     """Load a shipped probe, a probe file, a kernel or a program. `keys` replace what it says."""
-    document, directory = _open(str(name), base or Path(), "--probe", others)
+    document, directory = _open(str(name), base or Path(), where, others)
     return probe_from(Path(name).stem, document, directory, keys or {})
 
 

@@ -298,6 +298,8 @@ class RecipeSpec(Spec):
     probes: dict[str, Annotated[ProbeSpec, BeforeValidator(_named_probe)]] = Field(
         default_factory=dict
     )
+    sanity: str | None = None
+    """The probe that any working build passes, or `none`."""
     stack: dict[Annotated[str, AfterValidator(_project)], ProjectSpec] = Field(default_factory=dict)
     recover: str | None = None
     hunt: HuntSpec = Field(default_factory=HuntSpec)

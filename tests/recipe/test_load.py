@@ -136,3 +136,64 @@ def test_flags_replace_the_probes_keys(tmp_path):
         load(tmp_path, RECIPE, probe="vector-add")
     with pytest.raises(InputError, match="has no variable X"):
         load(tmp_path, RECIPE, variables={"X": "1"})
+
+
+WITH_DRIVER = RECIPE + "driver: {library: lib/libcl.so}\n"
+WITH_SANITY = RECIPE + "  works: {command: ./works}\nsanity: works\n"
+
+
+def sanity_name(tmp_path, content, **overrides):
+    recipe = load(tmp_path, content, **overrides).with_sanity_probe()
+    return recipe and recipe.probe.name
+
+
+@pytest.mark.parametrize(
+    ("content", "overrides", "name"),
+    [
+        (RECIPE, {}, None),
+        (WITH_DRIVER, {}, "vector-add"),
+        (RECIPE + "driver: {icd: pocl}\n", {}, "vector-add"),
+        (WITH_DRIVER.replace("timeout: 10s", "compile-only: true"), {}, None),
+        (WITH_DRIVER + "sanity: none\n", {}, None),
+        (WITH_DRIVER + "sanity: barriers\n", {}, "barriers"),
+        (WITH_DRIVER, {"probe": "vector-add"}, None),
+        (WITH_DRIVER.replace("probes:", "probes:\n  sum: vector-add"), {}, None),
+        (WITH_SANITY, {}, "works"),
+        (WITH_SANITY, {"probe": "works"}, None),
+        (WITH_SANITY, {"probe": "works", "bad_if": "mad"}, "works"),
+    ],
+)
+def test_which_probe_is_the_sanity_probe(tmp_path, content, overrides, name):
+    assert sanity_name(tmp_path, content, **overrides) == name
+
+
+def test_flags_for_the_probe_leave_the_sanity_probe_alone(tmp_path):
+    flags = {"run": "./other", "bad_if": "mad", "timeout": "1s", "good": "v2"}
+    recipe = load(tmp_path, WITH_SANITY, **flags).with_sanity_probe()
+    assert recipe.probe == load(tmp_path, WITH_SANITY, probe="works").probe
+    assert recipe.overrides == Overrides(good="v2", probe="works")
+
+
+def test_a_sanity_file_is_beside_the_recipe_that_names_it(tmp_path):
+    (tmp_path / "base").mkdir()
+    (tmp_path / "base/works.yaml").write_text("command: ./works\n")
+    (tmp_path / "base/recipe.yaml").write_text(RECIPE + "sanity: works.yaml\n")
+    recipe = load(tmp_path, "extends: base/recipe.yaml\n").with_sanity_probe()
+    assert recipe.probe.directory == tmp_path / "base"
+    assert recipe.overrides.probe == str(tmp_path / "base/works.yaml")
+
+
+def test_builds_keep_the_trees_that_the_sanity_probe_names(tmp_path):
+    assert load(tmp_path, WITH_SANITY.replace("./works", "$BUILD_DIR/works")).trees == {"BUILD_DIR"}
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("wroks", r"file\.yaml:13: 'wroks' is no file and no known probe.*works"),
+        ("vector-add", "the probe vector-add needs a driver"),
+    ],
+)
+def test_a_sanity_probe_that_cannot_run_is_an_error(tmp_path, name, message):
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, WITH_SANITY.replace("sanity: works", f"sanity: {name}"))
