@@ -1,16 +1,19 @@
 """The types that every part of the harness shares.
 
-The keys in each `to_json` are stored in journals and printed by `--json`, so they never change.
+The fields of a `Record` are keys in journals and in `--json`, so they are never renamed.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field
 from enum import StrEnum
 from statistics import median
 from typing import Any, Literal, NamedTuple, assert_never
+
+from typing_extensions import TypedDict
+
+from bisector.records import Record
 
 Verdict = Literal["good", "bad", "skip"]
 
@@ -87,7 +90,7 @@ BAD_IF = Signature(Kind.FAILED, code="bad-if")
 
 
 @dataclass(frozen=True)
-class Symptom:
+class Symptom(Record):
     """The outcome of one run."""
 
     kind: Kind
@@ -98,7 +101,7 @@ class Symptom:
     """A signal's or an OpenCL error's name, or the exit status of a command that cannot start."""
     message: str = ""
     """The text that failures are matched by. It has no numbers or paths, since those vary."""
-    hang_class: HangClass | None = None
+    hang_class: HangClass | None = field(default=None, metadata={"alias": "class"})
     declared: bool = False
     """The probe's `bad-if` matched, so this is the symptom whatever else it looks like."""
 
@@ -125,29 +128,6 @@ class Symptom:
             text += f": {self.detail}"
         return text
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "kind": str(self.kind),
-            "detail": self.detail,
-            "phase": self.phase,
-            "code": self.code,
-            "message": self.message,
-            "declared": self.declared,
-            "class": str(self.hang_class) if self.hang_class else None,
-        }
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Symptom:
-        return cls(
-            kind=Kind(fields["kind"]),
-            detail=fields.get("detail", ""),
-            phase=fields.get("phase"),
-            code=fields.get("code"),
-            message=fields.get("message", ""),
-            hang_class=HangClass(fields["class"]) if fields.get("class") else None,
-            declared=fields.get("declared", False),
-        )
-
 
 @dataclass(frozen=True)
 class Commit:
@@ -159,8 +139,17 @@ class Commit:
     date: str
 
 
+class WrongOutput(TypedDict):
+    """Where an output is wrong."""
+
+    name: str
+    size: int
+    shares: list[float]
+    """How much of each equal part of the output is wrong."""
+
+
 @dataclass(frozen=True)
-class Observation:
+class Observation(Record):
     """A fact: one run of one probe on one build."""
 
     symptom: Symptom
@@ -182,50 +171,15 @@ class Observation:
     """What the kernel said of a GPU during the run."""
     tests: Mapping[str, str] = field(default_factory=dict)
     """For a suite: each test's outcome, such as `pass`, `fail`, `crash`, `timeout` or `skip`."""
-    wrong: dict[str, Any] | None = None
-    """A wrong output's `name` and `size`. `shares` says how much of each equal part is wrong."""
-    loaded: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
+    wrong: WrongOutput | None = None
+    loaded: dict[str, str] = field(
+        default_factory=dict, compare=False, repr=False, metadata={"exclude": True}
+    )
     """The size and time of each of the system's libraries that was loaded. It is not stored."""
-    messages: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
+    messages: dict[str, str] = field(
+        default_factory=dict, compare=False, repr=False, metadata={"exclude": True}
+    )
     """What a suite's failed tests said. It is not stored."""
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "symptom": self.symptom.to_json(),
-            "seconds": self.seconds,
-            "metric": self.metric,
-            "time": self.time,
-            "sitting": self.sitting,
-            "log": self.log,
-            "library": self.library,
-            "device": self.device,
-            "backtrace": self.backtrace,
-            "facts": deepcopy(self.facts),
-            "host": self.host,
-            "kernel_log": self.kernel_log,
-            "tests": dict(self.tests),
-            "wrong": deepcopy(self.wrong),
-        }
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Observation:
-        """Read a stored run. Older journals lack some of the keys."""
-        return cls(
-            symptom=Symptom.from_json(fields["symptom"]),
-            seconds=fields.get("seconds", 0.0),
-            metric=fields.get("metric"),
-            time=fields.get("time", 0.0),
-            sitting=fields.get("sitting", ""),
-            log=fields.get("log"),
-            library=fields.get("library"),
-            device=fields.get("device"),
-            backtrace=fields.get("backtrace"),
-            facts=fields.get("facts", {}),
-            host=fields.get("host"),
-            kernel_log=fields.get("kernel_log"),
-            tests=fields.get("tests", {}),
-            wrong=fields.get("wrong"),
-        )
 
 
 @dataclass(frozen=True)

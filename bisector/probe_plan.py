@@ -7,7 +7,9 @@ worker and to test hosts, and this module imports nothing that would slow the wo
 key optional.
 """
 
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
 
 ArgumentKind = Literal["buffer", "scalar", "local", "image", "sampler"]
 Role = Literal["in", "out", "inout"]

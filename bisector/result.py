@@ -8,6 +8,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, assert_never
 
+from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
+
 from bisector.model import (
     Change,
     Commit,
@@ -18,13 +20,14 @@ from bisector.model import (
     Verdict,
     median_metric,
 )
+from bisector.records import Json, Record
 from bisector.span import Span
 
 RESULT_FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Step:
+class Step(Record):
     """One tested commit in a result."""
 
     commit: Commit
@@ -33,57 +36,31 @@ class Step:
     runs: int
     failures: int
     """Runs that showed the symptom."""
-    example: Observation
+    example: Observation = field(metadata={"exclude": True})
     """The run that best shows why the verdict is what it is."""
     metric: float | None = None
     """The median of the runs."""
     marked: bool = False
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            **self.example.to_json(),
-            "verdict": self.verdict,
-            "clean": self.clean,
-            "runs": self.runs,
-            "failures": self.failures,
-            "commit": self.commit.hash,
-            "subject": self.commit.subject,
-            "metric": self.metric,
-            "marked": self.marked,
-        }
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any], commit: Commit) -> Step:
-        return cls(
-            commit=commit,
-            verdict=fields["verdict"],
-            clean=fields["clean"],
-            runs=fields["runs"],
-            failures=fields["failures"],
-            example=Observation.from_json(fields),
-            metric=fields["metric"],
-            marked=fields["marked"],
-        )
+    @model_serializer(mode="wrap")
+    def _flatten(self, write: SerializerFunctionWrapHandler) -> Json:
+        """In JSON, the example's keys stand beside the step's, and a commit is its hash."""
+        fields: Json = write(self)
+        commit = {"commit": self.commit.hash, "subject": self.commit.subject}
+        return self.example.to_json() | fields | commit
 
 
 @dataclass(frozen=True)
-class OtherFailure:
+class OtherFailure(Record):
     """A failure that is not the symptom, and where it was met."""
 
     symptom: Symptom
     commits: tuple[str, ...]
     log: str | None
 
-    def to_json(self) -> dict[str, Any]:
-        return {"symptom": self.symptom.to_json(), "commits": list(self.commits), "log": self.log}
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> OtherFailure:
-        return cls(Symptom.from_json(fields["symptom"]), tuple(fields["commits"]), fields["log"])
-
 
 @dataclass(frozen=True)
-class UsedToolchain:
+class UsedToolchain(Record):
     """A toolchain that was chosen or fetched, and the tested commits that it built."""
 
     name: str
@@ -93,22 +70,9 @@ class UsedToolchain:
     """Every package that was fetched for it."""
     commits: tuple[str, ...] = ()
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "versions": list(self.versions),
-            "packages": list(self.packages),
-            "commits": list(self.commits),
-        }
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> UsedToolchain:
-        lists = (tuple(fields[key]) for key in ("versions", "packages", "commits"))
-        return cls(fields["name"], *lists)
-
 
 @dataclass(frozen=True)
-class UsedRepair:
+class UsedRepair(Record):
     """A patch from the project's own history, and the tested commits that were built with it."""
 
     source: str
@@ -120,26 +84,12 @@ class UsedRepair:
     era: str
     """An entry for the recipe's `build.eras` that applies it."""
     commits: tuple[str, ...] = ()
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "source": self.source,
-            "reverts": self.reverts,
-            "error": self.error,
-            "patch": self.patch,
-            "era": self.era,
-            "commits": list(self.commits),
-        }
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> UsedRepair:
-        values = (fields[key] for key in ("source", "reverts", "error", "patch", "era"))
-        source, reverts, error, patch, era = values
-        return cls(source, reverts, error, patch, era, tuple(fields["commits"]))
+    carried: bool = False
+    """It mends a driver that built but did not work, and not a broken build."""
 
 
 @dataclass(frozen=True)
-class Result:
+class Result(Record):
     """The end of a bisection."""
 
     status: Status
@@ -188,82 +138,41 @@ class Result:
             case _:
                 assert_never(self.status)
 
-    def to_json(self) -> dict[str, Any]:
-        change = None
-        if self.change:
-            change = {"size": self.change.size, "low": self.change.low, "high": self.change.high}
+    @model_serializer(mode="wrap")
+    def _list_commits_once(self, write: SerializerFunctionWrapHandler) -> Json:
+        """In JSON, a commit is its hash, and `commits` has the rest of what is known of it."""
+        named = (*self.candidates, *(step.commit for step in self.steps))
         return {
             "format": RESULT_FORMAT,
             "culprit": self.culprit,
-            "status": str(self.status),
-            "good": self.good,
-            "bad": self.bad,
-            "find": self.find,
+            **write(self),
             "candidates": [commit.hash for commit in self.candidates],
-            "confidence": self.confidence,
-            "symptom": self.symptom.to_json() if self.symptom else None,
-            "reason": self.reason,
-            "change": change,
-            "notes": list(self.notes),
-            "steps": [step.to_json() for step in self.steps],
-            "bounds": list(self.bounds),
-            "other_failures": [other.to_json() for other in self.other_failures],
-            "builds": self.builds,
-            "runs": self.runs,
-            "seconds": self.seconds,
-            "bisect_log": self.bisect_log,
-            "repeat_command": self.repeat_command,
-            "next_command": self.next_command,
-            "capture": self.capture,
-            "checks": list(self.checks),
-            "project": self.project,
-            "pins": dict(self.pins),
-            "toolchains": [toolchain.to_json() for toolchain in self.toolchains],
-            "repairs": [repair.to_json() for repair in self.repairs],
             "commits": {
                 commit.hash: {
                     "subject": commit.subject,
                     "author": commit.author,
                     "date": commit.date,
                 }
-                for commit in (*self.candidates, *(step.commit for step in self.steps))
+                for commit in named
             },
         }
 
+    @model_validator(mode="before")
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Result:
-        commits = {
-            name: Commit(name, about["subject"], about["author"], about["date"])
-            for name, about in fields["commits"].items()
-        }
-        change = fields["change"]
-        return cls(
-            status=Status(fields["status"]),
-            good=fields["good"],
-            bad=fields["bad"],
-            find=fields["find"],
-            candidates=tuple(commits[name] for name in fields["candidates"]),
-            confidence=fields["confidence"],
-            symptom=Symptom.from_json(fields["symptom"]) if fields["symptom"] else None,
-            reason=fields["reason"],
-            change=Change(change["size"], change["low"], change["high"]) if change else None,
-            notes=tuple(fields["notes"]),
-            steps=tuple(Step.from_json(step, commits[step["commit"]]) for step in fields["steps"]),
-            bounds=tuple(fields["bounds"]),
-            other_failures=tuple(map(OtherFailure.from_json, fields["other_failures"])),
-            builds=fields["builds"],
-            runs=fields["runs"],
-            seconds=fields["seconds"],
-            bisect_log=fields["bisect_log"],
-            repeat_command=fields["repeat_command"],
-            next_command=fields.get("next_command"),
-            capture=fields.get("capture"),
-            checks=tuple(fields.get("checks", ())),
-            project=fields["project"],
-            pins=fields["pins"],
-            toolchains=tuple(map(UsedToolchain.from_json, fields.get("toolchains", ()))),
-            repairs=tuple(map(UsedRepair.from_json, fields.get("repairs", ()))),
-        )
+    def _look_up_commits(cls, fields: Any) -> Any:
+        """Undo what `_list_commits_once` and `Step._flatten` do."""
+        if isinstance(fields, Result):
+            return fields
+        try:
+            commits = {name: {"hash": name, **about} for name, about in fields["commits"].items()}
+            candidates = [commits[name] for name in fields["candidates"]]
+            steps = [
+                {**step, "commit": commits[step["commit"]], "example": step}
+                for step in fields["steps"]
+            ]
+        except (KeyError, TypeError, AttributeError):
+            raise ValueError("its commits are not all listed") from None
+        return {**fields, "candidates": candidates, "steps": steps}
 
     def edge(self, verdict: Verdict) -> Step | None:
         """Return the tested commit that is next to the ending, on its good or its bad side."""
@@ -272,7 +181,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Outcome(Record):
     """The runs of one probe on one build or one installed driver."""
 
     runs: tuple[Observation, ...]
@@ -289,7 +198,9 @@ class Outcome:
     def failures(self) -> int:
         return sum(run.symptom.kind not in (Kind.PASS, Kind.CANNOT_TELL) for run in self.runs)
 
-    def to_json(self) -> dict[str, Any]:
+    @model_serializer
+    def _summarise(self) -> Json:
+        """An outcome is printed, and never read back."""
         return {
             "format": RESULT_FORMAT,
             **self.example.to_json(),

@@ -7,10 +7,14 @@ import shutil
 import sqlite3
 import stat
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from bisector.errors import SetupError
+from bisector.records import from_json, to_json
+
+T = TypeVar("T")
 
 WORK_FILES = (
     "source", "build", "prefix", "cache", "logs", "store", "run", "references", "baselines",
@@ -30,6 +34,11 @@ _SEARCHED_CHARACTERS = 1 << 20
 _LEAST_FREE_BYTES = 32 << 20
 _LEAST_FREE_PERCENT = 2
 _LEAST_FREE_INODES = 8
+
+
+@dataclass(frozen=True)
+class _Versioned:
+    format: int
 
 
 def open_database(
@@ -59,7 +68,7 @@ def open_database(
                 path.replace(f"{path}.damaged")
                 remove(Path(f"{path}-wal"))
                 return open_database(path, formats)
-            raise SetupError(f"{path} is damaged ({error}); move it away and run again") from None
+            raise _damaged(path, error) from None
         raise
     return database
 
@@ -90,7 +99,7 @@ def stamps(paths: Iterable[str]) -> list[tuple[str, int, int]]:
 
 
 def read_versioned(path: Path, version: int) -> dict[str, Any] | None:
-    """Read a JSON object, or give None if it is missing or damaged. A newer `format` is refused."""
+    """Read an untyped JSON object, or give None. Prefer `read_record`, which checks its fields."""
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
         if record["format"] > version:
@@ -98,6 +107,34 @@ def read_versioned(path: Path, version: int) -> dict[str, Any] | None:
     except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
         return None
     return record
+
+
+def read_record(path: Path, kind: type[T], version: int, *, renewable: bool = False) -> T | None:
+    """Read what `write_record` wrote, or give None if there is no such file.
+
+    A format newer than `version` is refused. So is a damaged file, unless it is `renewable`: it
+    holds nothing that cannot be made again, and then counts as missing.
+    """
+    try:
+        fields = json.loads(path.read_bytes())
+        if (found := from_json(_Versioned, fields).format) > version:
+            raise _newer(path, found, version)
+        return from_json(kind, fields)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except ValueError as error:
+        if renewable:
+            return None
+        raise _damaged(path, error) from None
+
+
+def write_record(path: Path, record: object, version: int) -> None:
+    """Write a dataclass as a JSON object, with `version` as its `format`."""
+    write_whole(path, json.dumps({"format": version, **to_json(record)}))
+
+
+def _damaged(path: Path, error: Exception) -> SetupError:
+    return SetupError(f"{path} is damaged ({error}); move it away and run again")
 
 
 def _newer(path: Path, found: int, version: int) -> SetupError:

@@ -153,9 +153,10 @@ class Journal:
 
     def _observation(self, text: str) -> Observation:
         record = json.loads(text)
+        observation = Observation.from_json(record)
         if "results" in record:
-            record["tests"] = self._tests.get(record["results"])
-        return Observation.from_json(record)
+            return replace(observation, tests=self._tests.get(record["results"]))
+        return observation
 
     @contextmanager
     def _together(self) -> Iterator[None]:

@@ -3,11 +3,18 @@
 import json
 import sqlite3
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 
+import pytest
+
+from bisector.errors import SetupError
 from bisector.hunting.records import CodeChange, MachineChange
 from bisector.hunting.track import Track
-from bisector.model import Observation
+from bisector.model import Commit, Kind, Observation, Status, Symptom
+from bisector.result import Result, Step
+from bisector.storage import read_record, write_record
 
 SAMPLE = Path(__file__).parent / "2"
 
@@ -22,20 +29,20 @@ def records(database, table):
 
 def test_an_observation_is_written_as_it_was_stored():
     for text in records("journal", "observations"):
-        assert json.dumps(Observation.from_json(json.loads(text)).to_json()) == text
+        assert Observation.from_json(json.loads(text)).to_json() == json.loads(text)
 
 
 def test_a_bisection_is_written_as_it_was_stored():
     for text in records("hunt", "findings"):
         stored = json.loads(text)
         written = CodeChange.from_json(stored).to_json()
-        assert json.dumps({key: written[key] for key in written if key in stored}) == text
+        assert {key: written[key] for key in stored} == stored
         assert not any(written[key] for key in written.keys() - stored.keys())
 
 
 def test_a_track_is_written_as_it_was_stored():
     for text in records("hunt", "tracks"):
-        assert json.dumps(Track.from_json(json.loads(text)).to_json()) == text
+        assert Track.from_json(json.loads(text)).to_json() == json.loads(text)
 
 
 SYMPTOM = {
@@ -81,3 +88,40 @@ def test_a_track_with_unfinished_work_keeps_every_key():
 def test_a_change_in_the_machine_keeps_every_key():
     stored = {"symptom": SYMPTOM, "commit": "c1", "changed": ["libc"], "probe": "a", "test": None}
     assert MachineChange.from_json(stored).to_json() == stored
+
+
+@dataclass(frozen=True)
+class Kept:
+    result: Result
+
+
+def test_a_record_within_a_record_is_read_back_whatever_its_text_and_numbers(tmp_path):
+    undecodable = "caf\udce9"
+    run = Observation(
+        Symptom(Kind.FAILED, undecodable),
+        facts={"limit": float("inf"), "file": undecodable},
+        tests=MappingProxyType({undecodable: "fail"}),
+    )
+    commit = Commit("c1", undecodable, "author", "date")
+    step = Step(commit, "bad", clean=True, runs=1, failures=1, example=run)
+    kept = Kept(Result(Status.FOUND, "c0", "c1", "regression", (commit,), steps=(step,)))
+    write_record(tmp_path / "kept.json", kept, 1)
+    assert read_record(tmp_path / "kept.json", Kept, 1) == kept
+    assert json.loads((tmp_path / "kept.json").read_text())["result"] == kept.result.to_json()
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"\xff{", b"[]", b'{"format": 1}', b'{"format": 1, "result": {"steps": 3}}']
+)
+def test_a_damaged_record_is_named_unless_it_can_be_made_again(tmp_path, content):
+    (tmp_path / "kept.json").write_bytes(content)
+    with pytest.raises(SetupError, match=r"kept.json is damaged \(.+\); move it away"):
+        read_record(tmp_path / "kept.json", Kept, 1)
+    assert read_record(tmp_path / "kept.json", Kept, 1, renewable=True) is None
+
+
+def test_a_newer_record_is_refused_and_a_missing_one_is_none(tmp_path):
+    assert read_record(tmp_path / "kept.json", Kept, 1) is None
+    (tmp_path / "kept.json").write_text('{"format": 2}')
+    with pytest.raises(SetupError, match="has format 2"):
+        read_record(tmp_path / "kept.json", Kept, 1, renewable=True)

@@ -5,6 +5,7 @@ import gc
 import json
 import os
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 from bisector.probing.worker.events import Events
@@ -21,7 +22,7 @@ def main() -> None:
     gc.enable()
     events = Events(scratch / EVENTS_FILE)
     symptom = run_job(json.loads((scratch / JOB_FILE).read_bytes()), events)
-    events.tell(symptom=symptom.to_json())
+    events.tell(symptom=asdict(symptom))
     sys.stdout.flush()
     sys.stderr.flush()
     ctypes.CDLL(None).fflush(None)

@@ -162,7 +162,7 @@ class Kit:
         """End the probe with a wrong result in the output `name`."""
         if mismatch.shares:
             self._events.tell(
-                wrong={"name": name, "size": mismatch.size, "shares": mismatch.shares}
+                wrong={"name": name, "size": mismatch.size, "shares": list(mismatch.shares)}
             )
         raise ProbeEnded(Kind.WRONG_RESULT, f"{name}: {mismatch.detail}", mismatch.category)
 

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
+from bisector.model import WrongOutput
 from bisector.probe_plan import ProbePlan
+from bisector.records import Json
 
 JOB_FILE = "job.json"
 EVENTS_FILE = "events"
@@ -38,7 +40,6 @@ class WorkerReport(TypedDict, total=False):
     device: str
     facts: dict[str, Any]
     metric: float
-    wrong: dict[str, Any]
-    """As in `Observation.wrong`."""
-    symptom: dict[str, Any]
-    """The outcome, as `Symptom.to_json` gives it. It is missing if the worker did not finish."""
+    wrong: WrongOutput
+    symptom: Json
+    """The fields of the run's `Symptom`. It is missing if the worker did not finish."""
