@@ -41,7 +41,7 @@ def opened(
     """Open the installed driver that `icds` names, or the recipe's bisection or finding."""
     from bisector.evidence.case import bisected, installed, recalled
     from bisector.hunting.findings import chosen_finding, opened_finding
-    from bisector.recipe.selection import Selection
+    from bisector.suites.selection import Selection
     from bisector.testing.driver_comparison import two_sides
 
     if not icds and (name is None or against or device):

@@ -8,13 +8,13 @@ from pathlib import Path
 from bisector.comparing.reference import Reference
 from bisector.model import Kind, Observation, Progress, Symptom
 from bisector.probing.prober import Attempt, Runner
-from bisector.probing.suite_verdict import is_about_a_skip, skip_as_failure
 from bisector.recipe import Probe
 from bisector.recipe.schema import DriverSpec, IrSpec
 from bisector.search.matching import FailurePattern, learn_pattern, similar
 from bisector.search.metrics import place_between
 from bisector.search.tally import runs_to_rule_out
 from bisector.storage import empty
+from bisector.suites.verdict import is_about_a_skip, skip_as_failure
 from bisector.workspace.options import Clock
 
 _STEADY_SAMPLE = 6

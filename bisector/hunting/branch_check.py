@@ -17,10 +17,11 @@ from bisector.hunting.runs import OutOfTime, ProbeRuns
 from bisector.hunting.track import Track
 from bisector.model import Event, Kind, Progress, Status, Symptom
 from bisector.recipe import Recipe
-from bisector.recipe.lists import Lists, read_lists
+from bisector.recipe.lists import read_lists
 from bisector.result import Result
 from bisector.session import Options
 from bisector.span import Span
+from bisector.suites.lists import Lists
 from bisector.testing.health import WedgedError
 from bisector.testing.revisions import tip_of
 from bisector.text import counted, short

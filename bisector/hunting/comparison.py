@@ -19,9 +19,9 @@ from bisector.hunting.runs import FreshRuns, ProbeRuns
 from bisector.hunting.subtests import repeated_changes
 from bisector.hunting.track import Behaviour, PendingBisection, Track, full_name
 from bisector.model import Observation
-from bisector.probing.suite_results import ENDS_EARLY
-from bisector.recipe.lists import Lists
 from bisector.search.tally import by_chance
+from bisector.suites.lists import Lists
+from bisector.suites.suite import ENDS_EARLY
 
 _RUNS_A_SIDE = 3
 """Each build gets this many runs if they are quick, so that a fault that comes and goes shows."""

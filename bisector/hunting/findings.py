@@ -15,9 +15,9 @@ from bisector.hunting.database import HuntDatabase
 from bisector.hunting.records import BUILD, CodeChange, Invocation, NewsItem
 from bisector.model import Progress
 from bisector.recipe import Overrides, Recipe, load_recipe
-from bisector.recipe.suite_names import normalised_name
 from bisector.result import Result
 from bisector.session import Options
+from bisector.suites.names import normalised_name
 from bisector.text import fingerprint, short
 from bisector.workspace.ending import ending_time, read_ending
 from bisector.workspace.workdir import claimed, default_work_dir

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from bisector.hunting.database import HuntDatabase
 from bisector.hunting.outcome import MISSING, summarise
 from bisector.hunting.track import Group, Track
-from bisector.recipe.lists import Lists
+from bisector.suites.lists import Lists
 
 _MOST_FOLLOWED_SINGLY = 200
 """Each test of a suite that is no larger than this has a track, and a row on the dashboard."""

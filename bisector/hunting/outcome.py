@@ -11,8 +11,8 @@ from dataclasses import replace
 from typing import Literal
 
 from bisector.model import Kind, Observation, Signature, Symptom
-from bisector.probing.suite_verdict import ended_early, skip_as_failure, symptom_of_test
 from bisector.search.matching import FailurePattern
+from bisector.suites.verdict import ended_early, skip_as_failure, symptom_of_test
 
 PASS = "pass"
 SKIP = "skip"

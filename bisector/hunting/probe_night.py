@@ -15,7 +15,7 @@ from bisector.hunting.track import Track
 from bisector.hunting.triage import ChangeTriage
 from bisector.model import Observation
 from bisector.recipe import Recipe
-from bisector.recipe.lists import Lists
+from bisector.suites.lists import Lists
 from bisector.workspace.workspace import Workspace
 
 _NEW_PROBE_RUNS = 3

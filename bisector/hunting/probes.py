@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from bisector.model import Observation, Progress
-from bisector.probing.suite_verdict import ended_early
 from bisector.recipe import Recipe
-from bisector.recipe.lists import Lists
 from bisector.session import Options
+from bisector.suites.lists import Lists
+from bisector.suites.verdict import ended_early
 from bisector.testing.set_up_faults import looks_like_set_up, missing_gpu, require_gpu
 from bisector.workspace.workspace import Workspace, open_workspace
 

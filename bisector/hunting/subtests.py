@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 
 from bisector.hunting.outcome import MISSING
-from bisector.probing.suite_results import ENDS_EARLY
-from bisector.recipe.suite_names import parents_of
+from bisector.suites.names import parents_of
+from bisector.suites.suite import ENDS_EARLY
 
 
 def repeated_changes(changes: Mapping[str, Collection[str]]) -> set[str]:

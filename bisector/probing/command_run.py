@@ -4,11 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from bisector.model import Kind, Observation, Symptom
-from bisector.probing import judge, output_file, suites
+from bisector.probing import judge, output_file
 from bisector.probing.attempt import Attempt
 from bisector.probing.isolation import Loaded, loaded_by
 from bisector.probing.launcher import Launcher
 from bisector.probing.observe import observe
+from bisector.probing.suite_run import judge_suite, suite_variables
 from bisector.probing.worker_run import run_in_worker
 from bisector.process import Finished
 from bisector.recipe.named import expand
@@ -60,7 +61,7 @@ class CommandRunner:
             self._library_by_name = True
             run, env, loaded = self._start(attempt, device_check)
             self._library_by_name = loaded.ours
-        symptom, results = suites.judge_suite(self._launcher.probe, run, env)
+        symptom, results = judge_suite(self._launcher.probe, run, env)
         symptom = symptom or self._verdict(run, attempt, env)
         symptom, metric = judge.apply_patterns(self._spec, symptom, run)
         observation = observe(attempt, run, symptom, loaded, self._launcher.scratch)
@@ -83,8 +84,8 @@ class CommandRunner:
             chosen_device = device_check.device or ""
             index = str(device_check.facts["device index"])
             env |= {"DEVICE_INDEX": index, "CL_DEVICE_INDEX": index, "PYOPENCL_CTX": f"0:{index}"}
-        env |= suites.suite_variables(self._launcher.probe, Path(env["OUTPUT_DIR"]), chosen_device)
-        run = self._launcher.run(["/bin/sh", "-c", suites.shell_command(self._spec)], attempt, env)
+        env |= suite_variables(self._launcher.probe, Path(env["OUTPUT_DIR"]), chosen_device)
+        run = self._launcher.run(["/bin/sh", "-c", self._spec.shell_command], attempt, env)
         return run, env, loaded_by(self._launcher.scratch, attempt.driver, env.get("OPENCL_LAYERS"))
 
     def _verdict(self, run: Finished, attempt: Attempt, env: dict[str, str]) -> Symptom:

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from bisector.probing.reference_runner import installed_driver
-from bisector.probing.suites import shell_command, suite_of
 from bisector.recipe import Probe
 from bisector.recipe.fields import Spec
 from bisector.recipe.named import digests, files_in, variables_in
@@ -36,10 +35,10 @@ def machine() -> list[str]:
 
 def _command(probe: Probe) -> str:
     """Return the shell text that is searched for the files and variables that the probe names."""
-    suite = suite_of(probe.spec)
+    suite = probe.spec.suite
     if suite and suite.program:
         return suite.program
-    return shell_command(probe.spec)
+    return probe.spec.shell_command
 
 
 def named_files(probe: Probe, env: Mapping[str, str], ignored: list[Path]) -> list[Path]:

@@ -10,11 +10,12 @@ from bisector.errors import InputError
 from bisector.recipe.document import Document
 from bisector.recipe.extends import find_recipe, read_recipe
 from bisector.recipe.fields import suggest, validate
-from bisector.recipe.lists import Lists, read_lists
+from bisector.recipe.lists import read_lists
 from bisector.recipe.named import variables_in
 from bisector.recipe.probe import Probe, load_probe, probe_from, typed_probe
 from bisector.recipe.schema import RecipeSpec
-from bisector.recipe.selection import Selection
+from bisector.suites.lists import Lists
+from bisector.suites.selection import Selection
 
 _URL = re.compile(r"[A-Za-z][\w+.-]*://|[\w.-]+@[\w.-]+:|[\w.-]+:(?!\\)[^/]")
 _DEFAULT_SANITY = "vector-add"

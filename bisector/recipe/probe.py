@@ -15,8 +15,8 @@ from bisector.recipe.probe_flags import with_flags
 from bisector.recipe.probe_schema import ExpectSpec, ProbeSpec
 from bisector.recipe.probe_source import ProbeSource
 from bisector.recipe.reproducer import reproducer_settings
-from bisector.recipe.selection import Selection
 from bisector.recipe.shipped import shipped_probes
+from bisector.suites.selection import Selection
 
 _MOST_USES = 8
 """A longer chain of `use` is taken to be a circle."""
@@ -49,7 +49,7 @@ class Probe:
 
     @property
     def is_suite(self) -> bool:
-        return self.spec.suite_format is not None
+        return self.spec.suite is not None
 
     def selecting(self, selection: Selection) -> "Probe":
         """Give the same probe, with these of its tests. Only a suite has tests."""

@@ -16,12 +16,12 @@ from bisector.recipe.fields import (
     Version,
     at_key,
 )
+from bisector.suites import SUITES
+from bisector.suites.suite import Suite
 
 ProbeKind = Literal["use", "command", "kernel", "python", "piglit", "cts"]
 KINDS: tuple[ProbeKind, ...] = get_args(ProbeKind)
 ARGUMENT_KINDS: tuple[ArgumentKind, ...] = get_args(ArgumentKind)
-SUITE_FORMATS = ("piglit", "cts", "junit")
-"""The settings that make a probe a suite. Each has an entry in `probing.suites.SUITES`."""
 
 _KINDS_THAT_TAKE: dict[str, tuple[ProbeKind, ...]] = {
     "entry": ("kernel",),
@@ -227,9 +227,20 @@ class ProbeSpec(Spec):
         return _one_of(self, KINDS)
 
     @property
-    def suite_format(self) -> str | None:
-        """One of `SUITE_FORMATS`, or None if the probe is not a suite."""
-        return next((name for name in SUITE_FORMATS if getattr(self, name)), None)
+    def suite(self) -> Suite | None:
+        return next((suite for key, suite in SUITES.items() if getattr(self, key)), None)
+
+    @property
+    def shell_command(self) -> str:
+        """The shell text that the probe runs. It is empty for a probe that the worker runs."""
+        suite = self.suite
+        return (suite and suite.command) or self.command or self.cts or ""
+
+    @property
+    def results_file(self) -> str:
+        """Where a suite writes its results, under $OUTPUT_DIR."""
+        suite = self.suite
+        return (suite and suite.results_file) or self.junit or ""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

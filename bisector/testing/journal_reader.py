@@ -6,8 +6,8 @@ from statistics import mean, median
 from bisector.building.store import Build
 from bisector.model import BuildRuns, Observation
 from bisector.recipe import Recipe
-from bisector.recipe.suite_names import normalised_name
 from bisector.search import Costs, Graph
+from bisector.suites.names import normalised_name
 from bisector.testing.conditions import Classifier, Conditions
 from bisector.text import fingerprint
 from bisector.workspace.journal import Journal

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from bisector.history import History, Repository
 from bisector.logs import log_lines
 from bisector.model import BuildRuns, Kind, Observation, Signature, Symptom
-from bisector.probing.suite_verdict import counted_failures
-from bisector.recipe.lists import Lists
 from bisector.search.matching import NO_VERDICT, similar, without_versions
+from bisector.suites.lists import Lists
+from bisector.suites.verdict import counted_failures
 from bisector.text import normalised, short
 
 _ASSERTION = re.compile(r"\b[Aa]ssertion (?:[`'\"](.+)['\"] failed|failed: (.+))")

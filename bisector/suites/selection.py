@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from bisector.recipe.lists import Lists
+from bisector.suites.lists import Lists
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,10 @@ import pytest
 
 from bisector import InputError, Kind, load_probe
 from bisector.probing.device import tells_of_a_gpu_fault
-from bisector.probing.suite_results import read_junit_or_csv, read_piglit
-from bisector.probing.suite_verdict import one_test
-from bisector.probing.suites import SUITES
-from bisector.recipe.probe_schema import SUITE_FORMATS
+from bisector.suites.junit import read_junit_or_csv
+from bisector.suites.piglit import read_piglit
+from bisector.suites.verdict import one_test
 from tests.helpers import run_probe, write_probe
-
-
-def test_every_format_in_the_schema_has_an_entry():
-    assert set(SUITES) == set(SUITE_FORMATS)
 
 
 @pytest.mark.parametrize("key", ["command", "cts", "piglit"])

@@ -1,6 +1,5 @@
 """The ways in which suites, their results files and Mesa's lists spell the name of one test."""
 
-import csv
 import re
 from collections.abc import Iterable, Iterator
 
@@ -41,30 +40,3 @@ def spelt_like(wanted: str, names: Iterable[str]) -> list[str]:
     return [
         name for name in names if name.lower().endswith(end) and normalised_name(name) == normalised
     ]
-
-
-def piglit_filter(names: str) -> str:
-    """Make a `-t` pattern for tests, one a line. A subtest's name chooses the test that has it."""
-    patterns = []
-    for name in names.strip().splitlines():
-        groups = [
-            _SEPARATOR.join(map(re.escape, group.split("_"))).replace(r"\*", ".*")
-            for group in re.split("[@/.]", listed_name(name))
-        ]
-        lengths = [len(groups)] if "*" in name else range(1, len(groups) + 1)
-        patterns += [_SEPARATOR.join(groups[:length]) for length in lengths]
-    return "|".join(f"^{pattern}$" for pattern in dict.fromkeys(patterns))
-
-
-def name_and_status(line: str) -> tuple[str, str]:
-    """Split a line of deqp-runner's `NAME,Status[,SECONDS]`. The status comes in lower case."""
-    fields = next(csv.reader([line], skipinitialspace=True)) if '"' in line else line.split(",")
-    if len(fields) > 2 and re.fullmatch(r"[\d.e+-]*", fields[-1].strip()):
-        fields.pop()
-    if len(fields) < 2:
-        return line, ""
-    status = fields.pop().strip().lower()
-    # What a test does now is in the brackets of `UnexpectedImprovement(Skip)`.
-    if improvement := re.fullmatch(r"unexpectedimprovement(?:\((\w+)\))?", status):
-        status = improvement[1] or "pass"
-    return ",".join(fields).strip(), status

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 
 from bisector.model import Kind, Symptom
-from bisector.probing.judge import PASSED
-from bisector.probing.suite_results import ENDS_EARLY, HARMLESS, Results
-from bisector.recipe.lists import Lists
-from bisector.recipe.suite_names import parents_of, spelt_like
+from bisector.suites.lists import Lists
+from bisector.suites.names import parents_of, spelt_like
+from bisector.suites.suite import ENDS_EARLY, HARMLESS, Results
 
 _NAMES_SHOWN = 5
 """The failed tests that fit in a line of a report."""
@@ -36,7 +35,7 @@ _PHRASES = {
 def symptom_of_test(name: str, outcome: str, message: str = "") -> Symptom:
     """Describe one test's outcome. Runs match by the outcome alone, and not by what was said."""
     if outcome == "pass":
-        return PASSED
+        return Symptom(Kind.PASS)
     detail = f"{name} {_PHRASES.get(outcome, 'fails')}{f': {message}' if message else ''}"
     matched_by = outcome if outcome in ("warn", "incomplete") else ""
     return Symptom(_KINDS.get(outcome, Kind.FAILED), detail, message=matched_by)
@@ -83,7 +82,7 @@ def suite_verdict(results: Results, lists: Lists) -> Symptom:
     if "pass" not in outcomes.values():
         why = "every test was skipped" if outcomes else "no test ran"
         return Symptom(Kind.CANNOT_TELL, why, message=why)
-    return PASSED
+    return Symptom(Kind.PASS)
 
 
 def one_test(results: Results, wanted: str) -> tuple[Symptom, Results]:
