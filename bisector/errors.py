@@ -11,3 +11,7 @@ class InputError(BisectError):
 
 class SetupError(BisectError):
     """The machine is at fault, so what just happened says nothing about any commit."""
+
+
+class CannotError(Exception):
+    """A part of the evidence cannot be had, and the rest goes on. The message says why."""

@@ -9,11 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bisector.building.targets import PlannedBuild
-from bisector.errors import InputError
+from bisector.errors import CannotError, InputError
 from bisector.evidence.case import Case
 from bisector.evidence.chosen_inputs import probe_with_its_inputs
 from bisector.evidence.host_program import host_program
-from bisector.evidence.pair import CannotError
 from bisector.evidence.publish import SECRET
 from bisector.evidence.reduce import kept_reduction
 from bisector.evidence.reducer import with_kernel

@@ -10,8 +10,8 @@ from typing import Any, assert_never
 from platformdirs import user_cache_path
 
 from bisector.building.builds import Builds
-from bisector.errors import InputError
-from bisector.evidence.pair import CannotError, Pair
+from bisector.errors import CannotError, InputError
+from bisector.evidence.pair import Pair
 from bisector.evidence.sides import BisectedBuilds, Installed
 from bisector.model import Commit, Kind, Progress, Status, Symptom, Verdict
 from bisector.probing.against import Against, BuildOptions, OtherDriver, parse_against

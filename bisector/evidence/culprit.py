@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from bisector.errors import InputError
+from bisector.errors import CannotError, InputError
 from bisector.evidence.case import Case
 from bisector.evidence.delta_debugging import smallest
-from bisector.evidence.pair import CannotError
 from bisector.evidence.parts import GuiltyHunk, HunkSearch, Revert, RevertOutcome
 from bisector.evidence.sides import BisectedBuilds
 from bisector.history import Clone
@@ -70,16 +69,16 @@ def _try_revert(culprit: _Culprit, commit: str) -> tuple[RevertOutcome, str]:
     except ConflictError as error:
         return "conflict", f"the revert has a conflict ({error})"
     try:
-        fails_before, run = culprit.pair.verdict(commit)
+        before = culprit.pair.test(commit)
         should_fail_before = not culprit.is_fix
-        if fails_before != should_fail_before:
-            return "moot", f"without the revert it ends in {run.symptom}"
-        fails_after, run = culprit.pair.verdict(variant)
+        if before.has_fault != should_fail_before:
+            return "moot", f"without the revert it ends in {before.example.symptom}"
+        after = culprit.pair.test(variant)
     except (CannotError, InputError) as error:
         return "not-run", str(error)
-    if fails_after is None:
-        return "cannot-tell", f"with the revert it ends in {run.symptom}"
-    if fails_after == fails_before:
+    if after.has_fault is None:
+        return "cannot-tell", f"with the revert it ends in {after.example.symptom}"
+    if after.has_fault == before.has_fault:
         return "no-effect", "the revert changes nothing"
     if culprit.is_fix:
         return "breaks", "the revert brings the fault back"
@@ -138,11 +137,11 @@ class _HunkReducer:
     def _makes_the_change(self, subset: Sequence[Hunk]) -> bool:
         culprit = self._culprit
         try:
-            fails, _ = culprit.pair.verdict(with_hunks(culprit.history, culprit.commit, subset))
+            variant = with_hunks(culprit.history, culprit.commit, subset)
         except ConflictError:
             return False
         should_fail = not culprit.is_fix
-        if fails != should_fail:
+        if culprit.pair.test(variant).has_fault != should_fail:
             return False
         self.best = list(subset)
         return True

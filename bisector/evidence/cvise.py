@@ -17,7 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bisector.evidence.pair import CannotError
+from bisector.errors import CannotError
 from bisector.process.command import RunningCommand
 from bisector.storage import empty
 from bisector.text import plain

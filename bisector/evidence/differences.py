@@ -2,13 +2,16 @@
 
 import difflib
 import re
+from functools import partial
 
-from bisector.evidence.pair import CannotError, Pair, Variation
+from bisector.errors import CannotError
+from bisector.evidence.pair import Pair, Variation
 from bisector.evidence.parts import DeviceDifference, IrDiff
 from bisector.probing.prober import Runner
 from bisector.recipe import load_probe
 from bisector.recipe.schema import IrSpec
 from bisector.recipe.shipped import shipped_probes
+from bisector.search.retest import wait_for_failure
 from bisector.text import plain
 
 _MOST_DIFF_LINES = 400
@@ -112,11 +115,9 @@ def _dump(pair: Pair, side: str, stage: IrSpec) -> str:
 
 def _dump_of_a_failure(pair: Pair, stage: IrSpec) -> str:
     """Run the bad side until it fails, since a flaky fault may be only in a failing run's IR."""
-    for _ in range(pair.enough):
-        run = pair.run(pair.bad, Variation(dump=stage))
-        if not run.symptom.passed:
-            break
-    return str(run.facts.get("ir", ""))
+    dump = partial(pair.run, pair.bad, Variation(dump=stage))
+    runs = wait_for_failure(dump, [], pair.retest.runs_to_show)
+    return str(runs[-1].facts.get("ir", ""))
 
 
 def device_diff(pair: Pair) -> list[DeviceDifference]:

@@ -3,13 +3,12 @@
 from collections.abc import Collection
 from typing import Any, assert_never
 
-from bisector.errors import InputError
+from bisector.errors import CannotError, InputError
 from bisector.evidence.case import Case
 from bisector.evidence.chosen_inputs import probe_with_its_inputs
 from bisector.evidence.culprit import guilty_hunks, reverts
 from bisector.evidence.differences import device_diff, ir_diffs
 from bisector.evidence.oclgrind import own_faults
-from bisector.evidence.pair import CannotError
 from bisector.evidence.parts import Explanation, OclgrindCheck, Part, PartContent, StoredPart
 from bisector.evidence.workarounds import workarounds
 from bisector.model import Event, Progress

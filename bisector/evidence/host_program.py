@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from bisector.comparing.reference import Reference
+from bisector.errors import CannotError
 from bisector.evidence.c_arguments import Row, argument_row, c_string
 from bisector.evidence.headers import move_headers
-from bisector.evidence.pair import CannotError, Pair
+from bisector.evidence.pair import Pair
 from bisector.kernels.source import with_includes
 from bisector.model import Kind, Symptom
 from bisector.outputs.pages import render
@@ -27,8 +28,6 @@ _PROGRAM_SECONDS = 600
 """The program's own timeout, where neither the probe nor a hang gives it one."""
 _TRIAL_SECONDS = 3600
 """The program times itself out, so this limit on trying it is only a last resort."""
-_STEADY_FAULT_PASSES = 3
-"""A fault that this many passes rule out shows in nearly every run, so one run shows it."""
 _BUILD_AND_RUN = (
     'cc repro.c -o "$OUTPUT_DIR/repro" -lOpenCL || exit 125; "$OUTPUT_DIR/repro" "$DEVICE"'
 )
@@ -107,7 +106,7 @@ def _program_source(pair: Pair, probe: Probe, portable: dict[str, str], files: F
         variables={name: text for name, text in variables.items() if not re.search("[$/]", text)},
         compare=plan["compare"],
         rounds=plan["runs"],
-        tries=1 if hangs or pair.enough <= _STEADY_FAULT_PASSES else pair.enough,
+        tries=1 if hangs else pair.retest.runs_to_show,
         seconds=int(seconds) + 1,
         literal=c_string,
     )

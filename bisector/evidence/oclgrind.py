@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from bisector.evidence.pair import CannotError
+from bisector.errors import CannotError
 from bisector.model import Kind
 from bisector.probing.oclgrind import oclgrind_library
 from bisector.probing.prober import Attempt, Prober

@@ -6,29 +6,15 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from bisector.comparing.reference import Reference
-from bisector.model import Kind, Observation, Progress, Symptom
+from bisector.errors import CannotError
+from bisector.model import Observation, Progress, Symptom
 from bisector.probing.prober import Attempt, Runner
 from bisector.recipe import Probe
 from bisector.recipe.schema import DriverSpec, IrSpec
-from bisector.search.matching import FailurePattern, learn_pattern, similar
-from bisector.search.metrics import place_between
-from bisector.search.tally import runs_to_rule_out
+from bisector.search.retest import Retest, Retested
 from bisector.storage import empty
 from bisector.suites.verdict import is_about_a_skip, skip_as_failure
 from bisector.workspace.options import Clock
-
-_STEADY_SAMPLE = 6
-"""A bad side that fails this many times in a row is taken to fail always."""
-_USUAL_SAMPLE = 12
-"""The runs that give a rough rate for a fault that comes and goes."""
-_LARGEST_SAMPLE = 60
-"""The runs that are spent waiting for a rare fault to come twice."""
-_SAMPLE_SECONDS = 20.0
-"""After this long, a smaller sample will do."""
-
-
-class CannotError(Exception):
-    """This part of the evidence cannot be had. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +43,8 @@ class Pair(ABC):
     clock: Clock
     progress: Progress
     confidence = 0.995
+    unrelated: tuple[Symptom, ...] = ()
+    """Failures that are known to be something else."""
 
     @abstractmethod
     def attempt(self, side: str) -> Attempt:
@@ -100,83 +88,18 @@ class Pair(ABC):
         reference = Reference(empty(self.scratch / "outputs"))
         return self.runner(probe).run(replace(self.attempt(self.good), record=reference)), reference
 
-    def shows(self, run: Observation) -> bool:
-        """Return whether the run shows the symptom."""
-        # Learning the pattern takes runs, which an exact match does not need.
-        if FailurePattern(self.symptom.signature).matches(run.symptom.signature):
-            return True
-        return self._pattern.matches(run.symptom.signature)
-
     @cached_property
-    def _pattern(self) -> FailurePattern:
-        at_bad = [run.symptom.signature for run in self._sample]
-        return learn_pattern(self.symptom.signature, at_bad)
-
-    @cached_property
-    def _sample(self) -> list[Observation]:
-        """Runs of the bad side, which show how often it fails and whether its message varies."""
-        runs = [self.run(self.bad)]
-        while not self._is_a_full_sample(runs):
-            runs.append(self.run(self.bad))
-        return runs
-
-    def _is_a_full_sample(self, runs: list[Observation]) -> bool:
-        failures = sum(similar(self.symptom.signature, run.symptom.signature) for run in runs)
-        took_long = sum(run.seconds for run in runs) > _SAMPLE_SECONDS
-        if len(runs) >= _LARGEST_SAMPLE:
-            return True
-        if failures == len(runs) and len(runs) >= _STEADY_SAMPLE:
-            return True
-        if failures >= 2:
-            return took_long or len(runs) >= _USUAL_SAMPLE
-        return failures == 0 and took_long and len(runs) >= _USUAL_SAMPLE
-
-    @cached_property
-    def enough(self) -> int:
-        """The number of passes that show the fault to be gone. Raises CannotError."""
-        if self.symptom.kind in (Kind.BUILD_FAILED, Kind.SLOW):
-            return 1
-        failures = sum(map(self.shows, self._sample))
-        if not failures:
-            raise CannotError(
-                f"the bad side no longer shows the symptom, in {len(self._sample)} runs"
-            )
-        return runs_to_rule_out(failures, len(self._sample), self.confidence)
-
-    def verdict(
-        self, side: str, variation: Variation = AS_WRITTEN
-    ) -> tuple[bool | None, Observation]:
-        """Return whether the side has the fault, and the run that says so.
-
-        The answer is None if something else goes wrong.
-        """
-        if self.symptom.kind is Kind.SLOW:
-            return self._slow(side, variation)
-        passes: list[Observation] = []
-        for _ in range(self.enough):
-            run = self.run(side, variation)
-            if self.shows(run):
-                return True, run
-            if self.symptom.kind is Kind.BUILD_FAILED and run.symptom.kind is not Kind.BUILD_FAILED:
-                return False, run
-            if not run.symptom.passed:
-                return None, run
-            passes.append(run)
-        return False, passes[0]
-
-    def _slow(self, side: str, variation: Variation) -> tuple[bool | None, Observation]:
-        """Run the side in turns with the good and the bad one, to see whose level it has."""
-        assert self.good and self.probe.spec.metric
-        placement = place_between(
-            partial(self.run, self.good),
-            partial(self.run, side, variation),
+    def retest(self) -> Retest:
+        metric = self.probe.spec.metric
+        return Retest(
+            self.symptom,
             partial(self.run, self.bad),
-            self.probe.spec.metric.better,
+            self.confidence,
+            good=partial(self.run, self.good) if self.good else None,
+            better=metric.better if metric else None,
+            unrelated=self.unrelated,
         )
-        if placement.unmeasured:
-            return None, placement.unmeasured
-        run = placement.runs[-1]
-        if placement.slow is None:
-            between = Symptom(Kind.CANNOT_TELL, "its level is between the two")
-            return None, replace(run, symptom=between)
-        return placement.slow, run
+
+    def test(self, side: str, variation: Variation = AS_WRITTEN) -> Retested:
+        """Find out whether the side has the fault."""
+        return self.retest.test(partial(self.run, side, variation))

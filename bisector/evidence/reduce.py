@@ -4,9 +4,8 @@ import shutil
 from pathlib import Path
 from typing import TypedDict
 
-from bisector.errors import InputError, SetupError
+from bisector.errors import CannotError, InputError, SetupError
 from bisector.evidence.case import Case
-from bisector.evidence.pair import CannotError
 from bisector.evidence.probe_file import write_probe_file
 from bisector.evidence.reducer import Reducer, count_lines, count_work_items
 from bisector.probe_plan import ProbePlan

@@ -8,12 +8,12 @@ from math import prod
 from pathlib import Path
 
 from bisector.comparing.reference import Reference
-from bisector.errors import InputError
+from bisector.errors import CannotError, InputError
 from bisector.evidence.chosen_inputs import probe_with_its_inputs
 from bisector.evidence.clang_check import clang_accepts, find_clang
 from bisector.evidence.cvise import shrink_with_cvise
 from bisector.evidence.oclgrind import own_faults
-from bisector.evidence.pair import AS_WRITTEN, CannotError, Pair
+from bisector.evidence.pair import AS_WRITTEN, Pair
 from bisector.evidence.sizes import fewer_items, smaller_buffers
 from bisector.kernels.program import Program
 from bisector.kernels.signature import read_program, without_unused_functions
@@ -27,8 +27,6 @@ from bisector.text import counted
 # Oclgrind checks the kernel once before it is reduced, and then each of the smaller candidates.
 _FIRST_OCLGRIND_SECONDS = 120
 _CANDIDATE_OCLGRIND_SECONDS = 60
-_STEADY_FAULT_PASSES = 3
-"""A fault that this many passes rule out shows in nearly every run, so one run tests for it."""
 
 
 def count_lines(source: bytes) -> int:
@@ -178,26 +176,21 @@ class Reducer:
 
     def _tells_the_sides_apart(self, probe: Probe) -> bool:
         pair = self._pair
-        # Ask for this first: the first time, it runs the bad side to see how often that fails.
-        tries = 1 if pair.enough <= _STEADY_FAULT_PASSES else pair.enough // 2
         if pair.symptom.kind is Kind.WRONG_RESULT:
             good_run, outputs = pair.outputs(probe)
-            return good_run.symptom.passed and self._shows_symptom(probe, tries, outputs)
+            return good_run.symptom.passed and self._shows_symptom(probe, outputs)
         # No outputs are needed, so the bad side goes first. Most candidates end there.
-        if not self._shows_symptom(probe, tries, None):
+        if not self._shows_symptom(probe, None):
             return False
         good_run, _ = pair.outputs(probe)
         return good_run.symptom.passed
 
-    def _shows_symptom(self, probe: Probe, tries: int, against: Reference | None) -> bool:
-        """Run the bad side until it fails, and say whether that failure is the symptom."""
+    def _shows_symptom(self, probe: Probe, against: Reference | None) -> bool:
         pair = self._pair
         runner = pair.runner(probe)
-        for _ in range(tries):
-            run = runner.run(replace(pair.varied(pair.bad, AS_WRITTEN), against=against))
-            if not run.symptom.passed:
-                break
-        return pair.shows(run)
+        return pair.retest.shows_soon(
+            lambda: runner.run(replace(pair.varied(pair.bad, AS_WRITTEN), against=against))
+        )
 
     def _passes_oclgrind(self, probe: Probe) -> bool:
         if not self._oclgrind_works:

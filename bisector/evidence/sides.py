@@ -2,9 +2,11 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from bisector.evidence.pair import AS_WRITTEN, CannotError, Pair, Variation
+from bisector.errors import CannotError
+from bisector.evidence.pair import AS_WRITTEN, Pair, Variation
 from bisector.model import Event, Observation, Progress
 from bisector.probing.against import Against, BuildOptions, OtherDriver
 from bisector.probing.prober import Attempt, Prober, Runner
@@ -13,6 +15,7 @@ from bisector.process import OWNER
 from bisector.recipe import LimitsSpec, Probe
 from bisector.recipe.schema import DriverSpec
 from bisector.result import Outcome, Result
+from bisector.search.retest import wait_for_failure
 from bisector.testing.conditions import Conditions
 from bisector.testing.limits import limits_for
 from bisector.text import short
@@ -41,6 +44,7 @@ class BisectedBuilds(Pair):
         self.good = good.commit.hash if good else None
         self.bad = bad.commit.hash
         self.symptom = result.symptom
+        self.unrelated = tuple(other.symptom for other in result.other_failures)
         self.scratch = self.space.work / "evidence"
         self.clock = self.space.clock
         self.confidence = self.space.options.confidence
@@ -112,11 +116,18 @@ class Installed(Pair):
         """Run each side `repeat` times, and take the symptom from the bad side's runs."""
         sides = [self.good, self.bad] if self.good else [self.bad]
         for side in sides:
-            runs: list[Observation] = []
-            self.runs[side] = runs
-            while len(runs) < repeat or (side == self.bad and _may_yet_fail(runs)):
-                runs.append(self.judged(self.attempt(side)))
+            self.runs[side] = [self._run_as_written(side) for _ in range(repeat)]
+        if self.runs[self.bad][-1].symptom.passed:
+            self.runs[self.bad] = wait_for_failure(
+                partial(self._run_as_written, self.bad),
+                self.runs[self.bad],
+                _MOST_RUNS_FOR_A_FAILURE,
+                most_seconds=_MOST_SECONDS_FOR_A_FAILURE,
+            )
         self.symptom = Outcome(tuple(self.runs[self.bad])).example.symptom
+
+    def _run_as_written(self, side: str) -> Observation:
+        return self.judged(self.attempt(side))
 
     def attempt(self, side: str) -> Attempt:
         self.progress(Event("doing", f"probing {side}"))
@@ -134,12 +145,3 @@ class Installed(Pair):
         if run.symptom.passed:
             self._slowest_pass = max(run.seconds, self._slowest_pass or 0.0)
         return run
-
-
-def _may_yet_fail(runs: list[Observation]) -> bool:
-    """Say whether a driver that has just passed deserves another run."""
-    return (
-        runs[-1].symptom.passed
-        and len(runs) < _MOST_RUNS_FOR_A_FAILURE
-        and sum(run.seconds for run in runs) < _MOST_SECONDS_FOR_A_FAILURE
-    )

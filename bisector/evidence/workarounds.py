@@ -1,6 +1,7 @@
 """Try the workarounds that users try: less optimisation, and the driver's own switches."""
 
-from bisector.evidence.pair import CannotError, Pair, Variation
+from bisector.errors import CannotError
+from bisector.evidence.pair import Pair, Variation
 from bisector.evidence.parts import Workaround
 
 _NO_INLINING = "#define always_inline noinline\n#define inline __attribute__((noinline))\n"
@@ -25,13 +26,14 @@ def workarounds(pair: Pair) -> list[Workaround]:
     for name, variation in variations.items():
         how = _describe(variation)
         try:
-            fails, run = pair.verdict(pair.bad, variation)
+            tested = pair.test(pair.bad, variation)
         except CannotError as error:
             if not tried:
                 raise
             tried.append(Workaround(name=name, how=how, cures=False, detail=str(error)))
             continue
-        detail = f"it ends in {run.symptom}" if fails is None else None
+        fails = tested.has_fault
+        detail = f"it ends in {tested.example.symptom}" if fails is None else None
         tried.append(Workaround(name=name, how=how, cures=fails is False, detail=detail))
     return tried
 

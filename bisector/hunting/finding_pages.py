@@ -5,9 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from bisector.building.target import OWN
-from bisector.errors import BisectError
+from bisector.errors import BisectError, CannotError
 from bisector.evidence.case import Case
-from bisector.evidence.pair import CannotError
 from bisector.evidence.report import Report, read_log
 from bisector.hunting.findings import folder_of, key_of
 from bisector.hunting.forge import commit_pages_of

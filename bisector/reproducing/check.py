@@ -8,12 +8,12 @@ from bisector.errors import InputError
 from bisector.model import Kind, Observation, Progress, Status
 from bisector.recipe import Recipe
 from bisector.reproducing.claim import Claim, read_claim
-from bisector.reproducing.retest import Retest
 from bisector.reproducing.survey import Survey
 from bisector.reproducing.trial import obstacle
 from bisector.reproducing.verdict import Reproduction
 from bisector.result import Outcome, Result
 from bisector.search.matching import FailurePattern
+from bisector.search.retest import Retest
 from bisector.session import Options
 from bisector.session.answering import answer
 from bisector.session.guilty_project import past_the_followers
@@ -170,22 +170,28 @@ class _ClaimCheck:
         assert question
         good = question.span.good if question.good_end is GoodEnd.TRUSTED else None
         tester = Observer(self._space, question.conditions, good=good, among=result.bounds)
+        observe = partial(tester.observe, clean=True)
+        good_edge, bad_edge = result.edge("good"), result.edge("bad")
+        assert bad_edge and result.symptom
         retest = Retest(
-            result,
-            partial(tester.observe, clean=True),
-            confidence=self._space.options.confidence,
+            result.symptom,
+            partial(observe, bad_edge.commit.hash),
+            self._space.options.confidence,
+            good=partial(observe, good_edge.commit.hash) if good_edge else None,
             better=metric.better if metric else None,
+            unrelated=tuple(other.symptom for other in result.other_failures),
+            failed_before=(bad_edge.failures, bad_edge.runs),
         )
         wrong_steps = []
         for commit, said in self._doubtful_verdicts(ending):
             if obstacle(question.conditions.builds, commit):
                 continue
-            fails, _ = retest.has_fault(commit)
+            fails = retest.test(partial(observe, commit)).has_fault
             if fails is not None and fails != (said == "bad"):
                 wrong_steps.append((commit, said))
-        tip_fails, runs = retest.has_fault(self._tip)
-        tip = Outcome(runs, self._history.describe([self._tip])[self._tip])
-        return replace(ending, wrong_steps=tuple(wrong_steps), tip=tip, tip_fails=tip_fails)
+        at_tip = retest.test(partial(observe, self._tip))
+        tip = Outcome(at_tip.runs, self._history.describe([self._tip])[self._tip])
+        return replace(ending, wrong_steps=tuple(wrong_steps), tip=tip, tip_fails=at_tip.has_fault)
 
     def _said(self) -> dict[str, str]:
         """Give the commits that the report calls good or bad. Those of its log come first."""

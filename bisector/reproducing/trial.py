@@ -1,9 +1,12 @@
 """Take a first look at single revisions. What it shows only chooses a bisection's ends."""
 
+from functools import partial
+
 from bisector.building.builds import Builds
 from bisector.errors import InputError
-from bisector.model import BAD_IF, Event, Kind, Observation, Symptom, Verdict
+from bisector.model import Event, Kind, Symptom, Verdict
 from bisector.repairs.repairer import Repairer
+from bisector.search.retest import verdict_of, wait_for_failure
 from bisector.testing.conditions import Conditions
 from bisector.testing.observer import Observer
 from bisector.testing.probe_runner import ProbeRunner
@@ -28,6 +31,7 @@ class Trials:
         self._space = space
         self._runner = runner
         self._ends = older, newer
+        self._has_bad_if = space.recipe.probe.spec.bad_if is not None
         self.symptoms: dict[str, Symptom] = {}
         """How each revision that was tried ended: its failure, if it had one."""
 
@@ -58,16 +62,11 @@ class Trials:
         if build.failure:
             return build.failure
         tester = Observer(space, Conditions(self._runner, builds), among=self.symptoms)
-        seen: list[Observation] = list(tester.reader.runs(commit, build))
-        while len(seen) < runs and not any(self._judge(run.symptom) == "bad" for run in seen):
-            seen.append(tester.observe(commit))
+        stored = tester.reader.runs(commit, build)
+        observe = partial(tester.observe, commit)
+        seen = wait_for_failure(observe, stored, runs, has_bad_if=self._has_bad_if)
         order = {"bad": 0, "good": 1, "skip": 2}
         return min((run.symptom for run in seen), key=lambda symptom: order[self._judge(symptom)])
 
     def _judge(self, symptom: Symptom) -> Verdict:
-        if symptom.passed:
-            return "good"
-        if symptom.kind in (Kind.BUILD_FAILED, Kind.CANNOT_TELL):
-            return "skip"
-        is_declared = self._space.recipe.probe.spec.bad_if is not None
-        return "skip" if is_declared and symptom.signature != BAD_IF else "bad"
+        return verdict_of(symptom, has_bad_if=self._has_bad_if)
