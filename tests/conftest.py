@@ -7,10 +7,22 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def cache_of_the_run(tmp_path_factory):
+    """Keep fixtures that outlive a test out of the user's own cache."""
+    base = tmp_path_factory.getbasetemp()
+    home = (base.parent if base.name.startswith("popen-") else base) / "cache-home"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(home))
+        yield home
+
+
 @pytest.fixture(autouse=True)
-def own_device(tmp_path_factory, monkeypatch):
-    """Tests run side by side, and are not to wait for each other's turn on the device."""
-    monkeypatch.setenv("BISECT_DRIVER_LOCK", str(tmp_path_factory.mktemp("lock") / "device"))
+def own_cache_and_device(tmp_path_factory, monkeypatch):
+    """Each test starts with an empty cache, and waits for no other test's turn on the device."""
+    folder = tmp_path_factory.mktemp("user")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+    monkeypatch.setenv("BISECT_DRIVER_LOCK", str(folder / "device"))
 
 
 @pytest.fixture
@@ -24,9 +36,7 @@ def teaching(tmp_path_factory):
 
 
 @pytest.fixture
-def shared_cache(tmp_path_factory, monkeypatch):
+def shared_cache(cache_of_the_run, own_cache_and_device, monkeypatch):
     """One cache of toolchains for the whole test run, so that each is fetched once."""
-    base = tmp_path_factory.getbasetemp()
-    home = (base.parent if base.name.startswith("popen-") else base) / "cache-home"
-    monkeypatch.setenv("XDG_CACHE_HOME", str(home))
-    return home
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache_of_the_run))
+    return cache_of_the_run

@@ -139,7 +139,7 @@ class SharedFlags:
 
         values = {**self.values, "budget": parsed(parse_time, self.values["budget"], "--budget")}
         values["wait"] = parsed(parse_time, self.values["wait"], "--wait")
-        values["hint"] = values["hint"] or ()
+        values["hint"] = tuple(values["hint"] or ())
         return bisector.Options(**{f.name: values[f.name] for f in fields(bisector.Options)})
 
     def recipe(self, name: str) -> "bisector.Recipe":

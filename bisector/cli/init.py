@@ -1,6 +1,5 @@
 """`bisect-driver init [CHECKOUT]`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -17,8 +16,10 @@ def init_command(
 
     Example: bisect-driver init ~/src/driver --output driver.yaml
     """
+    from bisector.recipe import Overrides
     from bisector.recipe.draft import write_draft
+    from bisector.workspace.command_line import command_line
 
     write_draft(checkout, output)
-    command = shlex.join(["bisect-driver", "test", str(output), "HEAD"])
+    command = command_line(["test", str(output), "HEAD"], Overrides())
     print(f"Wrote {output}. Read it, and then try it:\n  {command}")

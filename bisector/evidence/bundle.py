@@ -2,10 +2,10 @@
 
 import io
 import json
-import shlex
 import tarfile
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from bisector.building.targets import PlannedBuild
@@ -24,6 +24,8 @@ from bisector.session.guilty_project import START
 from bisector.storage import write_whole
 from bisector.text import without_credentials
 from bisector.toolchains import lock_file
+from bisector.workspace.command_line import command_line
+from bisector.workspace.options import Options
 
 _LOG_BYTES = 1_000_000
 """A log is cut to this size, so that the bundle can be attached to a bug report."""
@@ -53,7 +55,7 @@ def bundle(case: Case, output: Path) -> list[str]:
     readme = render(
         "bundle.txt",
         names=sorted(files),
-        again=_command(case, files),
+        again=report.clean(_command(case, files)),
         notes=report.clean(notes),
         headline=report.record["headline"],
         said=report.record["said"],
@@ -101,22 +103,30 @@ def _command(case: Case, files: Files) -> str | None:
     if case.space is None or result.pins or START in (result.good, result.bad):
         return None
     recipe = case.space.recipe
-    if recipe.overrides.run:
-        return None
-    command = ["bisect-driver", f"recipe/{recipe.path.name}"]
-    command += ["--good", result.good, "--bad", result.bad]
-    if not recipe.spec.source.releases:
-        command += ["--repo", "CLONE"]
-    if result.find == "fix":
-        command += ["--find", "fix"]
-    if name := recipe.overrides.probe:
-        packed = f"probe/{Path(name).name}"
-        command += ["--probe", packed if packed in files else name]
-    if test := recipe.overrides.test:
-        command += ["--test", test]
-    if recipe.overrides.whole_suite:
-        command.append("--whole-suite")
-    return shlex.join(command)
+    probe = recipe.overrides.probe
+    if probe and (packed := f"probe/{Path(probe).name}") in files:
+        probe = packed
+    # The files that a typed command names are packed under `probe`, so it is run there.
+    in_probe = recipe.overrides.run and any(name.startswith("probe/") for name in files)
+    overrides = replace(
+        recipe.overrides,
+        good=result.good,
+        bad=result.bad,
+        repo=None if recipe.spec.source.releases else "CLONE",
+        probe=probe,
+        variables={
+            name: "HIDDEN" if SECRET.search(name) else value
+            for name, value in recipe.overrides.variables.items()
+        },
+        directory=Path("probe") if in_probe else None,
+    )
+    options = Options(
+        find="fix" if result.find == "fix" else "regression",
+        any_failure=case.space.options.any_failure,
+        repair=case.space.options.repair,
+    )
+    folder = "../recipe" if in_probe else "recipe"
+    return command_line([f"{folder}/{recipe.path.name}"], overrides, options)
 
 
 def _bisect_log(case: Case) -> str | None:

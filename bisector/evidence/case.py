@@ -80,6 +80,7 @@ def recalled(name: str, given: Overrides, options: Options) -> tuple[Recipe, Opt
         return load_recipe(name, given), options
     find: Any = ending.find
     options = replace(options, find=find, host=options.host or ending.host)
+    options = replace(options, any_failure=ending.any_failure, repair=ending.repair)
     return load_recipe(name, with_typed_flags(name, before, given)), options
 
 

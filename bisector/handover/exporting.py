@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from bisector.building.store import Build
@@ -15,7 +16,8 @@ from bisector.recipe import Recipe
 from bisector.session import Options
 from bisector.session.guilty_project import START
 from bisector.session.stored_bisection import result_so_far
-from bisector.text import short, without_credentials
+from bisector.text import short
+from bisector.workspace.command_line import flag_words
 from bisector.workspace.ending import Ending, read_ending
 from bisector.workspace.workdir import default_work_dir
 from bisector.workspace.workspace import Workspace, open_workspace
@@ -66,14 +68,9 @@ def _bisection(space: Workspace, ending: Ending) -> Bisection:
     overrides = ending.overrides
     is_the_recipes = overrides.probe in space.recipe.spec.probes
     choice = {"--probe": overrides.probe if is_the_recipes else None, "--test": overrides.test}
-    others = [
-        ("--probe", None if is_the_recipes else overrides.probe),
-        ("--run", overrides.run),
-        *((f"--{key}", value) for key, value in overrides.probe_keys.items()),
-        ("--toolchain", overrides.toolchain),
-        *(("--set", f"{name}={value}") for name, value in overrides.variables.items()),
-        *(("--pin", f"{name}={value}") for name, value in overrides.pins.items()),
-    ]
+    others = replace(overrides, good=None, bad=None, repo=None, test=None)
+    if is_the_recipes:
+        others = replace(others, probe=None)
     return Bisection.model_validate(
         {
             "probe": space.recipe.probe.name,
@@ -83,12 +80,7 @@ def _bisection(space: Workspace, ending: Ending) -> Bisection:
             "verdicts": verdicts,
             "culprit": result.culprit if verdicts else None,
             "choice": {flag: value for flag, value in choice.items() if value},
-            "other_flags": [
-                word
-                for flag, value in others
-                if value
-                for word in (flag, without_credentials(value))
-            ],
+            "other_flags": flag_words(others),
         }
     )
 

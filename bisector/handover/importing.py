@@ -10,11 +10,12 @@ from bisector.handover.archive import read_contents
 from bisector.handover.imported_builds import BuildImport, TakenBuilds
 from bisector.handover.record import Bisection, Contents
 from bisector.model import Progress
-from bisector.recipe import Recipe
+from bisector.recipe import Overrides, Recipe
 from bisector.result import RESULT_FORMAT
 from bisector.session import Options
 from bisector.testing.imported import ImportedVerdicts, keep_imported
-from bisector.text import counted, plain, short, without_credentials
+from bisector.text import counted, plain, short
+from bisector.workspace.command_line import command_line, from_anywhere
 from bisector.workspace.workspace import Workspace, open_workspace
 
 _MOST_REASONS = 10
@@ -91,14 +92,12 @@ def import_archive(
 def _command(space: Workspace, bisection: Bisection) -> str:
     recipe = space.recipe
     probe = bisection.choice.get("--probe")
-    flags = {
-        "--good": bisection.good,
-        "--bad": bisection.bad,
-        "--find": "fix" if bisection.find == "fix" else None,
-        "--probe": probe if probe in recipe.spec.probes else None,
-        "--test": bisection.choice.get("--test"),
-        "--repo": without_credentials(str(recipe.origin)) if recipe.overrides.repo else None,
-        "--work-dir": str(space.work) if space.options.work_dir else None,
-    }
-    words = [word for flag, value in flags.items() if value for word in (flag, value)]
-    return shlex.join(["bisect-driver", str(recipe.path), *words])
+    overrides = Overrides(
+        good=bisection.good,
+        bad=bisection.bad,
+        repo=from_anywhere(recipe).repo,
+        probe=probe if probe in recipe.spec.probes else None,
+        test=bisection.choice.get("--test"),
+    )
+    options = Options(space.work if space.options.work_dir else None, find=bisection.find)
+    return command_line([str(recipe.path)], overrides, options)

@@ -12,7 +12,7 @@ from bisector.hunting.outcome import PASS, classifier
 from bisector.hunting.runs import OutOfTime, ProbeRuns
 from bisector.hunting.track import PendingBisection
 from bisector.model import Status
-from bisector.recipe import typed_probe
+from bisector.recipe import Overrides, typed_probe
 from bisector.recipe.schema import DriverSpec
 from bisector.result import Result
 from bisector.session.answering import answer
@@ -23,6 +23,7 @@ from bisector.testing.conditions import Classifier, Conditions, Question
 from bisector.testing.observer import Observer
 from bisector.testing.probe_runner import ProbeRunner
 from bisector.text import fingerprint, short
+from bisector.workspace.command_line import flag_words
 from bisector.workspace.workspace import Workspace
 
 
@@ -72,7 +73,7 @@ def locate_change(
     if result.symptom is None or (test and change.symptom and not change.symptom.passed):
         result = replace(result, symptom=change.symptom)
     if test and result.repeat_command and not tester.conditions.recipe.probe.selection.test:
-        flags = shlex.join(["--test", test, "--whole-suite"])
+        flags = shlex.join(flag_words(Overrides(test=test, whole_suite=True)))
         result = replace(result, repeat_command=f"{result.repeat_command} {flags}")
     return result
 

@@ -19,6 +19,8 @@ _LABEL_WIDTH = len("without the patch: ")
 
 def describe_result(result: Result) -> str:
     lines = headline(result) + describe_evidence(result)
+    if result.checks:
+        lines += ["", "Checked:", *(f"  {check}" for check in result.checks)]
     if result.other_failures:
         lines += ["", "Other failures, which are not the symptom:"]
         for other in result.other_failures[:_MOST_LISTED]:

@@ -3,13 +3,15 @@
 import re
 import shlex
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from bisector.history.versions import embedded_hash, upstream_version
-from bisector.recipe import Recipe
+from bisector.recipe import Overrides, Recipe
 from bisector.recipe.named import expand, variables_in
 from bisector.recipe.schema import BuiltFromSpec
 from bisector.result import Result
+from bisector.workspace.command_line import command_line, from_anywhere, path_or_name
 from bisector.workspace.options import Options
 
 _KEYS_WITH_FLAGS = ("timeout", "good-if", "bad-if", "skip-if")
@@ -31,23 +33,16 @@ def next_command(recipe: Recipe, options: Options, result: Result) -> tuple[str 
     home = recipe.document.home("built-from")
     if recipe.overrides.variables.keys() & variables_in([source.recipe]):
         home = recipe.overrides.directory or Path.cwd()
-    name = _path_or_name(expand(source.recipe, recipe.variables), home)
-    words = ["bisect-driver", name, "--good", good_tag, "--bad", bad_tag]
-    if result.find == "fix":
-        words += ["--find", "fix"]
-    probe, notes = _probe_flags(recipe, name)
-    flags = probe | recipe.overrides.probe_keys
-    if recipe.overrides.test:
-        flags["test"] = recipe.overrides.test
-    if options.host:
-        flags["host"] = options.host
-    for flag, value in flags.items():
-        words += [f"--{flag}", value]
-    if recipe.overrides.whole_suite:
-        words.append("--whole-suite")
-    if "run" in flags:  # A command runs where it is typed.
-        return f"cd {shlex.quote(str(recipe.probe.directory))} && {shlex.join(words)}", notes
-    return shlex.join(words), notes
+    name = path_or_name(expand(source.recipe, recipe.variables), home)
+    overrides, notes = _with_the_probe(recipe, name)
+    # These flags were about this recipe's builds, and mean nothing to the other recipe.
+    overrides = replace(overrides, variables={}, toolchain=None, pins={})
+    options = Options(
+        find="fix" if result.find == "fix" else "regression",
+        host=options.host,
+        any_failure=options.any_failure,
+    )
+    return command_line([name], replace(overrides, good=good_tag, bad=bad_tag), options), notes
 
 
 def _built_from(recipe: Recipe) -> BuiltFromSpec | None:
@@ -70,35 +65,31 @@ def _tag(source: BuiltFromSpec, version: str, recipe: Recipe) -> str:
     return expand(expand(source.tag, recipe.variables), names)
 
 
-def _probe_flags(recipe: Recipe, source_recipe: str) -> tuple[dict[str, str], list[str]]:
-    """Give the flags that hand this recipe's probe to another recipe."""
-    overrides, name = recipe.overrides, recipe.probe.name
+def _with_the_probe(recipe: Recipe, other: str) -> tuple[Overrides, list[str]]:
+    """Give the flags that hand this recipe's probe to another recipe, and notes on them."""
+    overrides, name = from_anywhere(recipe), recipe.probe.name
     if overrides.run is not None:
-        return {"run": _with_variables(overrides.run, recipe.variables)}, []
+        return replace(overrides, run=_with_variables(overrides.run, recipe.variables)), []
     if overrides.probe is not None and overrides.probe not in recipe.spec.probes:
-        return {"probe": _path_or_name(overrides.probe, overrides.directory or Path.cwd())}, []
+        return overrides, []
     written = recipe.document.data["probes"][name]
     keys = {"use": written} if isinstance(written, str) else dict(written)
-    keys.pop("about", None)
-    flags = {key: keys.pop(key) for key in _KEYS_WITH_FLAGS if key in keys}
-    if keys.keys() == {"command"}:
-        return {"run": _with_variables(keys["command"], recipe.variables), **flags}, []
-    if keys.keys() in ({"use"}, {"kernel"}):
-        (file,) = keys.values()
-        home = recipe.document.home("probes", name)
-        return {"probe": _path_or_name(file, home), **flags}, []
-    note = f"The next command needs the probe {name} in {source_recipe} too, or in a probe file."
-    return {"probe": name}, [note]
+    untyped = [key for key in _KEYS_WITH_FLAGS if key in keys and key not in overrides.probe_keys]
+    settings = {key: str(keys[key]) for key in untyped} | dict(overrides.settings)
+    rest = keys.keys() - {"about", *_KEYS_WITH_FLAGS}
+    if rest == {"command"}:
+        run = _with_variables(keys["command"], recipe.variables)
+        overrides = replace(overrides, probe=None, run=run, directory=recipe.probe.directory)
+    elif rest in ({"use"}, {"kernel"}):
+        file = path_or_name(keys[rest.pop()], recipe.document.home("probes", name))
+        overrides = replace(overrides, probe=file)
+    else:
+        note = f"The next command needs the probe {name} in {other} too, or in a probe file."
+        return replace(overrides, probe=name), [note]
+    return replace(overrides, settings=settings), []
 
 
 def _with_variables(command: str, variables: Mapping[str, str]) -> str:
     """Put the variables that the command names before it, since the other recipe lacks them."""
     names = sorted(variables_in([command]) & variables.keys())
     return "".join(f"{name}={shlex.quote(variables[name])}; " for name in names) + command
-
-
-def _path_or_name(name: str, base: Path) -> str:
-    """Give the absolute path if this names a file. Otherwise it is the name of a shipped one."""
-    path = base / Path(name).expanduser()
-    is_a_file = path.is_file() or (path / "probe.yaml").is_file()
-    return str(path.resolve()) if is_a_file else name

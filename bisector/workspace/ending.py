@@ -28,6 +28,8 @@ class Ending:
     """The `question_key` of its recipe."""
     recipe: str
     """The recipe's path. Recipes with one name and one repository share a work directory."""
+    any_failure: bool = False
+    repair: bool = True
 
 
 def question_key(recipe: Recipe) -> str:
@@ -54,6 +56,8 @@ def keep_ending(space: Workspace, result: Result | None) -> None:
         "flags": flags_to_json(space.recipe.overrides),
         "find": space.options.find,
         "host": space.options.host,
+        "any_failure": space.options.any_failure,
+        "repair": space.options.repair,
         "result": result.to_json() if result else None,
         "question": question_key(space.recipe),
         "recipe": str(space.recipe.path),
@@ -68,7 +72,14 @@ def read_ending(work: Path) -> Ending | None:
     result = Result.from_json(record["result"]) if record["result"] else None
     overrides = flags_from_json(record["flags"])
     return Ending(
-        overrides, record["find"], record["host"], result, record["question"], record["recipe"]
+        overrides,
+        record["find"],
+        record["host"],
+        result,
+        record["question"],
+        record["recipe"],
+        record.get("any_failure", False),
+        record.get("repair", True),
     )
 
 

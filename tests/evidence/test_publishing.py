@@ -191,12 +191,16 @@ def test_a_program_that_would_not_show_the_fault_is_left_out(teaching, tmp_path)
 def test_the_bundles_recipe_runs_and_another_recipe_keeps_its_own_report(project, tmp_path):
     p = project()
     (p.root / "check").write_text(p.probe["command"])
-    p.probe["command"] = "sh check"
-    cli(*p.arguments())
+    p.probe["command"] = "sh check; true"
+    p.recipe["vars"] = {"SIZE": "1", "TOKEN": ""}
+    flags = "--bad-if bad --set SIZE=2 --set TOKEN=hunter2 --any-failure"
+    cli(*p.arguments(*flags.split()))
     cli("bundle", *p.arguments("--output", tmp_path / "b.tgz"))
     folder = unpacked(tmp_path / "b.tgz", tmp_path / "out")
     (command,) = re.findall("    bisect-driver (.*)", (folder / "README.txt").read_text())
+    assert command.endswith(flags.replace("hunter2", "HIDDEN"))
     words = [*command.replace("CLONE", str(p.repo)).split(), "--work-dir", p.work]
     assert cli_json(*words, cwd=folder)[1]["culprit"] == p.commits[5]
     assert cli(*words, "--run", "true", cwd=folder).returncode == 1
-    assert f"Fixes: {p.commits[5][:12]}" in cli("report", *p.arguments()).stdout
+    report = cli("report", *p.arguments(*flags.removesuffix("--any-failure").split()))
+    assert f"Fixes: {p.commits[5][:12]}" in report.stdout
