@@ -8,6 +8,7 @@ from dataclasses import replace
 from bisector.model import Kind, Symptom
 from bisector.process import Finished
 from bisector.recipe.probe_schema import ProbeSpec
+from bisector.search.matching import DAMAGED_MEMORY
 from bisector.text import normalised, plain
 
 PASSED = Symptom(Kind.PASS)
@@ -25,7 +26,7 @@ _HARMLESS = {"SIGCHLD", "SIGCONT", "SIGSTOP", "SIGTSTP", "SIGTTIN", "SIGTTOU", "
 _KILLS = {int(number): number.name for number in signal.Signals if number.name not in _HARMLESS}
 _ERROR = re.compile(
     r"error|fail|assert|mismatch|wrong|abort|panic|fatal|cannot|not found|undefined|invalid"
-    r"|denied|expected",
+    rf"|denied|expected|{DAMAGED_MEMORY.pattern}",
     re.IGNORECASE,
 )
 _SHELL_ON_SIGNALS = re.compile(

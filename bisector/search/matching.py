@@ -20,10 +20,13 @@ _VERSION = re.compile(
     r"\S*?N-?g[a-fN]{1,40}\b(?:-dirty)?|\bg(?=[a-f]*N)[a-fN]{2,40}\b(?:-dirty)?"
     r"|\bv?N(?:[-.~+]?(?:rc|pre|devel|dev|alpha|beta|git)N?)+\b|\bvN\b"
 )
-_HEAP_CHECK = re.compile(
-    r"\b(?:malloc|free|realloc|munmap_chunk|malloc_consolidate|sysmalloc)(?:\(\))?:|double free"
-    r"|corrupted|stack smashing|buffer overflow detected"
+DAMAGED_MEMORY = re.compile(
+    r"\b(?:malloc|free|realloc|munmap_chunk|malloc_consolidate|tcache_thread_shutdown)\(\):"
+    r"|\bsysmalloc: Assertion|double free or corruption|corrupted (?:size vs|double-linked list)"
+    r"|\*\*\* (?:stack smashing|buffer overflow) detected"
 )
+"""What glibc prints before it aborts a process whose memory has been overwritten."""
+_BAD_ACCESSES = ("SIGSEGV", "SIGBUS")
 
 
 @dataclass(frozen=True)
@@ -54,21 +57,21 @@ def without_versions(message: str) -> str:
 
 
 def _one_fault(first: Signature, second: Signature) -> bool:
-    of_memory = _is_memory_fault(first) and _is_memory_fault(second) and first.phase == second.phase
-    # Two crashes with one signal are told apart by what they print, unless that is glibc's.
-    if of_memory and (first.code != second.code or first.code == "SIGABRT"):
-        return True
+    """Say whether two failures show that they are one. Two crashes are not one for being crashes.
+
+    Damaged memory ends in glibc's abort or in a bad access, whichever comes first. So those are
+    one fault if glibc reports the damage. An abort without that report may have any cause.
+    """
     same_words = without_versions(first.message) == without_versions(second.message)
+    if first.kind is second.kind is Kind.CRASH and first.phase == second.phase:
+        others = [crash for crash in (first, second) if not _reports_damage(crash)]
+        if all(crash.code in _BAD_ACCESSES for crash in others):
+            return same_words or _reports_damage(first) or _reports_damage(second)
     return similar(first, second) and same_words
 
 
-def _is_memory_fault(signature: Signature) -> bool:
-    """Damaged memory ends in a bad access or in glibc's abort, whichever comes first."""
-    if signature.kind is not Kind.CRASH:
-        return False
-    if signature.code == "SIGABRT":
-        return not signature.message or bool(_HEAP_CHECK.search(signature.message))
-    return signature.code in ("SIGSEGV", "SIGBUS")
+def _reports_damage(crash: Signature) -> bool:
+    return crash.code == "SIGABRT" and bool(DAMAGED_MEMORY.search(crash.message))
 
 
 def similar(first: Signature, second: Signature) -> bool:

@@ -8,7 +8,7 @@ from bisector import Status
 from tests.helpers import commit
 
 ASSERTS = "llvm.cc:7: {}: Assertion `{}' failed.".format
-HEAP = "echo 'free(): invalid pointer' >&2; kill -ABRT $$"
+HEAP = "echo 'double free or corruption (out)' >&2; kill -ABRT $$"
 JUNIT = "echo '<testsuite>{}</testsuite>' > \"$OUTPUT_DIR/r.xml\"".format
 CASE = '<testcase name="{}">{}</testcase>'.format
 
@@ -66,7 +66,7 @@ def test_a_suite_may_gain_a_second_failing_test(project):
         (fails(ASSERTS("run_passes", "m > 0")), fails(ASSERTS("run_passes", "n > 0"))),
         (fails(ASSERTS("run_passes", "n > 0")), fails(ASSERTS("emit_code", "n > 0"))),
         (fails("FAIL: test_add"), fails("FAIL: test_mul")),
-        ("echo 'Assertion `p` failed' >&2; kill -ABRT $$", "kill -SEGV $$"),
+        ("kill -ABRT $$", "kill -SEGV $$"),
     ],
 )
 def test_another_fault_hides_the_answer_until_the_user_says_otherwise(project, earlier, later):
