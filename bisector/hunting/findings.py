@@ -17,7 +17,7 @@ from bisector.model import Progress
 from bisector.recipe import Overrides, Recipe, load_recipe
 from bisector.result import Result
 from bisector.session import Options
-from bisector.suites.names import normalised_name
+from bisector.suites.names import same_test
 from bisector.text import fingerprint, short
 from bisector.workspace.ending import ending_time, read_ending
 from bisector.workspace.workdir import claimed, default_work_dir
@@ -123,7 +123,7 @@ def _findings(work: Path, options: Options, progress: Progress) -> list[Finding]
 
 def _fits(finding: Finding, given: Overrides) -> bool:
     change = finding.change
-    if given.test and normalised_name(given.test) != normalised_name(change.test or ""):
+    if given.test and not same_test(given.test, change.test or ""):
         return False
     if given.run is not None:
         invocation = finding.invocation

@@ -9,24 +9,18 @@ from bisector.recipe.fields import check_pattern, suggest
 from bisector.recipe.schema import HuntSpec
 from bisector.suites.deqp import name_and_status
 from bisector.suites.lists import STATUSES, USUAL_STATUSES, Lists
-from bisector.suites.names import listed_name, normalised_name
 
 
 def read_lists(spec: HuntSpec, document: Document) -> Lists:
     fails = {}
-    with_listed_subtests = set()
     for where, line in _lines(spec, document, "fails"):
         name, status = name_and_status(line)
         if status not in STATUSES:
             cure = suggest(status, USUAL_STATUSES) if status else "write NAME,Fail"
             raise InputError(f"{where}: no known status after a comma; {cure}")
-        fails[normalised_name(name)] = status
-        groups = listed_name(name).split("@")
-        with_listed_subtests |= {
-            normalised_name("@".join(groups[:length])) for length in range(1, len(groups))
-        }
+        fails[name] = status
     flakes, skips = (_patterns(spec, document, key) for key in ("flakes", "skips"))
-    return Lists(fails, flakes, skips, frozenset(with_listed_subtests))
+    return Lists(fails, flakes, skips)
 
 
 def _patterns(spec: HuntSpec, document: Document, key: str) -> tuple[re.Pattern[str], ...]:

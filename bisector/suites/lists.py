@@ -3,8 +3,9 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from bisector.suites.names import listed_name, normalised_name, parents_of
+from bisector.suites.names import PIGLIT, listed_name, normalised_name, parents_of, same_test
 from bisector.suites.suite import EXPECTED_FAILURE
 
 USUAL_STATUSES = ["fail", "crash", "timeout", "skip", "missing"]
@@ -34,10 +35,9 @@ class Lists:
     """A recipe's three lists. A name is a probe's, or a test's in either of piglit's spellings."""
 
     fails: Mapping[str, str] = field(default_factory=dict)
+    """The status of each name, as the list spells it."""
     flakes: tuple[re.Pattern[str], ...] = ()
     skips: tuple[re.Pattern[str], ...] = ()
-    with_listed_subtests: frozenset[str] = frozenset()
-    """The entry of any other test stands for its subtests too."""
 
     @property
     def skip_pattern(self) -> str:
@@ -58,14 +58,51 @@ class Lists:
             return True
         return outcome is not None and _is_expected(self._status(test or probe), outcome)
 
+    @property
+    def key(self) -> list[object]:
+        """List what the key of a run needs of the expected failures and the flakes.
+
+        A name is there in its normalised form, as in the keys that are stored already. That is
+        enough for piglit's tests. It is also there in full if another name may have that form.
+        """
+        statuses = {normalised_name(name): status for name, status in self.fails.items()}
+        key: list[object] = [statuses, [each.pattern for each in self.flakes]]
+        in_full = {name: status for name, status in self.fails.items() if self._is_ambiguous(name)}
+        return [*key, in_full] if in_full else key
+
+    def _is_ambiguous(self, name: str) -> bool:
+        if not all(same_test(name, other) for other in self._names[normalised_name(name)]):
+            return True
+        is_piglits = name.startswith(PIGLIT) or "@" in name or "/" in name
+        return not is_piglits and ("_" in name or name != name.lower())
+
+    @cached_property
+    def _names(self) -> dict[str, list[str]]:
+        """Group the listed names by their normalised form, since a list can be very long."""
+        names: dict[str, list[str]] = {}
+        for name in self.fails:
+            names.setdefault(normalised_name(name), []).append(name)
+        return names
+
+    @cached_property
+    def _with_listed_subtests(self) -> set[str]:
+        """The entry of any other test stands for its subtests too."""
+        paths = (re.split("[@/]", listed_name(name)) for name in self.fails)
+        return {
+            normalised_name("@".join(groups[:length]))
+            for groups in paths
+            for length in range(1, len(groups))
+        }
+
     def _status(self, name: str) -> str | None:
         if not self.fails:
             return None
-        if status := self.fails.get(normalised_name(name)):
-            return status
-        for parent in map(normalised_name, parents_of(name)):
-            if parent in self.fails and parent not in self.with_listed_subtests:
-                return self.fails[parent]
+        for test in (name, *parents_of(name)):
+            normalised = normalised_name(test)
+            if test == name or normalised not in self._with_listed_subtests:
+                for listed in reversed(self._names.get(normalised, [])):
+                    if same_test(listed, test):
+                        return self.fails[listed]
         return None
 
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from bisector.suites.junit import read_junit
-from bisector.suites.names import listed_name, normalised_name
+from bisector.suites.names import listed_name, same_test
 from bisector.suites.suite import ENDS_EARLY, Results, Suite
 
 DEVICE_VARIABLE = "PIGLIT_CL_DEVICE"
@@ -14,7 +14,7 @@ _COMMAND = (
 )
 _BEST_FIRST = ["skip", "pass", "warn", "fail", "crash", "timeout", "incomplete"]
 _EARLY_END = re.compile(rf"^({'|'.join(ENDS_EARLY)}): (.*\S)", re.M)
-_SEPARATOR = "[@/._]"
+_SEPARATOR = "[@/.]"
 
 
 def read_piglit(path: Path, output: str) -> Results:
@@ -23,11 +23,11 @@ def read_piglit(path: Path, output: str) -> Results:
     The file does not say that a test crashed after some subtests. Only the runner's output does.
     """
     results, subtests = read_junit(path)
-    early_ends = {normalised_name(name): word for word, name in _EARLY_END.findall(output)}
+    early_ends = _EARLY_END.findall(output)
     for test, names in subtests.items():
         worst = max(names, key=lambda name: _BEST_FIRST.index(results.outcomes[name]))
-        outcome = early_ends.get(normalised_name(test), results.outcomes[worst])
-        results.add(test, outcome, results.messages.get(worst, ""))
+        ends = (word for word, name in early_ends if same_test(name, test))
+        results.add(test, next(ends, results.outcomes[worst]), results.messages.get(worst, ""))
     return results
 
 
@@ -36,8 +36,8 @@ def piglit_filter(names: str) -> str:
     patterns = []
     for name in names.strip().splitlines():
         groups = [
-            _SEPARATOR.join(map(re.escape, group.split("_"))).replace(r"\*", ".*")
-            for group in re.split("[@/.]", listed_name(name))
+            re.escape(group).replace("_", "[._]").replace(r"\*", ".*")
+            for group in re.split(_SEPARATOR, listed_name(name))
         ]
         lengths = [len(groups)] if "*" in name else range(1, len(groups) + 1)
         patterns += [_SEPARATOR.join(groups[:length]) for length in lengths]

@@ -32,8 +32,4 @@ class Selection:
             return [self.test, self.variables]
         if self.lists == Lists():
             return []
-        return [
-            dict(self.lists.fails),
-            [each.pattern for each in self.lists.flakes],
-            self.variables,
-        ]
+        return [*self.lists.key, self.variables]

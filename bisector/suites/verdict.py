@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from bisector.model import Kind, Symptom
 from bisector.suites.lists import Lists
-from bisector.suites.names import parents_of, spelt_like
+from bisector.suites.names import parents_of, same_test
 from bisector.suites.suite import ENDS_EARLY, HARMLESS, Results
 
 _NAMES_SHOWN = 5
@@ -88,10 +88,7 @@ def suite_verdict(results: Results, lists: Lists) -> Symptom:
 def one_test(results: Results, wanted: str) -> tuple[Symptom, Results]:
     """Judge a run by one test, and leave out the results of the others."""
     outcomes = results.outcomes
-    names = [wanted] if wanted in outcomes else spelt_like(wanted, outcomes)
-    # A JUnit file may give a name without its class, or a piglit test by its subtests alone.
-    names = names or [name for name in outcomes if name.endswith(f".{wanted}")]
-    names = names or [name for name in outcomes if spelt_like(wanted, parents_of(name))]
+    names = [wanted] if wanted in outcomes else _names_of(wanted, outcomes)
     if not names:
         hint = _other_names(wanted, outcomes)
         return symptom_of_test(wanted, "missing", hint), Results({wanted: "missing"})
@@ -99,6 +96,16 @@ def one_test(results: Results, wanted: str) -> tuple[Symptom, Results]:
     kept = Results()
     kept.add(name, outcomes[name], results.messages.get(name, ""))
     return symptom_of_test(name, outcomes[name], results.messages.get(name, "")), kept
+
+
+def _names_of(wanted: str, outcomes: Mapping[str, str]) -> list[str]:
+    """Find a test that the results spell in another way, or have only the subtests of."""
+    if names := [name for name in outcomes if same_test(wanted, name)]:
+        return names
+    # A name without its class will do, unless several classes have such a test.
+    if len(names := [name for name in outcomes if name.endswith(f".{wanted}")]) == 1:
+        return names
+    return [name for name in outcomes if any(same_test(wanted, each) for each in parents_of(name))]
 
 
 def _other_names(wanted: str, outcomes: Mapping[str, str]) -> str:
