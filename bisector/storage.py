@@ -129,8 +129,12 @@ def read_record(path: Path, kind: type[T], version: int, *, renewable: bool = Fa
 
 
 def write_record(path: Path, record: object, version: int) -> None:
-    """Write a dataclass as a JSON object, with `version` as its `format`."""
-    write_whole(path, json.dumps({"format": version, **to_json(record)}))
+    write_whole(path, record_text(record, version))
+
+
+def record_text(record: object, version: int) -> str:
+    """Give a dataclass as the text of a JSON object, with `version` as its `format`."""
+    return json.dumps({"format": version, **to_json(record)}, indent=1)
 
 
 def _damaged(path: Path, error: Exception) -> SetupError:

@@ -10,8 +10,9 @@ from bisector.hunting.outcome import PASS, Summary, outcome_of, symptom_of
 from bisector.hunting.track import full_name
 from bisector.model import Kind, Observation, Symptom
 from bisector.recipe import Overrides
+from bisector.records import from_json, to_json
 from bisector.result import Result
-from bisector.workspace.ending import flags_from_json, flags_to_json
+from bisector.workspace.ending import flags_to_store
 
 NewsKind = Literal["regression", "slowdown", "fix", "machine", "broken"]
 FAULTS: tuple[NewsKind, ...] = ("regression", "slowdown", "broken")
@@ -132,11 +133,15 @@ class Invocation:
     host: str | None
 
     def to_json(self) -> dict[str, Any]:
-        return {"flags": flags_to_json(self.overrides), "branch": self.branch, "host": self.host}
+        return {
+            "flags": to_json(flags_to_store(self.overrides)),
+            "branch": self.branch,
+            "host": self.host,
+        }
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Invocation:
-        return cls(flags_from_json(fields["flags"]), fields["branch"], fields["host"])
+        return cls(from_json(Overrides, fields["flags"]), fields["branch"], fields["host"])
 
 
 def by_culprit(changes: Sequence[CodeChange]) -> list[list[CodeChange]]:

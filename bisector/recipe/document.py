@@ -187,9 +187,9 @@ class _Reader:
             self._fail(event, "the next line is indented too far, so it continues this value")
         return text
 
-    def _mapping(self, location: Location) -> dict[str, Any]:
-        mapping: dict[str, Any] = {}
-        inherited: dict[str, Any] = {}
+    def _mapping(self, location: Location) -> dict[str, object]:
+        mapping: dict[str, object] = {}
+        inherited: dict[str, object] = {}
         while not isinstance(event := self._next(), yaml.MappingEndEvent):
             key = self._scalar(event) if isinstance(event, yaml.ScalarEvent) else None
             if key is None:

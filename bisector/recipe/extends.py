@@ -64,7 +64,7 @@ def _merge(base: Document, own: Document, under: Any, over: Any, at: Location) -
         return over
     under = under if isinstance(under, dict) else {}
     # The first probe is the default, so the extending recipe's probes go first.
-    merged: dict[str, Any] = dict.fromkeys(over if at == ("probes",) else ())
+    merged: dict[str, object] = dict.fromkeys(over if at == ("probes",) else ())
     for key in [*under, *over]:
         giver, value = (own, over[key]) if key in over else (base, under[key])
         if at in _VARIABLES and isinstance(value, str):

@@ -4,13 +4,14 @@ from typing import Any
 
 from bisector.recipe.probe_schema import ProbeSpec
 from bisector.recipe.schema import RecipeSpec
+from bisector.records import Json
 
 _SCALAR = ["string", "number", "boolean"]
 _ALSO_A_NAME = ("#/$defs/ProbeSpec", "#/$defs/ExpectSpec")
 _ALSO_ALONE = ({"$ref": "#/$defs/IrSpec"}, {"$ref": "#/$defs/BuiltFromSpec"})
 
 
-def json_schema(kind: str) -> dict[str, Any]:
+def json_schema(kind: str) -> Json:
     """For a `recipe` or a `probe` file."""
     schema = (RecipeSpec if kind == "recipe" else ProbeSpec).model_json_schema()
     # A recipe that extends another needs nothing of its own.

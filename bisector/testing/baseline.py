@@ -1,14 +1,13 @@
 """The good end's outputs, as the reference for a probe that has no other."""
 
-import json
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from bisector.comparing.reference import Reference
 from bisector.model import Observation
 from bisector.recipe.named import digests
-from bisector.storage import empty
+from bisector.storage import empty, read_record, write_record
 from bisector.text import fingerprint
 
 FORMAT = 1
@@ -17,6 +16,12 @@ _CHECKS = 2
 
 RunGoodEnd = Callable[[Reference | None, Reference | None], Observation]
 """Runs the probe on the good end: against the first reference, recording into the second."""
+
+
+@dataclass(frozen=True)
+class _State:
+    key: str
+    unstable: list[str]
 
 
 class Baseline:
@@ -31,10 +36,9 @@ class Baseline:
         self.key = ""
         self.is_new = False
         """Whether this invocation recorded the outputs."""
-        with suppress(OSError, ValueError, KeyError):
-            state = json.loads(self._state.read_bytes())
-            if state["format"] == FORMAT and state["key"] == self._digest():
-                self.key, self.unstable = state["key"], state["unstable"]
+        state = read_record(self._state, _State, FORMAT, renewable=True)
+        if state and state.key == self._digest():
+            self.key, self.unstable = state.key, state.unstable
 
     def _digest(self) -> str:
         return fingerprint(digests(self.reference.files()))
@@ -58,8 +62,7 @@ class Baseline:
         for name in self.unstable:
             self.reference.drop(name)
         self.key = self._digest()
-        state = {"format": FORMAT, "key": self.key, "unstable": self.unstable}
-        self._state.write_text(json.dumps(state))
+        write_record(self._state, _State(self.key, self.unstable), FORMAT)
 
     @property
     def shortfall(self) -> str | None:

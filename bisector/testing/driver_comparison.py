@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from bisector.errors import InputError
 from bisector.model import Event, Progress
 from bisector.probing.reference_runner import installed_driver
 from bisector.recipe import Probe
+from bisector.records import Json
 from bisector.result import Outcome
 from bisector.testing.installed_probe import probe as probe_one
 from bisector.workspace.options import Options
@@ -40,7 +40,7 @@ class DriverComparison:
         nearest_first = [*reversed(names[:place]), *names[place + 1 :]]
         return next((icd for icd in nearest_first if icd in self.passing), None)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         """Give the fields of one driver's outcome, for the worst, and all of them as `drivers`."""
         drivers = [{"icd": icd, **outcome.to_json()} for icd, outcome in self.outcomes.items()]
         record = {"icd": self.worst, **self.outcomes[self.worst].to_json()}

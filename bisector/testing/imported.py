@@ -1,6 +1,5 @@
 """The verdicts of a bisection that somebody else began. They only choose what is tested first."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ import numpy as np
 
 from bisector.model import Verdict
 from bisector.search import Graph
-from bisector.storage import read_versioned, write_whole
+from bisector.storage import read_record, write_record
 from bisector.testing.conditions import Question
 from bisector.text import counted
 from bisector.workspace.workspace import Workspace
@@ -34,24 +33,14 @@ class ImportedVerdicts:
 
 
 def keep_imported(work: Path, imported: ImportedVerdicts) -> None:
-    read_versioned(work / _FILE, FORMAT)  # This refuses a newer format.
-    record = {
-        "format": FORMAT,
-        "probe": imported.probe,
-        "find": imported.find,
-        "good": imported.good,
-        "bad": imported.bad,
-        "verdicts": dict(imported.verdicts),
-    }
-    write_whole(work / _FILE, json.dumps(record))
+    read_record(work / _FILE, ImportedVerdicts, FORMAT, renewable=True)  # It refuses a newer one.
+    write_record(work / _FILE, imported, FORMAT)
 
 
 def read_imported(work: Path, probe: str, find: str) -> ImportedVerdicts | None:
     """Read the imported verdicts, if they are about this probe and this kind of search."""
-    record = read_versioned(work / _FILE, FORMAT)
-    if record is None or (record["probe"], record["find"]) != (probe, find):
-        return None
-    return ImportedVerdicts(probe, find, record["good"], record["bad"], record["verdicts"])
+    imported = read_record(work / _FILE, ImportedVerdicts, FORMAT, renewable=True)
+    return imported if imported and (imported.probe, imported.find) == (probe, find) else None
 
 
 def imported_weights(space: Workspace, question: Question, graph: Graph) -> dict[str, float]:

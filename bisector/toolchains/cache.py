@@ -1,7 +1,6 @@
 """The fetched toolchains, which all of a user's work directories share."""
 
 import fcntl
-import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from bisector.storage import read_versioned, remove, write_whole
+from bisector.storage import read_record, remove, write_record
 from bisector.toolchains.lock import Lock
 
 FORMAT = 1
@@ -23,7 +22,6 @@ class CachedToolchain:
 
     lock: Lock
     bytes: int
-    last_used: float
 
 
 class ToolchainCache:
@@ -41,12 +39,9 @@ class ToolchainCache:
 
     def listing(self) -> list[CachedToolchain]:
         """List the whole toolchains, the most recently used first."""
-        found = []
-        for marker in self.directory.glob("*.json"):
-            if record := read_versioned(marker, FORMAT):
-                lock = Lock.from_json(record["lock"])
-                found.append(CachedToolchain(lock, record["bytes"], marker.stat().st_mtime))
-        return sorted(found, key=lambda toolchain: toolchain.last_used, reverse=True)
+        markers = sorted(self.directory.glob("*.json"), key=os.path.getmtime, reverse=True)
+        found = (read_record(each, CachedToolchain, FORMAT, renewable=True) for each in markers)
+        return list(filter(None, found))
 
     @contextmanager
     def in_use(self, name: str) -> Iterator[None]:
@@ -70,8 +65,7 @@ class ToolchainCache:
             remove(path)
             try:
                 install(path)
-                record = {"format": FORMAT, "lock": lock.to_json(), "bytes": _size(path)}
-                write_whole(marker, json.dumps(record))
+                write_record(marker, CachedToolchain(lock, _size(path)), FORMAT)
             except BaseException:
                 remove(path)
                 raise

@@ -1,7 +1,7 @@
 """What a recipe asks to have fetched, and the exact packages that this was solved to."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 from bisector.text import fingerprint
 
@@ -20,17 +20,9 @@ class Request:
             return f"a {self.suite} root with {packages}"
         return f"{packages} from conda-forge"
 
-    def to_json(self) -> dict[str, Any]:
-        return {"packages": list(self.packages), "suite": self.suite, "mirror": self.mirror}
 
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Request":
-        return cls(tuple(fields["packages"]), fields["suite"], fields["mirror"])
-
-
-@dataclass(frozen=True)
-class Package:
-    """One file to download."""
+class Package(NamedTuple):
+    """One file to download. It is stored as a row."""
 
     name: str
     version: str
@@ -65,15 +57,6 @@ class Lock:
         """The packages that the request names, without their dependencies."""
         names = {package_name(text) for text in self.request.packages}
         return [package for package in self.packages if package.name in names]
-
-    def to_json(self) -> dict[str, Any]:
-        rows = [[p.name, p.version, p.bytes, p.checksum, p.record] for p in self.packages]
-        return {"request": self.request.to_json(), "packages": rows}
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Lock":
-        packages = tuple(Package(*row) for row in fields["packages"])
-        return cls(Request.from_json(fields["request"]), packages)
 
 
 def package_name(text: str) -> str:

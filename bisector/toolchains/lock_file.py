@@ -1,14 +1,20 @@
 """A work directory's `toolchains.json`: what was solved and chosen, so that it cannot drift."""
 
-import json
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from bisector.storage import read_versioned, write_whole
+from bisector.storage import read_record, record_text, write_whole
 from bisector.toolchains.lock import Lock, Request
 
 FORMAT = 1
 NAME = "toolchains.json"
+
+
+@dataclass(frozen=True)
+class _Contents:
+    chosen: tuple[str, ...]
+    locks: tuple[Lock, ...]
 
 
 class LockFile:
@@ -16,10 +22,9 @@ class LockFile:
 
     def __init__(self, work: Path) -> None:
         self.path = work / NAME
-        record = read_versioned(self.path, FORMAT) or {"locks": [], "chosen": []}
-        locks = map(Lock.from_json, record["locks"])
-        self._locks = {lock.request: lock for lock in locks}
-        self.chosen: list[str] = record["chosen"]
+        contents = read_record(self.path, _Contents, FORMAT) or _Contents((), ())
+        self._locks = {lock.request: lock for lock in contents.locks}
+        self.chosen = list(contents.chosen)
         """The names of the toolchains that were chosen here, the latest first."""
 
     def get(self, request: Request) -> Lock | None:
@@ -37,5 +42,4 @@ class LockFile:
 
 
 def lock_file_text(locks: Iterable[Lock], chosen: Sequence[str]) -> str:
-    record = {"format": FORMAT, "chosen": chosen, "locks": [lock.to_json() for lock in locks]}
-    return json.dumps(record, indent=1)
+    return record_text(_Contents(tuple(chosen), tuple(locks)), FORMAT)

@@ -15,6 +15,7 @@ from bisector.hunting.track import Track
 from bisector.model import Commit, Kind, Observation, Status, Symptom
 from bisector.result import Result, Step
 from bisector.storage import read_record, write_record
+from bisector.toolchains.lock_file import LockFile
 
 SAMPLE = Path(__file__).parent / "2"
 
@@ -125,3 +126,14 @@ def test_a_newer_record_is_refused_and_a_missing_one_is_none(tmp_path):
     (tmp_path / "kept.json").write_text('{"format": 2}')
     with pytest.raises(SetupError, match="has format 2"):
         read_record(tmp_path / "kept.json", Kept, 1, renewable=True)
+
+
+def test_a_damaged_lock_file_is_not_solved_again_unnoticed(tmp_path):
+    stored = (SAMPLE.parent / "toolchains-1" / "toolchains.json").read_text()
+    (tmp_path / "toolchains.json").write_text(stored)
+    LockFile(tmp_path).remember(["ninja"])
+    written = json.loads((tmp_path / "toolchains.json").read_text())
+    assert written == json.loads(stored) | {"chosen": ["ninja"]}
+    (tmp_path / "toolchains.json").write_text(stored[:-20])
+    with pytest.raises(SetupError, match=r"toolchains\.json is damaged"):
+        LockFile(tmp_path)

@@ -1,11 +1,13 @@
 """How the worker reports: events as it goes, and an exception that ends the probe early."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 from bisector.model import Kind, Symptom
 from bisector.probing.worker.messages import WorkerReport
+from bisector.records import Json
 
 
 class ProbeEnded(Exception):
@@ -25,7 +27,7 @@ class Events:
     def __init__(self, path: Path) -> None:
         self._file = path.open("ab", buffering=0)
         self.current_phase: str | None = None
-        self._facts: dict[str, Any] = {}
+        self._facts: Json = {}
 
     def tell(self, **fields: Unpack[WorkerReport]) -> None:
         self._file.write(json.dumps(fields, default=str).encode() + b"\n")
@@ -34,6 +36,6 @@ class Events:
         self.current_phase = name
         self.tell(phase=name)
 
-    def note(self, facts: dict[str, Any]) -> None:
-        self._facts |= facts
+    def note(self, facts: Mapping[str, object]) -> None:
+        self._facts.update(facts)
         self.tell(facts=self._facts)

@@ -34,7 +34,9 @@ def expected_values(
     return expected
 
 
-def _call(numpy: NumpyReference, inputs: Mapping[str, Data], outputs: list[str]) -> dict[str, Any]:
+def _call(
+    numpy: NumpyReference, inputs: Mapping[str, Data], outputs: list[str]
+) -> dict[str, object]:
     """Call the function with the inputs that it asks for, and return its results by output."""
     parameters = inspect.signature(numpy).parameters
     takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters.values())

@@ -1,7 +1,7 @@
 """What a probe is given besides a context and a queue: building, checking and reporting."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -63,7 +63,7 @@ class Kit:
         """Report the number that this run measured."""
         self._events.tell(metric=float(value))
 
-    def note(self, facts: dict[str, Any]) -> None:
+    def note(self, facts: Mapping[str, object]) -> None:
         """Record facts about the device. The report lists those that the culprit changed."""
         self._events.note(facts)
 

@@ -1,7 +1,7 @@
 """What the harness and the worker tell each other. Both directions are JSON."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypedDict
+from typing import Literal, TypedDict
 
 from bisector.model import WrongOutput
 from bisector.probe_plan import ProbePlan
@@ -38,7 +38,7 @@ class WorkerReport(TypedDict, total=False):
 
     phase: str
     device: str
-    facts: dict[str, Any]
+    facts: Json
     metric: float
     wrong: WrongOutput
     symptom: Json
