@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bisector.bisection import bisect
     from bisector.capturing import Capture, bisect_by_capture, capture
     from bisector.errors import BisectError, InputError, SetupError
     from bisector.hunting import Night, hunt
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from bisector.recipe import Overrides, Probe, Recipe, load_probe, load_recipe, typed_probe
     from bisector.reproducing import Reproduction, reproduce
     from bisector.result import Outcome, Result
-    from bisector.session import Options, bisect, probe, test
+    from bisector.session import Options, probe, test
 
 __all__ = [
     "BisectError",
@@ -47,7 +48,7 @@ __all__ = [
     "typed_probe",
 ]  # fmt: skip
 
-_HOMES = dict.fromkeys(("Options", "bisect", "probe", "test"), "session")
+_HOMES = dict.fromkeys(("Options", "probe", "test"), "session") | {"bisect": "bisection"}
 _HOMES |= dict.fromkeys(("BisectError", "InputError", "SetupError"), "errors")
 _HOMES |= dict.fromkeys(("Event", "Kind", "Observation", "Status", "Symptom"), "model")
 _HOMES |= dict.fromkeys(("Outcome", "Result"), "result")

@@ -1,4 +1,4 @@
-"""The `bisect-driver` command: one file for each subcommand, which parses, calls and prints."""
+"""The `bisect-driver` command: each subcommand parses, calls and prints."""
 
 import os
 import signal

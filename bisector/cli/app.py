@@ -4,58 +4,47 @@ import json
 import signal
 import sqlite3
 import sys
-from collections.abc import Callable
 from importlib.metadata import version
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
-from bisector.cli.bisect import bisect_command
-from bisector.cli.bundle import bundle_command
-from bisector.cli.cache import cache_command
-from bisector.cli.capture import capture_command
-from bisector.cli.check import check_command
-from bisector.cli.demo import demo_command
-from bisector.cli.doctor import doctor_command
-from bisector.cli.explain import explain_command
-from bisector.cli.handover import export_command, import_command
-from bisector.cli.hunt import hunt_command
-from bisector.cli.init import init_command
-from bisector.cli.mark import mark_command
-from bisector.cli.probe import probe_command
-from bisector.cli.reduce import reduce_command
-from bisector.cli.report import report_command
-from bisector.cli.reproduce import reproduce_command
-from bisector.cli.schema import schema_command
-from bisector.cli.shell import shell_command
-from bisector.cli.test import test_command
+from bisector.cli import cache, evidence, handover, hunting, probing, searching, set_up
 from bisector.errors import BisectError
 from bisector.result import RESULT_FORMAT
 from bisector.text import plain, without_credentials
 
-_COMMANDS: dict[str, Callable[..., None]] = {
-    "bisect": bisect_command,
-    "test": test_command,
-    "probe": probe_command,
-    "capture": capture_command,
-    "hunt": hunt_command,
-    "check": check_command,
-    "reproduce": reproduce_command,
-    "explain": explain_command,
-    "reduce": reduce_command,
-    "report": report_command,
-    "bundle": bundle_command,
-    "export": export_command,
-    "import": import_command,
-    "demo": demo_command,
-    "doctor": doctor_command,
-    "init": init_command,
-    "mark": mark_command,
-    "shell": shell_command,
-    "cache": cache_command,
-    "schema": schema_command,
+_COMMANDS = {
+    command.__name__.removesuffix("_"): command
+    for group in (
+        (searching.bisect, searching.demo, searching.reproduce, searching.mark),
+        (probing.test, probing.shell, probing.probe, probing.capture),
+        (hunting.hunt, hunting.check),
+        (evidence.explain, evidence.reduce, evidence.report, evidence.bundle),
+        (handover.export, handover.import_),
+        (set_up.doctor, set_up.init, set_up.schema, cache.cache),
+    )
+    for command in group
 }
 _OWN_FLAGS = ("-h", "--help", "--version", "--install-completion", "--show-completion")
+
+
+class _Command(TyperCommand):
+    """Lists its flags under their headings, which Typer does only in its boxed kind of help."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for parameter in self.get_params(ctx):
+            plain_heading = f"{parameter.param_type_name.title()}s"
+            heading = getattr(parameter, "rich_help_panel", None) or plain_heading
+            if row := parameter.get_help_record(ctx):
+                sections.setdefault(heading, []).append(row)
+        for heading, rows in sections.items():
+            if rows:
+                with formatter.section(heading):
+                    formatter.write_dl(rows)
+
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -64,7 +53,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _name, _command in _COMMANDS.items():
-    app.command(_name)(_command)
+    app.command(_name, cls=_Command)(_command)
 
 
 def _print_version(wanted: bool) -> None:

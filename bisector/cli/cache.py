@@ -1,25 +1,23 @@
-"""`bisect-driver cache list|verify|prune [RECIPE]`."""
+"""The command `cache`, which looks after stored builds and fetched toolchains."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from bisector.cli import flags
+from bisector.cli.flags import AnyRecipe, Flags, Text, option, parsed, taking
 from bisector.errors import InputError
 from bisector.text import counted, plain, short
 
 Action = Literal["list", "verify", "prune"]
 
 
-@flags.taking("repo work_dir")
-def cache_command(
-    shared: flags.SharedFlags,
-    action: Annotated[Action, typer.Argument()] = "list",
-    recipe: flags.AnyRecipe = None,
-    size: Annotated[
-        str | None, typer.Option(help="What prune keeps, such as 2GB; by default nothing.")
-    ] = None,
+@taking("repo work_dir")
+def cache(
+    flags: Flags,
+    action: Annotated[Action, typer.Argument(help="What to do.")] = "list",
+    recipe: AnyRecipe = None,
+    size: Annotated[Text, option("SIZE", "What prune keeps; by default nothing.", "--size")] = None,
 ) -> None:
     """List, verify or prune a recipe's stored builds; with no recipe, the fetched toolchains.
 
@@ -30,10 +28,10 @@ def cache_command(
     from bisector.recipe.fields import parse_size
     from bisector.workspace.workdir import default_work_dir
 
-    limit = flags.parsed(parse_size, size, "--size") or 0
-    work_dir = shared.options.work_dir
+    limit = parsed(parse_size, size, "--size") or 0
+    work_dir = flags.work_dir
     if work_dir is None and recipe is not None:
-        work_dir = default_work_dir(shared.recipe_alone(recipe))
+        work_dir = default_work_dir(flags.recipe_alone(recipe))
     if work_dir is not None:
         _builds(action, work_dir, limit)
     elif action == "verify":

@@ -1,4 +1,4 @@
-"""`bisect-driver export RECIPE --output FILE` and `bisect-driver import RECIPE FILE`."""
+"""The commands that hand a bisection over: `export` and `import`."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,17 +6,17 @@ from typing import Annotated
 
 import typer
 
-from bisector.cli import flags
+from bisector.cli.flags import SOURCE, Flags, RecipeName, option, taking
 from bisector.outputs import watching
 from bisector.result import RESULT_FORMAT
 from bisector.text import counted, megabytes, plain
 
 
-@flags.taking(f"{flags.SOURCE} wait as_json")
-def export_command(
-    shared: flags.SharedFlags,
-    recipe: flags.RecipeName,
-    output: Annotated[Path, flags.text("FILE", "The archive to write, a gzipped tar file.")],
+@taking(f"{SOURCE} wait as_json")
+def export(
+    flags: Flags,
+    recipe: RecipeName,
+    output: Annotated[Path, option("FILE", "The archive to write, a gzipped tar file.")],
     builds: Annotated[bool, typer.Option("--builds", help="Add the stored builds.")] = False,
 ) -> None:
     """Pack the last bisection, finished or not, for somebody else to go on with.
@@ -26,7 +26,7 @@ def export_command(
     from bisector.evidence.case import recipe_as_last_used
     from bisector.handover.exporting import export
 
-    loaded, options = recipe_as_last_used(recipe, shared.overrides, shared.options)
+    loaded, options = recipe_as_last_used(recipe, flags.to_overrides(), flags.to_options())
     with watching() as progress:
         contents = export(loaded, output, replace(options, host=None), progress, with_builds=builds)
     verdicts = len(contents.bisection.verdicts) if contents.bisection else 0
@@ -38,13 +38,13 @@ def export_command(
     }
     held = f"{counted(verdicts, 'verdict')} and {counted(len(contents.builds), 'build')}"
     text = plain(f"Wrote {output} ({megabytes(output.stat().st_size)}), with {held}.")
-    flags.leave(record, text, success=True, as_json=shared.as_json)
+    flags.finish(record, text)
 
 
-@flags.taking(f"{flags.SOURCE} wait as_json")
-def import_command(
-    shared: flags.SharedFlags,
-    recipe: flags.RecipeName,
+@taking(f"{SOURCE} wait as_json")
+def import_(
+    flags: Flags,
+    recipe: RecipeName,
     archive: Annotated[Path, typer.Argument(metavar="FILE", help="What export wrote.")],
     builds: Annotated[
         bool, typer.Option("--builds", help="Trust its builds, whose code later probes will run.")
@@ -58,7 +58,7 @@ def import_command(
     """
     from bisector.handover.importing import import_archive
 
-    options, loaded = shared.options, shared.recipe_alone(recipe)
+    options, loaded = flags.to_options(), flags.recipe_alone(recipe)
     with watching() as progress:
         result = import_archive(loaded, archive, options, progress, with_builds=builds)
-    flags.leave(result.to_json(), str(result), success=True, as_json=shared.as_json)
+    flags.finish(result.to_json(), str(result))

@@ -1,12 +1,18 @@
 import os
 import pty
+import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import typer
+from typer.testing import CliRunner
 
+from bisector import Result, Status
 from bisector.cli.app import app
+from bisector.outputs import describe_result
+from tests.cli.reference import reference_page
 from tests.helpers import COMMAND, cli, cli_json, commit, git
 
 
@@ -68,12 +74,43 @@ def test_without_a_terminal_progress_is_plain_lines(project):
     assert "\x1b" not in progress
 
 
-@pytest.mark.parametrize("command", typer.main.get_command(app).commands)
-def test_help_has_an_example_and_loads_nothing_heavy(command):
-    argv = [sys.executable, "-Ximporttime", "-m", "bisector", command, "--help"]
+def test_help_loads_nothing_heavy():
+    argv = [sys.executable, "-Ximporttime", "-m", "bisector", "bisect", "--help"]
     run = subprocess.run(argv, capture_output=True, text=True)
-    assert "Example: bisect-driver" in run.stdout
+    assert "\nHistory:\n  --repo PATH|URL " in run.stdout
     assert not [name for name in ("numpy", "pyopencl", "scipy", "dask") if name in run.stderr]
+
+
+@pytest.mark.parametrize("command", typer.main.get_command(app).commands)
+def test_help_has_an_example_that_the_command_takes(command):
+    printed = CliRunner().invoke(app, [command, "--help"], terminal_width=500).stdout
+    example = printed.partition("Example: bisect-driver ")[2].splitlines()[0].partition(" > ")[0]
+    words = shlex.split(example.removeprefix(command))
+    assert typer.main.get_command(app).commands[command].make_context(command, words).params
+
+
+@pytest.mark.parametrize("words", ["report r --jobs 2", "explain r --hint x", "test r v1 --bad v2"])
+def test_a_flag_that_a_command_does_not_use_is_refused(words):
+    run = CliRunner().invoke(app, words.split())
+    assert (run.exit_code, "No such option" in run.stderr) == (2, True)
+
+
+def test_the_reference_page_is_current():
+    cure = "run `python -m tests.cli.reference > docs/commands.md`"
+    assert Path("docs/commands.md").read_text() == reference_page(), cure
+
+
+def test_the_api_too_says_that_an_application_launched_nothing(project, teaching):
+    p = project("ok ok")
+    p.recipe["build"]["steps"] = [f'cp {teaching} "$PREFIX"']
+    p.recipe["driver"] = {"library": teaching.name}
+    p.probe["command"] = "clinfo -l"
+    assert "The passes say nothing about kernels" in p.bisect().notes[-1]
+
+
+def test_the_result_lists_its_checks():
+    result = Result(Status.RANGE, "a", "b", "regression", checks=("Git agrees.", "It holds."))
+    assert "\nChecked:\n  Git agrees.\n  It holds.\n" in describe_result(result)
 
 
 def test_the_shell_completes_commands_and_flags():

@@ -6,8 +6,8 @@ import pytest
 import typer
 
 from bisector import Options, Overrides
-from bisector.cli import flags
 from bisector.cli.app import app
+from bisector.cli.flags import Flags
 from bisector.workspace.command_line import command_line, flag_words
 
 OVERRIDES = Overrides(
@@ -57,9 +57,11 @@ def test_the_command_reads_back_every_field_that_is_written():
     words = shlex.split(command_line(["r.yaml"], OVERRIDES, OPTIONS))
     assert words[:4] == ["cd", "/it's here", "&&", "bisect-driver"]
     bisect = typer.main.get_command(app).commands["bisect"]
-    read = flags.SharedFlags(bisect.make_context("bisect", words[4:]).params)
-    assert read.overrides == replace(OVERRIDES, directory=None)
-    assert replace(read.options, work_dir=Path(read.options.work_dir)) == OPTIONS
+    given = bisect.make_context("bisect", words[4:]).params
+    assert (given.pop("recipe"), given.pop("capture")) == ("r.yaml", False)
+    read = Flags(**given | {"work_dir": Path(given["work_dir"])})
+    assert read.to_overrides() == replace(OVERRIDES, directory=None)
+    assert read.to_options() == OPTIONS
 
 
 def test_defaults_and_passwords_are_left_out():
