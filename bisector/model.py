@@ -194,6 +194,12 @@ class BuildRuns:
     """A build that failed has just one, of the kind `build-failed`."""
     mark: Verdict | None = None
     """A person's own verdict, which stands in for a build and its runs."""
+    mark_is_old: bool = False
+    """The mark was made for another probe or another range."""
+    imported: bool = False
+    """Another machine made the build."""
+    harmful: bool = False
+    """Its runs have taken the machine or the device down twice."""
 
     @classmethod
     def marked(cls, commit: str, mark: Verdict) -> BuildRuns:

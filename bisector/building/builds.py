@@ -1,17 +1,17 @@
 """Find a commit's build in the store, or say what must be built to have it."""
 
 from collections.abc import Container, Generator, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from bisector.building.builder import Builder
 from bisector.building.objects import identity
 from bisector.building.planner import ToolchainRule
-from bisector.building.repairs import Repair
+from bisector.building.repairs import Carried, Repair
 from bisector.building.stack import SearchAxis
 from bisector.building.store import Build
 from bisector.building.target import OWN, BuildRequest
-from bisector.building.targets import Targets
-from bisector.history import Clone
+from bisector.building.targets import PlannedBuild, Targets
+from bisector.history import Clone, History
 from bisector.recipe import Recipe
 from bisector.text import fingerprint
 from bisector.toolchains.choice import Toolchain
@@ -20,34 +20,36 @@ Requests = Generator[BuildRequest, Build, Build]
 """Yields what is to be built, is sent how that went, and returns the commit's build."""
 
 
+@dataclass(frozen=True, eq=False)
 class Builds:
     """An immutable view of the builds, for what moves in one search.
 
     A commit's build is its own, or for a stack the sum of its projects' builds.
     """
 
-    def __init__(
-        self,
-        builder: Builder,
-        targets: Targets,
-        *,
-        may_repair: bool | None = None,
-        forced_repairs: Mapping[str, tuple[Repair, ...]] | None = None,
-    ) -> None:
-        self.may_repair = builder.may_repair if may_repair is None else may_repair
-        self._forced_repairs = forced_repairs or {}
-        self.builder = builder
-        self.targets = targets
-        self.axis = targets.axis
-        self.history = targets.history
-        self._linked: dict[str, str] = {}
+    builder: Builder
+    targets: Targets
+    may_repair: bool
+    forced_repairs: Mapping[str, tuple[Repair, ...]] = field(default_factory=dict)
+    """These commits get these repairs of their builds, and no others."""
+    carried: tuple[Carried, ...] = ()
+    """Changes without which the driver builds, but does not work."""
+    _linked: dict[str, str] = field(default_factory=dict, init=False)
+
+    @property
+    def axis(self) -> SearchAxis:
+        return self.targets.axis
+
+    @property
+    def history(self) -> History:
+        return self.targets.history
 
     @classmethod
     def of(cls, builder: Builder, axis: SearchAxis | None = None) -> "Builds":
         """Make a view in which each commit gets the toolchain that was last used, if that fits."""
         rule = ToolchainRule(tuple(builder.provisioner.lock_file.chosen))
         rules = dict.fromkeys(builder.stack.projects, rule)
-        return cls(builder, Targets(builder.stack, axis or SearchAxis(), rules))
+        return cls(builder, Targets(builder.stack, axis or SearchAxis(), rules), builder.may_repair)
 
     def for_range(self, older: str, newer: str) -> "Builds":
         """Make a view with the fewest toolchains that build these two and all between them."""
@@ -57,26 +59,35 @@ class Builds:
             preferred = self.targets.rules[name].preferred
             rules[name] = project.planner.survey(first[name], last[name], preferred)
             self.builder.provisioner.lock_file.remember(rules[name].preferred)
-        return Builds(self.builder, Targets(stack, self.axis, rules), may_repair=self.may_repair)
+        return replace(self, targets=Targets(stack, self.axis, rules))
 
-    def with_toolchains(self, toolchains: Mapping[str, Toolchain]) -> "Builds":
-        """Make a view in which these projects are always built with these toolchains."""
-        forced = {name: ToolchainRule(forced=toolchain) for name, toolchain in toolchains.items()}
-        rules = {**self.targets.rules, **forced}
-        targets = Targets(self.targets.stack, self.axis, rules)
-        return Builds(self.builder, targets, may_repair=self.may_repair)
+    def with_toolchain(self, toolchain: Toolchain) -> "Builds":
+        """Make a view in which the moving project is always built with this toolchain."""
+        rules = {**self.targets.rules, self.axis.project: ToolchainRule(forced=toolchain)}
+        return replace(self, targets=Targets(self.targets.stack, self.axis, rules))
+
+    def with_era_of(self, commit: str) -> "Builds":
+        """Make a view in which all commits get this one's steps, variables and patches."""
+        targets = self.targets
+        return replace(self, targets=Targets(targets.stack, self.axis, targets.rules, commit))
 
     def unrepaired(self) -> "Builds":
-        return Builds(self.builder, self.targets, may_repair=False)
+        return replace(self, may_repair=False, carried=())
 
     def with_repairs(self, commit: str, repairs: Sequence[Repair]) -> "Builds":
-        """Make a view in which the commit has exactly these repairs."""
-        return Builds(self.builder, self.targets, forced_repairs={commit: tuple(repairs)})
+        return replace(self, forced_repairs={commit: tuple(repairs)})
 
     def repairs_of(self, commit: str) -> tuple[Repair, ...]:
+        repairs, clone = self.build_repairs(commit), self.history
+        if isinstance(clone, Clone):
+            for each in self.carried:
+                repairs += self.builder.repairs.carried_to(clone, commit, repairs, each)
+        return repairs
+
+    def build_repairs(self, commit: str) -> tuple[Repair, ...]:
         """Give the repairs that the commit is known to build with, or else seems to need."""
-        if commit in self._forced_repairs:
-            return self._forced_repairs[commit]
+        if commit in self.forced_repairs:
+            return self.forced_repairs[commit]
         book, history = self.builder.repairs, self.history
         if not (self.may_repair and book and isinstance(history, Clone)):
             return ()
@@ -98,6 +109,9 @@ class Builds:
     def moving_recipe(self) -> Recipe:
         """The recipe of the project whose commits these are."""
         return self.targets.stack.projects[self.axis.project].member.recipe
+
+    def moving_part(self, commit: str) -> PlannedBuild:
+        return self.targets.parts(commit)[self.axis.project]
 
     def key(self, commit: str) -> str:
         """Give the key of the commit's whole build."""
@@ -152,6 +166,16 @@ class Builds:
     def find(self, commit: str, *, clean: bool) -> Build | None:
         return self.builder.best(self.key(commit), self.builder.trees, clean=clean)
 
+    def forget(self, commits: Container[str], older: str, newer: str) -> None:
+        """Drop the commits' builds. A project that is the same at both ends keeps its build."""
+        at_ends = [self._part_keys(end).values() for end in (older, newer)]
+        shared = set(at_ends[0]).intersection(at_ends[1])
+        for _, build in list(self.stored(commits)):
+            for key in set(build.parts) - shared:
+                for part in self.builder.under(key, frozenset()):
+                    self.builder.forget(part)
+            self.builder.forget(build)
+
     def build_here(self, commit: str, *, clean: bool) -> Build:
         """Make what is missing of the commit's build on this machine."""
         requests = self.requests(commit, clean=clean)
@@ -190,8 +214,9 @@ class Builds:
             if build.failure:
                 break
         worked = not any(each.failure for each in built.values())
-        if repairs and worked and commit not in self._forced_repairs:
-            self.keep_repairs(commit, repairs)
+        needed_to_build = [repair for repair in repairs if not repair.carried]
+        if needed_to_build and worked and commit not in self.forced_repairs:
+            self.keep_repairs(commit, needed_to_build)
         key = self.key(commit)
         return built[OWN] if len(keys) == 1 else builder.keep(self._sum(key, built))
 

@@ -91,8 +91,8 @@ class BuildPlanner:
         options = self.options(commit)
         return best(options, rule.preferred) if options else named_toolchain(self.settings(commit))
 
-    def plan(self, commit: str, rule: ToolchainRule) -> BuildPlan:
-        settings, toolchain = self.settings(commit), self.toolchain(commit, rule)
+    def plan(self, commit: str, rule: ToolchainRule, era_of: str | None = None) -> BuildPlan:
+        settings, toolchain = self.settings(era_of or commit), self.toolchain(commit, rule)
         if self._recipe.spec.source.releases:
             packages = tuple(expand(text, {"VERSION": commit}) for text in toolchain.conda)
             toolchain = replace(toolchain, conda=packages)
@@ -118,18 +118,20 @@ class BuildPlanner:
         if problems := plan.problems():
             raise InputError("\n".join(problem.message for problem in problems))
 
-    def patches(self, commit: str) -> list[Path | str]:
+    def patches(self, commit: str, plan: BuildPlan) -> list[Path | str]:
         """List the recipe's patches for the commit, without the commits that it has already."""
         return [
             patch
-            for patch in self.settings(commit).patches(self._history)
+            for patch in plan.settings.patches(self._history)
             if isinstance(patch, Path) or not self._history.contains(commit, patch)
         ]
 
     def key(self, commit: str, plan: BuildPlan) -> str:
         """Identify the build. Two commits with one tree share it."""
         source = commit if plan.settings.names_commit else self._history.tree(commit)
-        patches = [digests([p])[0] if isinstance(p, Path) else p for p in self.patches(commit)]
+        patches = [
+            digests([p])[0] if isinstance(p, Path) else p for p in self.patches(commit, plan)
+        ]
         parts = [plan.key, source, patches]
         if files := plan.settings.files_for(commit):
             parts.append(digests(files))

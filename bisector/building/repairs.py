@@ -3,14 +3,18 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from bisector.history import Clone
+from bisector.history.patches import PatchHunk, as_patch, hunks_between
 from bisector.history.variants import ConflictError, with_patch
 from bisector.storage import read_versioned, write_whole
 
 FORMAT = 1
+_MOST_HUNKS_CARRIED = 200
+"""Each hunk of a change that does not apply as a whole is tried alone, which takes git a moment."""
 
 
 @dataclass(frozen=True)
@@ -24,11 +28,20 @@ class Repair:
     file: str
     line: str
     """The file and the line of the error, by which another commit is known to need this."""
+    carried: bool = field(default=False, compare=False)
+    """It makes a driver work that builds without it. It holds for one search, and is not stored."""
 
     @property
     def name(self) -> str:
         digest = hashlib.sha256(self.patch).hexdigest()
         return f"{'revert-' if self.reverts else ''}{self.commit[:12]}-{digest[:8]}.patch"
+
+
+class Carried(NamedTuple):
+    """A commit whose change the older commits get, or whose revert it and the newer ones get."""
+
+    commit: str
+    reverts: bool
 
 
 def repaired_tree(clone: Clone, commit: str, repairs: Sequence[Repair]) -> str | None:
@@ -52,7 +65,8 @@ def already_has(clone: Clone, commit: str, repair: Repair) -> bool:
         with_patch(clone, commit, repair.patch, "Undo", "--reverse", "-C0")
     except ConflictError:
         return False
-    return True
+    # Lines that the repair only deletes can be put back anywhere.
+    return repaired_tree(clone, commit, [repair]) is None
 
 
 class RepairBook:
@@ -70,6 +84,7 @@ class RepairBook:
         self._learnt = {repair.name: repair for repair in learnt}
         self._by_key: dict[str, list[str]] = record["builds"]
         self._guesses: dict[str, tuple[Repair, ...]] = {}
+        self._carried: dict[tuple[str, tuple[Repair, ...], Carried], tuple[Repair, ...]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._learnt)
@@ -101,6 +116,18 @@ class RepairBook:
             self._guesses[commit] = tuple(chosen)
         return self._guesses[commit]
 
+    def carried_to(
+        self, clone: Clone, commit: str, applied: tuple[Repair, ...], carried: Carried
+    ) -> tuple[Repair, ...]:
+        """Give what fits the commit of the carried change, as one repair or as none."""
+        if (commit, applied, carried) not in self._carried:
+            is_meant = clone.contains(commit, carried.commit) == carried.reverts
+            tree = repaired_tree(clone, commit, applied) if is_meant else None
+            self._carried[commit, applied, carried] = (
+                _what_fits(clone, tree, carried) if tree else ()
+            )
+        return self._carried[commit, applied, carried]
+
     def add(self, key: str, repairs: Sequence[Repair]) -> None:
         """Record that these repairs make the build under this unrepaired key work."""
         if not self._learnt.keys() >= {repair.name for repair in repairs}:
@@ -131,3 +158,20 @@ def _may_need(clone: Clone, commit: str, repair: Repair) -> bool:
     if clone.contains(commit, repair.commit) != repair.reverts:
         return False
     return not repair.line or repair.line in (clone.text(commit, repair.file) or "")
+
+
+def _what_fits(clone: Clone, tree: str, carried: Carried) -> tuple[Repair, ...]:
+    """Take the whole change if it applies, and else those of its hunks that do."""
+    sides = [clone.parents(carried.commit)[0], carried.commit]
+    hunks = hunks_between(clone, *(reversed(sides) if carried.reverts else sides))
+
+    def repair(chosen: list[PatchHunk]) -> Repair:
+        removed = [(hunk.file, line) for hunk in chosen for line in hunk.lines("-") if line]
+        file, line = removed[0] if removed else ("", "")
+        error = "the sanity probe fails"
+        return Repair(*carried, as_patch(chosen), error, file, line, carried=True)
+
+    if not repaired_tree(clone, tree, [repair(hunks)]):
+        tried = hunks[:_MOST_HUNKS_CARRIED]
+        hunks = [hunk for hunk in tried if repaired_tree(clone, tree, [repair([hunk])])]
+    return (repair(hunks),) if hunks else ()

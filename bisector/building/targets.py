@@ -32,7 +32,7 @@ class PlannedBuild:
     @property
     def files(self) -> list[Path]:
         """The scripts and patches that the build reads besides the source."""
-        patches = self.project.planner.patches(self.commit)
+        patches = self.project.planner.patches(self.commit, self.plan)
         settings = self.plan.settings
         named = [*settings.files, *settings.files_for(self.commit)]
         return [*named, *(patch for patch in patches if isinstance(patch, Path))]
@@ -54,7 +54,7 @@ class PlannedBuild:
             plan=plan.key,
             steps=settings.spec.steps,
             env={name: expand(value, named) for name, value in plan.env.items()} | named,
-            patches=[*planner.patches(self.commit), *repairs],
+            patches=[*planner.patches(self.commit, self.plan), *repairs],
             submodules=source.submodules,
             timeout=settings.spec.timeout,
             writable=settings.writable,
@@ -69,7 +69,15 @@ class PlannedBuild:
 class Targets:
     """An immutable view of a stack, for one axis and one choice of toolchains."""
 
-    def __init__(self, stack: Stack, axis: SearchAxis, rules: Mapping[str, ToolchainRule]) -> None:
+    def __init__(
+        self,
+        stack: Stack,
+        axis: SearchAxis,
+        rules: Mapping[str, ToolchainRule],
+        era_of: str | None = None,
+    ) -> None:
+        """With `era_of`, each commit of the moving project gets that commit's era."""
+        self._era_of = era_of
         self.stack = stack
         self.axis = axis
         self.rules = rules
@@ -89,7 +97,8 @@ class Targets:
             for each, project in self.stack.projects.items():
                 rule = _supplied_by([parts[need] for need in project.member.needs])
                 rule = rule or self.rules[each]
-                plan = project.planner.plan(revisions[each], rule)
+                era_of = self._era_of if each == self.axis.project else None
+                plan = project.planner.plan(revisions[each], rule, era_of)
                 parts[each] = PlannedBuild(each, project, revisions[each], rule, plan)
             self._parts[name] = parts
         return self._parts[name]

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from bisector.bisecting.question import Question
+from bisector.building.builds import Builds
 from bisector.capturing.built_sides import BuiltSides
 from bisector.capturing.recorder import Recorder
 from bisector.capturing.search import LaunchSearch
@@ -19,7 +21,7 @@ from bisector.session import Options, bisect
 from bisector.session.answering import answer
 from bisector.span import Span
 from bisector.storage import empty, read_versioned, remove, write_whole
-from bisector.testing.conditions import Conditions, question_for
+from bisector.testing.conditions import Conditions
 from bisector.testing.probe_runner import ProbeRunner
 from bisector.testing.revisions import resolve_ends
 from bisector.testing.set_up_faults import require_gpu
@@ -77,7 +79,7 @@ def _capture(built: BuiltSides) -> dict[str, Any] | None:
     stored = read_versioned(folder / "capture.json", FORMAT)
     if stored and stored["key"] == key and Path(stored["capture"]["probe"]).exists():
         return dict(stored["capture"])
-    sides = built.sides(span.good, span.bad)
+    sides = built.sides(built.builds, span.good, span.bad)
     search = LaunchSearch(space.recipe.probe, sides, built.scratch, space.progress)
     capture = search.run(empty(folder))
     if capture.found:
@@ -100,41 +102,50 @@ def _with_the_replay(
     space.note(f"{record['reason']}; bisecting with the replay")
     recipe = space.recipe.with_probe_file(Path(record["probe"]))
     conditions = Conditions(ProbeRunner(space, recipe), space.builds)
-    result = answer(space, question_for(conditions, built.span))
+    application = _Application(built, record)
+    result = answer(conditions.for_span(built.span), Question(built.span), application.differs)
     found = f"In the application, {record['reason']}. The probe is {record['probe']}."
-    good, bad = result.edge("good"), result.edge("bad")
     if result.status is Status.INCONCLUSIVE and space.clock.out_of_time:
         return result, [found]
-    if not (result.status.names_commits and good and bad):
-        return None, [f"{instead}, since the replay's bisection ended {result.status}.", found]
-    confirmed, remark = _confirm(built, record, good.commit.hash, bad.commit.hash)
-    if not confirmed:
-        named = short(bad.commit.hash)
-        return None, [f"{instead}, since the replay leads to {named}, and {remark}.", found]
-    result = replace(result, runs=space.runs, seconds=space.clock.seconds)
-    notes = [found, f"The application confirms it: {remark}.", *record["notes"]]
+    if not result.status.names_commits:
+        why = result.reason or f"the replay's bisection ended {result.status}"
+        return None, [f"{instead}, since {why}.", found]
+    notes = [found, *record["notes"]]
     keep_ending(replace(space, recipe=recipe), replace(result, notes=(*notes, *result.notes)))
     return result, notes
 
 
-def _confirm(built: BuiltSides, record: dict[str, Any], good: str, bad: str) -> tuple[bool, str]:
-    """Run the application on either side of the replay's answer. Say what was seen."""
-    space = built.space
-    sides = built.sides(good, bad)
-    recorder = Recorder(space.recipe.probe, sides, built.scratch, space.progress)
-    at_ends = {side: Symptom.from_json(each) for side, each in record["application"].items()}
-    if at_ends["good"].passed and not at_ends["bad"].passed:
-        before = recorder.run_plainly(sides.good).symptom
-        after = recorder.run_plainly(sides.bad).symptom
-        agrees = before.passed and similar(at_ends["bad"].signature, after.signature)
-        return agrees, f"it ends in {before} at {short(good)}, and in {after} at {short(bad)}"
+class _Application:
+    """Runs the application on either side of the replay's answer. Each build gets one run."""
 
-    # The application's own verdict says nothing, so the differing launch is the symptom.
-    if record["launch"] is None or record["symptom"]["kind"] == "slow":
-        return True, "its own verdict is the same at both ends, so it was not run again"
-    kernel = record["launch"]["kernel"]
-    first, second = recorder.record(sides.good), recorder.record(sides.bad)
-    new = ~np.isin(second.launches["outputs"], first.launches["outputs"])
-    agrees = kernel in {second.name(int(name)) for name in np.unique(second.launches["name"][new])}
-    outputs = "other" if agrees else "the same"
-    return agrees, f"its {kernel} gives {outputs} outputs at {short(bad)} and at {short(good)}"
+    def __init__(self, built: BuiltSides, record: dict[str, Any]) -> None:
+        self._built = built
+        self._record = record
+        self._endings: dict[str, Symptom] = {}
+        self._was_recorded = False
+
+    def differs(self, builds: Builds, good: str, bad: str) -> tuple[bool, str]:
+        built, record = self._built, self._record
+        sides = built.sides(builds, good, bad)
+        recorder = Recorder(built.space.recipe.probe, sides, built.scratch, built.space.progress)
+        at_ends = {side: Symptom.from_json(each) for side, each in record["application"].items()}
+        if at_ends["good"].passed and not at_ends["bad"].passed:
+            for commit, side in ((good, sides.good), (bad, sides.bad)):
+                if builds.key(commit) not in self._endings:
+                    self._endings[builds.key(commit)] = recorder.run_plainly(side).symptom
+            before, after = (self._endings[builds.key(commit)] for commit in (good, bad))
+            agrees = before.passed and similar(at_ends["bad"].signature, after.signature)
+            return agrees, f"it ends in {before} at {short(good)}, and in {after} at {short(bad)}"
+
+        # The application's own verdict says nothing, so the differing launch is the symptom. The
+        # replay has shown that on the later commits already.
+        if record["launch"] is None or record["symptom"]["kind"] == "slow" or self._was_recorded:
+            return True, "its own verdict is the same at both ends, so it was not run again"
+        self._was_recorded = True
+        kernel = record["launch"]["kernel"]
+        first, second = recorder.record(sides.good), recorder.record(sides.bad)
+        new = ~np.isin(second.launches["outputs"], first.launches["outputs"])
+        changed = {second.name(int(name)) for name in np.unique(second.launches["name"][new])}
+        outputs = "other" if kernel in changed else "the same"
+        seen = f"its {kernel} gives {outputs} outputs at {short(bad)} and at {short(good)}"
+        return kernel in changed, seen

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from bisector.building.builds import Builds
 from bisector.capturing.recorder import Side, Sides
 from bisector.probing.prober import Attempt
 from bisector.repairs.repairer import Repairer
@@ -21,11 +22,13 @@ class BuiltSides:
         self.builds = space.builds.for_range(span.older, span.newer)
         self.scratch = space.work / "cache" / "recordings"
 
-    def sides(self, good: str, bad: str) -> Sides:
+    def sides(self, builds: Builds, good: str, bad: str) -> Sides:
+        """Take each commit's clean build, if it has one."""
+
         def side(commit: str) -> Side:
             def attempt() -> Attempt:
-                build = self.runner.placed(self.builds, commit, clean=True)
-                attempt = self.runner.attempt(self.builds, commit, build)
+                build = self.runner.placed(builds, commit, clean=False)
+                attempt = self.runner.attempt(builds, commit, build)
                 return replace(attempt, limits=replace(attempt.limits, backtrace=False))
 
             return Side(short(commit), attempt)

@@ -28,7 +28,7 @@ def with_launch_count(
         return result
     with open_workspace(recipe, replace(options, workers=None, scheduler=None), progress) as space:
         built = BuiltSides(space, result.span)
-        sides = built.sides(result.good, result.bad)
+        sides = built.sides(built.builds, result.good, result.bad)
         try:
             trace = Recorder(recipe.probe, sides, built.scratch, progress).record(sides.bad)
         except SetupError:  # There is no C compiler, and the result stands without this.

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from bisector.bisecting.checks.one_project import START
 from bisector.building.targets import PlannedBuild
 from bisector.errors import CannotError, InputError
 from bisector.evidence.case import Case
@@ -20,7 +21,6 @@ from bisector.evidence.report import Report, read_log
 from bisector.outputs.pages import render
 from bisector.probing.keys import named_files
 from bisector.recipe.probe_writer import CAPTURED
-from bisector.session.guilty_project import START
 from bisector.storage import write_whole
 from bisector.text import without_credentials
 from bisector.toolchains import lock_file

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from bisector.bisecting.checks.one_project import START
 from bisector.building.store import Build
 from bisector.errors import BisectError, InputError
 from bisector.handover.archive import write_archive
@@ -14,7 +15,6 @@ from bisector.history.bisect import verdicts_in
 from bisector.model import Event, Progress, Verdict
 from bisector.recipe import Recipe
 from bisector.session import Options
-from bisector.session.guilty_project import START
 from bisector.session.stored_bisection import result_so_far
 from bisector.text import short
 from bisector.workspace.command_line import flag_words

@@ -14,6 +14,7 @@ from bisector.recipe import Overrides, Recipe
 from bisector.result import RESULT_FORMAT
 from bisector.session import Options
 from bisector.testing.imported import ImportedVerdicts, keep_imported
+from bisector.testing.revisions import tip_of
 from bisector.text import counted, plain, short
 from bisector.workspace.command_line import command_line, from_anywhere
 from bisector.workspace.workspace import Workspace, open_workspace
@@ -82,9 +83,8 @@ def import_archive(
         builds = BuildImport(space, archive, contents).take() if with_builds else TakenBuilds()
         if bisection is None:
             return Import(contents, builds, None)
-        verdicts = ImportedVerdicts(
-            bisection.probe, bisection.find, bisection.good, bisection.bad, bisection.verdicts
-        )
+        ends, tip = (bisection.good, bisection.bad), tip_of(recipe, space.history)
+        verdicts = ImportedVerdicts(bisection.probe, bisection.find, *ends, bisection.verdicts, tip)
         keep_imported(space.work, verdicts)
         return Import(contents, builds, _command(space, bisection))
 

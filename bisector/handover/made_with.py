@@ -21,7 +21,10 @@ def made_with(builds: Builds, commit: str) -> dict[str, str]:
     facts = {"the repairs": _hashed([repair.name for repair in builds.repairs_of(commit)])}
     for name, part in builds.targets.parts(commit).items():
         planner, settings = part.project.planner, part.plan.settings
-        patches = [digests([p]) if isinstance(p, Path) else p for p in planner.patches(part.commit)]
+        patches = [
+            digests([p]) if isinstance(p, Path) else p
+            for p in planner.patches(part.commit, part.plan)
+        ]
         source = part.project.history.tree(part.commit), digests(settings.files_for(part.commit))
         own = {"the source": _hashed(source), "the set of patches": _hashed(patches)}
         own |= _facts_of(part.plan)

@@ -18,6 +18,10 @@ class PatchHunk:
     """The lines that name its file."""
     body: bytes
 
+    @property
+    def file(self) -> str:
+        return self.header.partition(b"\n")[0].rpartition(b" b/")[2].decode(errors="replace")
+
     def is_in(self, file: str) -> bool:
         return self.header.partition(b"\n")[0].endswith(f" b/{file}".encode())
 

@@ -2,12 +2,11 @@
 
 import shlex
 from collections.abc import Set
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from bisector.bisecting.question import Classifier, Question
 from bisector.building.builds import Builds
-from bisector.errors import InputError
 from bisector.hunting.outcome import PASS, classifier
 from bisector.hunting.runs import OutOfTime, ProbeRuns
 from bisector.hunting.track import PendingBisection
@@ -16,10 +15,9 @@ from bisector.recipe import Overrides, typed_probe
 from bisector.recipe.schema import DriverSpec
 from bisector.result import Result
 from bisector.session.answering import answer
-from bisector.session.guilty_project import past_the_followers
 from bisector.span import Span
 from bisector.storage import write_whole
-from bisector.testing.conditions import Classifier, Conditions, Question
+from bisector.testing.conditions import Conditions
 from bisector.testing.observer import Observer
 from bisector.testing.probe_runner import ProbeRunner
 from bisector.text import fingerprint, short
@@ -37,20 +35,9 @@ def locate(tester: Observer, span: Span, classify: Classifier | None, likely: li
     if history.contains(span.older, span.newer) or not history.related(span.older, span.newer):
         reason = f"a force push took {short(span.older)} away, and left no commits to search"
         return Result(Status.INCONCLUSIVE, span.good, span.bad, span.find, reason=reason)
-    spans = [span]
-    for commit in likely:
-        if classify and (narrow := _span_of_commit(tester, commit, span, classify)):
-            spans.insert(0, narrow)
-            break
-    for each in spans:
-        question = Question(tester.conditions, each, classify=classify)
-        result = answer(space, question)
-        if result.status is Status.INCONCLUSIVE and space.clock.out_of_time:
-            raise OutOfTime
-        if result.culprit:
-            break
-    with suppress(InputError):  # A follower's own branch may have been rewound.
-        result = past_the_followers(space, question, result)
+    result = answer(tester.conditions, Question(span, classify=classify, likely=tuple(likely)))
+    if result.status is Status.INCONCLUSIVE and space.clock.out_of_time:
+        raise OutOfTime
     symptom = result.symptom
     if symptom and not tester.conditions.recipe.probe.spec.bad_if:
         symptom = replace(symptom, declared=False)
@@ -93,16 +80,3 @@ def _kept_log(space: Workspace, result: Result) -> str | None:
     kept = space.work / "logs" / f"bisect-{fingerprint(text)[:12]}.log"
     write_whole(kept, text)
     return str(kept)
-
-
-def _span_of_commit(tester: Observer, commit: str, span: Span, classify: Classifier) -> Span | None:
-    """Give the commit with its parent, if one run of each says that the change is there."""
-    history = tester.space.history
-    parents = history.parents(commit)
-    inside = history.contains(span.newer, commit) and not history.contains(span.older, commit)
-    if len(parents) != 1 or not inside:
-        return None
-    narrow = replace(span, older=parents[0], newer=commit)
-    if not classify(tester.observe(narrow.bad, clean=True)).symptom.declared:
-        return None
-    return narrow if classify(tester.observe(narrow.good, clean=True)).symptom.passed else None

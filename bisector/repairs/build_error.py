@@ -22,9 +22,13 @@ class BuildError:
     name: str = ""
 
 
+def quoted_name(error: str) -> str:
+    return match[1] if (match := _QUOTED_NAME.search(error)) else ""
+
+
 def locate_error(history: Repository, commit: str, failure: Symptom) -> BuildError:
     text = failure.detail.partition("` exited with ")[2].partition(": ")[2] or failure.detail
-    name = match[1] if (match := _QUOTED_NAME.search(text)) else ""
+    name = quoted_name(text)
     for path, number in _PLACE.findall(text):
         if file := file_in_tree(history, commit, path):
             lines = (history.text(commit, file) or "").split("\n")

@@ -48,9 +48,12 @@ def later_fixes(clone: Clone, commit: str, error: BuildError) -> Iterator[Repair
     yield from _ranked(clone, _related(clone, nearest, error), error, reverts=False)
 
 
-def reverts(clone: Clone, commit: str, older_end: str, error: BuildError) -> Iterator[Repair]:
-    """Yield reverts of parts of the range's commits that may have broken the build."""
-    nearest = clone.git("rev-list", "--no-merges", commit, f"^{older_end}").split()
+def reverts(
+    clone: Clone, commit: str, older_end: str | None, error: BuildError
+) -> Iterator[Repair]:
+    """Yield reverts of parts of the commits since `older_end` that may have broken the build."""
+    limit = f"^{older_end}" if older_end else f"--max-count={_MOST_SEARCHED}"
+    nearest = clone.git("rev-list", "--no-merges", limit, commit).split()
     yield from _ranked(clone, _related(clone, nearest, error), error, reverts=True)
 
 

@@ -10,7 +10,7 @@ from bisector.building.store import Build
 from bisector.history import Clone
 from bisector.model import Symptom
 from bisector.repairs import candidates
-from bisector.repairs.build_error import BuildError, locate_error
+from bisector.repairs.build_error import BuildError, locate_error, quoted_name
 from bisector.text import short
 from bisector.workspace.workspace import Workspace
 
@@ -18,6 +18,8 @@ _MOST_FAILED_BUILDS = 4
 """Patches that leave the error as it is may cost this many builds in one search."""
 _MOST_FIXES_TRIED = 3
 """For one error. That leaves a build for a revert."""
+_MOST_REVERTS_TRIED = 2
+"""In place of a fix, to see whether the fix brought the fault."""
 _MOST_ERRORS = 4
 """So many errors in a row are repaired at one commit."""
 
@@ -53,7 +55,7 @@ class Repairer:
         if not (builds.may_repair and isinstance(clone, Clone) and build and build.failure):
             return False
         clone.follow_branches()
-        applied = builds.repairs_of(commit)
+        applied = builds.build_repairs(commit)
         # Repairs that were only guessed may be the very cause of the failure.
         if applied and self.builds_unrepaired(commit):
             return True
@@ -68,6 +70,13 @@ class Repairer:
             return False
         self._builds.keep_repairs(commit, ())
         return True
+
+    def reverts_instead_of(self, fix: Repair, commit: str) -> Iterator[Repair]:
+        """Yield reverts of the commits that may have made this fix necessary."""
+        clone = self._builds.history
+        assert isinstance(clone, Clone)
+        error = BuildError(fix.error, fix.file, line=fix.line, name=quoted_name(fix.error))
+        return islice(candidates.reverts(clone, commit, None, error), _MOST_REVERTS_TRIED)
 
     def _cure(
         self, clone: Clone, task: _Task, applied: Sequence[Repair], failure: Symptom

@@ -4,6 +4,8 @@ from dataclasses import replace
 from functools import partial
 from typing import assert_never
 
+from bisector.bisecting.checks.one_project import START
+from bisector.bisecting.question import GoodEnd, Question
 from bisector.errors import InputError
 from bisector.model import Kind, Observation, Progress, Status
 from bisector.recipe import Recipe
@@ -16,9 +18,8 @@ from bisector.search.matching import FailurePattern
 from bisector.search.retest import Retest
 from bisector.session import Options
 from bisector.session.answering import answer
-from bisector.session.guilty_project import past_the_followers
 from bisector.span import Span
-from bisector.testing.conditions import Conditions, GoodEnd, Question
+from bisector.testing.conditions import Conditions
 from bisector.testing.observer import Observer
 from bisector.testing.probe_runner import ProbeRunner
 from bisector.testing.revisions import resolve, tip_of
@@ -113,7 +114,7 @@ class _ClaimCheck:
         self._has_a_report = has_a_report
         self._history = space.history
         self._runner = ProbeRunner(space, space.recipe)
-        self._check_question: Question | None = None
+        self._check_conditions: Conditions | None = None
         self._tip = tip_of(space.recipe, space.history)
         self._survey = Survey(space, self._runner, claim, self._tip)
 
@@ -128,7 +129,7 @@ class _ClaimCheck:
         keep_ending(self._space, last)
         if last.status is Status.NOT_REPRODUCED:
             return replace(ending, wrong_steps=self._called_bad_but_passing(last))
-        if last.project or not last.symptom or not last.edge("bad"):
+        if _is_about_other_projects(last) or not last.symptom or not last.edge("bad"):
             return ending
         if not ending.culprit and last.symptom.kind is Kind.BUILD_FAILED:
             return ending
@@ -166,10 +167,9 @@ class _ClaimCheck:
     def _retest_others(self, ending: Reproduction, result: Result) -> Reproduction:
         """Look for the fault at the tip, and where the report's verdicts seem wrong."""
         metric = self._space.recipe.probe.spec.metric
-        question = self._survey.question or self._check_question
-        assert question
-        good = question.span.good if question.good_end is GoodEnd.TRUSTED else None
-        tester = Observer(self._space, question.conditions, good=good, among=result.bounds)
+        conditions = self._survey.conditions or self._check_conditions
+        assert conditions
+        tester = Observer(self._space, conditions, among=result.bounds)
         observe = partial(tester.observe, clean=True)
         good_edge, bad_edge = result.edge("good"), result.edge("bad")
         assert bad_edge and result.symptom
@@ -184,7 +184,7 @@ class _ClaimCheck:
         )
         wrong_steps = []
         for commit, said in self._doubtful_verdicts(ending):
-            if obstacle(question.conditions.builds, commit):
+            if obstacle(conditions.builds, commit):
                 continue
             fails = retest.test(partial(observe, commit)).has_fault
             if fails is not None and fails != (said == "bad"):
@@ -225,6 +225,13 @@ class _ClaimCheck:
             raise InputError(f"{short(claimed)} has no parent here, so there is nothing to compare")
         check = self._compare_with_parents(claimed, parents)
         ending = replace(ending, check=check)
+        if _is_about_other_projects(check):
+            return replace(
+                ending,
+                status="refuted" if check.culprit else "inconclusive",
+                reason="another project of the stack moved together with the claimed commit",
+                search=check,
+            )
         symptom = check.symptom
         if symptom and symptom.kind is Kind.BUILD_FAILED and not self._claims_a_broken_build(check):
             return replace(ending, reason=f"the claim cannot be tested: {symptom}")
@@ -235,7 +242,7 @@ class _ClaimCheck:
         ]
         match check.status:
             case Status.FOUND:
-                return self._only_it_fails(ending, check, claimed)
+                return self._only_it_fails(ending, claimed)
             case _ if failing_parents:
                 return self._a_parent_fails(ending, failing_parents[0])
             case Status.NOT_REPRODUCED:
@@ -259,9 +266,8 @@ class _ClaimCheck:
         for commit in (*parents, claimed):
             space.built(builds, commit, clean=True)
         span = Span(parents[0], claimed)
-        question = Question(conditions, span, GoodEnd.UNPROVEN, parents=tuple(parents))
-        self._check_question = question
-        check = answer(space, question)
+        self._check_conditions = conditions
+        check = answer(conditions, Question(span, GoodEnd.UNPROVEN, parents=tuple(parents)))
         if check.symptom and looks_like_set_up(check.symptom) and check.status is Status.NO_GOOD:
             raise set_up_fault(Observation(check.symptom), space.recipe.probe)
         return check
@@ -276,17 +282,7 @@ class _ClaimCheck:
         goods = filter(None, [good, self._survey.from_recipe("good")])
         return next((each for each in goods if not self._history.contains(each, claimed)), None)
 
-    def _only_it_fails(self, ending: Reproduction, check: Result, claimed: str) -> Reproduction:
-        """Confirm the claim, unless another project of the stack is to blame."""
-        assert self._check_question
-        search = past_the_followers(self._space, self._check_question, check)
-        if search.project or not search.culprit:
-            return replace(
-                ending,
-                status="refuted" if search.culprit else "inconclusive",
-                reason="another project of the stack moved together with the claimed commit",
-                search=search,
-            )
+    def _only_it_fails(self, ending: Reproduction, claimed: str) -> Reproduction:
         bad = self._claim.bad
         is_stated = "bad" not in self._claim.guessed
         if bad and is_stated and not self._history.contains(bad, claimed):
@@ -330,9 +326,9 @@ class _ClaimCheck:
     def _claims_a_broken_build(self, check: Result) -> bool:
         """Return whether the failed build is the claimed fault. It is if the bad end has it too."""
         bad = self._claim.bad
-        if not bad or bad == check.bad or not self._check_question:
+        if not bad or bad == check.bad or not self._check_conditions:
             return False
-        failure = self._space.built(self._check_question.conditions.builds, bad, clean=True).failure
+        failure = self._space.built(self._check_conditions.builds, bad, clean=True).failure
         if not (failure and check.culprit and check.symptom):
             return False
         return FailurePattern(check.symptom.signature).matches(failure.signature)
@@ -346,6 +342,10 @@ def _after_the_search(ending: Reproduction, search: Result, bad: str) -> Reprodu
     if ending.first_bad == ending.claimed:  # a rare fault, which the first runs missed
         return replace(ending, status="confirmed", reason="it fails, though rarely")
     return replace(ending, status="refuted", reason=f"it passes, and {short(bad)} fails")
+
+
+def _is_about_other_projects(result: Result) -> bool:
+    return result.project is not None or START in (result.good, result.bad)
 
 
 def _with_note(ending: Reproduction, note: str) -> Reproduction:

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from bisector.bisecting.question import Question
 from bisector.errors import InputError
 from bisector.model import Status
 from bisector.reproducing.claim import Claim
 from bisector.reproducing.trial import Trials
 from bisector.result import Result
 from bisector.session.answering import answer, answer_without_a_good_end
-from bisector.session.guilty_project import past_the_followers
+from bisector.session.stored_bisection import builds_of
 from bisector.span import Span
-from bisector.testing.conditions import Conditions, GoodEnd, Question, question_for
+from bisector.testing.conditions import Conditions
 from bisector.testing.probe_runner import ProbeRunner
 from bisector.testing.revisions import resolve
 from bisector.text import short
@@ -44,8 +45,8 @@ class Survey:
         self._last_resorts = list(dict.fromkeys(filter(None, [self.from_recipe("bad"), tip])))
         newest = claim.bad or next(iter(self._named), tip)
         self.trials = Trials(space, runner, next(iter(self.older_than(newest)), newest), newest)
-        self.question: Question | None = None
-        """That of the result that was returned last."""
+        self.conditions: Conditions | None = None
+        """Those of the result that was returned last."""
 
     def search(self) -> Result | None:
         """Find a revision that fails, and bisect. Return None if none gave a verdict."""
@@ -180,17 +181,14 @@ class Survey:
         return None
 
     def _bisect(self, span: Span) -> Result:
-        space = self._space
-        self.question = question_for(Conditions(self._runner, space.builds), span)
-        return past_the_followers(space, self.question, answer(space, self.question))
+        self.conditions = Conditions(self._runner, self._space.builds).for_span(span)
+        return answer(self.conditions, Question(span))
 
     def _look_back_from(self, bad: str) -> Result:
-        space = self._space
-        result = answer_without_a_good_end(space, Conditions(self._runner, space.builds), bad)
-        span = result.span
-        conditions = Conditions(self._runner, space.builds.for_range(span.older, span.newer))
-        self.question = Question(conditions, span, GoodEnd.UNPROVEN)
-        return past_the_followers(space, self.question, result)
+        builds = self._space.builds
+        result = answer_without_a_good_end(Conditions(self._runner, builds), bad)
+        self.conditions = Conditions(self._runner, builds_of(self._space, result) or builds)
+        return result
 
     def from_recipe(self, end: str) -> str | None:
         """Resolve the `good` or `bad` of a flag or of the recipe."""

@@ -1,13 +1,12 @@
 """One bisection, as the user asks for it."""
 
-from bisector.building.stack import SearchAxis
+from bisector.bisecting.question import Question
 from bisector.model import Progress
 from bisector.recipe import Recipe
 from bisector.result import Result
-from bisector.session.answering import answer, answer_without_a_good_end
-from bisector.session.guilty_project import find_guilty_project, past_the_followers
-from bisector.span import Span, older_and_newer
-from bisector.testing.conditions import Conditions, Question, question_for
+from bisector.session.answering import answer, answer_for_a_stack, answer_without_a_good_end
+from bisector.span import Span
+from bisector.testing.conditions import Conditions
 from bisector.testing.imported import read_imported
 from bisector.testing.probe_runner import ProbeRunner
 from bisector.testing.revisions import resolve_ends
@@ -42,30 +41,21 @@ def bisect(
 
 
 def _imported_ends(space: Workspace, newer: str) -> tuple[str | None, str]:
-    """Take the ends that the user has not given from an imported bisection, if there is one."""
+    """Take the ends that the user has not given from an imported bisection, if it still holds."""
     recipe = space.recipe
     imported = read_imported(space.work, recipe.probe.name, space.options.find)
     if imported is None or imported.good is None or imported.bad is None:
         return None, newer
     good, bad = (space.history.resolve(end, "import") for end in (imported.good, imported.bad))
-    if recipe.setting("bad")[0] is not None and newer != bad:
-        return None, newer
-    return good, bad
+    tip_has_not_moved = recipe.setting("bad")[0] is None and newer == imported.tip
+    return (good, bad) if newer == bad or tip_has_not_moved else (None, newer)
 
 
 def _search(space: Workspace, older: str | None, newer: str) -> Result:
-    stack = space.builder.stack
     conditions = Conditions(ProbeRunner(space, space.recipe), space.builds)
     span = Span(older or newer, newer, space.options.find_fix)
-    if stack.moved:
-        first, last = older_and_newer("good", "bad", find_fix=span.find_fix)
-        before = stack.revisions(span.older, SearchAxis(), first)
-        after = stack.revisions(span.newer, SearchAxis(), last)
-        return find_guilty_project(space, Question(conditions, span), before, after)
+    if space.builder.stack.moved:
+        return answer_for_a_stack(conditions, span)
     if older is None:
-        question = Question(conditions, span)
-        result = answer_without_a_good_end(space, conditions, newer)
-    else:
-        question = question_for(conditions, span)
-        result = answer(space, question)
-    return past_the_followers(space, question, result)
+        return answer_without_a_good_end(conditions, newer)
+    return answer(conditions.for_span(span), Question(span))

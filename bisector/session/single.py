@@ -8,7 +8,7 @@ from bisector.repairs.repairer import Repairer
 from bisector.result import Outcome
 from bisector.testing.conditions import Conditions
 from bisector.testing.empty_passes import DRIVER_UNUSED, has_a_driver, passed_without_the_driver
-from bisector.testing.journal_reader import marks_key
+from bisector.testing.marks import Marks
 from bisector.testing.observer import Observer
 from bisector.testing.probe_runner import ProbeRunner
 from bisector.testing.revisions import resolve
@@ -77,5 +77,5 @@ def mark(
     """Record a person's verdict for this recipe's probe, or with None take it back."""
     with open_workspace(recipe, options, progress) as space:
         commit = space.history.resolve(revision, "REV")
-        space.journal.mark(marks_key(recipe), commit, verdict)
+        Marks(space, recipe).record(commit, verdict)
         return commit

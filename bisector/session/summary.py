@@ -3,8 +3,8 @@
 import json
 import re
 from dataclasses import replace
-from pathlib import Path
 
+from bisector.bisecting.gate import Answer
 from bisector.building.builds import Builds
 from bisector.building.repairs import Repair
 from bisector.model import (
@@ -22,24 +22,26 @@ from bisector.result import OtherFailure, Result, Step, UsedRepair, UsedToolchai
 from bisector.search import Conclusion
 from bisector.session.next_command import next_command
 from bisector.session.repeat_command import repeat_command
-from bisector.session.search_run import SearchRun
 from bisector.session.unbuildable_ends import unbuildable_ends
 from bisector.testing import empty_passes
+from bisector.testing.git_history import LOG
 from bisector.testing.printed_output import goes_by_exit_status, printed_difference
+from bisector.testing.real_tester import RealTester
 from bisector.text import short
 
 
-def summarise(run: SearchRun, conclusion: Conclusion) -> Result:
-    space, span, builds = run.space, run.question.span, run.builds
-    conditions = run.question.conditions
-    tested = best_builds(build for build in run.evidence() if build.observations)
+def summarise(answer: Answer) -> Result:
+    tester, conclusion, span = answer.tester, answer.conclusion, answer.span
+    assert isinstance(tester, RealTester)
+    space, conditions, builds = tester.space, tester.conditions, tester.builds
+    tested = best_builds(build for build in tester.evidence() if build.observations)
     commits = builds.history.describe({*tested, *conclusion.candidates})
     steps = [
         _step(commits[commit], build, conclusion)
         for commit, build in tested.items()
         if commit in conclusion.verdicts or build.clean
     ]
-    log = space.work / "bisect.log"
+    log = space.work / LOG
     result = Result(
         conclusion.status,
         span.good,
@@ -53,6 +55,7 @@ def summarise(run: SearchRun, conclusion: Conclusion) -> Result:
         notes=conclusion.notes,
         steps=tuple(steps),
         bounds=conclusion.bounds,
+        checks=answer.checks,
         other_failures=_other_failures(list(tested.values()), conclusion),
         builds=space.builder.made,
         runs=space.runs,
@@ -63,8 +66,8 @@ def summarise(run: SearchRun, conclusion: Conclusion) -> Result:
         toolchains=_toolchains(builds, [step.commit.hash for step in steps if not step.marked]),
         repairs=_repairs(builds, [step.commit.hash for step in steps if not step.marked]),
     )
-    notes = [*result.notes, *unbuildable_ends(run, tested)]
-    notes += [*_hints(result, conditions.recipe.probe), *_differences(result, builds)]
+    notes = [*result.notes, *unbuildable_ends(tester, tested)]
+    notes += [*_hints(result, conditions.recipe.probe), *_differing_facts(result)]
     result = replace(result, notes=tuple(notes))
     if bad := result.edge("bad"):
         result = replace(
@@ -173,42 +176,22 @@ def _repairs(builds: Builds, commits: list[str]) -> tuple[UsedRepair, ...]:
             when["contains"] = {repair.file: re.escape(repair.line)}
         patch = str(builds.builder.repairs.path(repair))
         era = json.dumps({"when": when, "patches": [patch]})
-        used.append(
-            UsedRepair(repair.commit, repair.reverts, repair.error, patch, era, tuple(built))
-        )
+        about = repair.commit, repair.reverts, repair.error
+        used.append(UsedRepair(*about, patch, era, tuple(built), repair.carried))
     return tuple(used)
 
 
-def _differences(result: Result, builds: Builds) -> list[str]:
-    """Say what else differs between the two sides: facts of the device, and the recipe's doing."""
+def _differing_facts(result: Result) -> list[str]:
+    """Say what the probe noted differently about the device on the two sides."""
     good, bad = result.edge("good"), result.edge("bad")
     if not (good and bad and result.status.names_commits):
         return []
     before, after = good.example.facts, bad.example.facts
-    notes = [
+    return [
         f"{name} is {before[name]} on the good side and {after[name]} on the bad side."
         for name in sorted(before.keys() & after.keys())
         if before[name] != after[name]
     ]
-    stored = [build for commit in result.bounds if (build := builds.find(commit, clean=False))]
-    eras = {
-        tuple(
-            part.plan.settings.key_without_tools for part in builds.targets.parts(commit).values()
-        )
-        for commit in result.bounds
-    }
-    if len(eras) > 1:
-        notes.append("The recipe's era changes exactly here, so the recipe may be the cause.")
-    repairs = {Path(repair.patch).name for repair in result.repairs}
-    if len({tuple(name for name in build.patches if name not in repairs) for build in stored}) > 1:
-        notes.append(
-            "The recipe's set of patches changes exactly here, so the recipe may be the cause."
-        )
-    if len({tuple(each.path for each in build.missing_submodules) for build in stored}) > 1:
-        notes.append(
-            "One side lacks a submodule that could not be fetched, which may be the cause."
-        )
-    return notes
 
 
 def _with_shortfall(result: Result, shortfall: str | None) -> Result:

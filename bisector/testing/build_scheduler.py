@@ -11,18 +11,19 @@ from bisector.testing.observer import Observer
 class BuildScheduler:
     """Builds run on the workers while probes run here, one at a time."""
 
-    def __init__(self, tester: Observer, search: Search) -> None:
+    def __init__(self, tester: Observer) -> None:
         self._tester = tester
         self._space = tester.space
         self._builds = tester.conditions.builds
-        self._search = search
         self._timed = tester.conditions.recipe.probe.spec.metric is not None
         self._arrived: list[tuple[str, bool]] = []
         """The commit of each new build that has not been probed, and whether it is clean."""
         self._pool: BuildPool | None = None
         """It is started when the first build is missing."""
 
-    def instead_of(self, test: Test, evidence: Sequence[BuildRuns], costs: Costs) -> Test | None:
+    def instead_of(
+        self, test: Test, search: Search, evidence: Sequence[BuildRuns], costs: Costs
+    ) -> Test | None:
         """Give a test that needs no build, or None once a build has ended or a while has passed."""
         wanted = (test.commits[0], test.clean)
         ready = self._builds.find(test.commits[0], clean=test.clean) is not None
@@ -33,7 +34,7 @@ class BuildScheduler:
             return test
         if self._collect(pool):
             return None
-        forecast = self._search.forecast(evidence, costs)
+        forecast = search.forecast(evidence, costs)
         self._arrived = [build for build in self._arrived if forecast.matters(*build)]
         if ready and not forecast.ends_known:
             return test

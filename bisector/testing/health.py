@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from bisector.bisecting.tester import OutdatedRuns
 from bisector.errors import SetupError
 from bisector.model import Event, Kind, Observation, Symptom
 from bisector.probing.device import boot
@@ -33,10 +34,6 @@ _SECONDS_FOR_AN_OUTAGE = 120
 
 class WedgedError(SetupError):
     """A build that used to pass fails, and nothing here could cure that."""
-
-
-class OutdatedRuns(SetupError):
-    """A build that passed in an earlier invocation fails, and nothing says that the device does."""
 
 
 class KnownGoodBuild(NamedTuple):

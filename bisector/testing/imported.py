@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from bisector.bisecting.question import Question
 from bisector.model import Verdict
 from bisector.search import Graph
 from bisector.storage import read_record, write_record
-from bisector.testing.conditions import Question
+from bisector.testing.conditions import Conditions
 from bisector.text import counted
-from bisector.workspace.workspace import Workspace
 
 FORMAT = 1
 _FILE = "imported.json"
@@ -30,6 +30,8 @@ class ImportedVerdicts:
     good: str | None
     bad: str | None
     verdicts: Mapping[str, Verdict]
+    tip: str | None = None
+    """The branch's tip when they were imported. The ends hold only while it stays there."""
 
 
 def keep_imported(work: Path, imported: ImportedVerdicts) -> None:
@@ -43,10 +45,10 @@ def read_imported(work: Path, probe: str, find: str) -> ImportedVerdicts | None:
     return imported if imported and (imported.probe, imported.find) == (probe, find) else None
 
 
-def imported_weights(space: Workspace, question: Question, graph: Graph) -> dict[str, float]:
+def imported_weights(conditions: Conditions, question: Question, graph: Graph) -> dict[str, float]:
     """Weigh the commits by the imported verdicts. There are no weights if those say nothing."""
-    span = question.span
-    imported = read_imported(space.work, question.conditions.recipe.probe.name, span.find)
+    space, span = conditions.runner.space, question.span
+    imported = read_imported(space.work, conditions.recipe.probe.name, span.find)
     if imported is None or question.classify:
         return {}
     inside = {

@@ -3,31 +3,24 @@
 from collections.abc import Container
 from statistics import mean, median
 
+from bisector.bisecting.question import Classifier, Question
 from bisector.building.store import Build
 from bisector.model import BuildRuns, Observation
-from bisector.recipe import Recipe
 from bisector.search import Costs, Graph
-from bisector.suites.names import normalised_name
-from bisector.testing.conditions import Classifier, Conditions
-from bisector.text import fingerprint
-from bisector.workspace.journal import Journal
+from bisector.testing.conditions import Conditions
+from bisector.testing.marks import Marks
 
 _OVERHEAD = 0.01
 """Seconds that the harness adds to a run, so that no run is free."""
 
 
-def marks_key(recipe: Recipe) -> str:
-    """Make the key of a probe's marks, which outlive changes to its files and its timeout."""
-    probe = recipe.probe
-    test = [normalised_name(probe.selection.test)] if probe.selection.test else []
-    return fingerprint(probe.name, probe.spec.command, *test)
-
-
 class JournalReader:
     """The recorded runs that were made under some conditions."""
 
-    def __init__(self, journal: Journal, conditions: Conditions) -> None:
-        self._journal = journal
+    def __init__(self, conditions: Conditions) -> None:
+        self._space = conditions.runner.space
+        self._journal = self._space.journal
+        self._marks = Marks(self._space, conditions.recipe)
         self._conditions = conditions
         self._builds = conditions.builds
 
@@ -51,21 +44,16 @@ class JournalReader:
         )
         return max(seconds, default=None)
 
-    def evidence(self, graph: Graph, classify: Classifier | None) -> list[BuildRuns]:
+    def evidence(self, graph: Graph, question: Question) -> list[BuildRuns]:
         """List all that is known of the commits. A mark replaces a build, but not at an end."""
-        marks = {
-            commit: verdict
-            for commit, verdict in sorted(
-                self._journal.marks(marks_key(self._conditions.recipe)).items()
-            )
-            if commit in graph.index and commit not in (graph.names[0], graph.names[-1])
-        }
+        marks = self._marks.evidence(graph, question)
+        marked = {mark.commit for mark in marks}
         tested = [
-            self._build_runs(commit, build, classify)
+            self._build_runs(commit, build, question.classify)
             for commit, build in self._builds.stored(graph.index)
-            if commit not in marks
+            if commit not in marked
         ]
-        return tested + [BuildRuns.marked(commit, verdict) for commit, verdict in marks.items()]
+        return tested + marks
 
     def costs(self, graph: Graph, evidence: list[BuildRuns]) -> Costs:
         """Estimate the seconds of the next build, an incremental one, and of a run that passes."""
@@ -80,11 +68,19 @@ class JournalReader:
 
     def _build_runs(self, commit: str, build: Build, classify: Classifier | None) -> BuildRuns:
         if build.failure:
-            failure = Observation(build.failure, build.seconds, log=build.log)
+            sitting = self._space.sitting if self._space.builder.is_new(build) else ""
+            failure = Observation(build.failure, build.seconds, sitting=sitting, log=build.log)
             return BuildRuns(commit, build.clean, f"{build.key} {build.clean}", (failure,))
-        runs = self.runs(commit, build)
+        key = self.key(commit, build)
+        runs = self._journal.under(key)
         if classify:
             runs = tuple(map(classify, runs))
-        # The search counts on a key's runs only ever being added to, so a drop makes a new key.
-        key = f"{self.key(commit, build)} {self._journal.drops}"
-        return BuildRuns(commit, build.clean, key, runs)
+        return BuildRuns(
+            commit,
+            build.clean,
+            # The search counts on a key's runs only ever being added to, so a drop makes a new key.
+            f"{key} {self._journal.drops}",
+            runs,
+            imported=build.imported,
+            harmful=self._journal.incidents(key) > 1,
+        )

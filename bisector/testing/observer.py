@@ -3,11 +3,12 @@
 from collections.abc import Container
 from functools import partial
 
+from bisector.bisecting.tester import OutdatedRuns
 from bisector.building.store import Build
 from bisector.errors import SetupError
 from bisector.model import Kind, Observation, Symptom
 from bisector.testing.conditions import Conditions
-from bisector.testing.health import Health, KnownGoodBuild, OutdatedRuns
+from bisector.testing.health import Health, KnownGoodBuild
 from bisector.testing.journal_reader import JournalReader
 from bisector.testing.set_up_faults import looks_like_set_up, set_up_fault
 from bisector.text import short
@@ -37,7 +38,7 @@ class Observer:
         """
         self.space = space
         self.conditions = conditions
-        self.reader = JournalReader(space.journal, conditions)
+        self.reader = JournalReader(conditions)
         self.health = Health(space)
         self._good = good
         self._ends = ends

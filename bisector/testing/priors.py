@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from bisector.bisecting.question import Question
 from bisector.building.reads import commit_weights
 from bisector.history import Repository
 from bisector.model import BuildRuns, Kind, Observation
@@ -10,9 +11,8 @@ from bisector.probing.crash_frames import crash_frames
 from bisector.search import Graph
 from bisector.search.matching import NO_VERDICT
 from bisector.testing.clues import Clue, clue_factors, find_clues, probe_words, words_of
-from bisector.testing.conditions import Question
+from bisector.testing.conditions import Conditions
 from bisector.testing.imported import imported_weights
-from bisector.workspace.workspace import Workspace
 
 _MOST_WEIGHED = 20_000
 """Listing the files of more commits than this takes longer than the build that it could save."""
@@ -24,17 +24,18 @@ _QUICK_RUN = 5.0
 class Priors:
     """Weighs the commits once, when both ends have shown what they have to show."""
 
-    def __init__(self, space: Workspace, question: Question, graph: Graph) -> None:
-        self._space = space
+    def __init__(self, conditions: Conditions, question: Question, graph: Graph) -> None:
+        self._conditions = conditions
+        self._space = conditions.runner.space
         self._question = question
-        self._imported = imported_weights(space, question, graph)
+        self._imported = imported_weights(conditions, question, graph)
         self._commits = graph.names[graph.first :]
         self._is_done = not 1 < len(self._commits) <= _MOST_WEIGHED
         self._clues: list[Clue] = []
 
     def weights(self, evidence: Sequence[BuildRuns]) -> dict[str, float] | None:
         """Give each commit's weight, the first time that this can be done."""
-        span, builds = self._question.span, self._question.conditions.builds
+        span, builds = self._question.span, self._conditions.builds
         if self._imported:  # Verdicts say more than any clue.
             weights, self._imported, self._is_done = self._imported, {}, True
             return weights
@@ -75,7 +76,7 @@ class Priors:
     def _crash_frames(self, crash: Observation) -> list[str]:
         """Run the bad end once more for its frames, if a build that it may save costs more."""
         space, bad = self._space, self._question.span.bad
-        runner, builds = self._question.conditions.runner, self._question.conditions.builds
+        runner, builds = self._conditions.runner, self._conditions.builds
         build = builds.find(bad, clean=False)
         is_new = crash.sitting == space.sitting
         if space.host or not is_new or not build or crash.seconds > max(build.seconds, _QUICK_RUN):
@@ -85,7 +86,7 @@ class Priors:
         return crash_frames(prober, attempt, prefix, space.work / "cache" / "frames")
 
     def _find_clues(self, failure: Observation | None, changes: dict[str, list[str]]) -> list[Clue]:
-        conditions = self._question.conditions
+        conditions = self._conditions
         history, probe = conditions.builds.history, conditions.recipe.probe
         if not isinstance(history, Repository):
             return []

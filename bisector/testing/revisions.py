@@ -1,18 +1,11 @@
 """Resolve the two ends of a bisection, and list the commits between them."""
 
-from collections.abc import Iterator
-
 from bisector.errors import InputError
 from bisector.history import History, Releases
 from bisector.recipe import Recipe
 from bisector.search import Graph
 from bisector.span import Span, older_and_newer
 from bisector.text import short
-
-_FIRST_GUESS = 8
-"""The first guess at a good end is this many commits back: most regressions are recent."""
-_WIDENING = 4
-"""Each guess is this many times as far back, which costs two more builds if it is right."""
 
 
 def resolve(recipe: Recipe, history: History, key: str) -> str | None:
@@ -35,20 +28,6 @@ def resolve_ends(recipe: Recipe, history: History, *, find_fix: bool) -> tuple[s
     if old is None and find_fix:
         raise InputError("--find fix needs a commit that shows the fault; give it with --bad")
     return old, new
-
-
-def older_and_older(history: History, new: str) -> Iterator[str]:
-    """Yield guesses at a good end, in widening steps along the first parents, down to the first."""
-    line = history.first_parents(new)
-    if len(line) == 1:
-        raise InputError(
-            f"{short(new)} has no parent in {history.name}, so there is nothing to bisect"
-        )
-    distance = _FIRST_GUESS
-    while distance < len(line) - 1:
-        yield line[distance]
-        distance *= _WIDENING
-    yield line[-1]
 
 
 def graph_between(history: History, span: Span) -> Graph:

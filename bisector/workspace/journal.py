@@ -25,6 +25,10 @@ _FORMATS = [
     CREATE TABLE running (key TEXT, hash TEXT, boot TEXT)
     """,
     stored_tests.TABLE,
+    """
+    ALTER TABLE marks ADD COLUMN files TEXT;
+    ALTER TABLE marks ADD COLUMN search TEXT
+    """,
 ]
 
 
@@ -34,6 +38,17 @@ class UnconfirmedFailure(NamedTuple):
     key: str
     commit: str
     observation: Observation
+
+
+class Mark(NamedTuple):
+    """A person's verdict on a commit."""
+
+    commit: str
+    verdict: Verdict | None
+    files: str | None
+    """Identifies the probe's files when the mark was made."""
+    search: str | None
+    """Identifies the search that first used it."""
 
 
 class StartedRun(NamedTuple):
@@ -84,12 +99,12 @@ class Journal:
         """Keep a run for this invocation only, since it may be the machine's doing."""
         self._read[key] = (*self.under(key), observation)
 
-    def mark(self, probe: str, commit: str, verdict: Verdict | None) -> None:
-        self._database.execute("REPLACE INTO marks VALUES (?, ?, ?)", (probe, commit, verdict))
+    def mark(self, probe: str, mark: Mark) -> None:
+        self._database.execute("REPLACE INTO marks VALUES (?, ?, ?, ?, ?)", (probe, *mark))
 
-    def marks(self, probe: str) -> dict[str, Verdict]:
-        query = "SELECT hash, verdict FROM marks WHERE probe = ? AND verdict NOT NULL"
-        return dict(self._database.execute(query, (probe,)))
+    def marks(self, probe: str) -> list[Mark]:
+        query = "SELECT hash, verdict, files, search FROM marks WHERE probe = ? ORDER BY hash"
+        return [Mark(*row) for row in self._database.execute(query, (probe,))]
 
     def unconfirmed_failures(self, host: str) -> list[UnconfirmedFailure]:
         query = "SELECT key, hash, record FROM doubts JOIN observations USING (id) WHERE host = ?"

@@ -1,0 +1,1 @@
+"""The checks that stand between a proposal and an answer, in the order of `gate.py`."""

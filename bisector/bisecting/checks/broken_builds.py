@@ -1,0 +1,54 @@
+"""A broken build says something about its commit only beside a control.
+
+A download may fail, or a disk fill up. So the parent is built from nothing in the same minute, and
+then the culprit once more. Failures that were not their commits' doing are forgotten.
+"""
+
+from bisector.bisecting.proposal import Finding, Passed, Proposal, SearchOn
+from bisector.model import Kind, Symptom
+from bisector.text import short
+
+
+def broken_builds_have_a_control(proposal: Proposal) -> Finding:
+    failed = [c for c, build in proposal.builds.items() if not build.built and not build.mark]
+    if proposal.is_about(Kind.BUILD_FAILED) and proposal.edges():
+        return _make_the_control(proposal, failed)
+    # An old failure hides a commit, or is an end's. One build shows whether it still comes.
+    rests_on = {*proposal.conclusion.bounds, *proposal.conclusion.candidates}
+    in_the_way = [proposal.builds[commit] for commit in failed if commit in rests_on]
+    sitting = proposal.tester.sitting
+    if not in_the_way or any(build.observations[0].sitting == sitting for build in in_the_way):
+        return None
+    commit = in_the_way[0].commit
+    return None if _failure_now(proposal, commit) else _builds_after_all(proposal, commit, failed)
+
+
+def _make_the_control(proposal: Proposal, failed: list[str]) -> Finding:
+    good = [commit for commit in proposal.side("good") if not proposal.builds[commit].mark]
+    for commit in good[:1]:
+        if failure := _failure_now(proposal, commit):
+            proposal.tester.forget_builds([*failed, commit])
+            reason = (
+                f"{short(commit)} built before, and does not now: {failure.detail}. So the cause "
+                "is no commit, but the machine or the network. Cure that, and run the command again"
+            )
+            return proposal.withdrawn(reason, clears_the_candidates=True)
+    for commit in proposal.side("bad"):
+        if commit in failed and not _failure_now(proposal, commit):
+            return _builds_after_all(proposal, commit, failed)
+    if not good:
+        return None
+    return Passed("The good side was built from nothing just before the bad side failed again.")
+
+
+def _failure_now(proposal: Proposal, commit: str) -> Symptom | None:
+    proposal.require_time()
+    proposal.tester.forget_builds([commit])
+    symptom = proposal.tester.run(commit, clean=True).symptom
+    return symptom if symptom.kind is Kind.BUILD_FAILED else None
+
+
+def _builds_after_all(proposal: Proposal, commit: str, failed: list[str]) -> SearchOn:
+    proposal.note(f"{short(commit)} builds now, so the other failed builds are forgotten too")
+    proposal.tester.forget_builds([other for other in failed if other != commit])
+    return SearchOn()

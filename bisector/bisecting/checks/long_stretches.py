@@ -1,0 +1,89 @@
+"""No shortcut sees less than halving would.
+
+A fault may have been mended, and have come back later. Halving notices that if the fault is gone
+for half of the range. A search that jumped to its answer has not looked there, so it looks now.
+"""
+
+from itertools import pairwise
+from math import log2
+
+from bisector.bisecting.checks.undone import search_from
+from bisector.bisecting.proposal import Finding, Passed, Proposal, SearchOn
+from bisector.model import Kind
+from bisector.text import counted
+
+_LONGEST_SHARE = 1 / 2
+"""Halving leaves no more of the range untested than this, between the culprit and the newer end."""
+_LONGEST_SHARE_AFTER_A_JUMP = 1 / 3
+"""A search that has saved builds spends some of them on a closer look."""
+_MOST_WITHOUT_A_VERDICT = 3
+"""A stretch is left once so many of its commits have given no verdict."""
+
+
+def no_long_stretch_is_untested(proposal: Proposal) -> Finding:
+    if not proposal.edges() or proposal.tester.question.parents:
+        return None
+    line = line_to_the_newer_end(proposal)
+    if len(line) <= 2:
+        return None
+    known = [n for n in range(1, len(line) - 1) if _has_the_change(proposal, line[n])]
+    stretches = (line[start + 1 : end] for start, end in pairwise([0, *known, len(line) - 1]))
+    longest = max(stretches, key=len)
+    tried = [commit for commit in longest if commit in proposal.run.looked_at]
+    if len(longest) > _allowed(proposal) and len(tried) < min(
+        len(longest), _MOST_WITHOUT_A_VERDICT
+    ):
+        later = _best_to_test(proposal, longest, tried)
+        proposal.run.looked_at.add(later)
+        return search_from(proposal, later) or SearchOn()
+    return Passed(
+        "Between it and the newer end, the longest stretch without a verdict has "
+        f"{counted(len(longest), 'commit')}. No tested commit there is without its change."
+    )
+
+
+def line_to_the_newer_end(proposal: Proposal) -> list[str]:
+    """List a line of descent from the first commit that has the change, by first parents."""
+    graph = proposal.graph
+    start = graph.index[proposal.edges()[0].newer]
+    has_it = {start}
+    for n in range(start + 1, len(graph)):
+        if not has_it.isdisjoint(graph.parents(n)):
+            has_it.add(n)
+    line = [graph.new]
+    while line[-1] != start:
+        line.append(next(parent for parent in graph.parents(line[-1]) if parent in has_it))
+    return [graph.names[n] for n in reversed(line)]
+
+
+def _has_the_change(proposal: Proposal, commit: str) -> bool:
+    """Go by what a commit was seen to do. The search also gives verdicts by inference."""
+    build, conclusion = proposal.builds.get(commit), proposal.conclusion
+    if build is None or conclusion.verdicts.get(commit, "skip") == "skip":
+        return False
+    if build.mark or proposal.is_about(Kind.SLOW):
+        return True
+    fails = any(conclusion.shows(run.symptom) for run in build.observations)
+    return fails != proposal.span.find_fix
+
+
+def _allowed(proposal: Proposal) -> float:
+    """Give the length of the longest stretch that may stay untested."""
+    graph = proposal.graph
+    size = len(graph) - graph.first
+    tested = sum(bool(build.observations) and not build.mark for build in proposal.builds.values())
+    has_jumped = tested - 2 < log2(size) - 1
+    return size * (_LONGEST_SHARE_AFTER_A_JUMP if has_jumped else _LONGEST_SHARE)
+
+
+def _best_to_test(proposal: Proposal, stretch: list[str], tried: list[str]) -> str:
+    """Choose a built commit in the stretch's middle half, or else the middle of its widest gap."""
+    quarter = len(stretch) // 4
+    for commit in stretch[quarter : len(stretch) - quarter]:
+        build = proposal.builds.get(commit)
+        is_hidden = proposal.conclusion.verdicts.get(commit) == "skip"
+        if build and build.built and not is_hidden and commit not in tried:
+            return commit
+    places = [-1, *map(stretch.index, tried), len(stretch)]
+    start, end = max(pairwise(places), key=lambda gap: gap[1] - gap[0])
+    return stretch[(start + end) // 2]

@@ -1,0 +1,21 @@
+"""No ending rests on a build that another machine made."""
+
+from bisector.bisecting.proposal import Finding, Passed, Proposal, SearchOn
+from bisector.model import Status
+from bisector.text import short
+
+
+def builds_were_made_here(proposal: Proposal) -> Finding:
+    conclusion = proposal.conclusion
+    if conclusion.status is Status.INCONCLUSIVE:
+        return None
+    rests_on = {*conclusion.bounds, *conclusion.candidates}
+    imported = [c for c, build in proposal.builds.items() if c in rests_on and build.imported]
+    for commit in imported:
+        proposal.note(f"the answer would rest on an imported build of {short(commit)}; building it")
+    if imported:
+        proposal.tester.forget_builds(imported)
+        return SearchOn()
+    if any(proposal.builds[commit].mark for commit in conclusion.bounds):
+        return None
+    return Passed("Both sides were built here, from a new checkout and an empty build directory.")
