@@ -3,14 +3,19 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from bisector.capturing.trace import Blobs, CannotReplay
-from bisector.kernels.source import SPIRV_MAGIC, written_out
+from bisector.kernels.includes import (
+    has_includes,
+    include_folders,
+    with_include_folders,
+    written_out,
+)
+from bisector.kernels.source import SPIRV_MAGIC
 from bisector.recipe.probe_writer import Settings
 
-_INCLUDE_OPTION = re.compile(r'(?<!\S)-I\s*("[^"]*"|\S+)')
-_INCLUDE = re.compile(rb"^[ \t]*#[ \t]*include\b", re.MULTILINE)
 _UNREPLAYABLE = {
     "binary": "its program came from a binary; delete the application's cache of kernels, or turn "
     "that cache off",
@@ -66,7 +71,7 @@ def _units(blobs: Blobs, program: str) -> list[Unit]:
         for folder, name, path, text in filter(None, description["headers"])
     ]
     embedded = {blobs.text(name): text for name, text in filter(None, description["embedded"])}
-    folders = [folder.strip('"') for folder in _INCLUDE_OPTION.findall(options)]
+    folders = include_folders(options)
 
     def find(name: str, quoted: bool, includer: Path) -> tuple[Path, bytes] | None:
         if name in embedded:
@@ -78,13 +83,8 @@ def _units(blobs: Blobs, program: str) -> list[Unit]:
         return None
 
     source = written_out(source, Path("/program"), find)
-    if not _INCLUDE.search(source):
-        return [Unit(source, _INCLUDE_OPTION.sub("", options).strip())]
-
+    if not has_includes(source):
+        return [Unit(source, with_include_folders(options, lambda _: None).strip())]
     # An include that a macro names is still looked for in the application's own folders.
-    def absolute(option: re.Match[str]) -> str:
-        quote = '"' if option[1].startswith('"') else ""
-        path = os.path.join(blobs.text(description["directory"]), option[1].strip('"'))
-        return f"-I {quote}{path}{quote}"
-
-    return [Unit(source, _INCLUDE_OPTION.sub(absolute, options))]
+    absolute = partial(os.path.join, blobs.text(description["directory"]))
+    return [Unit(source, with_include_folders(options, absolute))]

@@ -12,7 +12,7 @@ from bisector.errors import CannotError
 from bisector.evidence.c_arguments import Row, argument_row, c_string
 from bisector.evidence.headers import move_headers
 from bisector.evidence.pair import Pair
-from bisector.kernels.source import with_includes
+from bisector.kernels.includes import with_includes
 from bisector.model import Kind, Symptom
 from bisector.outputs.pages import render
 from bisector.probe_plan import LaunchPlan

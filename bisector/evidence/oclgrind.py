@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from bisector.errors import CannotError
+from bisector.installed.libraries import oclgrind_library
 from bisector.model import Kind
-from bisector.probing.oclgrind import oclgrind_library
 from bisector.probing.prober import Attempt, Prober
 from bisector.probing.reference_runner import installed_driver
 from bisector.process import Limits

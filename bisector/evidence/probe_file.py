@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from bisector.evidence.headers import move_headers
-from bisector.kernels.source import with_includes
+from bisector.kernels.includes import with_includes
 from bisector.probe_plan import ProbePlan
 from bisector.recipe import Probe
 from bisector.recipe.probe_writer import Settings, as_yaml, launch_settings

@@ -15,9 +15,9 @@ from bisector.evidence.cvise import shrink_with_cvise
 from bisector.evidence.oclgrind import own_faults
 from bisector.evidence.pair import AS_WRITTEN, Pair
 from bisector.evidence.sizes import fewer_items, smaller_buffers
+from bisector.kernels.includes import with_includes
 from bisector.kernels.program import Program
 from bisector.kernels.signature import read_program, without_unused_functions
-from bisector.kernels.source import with_includes
 from bisector.model import Event, Kind
 from bisector.probe_plan import LaunchPlan, ProbePlan
 from bisector.recipe import Probe

@@ -14,6 +14,7 @@ from clang.cindex import Cursor, CursorKind, TranslationUnit, TypeKind
 from bisector.kernels.child_call import call_in_child
 from bisector.kernels.cl_types import SCALARS
 from bisector.kernels.clang_types import builtin_name, element_of, is_array, is_kind, struct_layout
+from bisector.kernels.includes import include_folders
 from bisector.kernels.program import Kernel, Parameter, Program
 from bisector.probe_plan import UndefinedName
 
@@ -124,13 +125,13 @@ def _where(error: cindex.Diagnostic) -> str:
 
 def _preprocessor_options(options: str, cwd: Path) -> list[str]:
     """Keep the build options that change what the source says."""
-    joined = re.sub(r"(?<!\S)(-[DUI])\s+", r"\1", options)
+    joined = re.sub(r"(?<!\S)(-[DU])\s+", r"\1", options)
     try:
         words = shlex.split(joined)
     except ValueError:
         words = joined.split()
     kept = [word for word in words if re.match(r"-[DU].|-cl-std=CL\d\.\d$|-cl-fast-rel", word)]
-    return kept + [f"-I{cwd / word[2:]}" for word in words if word.startswith("-I")] + [f"-I{cwd}"]
+    return kept + [f"-I{cwd / folder}" for folder in (*include_folders(options), "")]
 
 
 def _parse(path: Path, source: bytes, arguments: list[str]) -> TranslationUnit | None:

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bisector.installed.libraries import oclgrind_library
 from bisector.model import Kind, Observation
 from bisector.probing.input_choices import CHOICES, LEFT_OUT
 from bisector.probing.isolation import Driver
-from bisector.probing.oclgrind import oclgrind_library
 from bisector.probing.prober import Attempt, Prober, Runner
 from bisector.process import OWNER, Limits
 

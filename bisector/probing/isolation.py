@@ -8,6 +8,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+from bisector.installed.icds import system_drivers
 from bisector.process import System
 
 _LEAKS = ("OCL_ICD_", "OPENCL_LAYER", "OPENCL_VENDOR_PATH", "PYOPENCL_", "LD_DEBUG", "DASK_")
@@ -107,7 +108,7 @@ def loaded_by(scratch: Path, driver: Driver, layer: str | None = None) -> Loaded
                 continue
             # Our driver may load any library itself, another driver included.
             offered = how != "needed" and os.path.basename(parent).startswith("libOpenCL")
-            bypassed = not here and _stem(path) in _system_drivers()
+            bypassed = not here and _stem(path) in _system_stems()
             if (offered and os.path.realpath(parent) != real) or bypassed:
                 foreign.add(path)
     return Loaded(ours, sorted(foreign), everything)
@@ -125,6 +126,5 @@ def _stem(library: str) -> str:
 
 
 @cache
-def _system_drivers() -> set[str]:
-    icds = [icd for icd in Path("/etc/OpenCL/vendors").glob("*.icd") if os.access(icd, os.R_OK)]
-    return {_stem(os.fsdecode(icd.read_bytes()).strip()) for icd in icds}
+def _system_stems() -> set[str]:
+    return set(map(_stem, system_drivers()))

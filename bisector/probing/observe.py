@@ -7,11 +7,15 @@ from tempfile import gettempdir
 
 from bisector.model import Kind, Observation, Symptom
 from bisector.probing.attempt import Attempt
-from bisector.probing.dump import collect
-from bisector.probing.isolation import Loaded
-from bisector.process import Finished
+from bisector.probing.isolation import Driver, Loaded
+from bisector.process import Finished, Limits, run_process
+from bisector.recipe.schema import IrSpec
 from bisector.storage import require_room, stamps
 from bisector.text import plain
+
+_CONVERT_LIMITS = Limits(120, 20_000_000)
+"""Seconds and bytes of output, both ample for disassembling one program."""
+_LONGEST_ERROR = 300
 
 
 def observe(
@@ -37,7 +41,7 @@ def observe(
         log=str(attempt.log),
         library=str(attempt.driver.library) if loaded.ours else None,
         backtrace=backtrace,
-        facts={"ir": collect(attempt.dump, run, scratch, attempt.driver)} if attempt.dump else {},
+        facts={"ir": _ir(attempt.dump, run, scratch, attempt.driver)} if attempt.dump else {},
         loaded=_system_libraries(loaded, work=scratch.parent) if attempt.unattended else {},
     )
 
@@ -46,3 +50,23 @@ def _system_libraries(loaded: Loaded, work: Path) -> dict[str, str]:
     """Return the size and time of each loaded library that is not in the work directory."""
     paths = sorted(path for path in loaded.everything if not path.startswith(str(work)))
     return {path: f"{size} {changed}" for path, size, changed in stamps(paths)}
+
+
+def _ir(spec: IrSpec, run: Finished, scratch: Path, driver: Driver) -> str:
+    """Join the dumped files in the order of their writing, since their names are often hashes."""
+    if spec.files is None:
+        return run.output
+    pattern = spec.files.replace("$OUTPUT_DIR", "output").replace("$XDG_CACHE_HOME", "cache/*")
+    files = filter(Path.is_file, scratch.glob(pattern.lstrip("/")))
+    texts = []
+    for file in sorted(files, key=lambda path: (path.stat().st_mtime_ns, path)):
+        shell = ["/bin/sh", "-c", spec.convert or 'cat "$1"', "sh", str(file)]
+        env = {**driver.system.environ, **driver.env}
+        argv, outer = driver.system.command(shell, env, scratch, scratch)
+        log = scratch / "convert"
+        done = run_process(argv, cwd=scratch, env=outer, log=log, limits=_CONVERT_LIMITS)
+        if done.status == 0:
+            texts.append(done.stdout)
+        else:
+            texts.append(f"`convert` failed: {done.stderr[-_LONGEST_ERROR:]}")
+    return "\n".join(texts)

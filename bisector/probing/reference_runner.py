@@ -1,15 +1,13 @@
 """Give a run its reference: the same probe with other options, or on another driver or device."""
 
-import os
-import re
-import shutil
-import subprocess
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from bisector.comparing.reference import Reference
 from bisector.errors import InputError
+from bisector.installed.icds import library_named_by
+from bisector.installed.libraries import find_library
 from bisector.model import Kind, Observation, Symptom
 from bisector.probing.against import Against, BuildOptions, OtherDriver
 from bisector.probing.isolation import Driver
@@ -24,29 +22,18 @@ def installed_driver(icd: str | Path, env: Mapping[str, str], device: str | None
     name = str(icd)
     if path.suffix == ".icd" or path.is_dir():
         try:
-            name = os.fsdecode(path.read_bytes()).strip().partition("\n")[0].strip("\ufeff\r ")
+            name = library_named_by(path)
         except OSError as error:
             raise InputError(f"{icd}: {error.strerror}; name an .icd file or a library") from None
         path = Path(name)
     from_icd_file = name != str(icd)
     if "/" not in name and (from_icd_file or not path.exists()):
-        path = _on_the_system(name) or path
+        path = find_library(name) or path
     if not path.is_file():
         if not from_icd_file:
             raise InputError(f"{icd}: no such file; name an .icd file or a driver's library")
         return Driver(name, missing=f"{icd} names {name or 'nothing'}, which does not exist")
     return Driver(str(path), path.absolute(), env=env, device=device)
-
-
-def _on_the_system(name: str) -> Path | None:
-    """Look for a library where the dynamic linker would."""
-    folders = os.environ.get("LD_LIBRARY_PATH", "").split(":")
-    ldconfig = shutil.which("ldconfig", path=f"{os.defpath}:/sbin:/usr/sbin")
-    if ldconfig:
-        listing = os.fsdecode(subprocess.run([ldconfig, "-p"], capture_output=True).stdout)
-        folders += map(os.path.dirname, re.findall(r"=> (.+)", listing))
-    paths = (Path(folder, name) for folder in dict.fromkeys(folders) if folder)
-    return next(filter(Path.is_file, paths), None)
 
 
 class ReferenceRunner:

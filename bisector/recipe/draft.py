@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bisector.errors import InputError
+from bisector.installed.icds import library_named_by
 
 
 class _BuildSystem(NamedTuple):
@@ -91,7 +92,7 @@ def write_draft(checkout: Path, output: Path) -> None:
 def _driver(checkout: Path) -> str:
     """Draft the driver and the probe, from the library that an .icd file names."""
     for icd in sorted(filter(Path.is_file, checkout.rglob("*.icd*"))):
-        name = re.search(r"\blib[\w-]+(?=\.so)", icd.read_text(errors="replace"))
+        name = re.search(r"\blib[\w-]+(?=\.so)", library_named_by(icd))
         if name and icd.name.isprintable():
             return _DRIVER_GUESSED.format(library=f"lib/**/{name[0]}.so*", source=icd.name)
     return _DRIVER_UNKNOWN

@@ -7,13 +7,12 @@ from math import prod
 from pathlib import Path
 
 from bisector.errors import InputError
-from bisector.kernels.features import features_used, unconditional
 from bisector.kernels.infer import infer
 from bisector.kernels.numbers import without_units
 from bisector.kernels.piglit_header import read_header
 from bisector.kernels.piglit_plan import piglit_launches, piglit_options
 from bisector.kernels.program import Kernel, Program
-from bisector.kernels.source import kernel_text
+from bisector.kernels.source import features_used, kernel_text, unconditional
 from bisector.probe_plan import LaunchPlan, ProbePlan
 from bisector.recipe.argument_plan import plan_arguments
 from bisector.recipe.contents import extent

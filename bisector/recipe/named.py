@@ -1,4 +1,4 @@
-"""Find the files and variables that a command or a kernel names, since they are part of its key."""
+"""Find the files and variables that a command names, since they are part of its key."""
 
 import glob
 import hashlib
@@ -11,7 +11,6 @@ from contextlib import suppress
 from pathlib import Path
 
 _VARIABLE = re.compile(r"\$(?:\{(\w+)[^}]*\}|(\w+))")
-_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
 _OPERATORS = "();<>|&\n"
 _WRITES_NEXT = ("tee", "touch", "-o", "--output")
 
@@ -86,20 +85,6 @@ def listed_files(patterns: Iterable[str], directory: Path) -> list[Path]:
         for path in (directory / match for match in matches or [pattern]):
             found += filter(Path.is_file, path.rglob("*") if path.is_dir() else [path])
     return sorted(found)
-
-
-def includes_of(kernel: Path, options: str, cwd: Path) -> list[Path]:
-    """The kernel and every file that it includes, as far as `#include` lines tell."""
-    search = [kernel.parent, cwd]
-    with suppress(ValueError):
-        words = shlex.split(re.sub(r"(?<!\S)-I\s+", "-I", options))
-        search += [cwd / word[2:] for word in words if word.startswith("-I")]
-    found = [kernel]
-    for file in found:
-        for name in _INCLUDE.findall(file.read_bytes()):
-            paths = ((folder / os.fsdecode(name)).resolve() for folder in (file.parent, *search))
-            found += [p for p in dict.fromkeys(paths) if p.is_file() and p not in found]
-    return found
 
 
 def digests(files: Iterable[Path]) -> list[str]:

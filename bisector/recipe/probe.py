@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bisector.errors import InputError
+from bisector.kernels.includes import includes_of
 from bisector.probe_plan import ProbePlan
 from bisector.recipe.document import Document, read_document
 from bisector.recipe.fields import suggest, validate
-from bisector.recipe.named import includes_of, listed_files
+from bisector.recipe.named import listed_files
 from bisector.recipe.planning import plan_probe
 from bisector.recipe.probe_flags import with_flags
 from bisector.recipe.probe_schema import ExpectSpec, ProbeSpec

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from bisector.installed.icds import library_named_by
 from bisector.probing.isolation import Driver
 from bisector.recipe import Recipe
 from bisector.recipe.named import expand, variables_in
@@ -28,35 +29,23 @@ def driver_in_prefix(
     installed_driver: Callable[[str | Path, Mapping[str, str], str | None], Driver],
 ) -> Driver:
     """Find the driver's library among the installed files, or the installed driver to use."""
-    driver = _find_driver(recipe, places, identity, of_build, installed_driver)
-    if recipe.spec.driver.overlay:
-        # Its libraries are then in the usual places, and may not suit a program outside.
-        return replace(driver, overlay=places["PREFIX"], search=())
-    return driver
-
-
-def _find_driver(
-    recipe: Recipe,
-    places: Mapping[str, Path],
-    identity: str,
-    of_build: Mapping[str, str],
-    installed_driver: Callable[[str | Path, Mapping[str, str], str | None], Driver],
-) -> Driver:
     spec = recipe.spec.driver
     prefix = places["PREFIX"]
     env = driver_variables(recipe, places, of_build)
-    device = expand(spec.device, recipe.variables) if spec.device else None
+    device = expand(spec.device or "", recipe.variables) or None
+    overlay = prefix if spec.overlay else None
     if spec.icd:
         if not (icd := expand(spec.icd, recipe.variables)):
             recipe.document.fail(
                 ("driver", "icd"), "name the driver: its .icd file, or its library"
             )
         beside = recipe.document.home("driver", "icd") / icd
-        installed = installed_driver(beside if beside.is_file() else icd, env, device or None)
-        return replace(installed, identity=identity, search=(prefix / "lib",))
+        installed = installed_driver(beside if beside.is_file() else icd, env, device)
+        search = () if overlay else (prefix / "lib",)
+        return replace(installed, identity=identity, search=search, overlay=overlay)
     pattern = expand(spec.library or "", {**recipe.variables, **of_build}).removeprefix("$PREFIX/")
     if not pattern:
-        return Driver(identity, env=env)
+        return Driver(identity, env=env, overlay=overlay)
     names = sorted(glob.glob(pattern, root_dir=prefix, recursive=True), key=len)
     found = [prefix / name for name in names if (prefix / name).is_file()]
     if not found:
@@ -73,13 +62,14 @@ def _find_driver(
     library = _named_by_icd(found[0], prefix) if found[0].suffix == ".icd" else found[0]
     if library is None:
         return Driver(identity, missing=f"the library that {found[0]} names is not in {prefix}")
-    search = tuple(dict.fromkeys([library.parent, prefix / "lib"]))
-    return Driver(identity, library, env=env, device=device, search=search)
+    # With an overlay its libraries are in the usual places, and may not suit a program outside.
+    folders = () if overlay else tuple(dict.fromkeys([library.parent, prefix / "lib"]))
+    return Driver(identity, library, env=env, device=device, search=folders, overlay=overlay)
 
 
 def _named_by_icd(icd: Path, prefix: Path) -> Path | None:
     """Find the prefix's own copy of the library that an `.icd` file names, never the system's."""
-    named = Path(os.fsdecode(icd.read_bytes()).strip().partition("\n")[0].strip())
+    named = Path(library_named_by(icd))
     if named.is_absolute():
         paths = [named if named.is_relative_to(prefix) else prefix / named.relative_to("/")]
     else:

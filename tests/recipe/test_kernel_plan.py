@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from bisector import InputError, load_probe
 from bisector.kernels.child_call import call_in_child
 from bisector.kernels.cl_types import layout_of
-from bisector.kernels.features import features_used
 from bisector.kernels.signature import read_kernels, read_program
+from bisector.kernels.source import features_used
 
 PROBE = """\
 version: 1

@@ -16,7 +16,7 @@ from typing import Any
 import pyopencl as cl
 
 from bisector.comparing.numbers import POISON, Array, Mismatch
-from bisector.kernels.source import with_includes
+from bisector.kernels.includes import with_includes
 from bisector.model import Symptom
 from bisector.probe_plan import LaunchPlan, ProbePlan, is_output, output_name
 from bisector.probing.worker.arguments import (

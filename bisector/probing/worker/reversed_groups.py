@@ -7,7 +7,7 @@ often does not show this, because a busy machine runs the groups in the same ord
 from pathlib import Path
 from typing import Any
 
-from bisector.kernels.source import with_includes
+from bisector.kernels.includes import with_includes
 from bisector.probe_plan import ProbePlan
 from bisector.probing.worker.events import ProbeEnded
 from bisector.probing.worker.kit import Kit

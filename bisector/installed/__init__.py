@@ -1,0 +1,1 @@
+"""The ICDs and libraries that are installed on this machine."""

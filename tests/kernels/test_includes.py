@@ -1,0 +1,47 @@
+import pytest
+
+from bisector.kernels.includes import (
+    has_includes,
+    include_folders,
+    includes_of,
+    with_include_folders,
+    with_includes,
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "included"),
+    [
+        ('#include "a.h"', True),
+        ('\ufeff#include "a.h"\r\n', True),
+        ('char *s = 1 == \'"\' ? "/*" : "";\n # include"a.h"', True),
+        ('/*\n#include "a.h"\n*/', False),
+        ('// #include "a.h"', False),
+    ],
+)
+def test_the_key_has_the_headers_that_the_driver_gets(tmp_path, text, included):
+    (header := tmp_path / "a.h").write_text("int from_the_header;")
+    (kernel := tmp_path / "k.cl").write_text(text)
+    assert (header in includes_of(kernel, "", tmp_path)) is included
+    assert (b"from_the_header" in with_includes(kernel)) is included
+
+
+def test_a_header_that_a_macro_names_is_still_an_include():
+    assert has_includes(b"#include NAME")
+    assert not has_includes(b"/*\n#include NAME\n*/")
+
+
+@pytest.mark.parametrize(
+    ("options", "folders", "moved"),
+    [
+        ("-Ia -DX=-Iy -I b", ["a", "b"], "-Inew -DX=-Iy -I new"),
+        ('-I "a b" -w', ["a b"], '-I "new" -w'),
+        ("-I'a b'", ["a b"], "-I'new'"),
+        ('"-Ia b"', ["a b"], '"-Inew"'),
+        ("-Iit's -I", ["it's"], "-Inew -I"),
+        (r"-Ia\ b", ["a b"], "-Inew"),
+    ],
+)
+def test_folders_are_read_and_changed_as_they_are_quoted(options, folders, moved):
+    assert include_folders(options) == folders
+    assert with_include_folders(options, lambda _: "new") == moved
