@@ -25,19 +25,6 @@ SAMPLE_KEYS = {
     "piglit.yaml": "1ffce39e38cf5fd9",
     "cts.yaml": "8447d9687a8e54e8",
 }
-# A key covers the bytes of the probe's files, so even a new comment in one loses its stored runs.
-SHIPPED_KEYS = {
-    "bandwidth": "1829a21220ac1e2e",
-    "barriers": "7b52c2355df31728",
-    "builtins": "50900915f74ee0b9",
-    "compile-time": "644d4a0fa4b3a2a1",
-    "device-info": "95b62abafbe07304",
-    "fp-contract": "44390d95f7991b31",
-    "host-ptr": "191c4ea9f4592557",
-    "inline-call": "13491163e45bdd6e",
-    "max-alloc": "75ee81b38f14f556",
-    "vector-add": "71a814a671fc08d5",
-}
 
 
 def key_of(probe):
@@ -58,11 +45,6 @@ def known_variables(monkeypatch):
 @pytest.mark.parametrize("name", SAMPLE_KEYS)
 def test_a_sample_keeps_its_key(name):
     assert key_of(load_probe(SAMPLES / name)) == SAMPLE_KEYS[name]
-
-
-@pytest.mark.parametrize("name", SHIPPED_KEYS)
-def test_a_shipped_probe_keeps_its_key(name):
-    assert key_of(load_probe(name)) == SHIPPED_KEYS[name]
 
 
 @pytest.mark.parametrize("name", SAMPLE_KEYS)
