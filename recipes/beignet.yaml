@@ -19,22 +19,15 @@ build:
   tools: {LLVM_CONFIG: 'llvm-config>=$LEAST_LLVM,<=$NEWEST_LLVM'}
   requires: [cmake, make, pkg-config, cc, c++]
   toolchains:
-    # GCC 6 and later reject Beignet before May 2016, so Clang 3.8 compiles it, with GCC 7's
-    # library. This LLVM has the old string ABI. The flags are in CXX since CXXFLAGS is ignored.
+    # GCC compiles it, as it did upstream: Clang rejects some commits and miscompiles others. This
+    # LLVM has the old string ABI. That flag is in CXX since Beignet ignores CXXFLAGS.
     - tool: llvm-config
       versions: [3.8]
       conda: [llvmdev 3.8.*, clangdev 3.8.*, gxx_linux-64 7.5.*, sysroot_linux-64 2.17.*, cmake 3.*,
               make, pkg-config, python 2.7.*, libdrm 2.4.96.*, ocl-icd, zlib, ncurses]
       env:
         CC: x86_64-conda-linux-gnu-gcc
-        CXX: >-
-          clang++ -D_GLIBCXX_USE_CXX11_ABI=0 -Qunused-arguments
-          --sysroot=$CONDA_PREFIX/x86_64-conda-linux-gnu/sysroot
-          -isystem $CONDA_PREFIX/x86_64-conda-linux-gnu/include/c++/7.5.0
-          -isystem $CONDA_PREFIX/x86_64-conda-linux-gnu/include/c++/7.5.0/x86_64-conda-linux-gnu
-          -B$CONDA_PREFIX/lib/gcc/x86_64-conda-linux-gnu/7.5.0
-          -L$CONDA_PREFIX/lib/gcc/x86_64-conda-linux-gnu/7.5.0
-          -B$CONDA_PREFIX/x86_64-conda-linux-gnu/bin
+        CXX: x86_64-conda-linux-gnu-g++ -D_GLIBCXX_USE_CXX11_ABI=0
     - tool: llvm-config
       versions: [3.5, 3.6, 3.7]
       debian:
@@ -61,6 +54,20 @@ build:
       bounds: {LEAST_LLVM: 3.5, NEWEST_LLVM: 3.5}
     - when: {older-than: 2014-06-19}
       refuse: Beignet before June 2014 needs an LLVM older than 3.5; give a later --good
+    # Each patch says what it is for. Its pattern has all of its lines, so it applies wherever it is
+    # chosen. A later era's `patches` replace an earlier one's.
+    - when:
+        contains: &union
+          backend/src/ir/immediate.hpp: '^ {6}const Immediate \*immVec\[\];\n {6}void \*p;$'
+      patches: [beignet/array-in-union.patch]
+    - when:
+        contains: &hidden
+          backend/src/llvm/llvm_gen_backend.cpp: >-
+            ^  template <bool isLoad, typename T>\n  void MemoryInstHelper::emitLoadOrStore\(T
+            &I\) \{\n(?s:.*?)^    this->isLoad = isLoad;\n    Type \*scalarType = llvmType;$
+      patches: [beignet/hidden-parameter.patch]
+    - when: {contains: {<<: [*union, *hidden]}}
+      patches: [beignet/array-in-union.patch, beignet/hidden-parameter.patch]
 driver:
   library: lib/beignet/libcl.so
   gpu: intel
@@ -82,4 +89,7 @@ probes:
   precision-assembly:            # needs no GPU: it fails if a * b + c becomes one instruction
     python: beignet/compile.py:keeps_two_roundings
     compile-only: true
-    env: {OCL_OUTPUT_ASM: "1"}
+  emits-code:                    # needs no GPU: a * b + c has its loads, arithmetic and store
+    python: beignet/compile.py:emits_code
+    compile-only: true
+sanity: emits-code

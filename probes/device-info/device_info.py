@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 
 from bisector.comparing.numbers import Mismatch
@@ -17,9 +18,19 @@ DOUBLE_FP_CONFIG IMAGE_SUPPORT IMAGE2D_MAX_WIDTH IMAGE2D_MAX_HEIGHT MAX_SAMPLERS
 PREFERRED_VECTOR_WIDTH_FLOAT PREFERRED_VECTOR_WIDTH_DOUBLE PREFERRED_VECTOR_WIDTH_HALF
 COMPILER_AVAILABLE""".split()  # noqa: SIM905
 KIB, MIB = 1 << 10, 1 << 20
+SOURCE = "kernel void twice(global int *data) { data[get_global_id(0)] *= 2; }"
 
 
 def probe(context: cl.Context, queue: cl.CommandQueue, kit: Kit) -> None:
+    limits(context, queue, kit)
+    if kit.device.compiler_available:
+        data = np.arange(1, 65, dtype=np.int32)
+        buffer = kit.buffer(data)
+        kit.run(kit.build(SOURCE), "twice", data.shape, None, buffer)
+        kit.expect("a kernel from the advertised compiler", kit.read(buffer, np.int32), 2 * data)
+
+
+def limits(context: cl.Context, queue: cl.CommandQueue, kit: Kit) -> None:
     info: dict[str, Any] = {}
     for field in FIELDS:
         with suppress(cl.Error):  # not every version has every field
@@ -40,6 +51,7 @@ def _rules(device: cl.Device, info: dict[str, Any]) -> dict[str, bool]:
     doubles = "cl_khr_fp64" in device.extensions.split()
     rules = {
         "VERSION must start with OpenCL and a number": version is not None,
+        "PROFILE must be full or embedded": device.profile in ("FULL_PROFILE", "EMBEDDED_PROFILE"),
         "MAX_MEM_ALLOC_SIZE must not exceed GLOBAL_MEM_SIZE": 0 < largest <= memory,
         "MAX_MEM_ALLOC_SIZE must fit in ADDRESS_BITS": largest <= 1 << device.address_bits,
         "MAX_COMPUTE_UNITS must be at least 1": device.max_compute_units >= 1,
@@ -64,6 +76,7 @@ def _rules(device: cl.Device, info: dict[str, Any]) -> dict[str, bool]:
         "MAX_PARAMETER_SIZE": 1024 if release >= (1, 1) else 256,
         "MEM_BASE_ADDR_ALIGN": 1024,
     }
+    rules["COMPILER_AVAILABLE must be true in the full profile"] = bool(device.compiler_available)
     if device.image_support:
         minimums |= {"IMAGE2D_MAX_WIDTH": 8192, "IMAGE2D_MAX_HEIGHT": 8192, "MAX_SAMPLERS": 16}
     return rules | {

@@ -1,5 +1,5 @@
 version: 1
-about: Work-item ids survive inlined helpers, against the unoptimised build, over repeated runs
+about: Work-item ids survive inlined helpers, over repeated runs
 kernel: helpers.cl
 global: [96, 8]
 args:
@@ -8,5 +8,4 @@ args:
   mixed: {buffer: uint, count: 768, role: out}
 runs: 20
 expect:
-  options: -cl-opt-disable
   numpy: helpers.py

@@ -12,6 +12,9 @@ from tests.helpers import run_probe, teaching_driver
 
 NAMES = list(shipped_probes())
 ALWAYS = Edit("Always", "compiler.c", "% 5 < 2", "% 5 < 5")
+IDLE = "size[3] = {1, 1, 1}, id[3], mapped = 0;\n    return completed(done);"
+MISSING_BUILT_INS = "#define atomic_inc(p)\\n#define atomic_add(p, n)\\n#define rsqrt sqrt\\n"
+CLEAR_THE_INPUT = "memset(*(char **)arguments[0], 0, 768 * 4), kernel->entry(arguments"
 FAULTS = {
     "vector-add": [CASES["vector-add"].edits[23]],
     "max-alloc": CASES["allocation"].edits.values(),
@@ -49,6 +52,28 @@ def test_fails_on_a_driver_with_its_fault(tmp_path, name):
 def test_fails_on_a_pocl_that_miscompiles(name, flags, monkeypatch):
     monkeypatch.setenv("POCL_EXTRA_BUILD_FLAGS", flags)
     assert run_probe(name).symptom.kind is Kind.WRONG_RESULT
+
+
+@pytest.fixture(scope="module")
+def idle_driver(tmp_path_factory):
+    """It takes groups of any size, builds any source, and reports success without running it."""
+    edits = [
+        Edit("Idle", "kernel.c", "size[3] = {1, 1, 1}, id[3], mapped = 0;", IDLE),
+        Edit("Wide", "kernel.c", "VALUE(size_t, 1)", "VALUE(size_t, 64)"),
+        Edit("Lax", "compiler.c", '"#line 1\\n"', f'"{MISSING_BUILT_INS}#line 1\\n"'),
+    ]
+    return teaching_driver(tmp_path_factory.mktemp("idle") / "driver", *edits)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_fails_on_a_driver_that_computes_nothing(idle_driver, name):
+    assert run_probe(name, idle_driver).symptom.kind is Kind.WRONG_RESULT
+
+
+def test_inline_call_fails_where_every_build_drops_its_loads(tmp_path):
+    drop = Edit("Drop", "kernel.c", "kernel->entry(arguments", CLEAR_THE_INPUT)
+    symptom = run_probe("inline-call", teaching_driver(tmp_path / "driver", drop)).symptom
+    assert symptom.detail.startswith("mixed")
 
 
 def test_max_alloc_finds_a_silent_failure_below_a_refusal(tmp_path):

@@ -56,6 +56,7 @@ def test_beignets_own_compiler_runs_in_a_root_that_is_made_for_it(shared_cache, 
     symptom = cli_json(*test, "--probe", "compile", env=env)[1]["symptom"]
     assert (symptom["kind"], "nonsense" in symptom["detail"]) == ("compile-error", True)
     assert "offers no device" in cli_json(*test)[1]["symptom"]["detail"]
+    assert cli_json(*test, "--probe", "emits-code")[1]["symptom"]["kind"] == "pass"
     assembly = [*test, "--probe", "precision-assembly"]
     assert cli_json(*assembly)[1]["symptom"]["kind"] == "pass"  # 1.3.2 keeps the two apart.
     (tmp_path / "k.cl").write_text("kernel void f(global float *x) { *x = mad(x[1], x[2], x[3]); }")

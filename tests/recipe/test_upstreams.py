@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -136,6 +137,28 @@ def test_the_toolchain(plan, name, day, files, variables, toolchain):
     planner, commit = plan(name, day, files, variables)
     chosen = REFUSED if planner.refusal(commit) else planner.toolchain(commit, ToolchainRule()).name
     assert chosen == toolchain
+
+
+STAND_IN = Path(__file__).parents[2] / "benchmarks" / "beignet_stand_in"
+UNION, BACK_END = "backend/src/ir/immediate.hpp", "backend/src/llvm/llvm_gen_backend.cpp"
+
+
+@pytest.mark.parametrize(
+    ("paths", "parameter", "patches"),
+    [
+        ([UNION], "isLoad", ["array-in-union"]),
+        ([BACK_END], "isLoad", ["hidden-parameter"]),
+        ([BACK_END], "IsLoad", []),
+        ([UNION, BACK_END], "isLoad", ["array-in-union", "hidden-parameter"]),
+    ],
+)
+def test_beignet_gets_the_patches_that_apply(plan, tmp_path, paths, parameter, patches):
+    files = {path: (STAND_IN / path).read_text().replace("isRead", parameter) for path in paths}
+    planner, commit = plan("beignet", "2016-02-14", beignet(2) | files, {})
+    chosen = planner.settings(commit).patches(None)
+    assert [patch.stem for patch in chosen] == patches
+    for patch in chosen:
+        git(tmp_path / "repo", "apply", patch)
 
 
 RENAMED = '"--opencl" "--single-precision-compute"'

@@ -1,0 +1,10 @@
+# A small compiler with Beignet's layout, build flags and entry point. See ../beignet_sanity.py.
+cmake_minimum_required(VERSION 3.5)
+project(OCL)
+set (LIBCL_DRIVER_VERSION_MAJOR 1)
+set (LIBCL_DRIVER_VERSION_MINOR 2)
+include_directories(${CMAKE_BINARY_DIR})
+set(CMAKE_CXX_FLAGS "-std=c++0x -fno-rtti -fPIC")
+set(CMAKE_SHARED_LINKER_FLAGS "${CMAKE_SHARED_LINKER_FLAGS} -Wl,--no-undefined")
+add_subdirectory(backend)
+add_subdirectory(src)

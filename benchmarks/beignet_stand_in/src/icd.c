@@ -1,0 +1,3 @@
+#include <ocl_icd.h>
+
+const struct _cl_icd_dispatch no_functions;
