@@ -68,7 +68,7 @@ def check(
     with watching() as progress:
         result = branch_check.check(loaded, revision, options, progress, base=base)
     if junit:
-        write_whole(junit, junit_xml(result.findings, loaded.name))
+        write_whole(junit, junit_xml(result, loaded.name))
     if markdown:
         write_whole(markdown, result.markdown())
-    flags.finish(result.to_json(), str(result), success=result.passed)
+    flags.finish(result.to_json(), str(result), success=not result.fails("regressions"))

@@ -4,21 +4,23 @@ The caller passes a function that gives runs, so there is no I/O here.
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
 
 from bisector.hunting.outcome import (
+    PASS,
+    Counts,
+    RunOutcome,
     count_outcomes,
     covers,
-    failure_name,
-    failure_pattern,
+    failure_of,
     outcome_of,
+    symptom_of,
 )
-from bisector.hunting.probes import RUN_OVERHEAD
-from bisector.hunting.track import Behaviour
+from bisector.hunting.runs import RUN_OVERHEAD
+from bisector.hunting.track import Behaviour, PendingBisection
 from bisector.model import Observation
-from bisector.search.matching import learn_pattern
+from bisector.search.matching import FailurePattern, learn_pattern
 from bisector.search.tally import by_chance
 
 TakeRuns = Callable[[str, int], list[Observation]]
@@ -43,30 +45,14 @@ _COMMON_SHARE = 0.7
 `_COMMON_AT_OLD` times, and this share as often as the tip has."""
 
 
-@dataclass(frozen=True)
-class Diagnosis:
-    """Why the tip showed a suspect outcome."""
+class Diagnosis(NamedTuple):
+    """Why the tip showed a suspect outcome, and how it compared with an older commit."""
 
     cause: Cause
-    outcome: str
-    old: str
-    """The commit that the tip was compared with. If the code is the cause, it is the good end."""
-    at_tip: Counter[str]
-    example: Observation | None
-    """A run of the tip that shows the outcome, or None if it did not come again."""
+    change: PendingBisection
 
 
-@dataclass(frozen=True)
-class _Comparison:
-    """The outcomes of the same number of runs of an older commit and of the tip."""
-
-    runs: int
-    at_old: Counter[str]
-    at_tip: Counter[str]
-    more_at_tip: bool
-
-
-def suspect_outcome(seen: Mapping[str, int], tonight: Counter[str]) -> str | None:
+def suspect_outcome(seen: Counts, tonight: Counter[RunOutcome]) -> RunOutcome | None:
     """Return an outcome that is new tonight, or that came much more often than it used to."""
     total = sum(seen.values())
     for outcome, count in tonight.most_common():
@@ -76,7 +62,15 @@ def suspect_outcome(seen: Mapping[str, int], tonight: Counter[str]) -> str | Non
     return None
 
 
-def diagnose(take: TakeRuns, test: str, usual: Behaviour, tip: str, outcome: str) -> Diagnosis:
+def diagnose(
+    take: TakeRuns,
+    test: str,
+    usual: Behaviour,
+    tip: str,
+    outcome: RunOutcome,
+    *,
+    alone: bool = False,
+) -> Diagnosis:
     """Run the tip and older commits afresh, until the cause of the suspect outcome is clear."""
     first_runs = take(tip, _FEWEST_RUNS)
     outcome = _without_noise(outcome, [outcome_of(run, test, usual.seen) for run in first_runs])
@@ -84,41 +78,40 @@ def diagnose(take: TakeRuns, test: str, usual: Behaviour, tip: str, outcome: str
     seconds = max(run.seconds for run in first_runs) + RUN_OVERHEAD
     most_runs = int(min(max(_SECONDS_A_SIDE / seconds, _FEWEST_RUNS), _MOST_RUNS))
 
-    def count(commit: str, runs: int) -> Counter[str]:
+    def count(commit: str, runs: int) -> Counter[RunOutcome]:
         return count_outcomes(take(commit, runs), test, known)
 
     for old in _commits_to_compare(usual):
-        found = _compare(count, old, tip, outcome, most_runs)
-        if found.more_at_tip or not found.at_tip[outcome]:
+        runs, more_at_tip = _compare(count, old, tip, outcome, most_runs)
+        at_old, at_tip = count(old, runs), count(tip, runs)
+        if more_at_tip or not at_tip[outcome]:
             break
 
-    cause: Cause
-    if found.more_at_tip:
-        cause = "code"
-    elif not found.at_tip[outcome]:
-        cause = "chance"
-    else:
+    cause: Cause = "code" if more_at_tip else "chance"
+    if at_tip[outcome] and not more_at_tip:
         # No old commit does better. Either it always came now and then, or the machine changed.
-        tonight = count(tip, 2 * found.runs) if old == tip else found.at_tip + found.at_old
-        if not _more_than_usual(outcome, tonight, usual.seen):
-            cause = "chance"
-        elif found.at_old:
-            cause = "machine"
-        else:
-            cause = "code"  # the old commit says nothing tonight, so its stored outcomes stand
-    examples = (run for run in take(tip, found.runs) if outcome_of(run, test, known) == outcome)
-    return Diagnosis(cause, outcome, old, found.at_tip, next(examples, None))
+        tonight = count(tip, 2 * runs) if old == tip else at_tip + at_old
+        if _more_than_usual(outcome, tonight, usual.seen):
+            # If the old commit says nothing tonight, its stored outcomes stand.
+            cause = "machine" if at_old else "code"
+
+    examples = [run for run in take(tip, runs) if outcome_of(run, test, known) == outcome]
+    if cause == "code" and outcome == PASS:  # A fix is described by the failure that it replaces.
+        failures = [run for run in take(old, runs) if outcome_of(run, test) not in (PASS, None)]
+        examples = failures or examples
+    symptom = symptom_of(examples[0], test) if examples else None
+    return Diagnosis(cause, PendingBisection(old, tip, outcome, at_tip, alone, symptom))
 
 
-def _without_noise(outcome: str, at_tip: Sequence[str | None]) -> str:
-    """Drop the message from a failure's name, if the tip always fails so and the message varies."""
-    exact = failure_pattern(outcome)
-    patterns = [failure_pattern(other or "") for other in at_tip]
-    signatures = [pattern.signature for pattern in patterns if pattern]
-    if exact is None or len(signatures) < len(at_tip):
+def _without_noise(outcome: RunOutcome, at_tip: Sequence[RunOutcome | None]) -> RunOutcome:
+    """Drop the message from a failure, if the tip always fails so and the message varies."""
+    signatures = [each.signature for each in at_tip if isinstance(each, FailurePattern)]
+    if isinstance(outcome, str) or len(signatures) < len(at_tip):
         return outcome
-    learnt = learn_pattern(exact.signature, [exact.signature, *signatures])
-    return failure_name(learnt) if all(map(learnt.matches, signatures)) else outcome
+    learnt = learn_pattern(outcome.signature, [outcome.signature, *signatures])
+    if learnt.any_message and all(map(learnt.matches, signatures)):
+        return failure_of(outcome.signature, any_message=True)
+    return outcome
 
 
 def _commits_to_compare(usual: Behaviour) -> list[str]:
@@ -129,9 +122,13 @@ def _commits_to_compare(usual: Behaviour) -> list[str]:
 
 
 def _compare(
-    count: Callable[[str, int], Counter[str]], old: str, tip: str, outcome: str, most_runs: int
-) -> _Comparison:
-    """Run the two commits in turns, until the tip shows the outcome more or clearly does not."""
+    count: Callable[[str, int], Counter[RunOutcome]],
+    old: str,
+    tip: str,
+    outcome: RunOutcome,
+    most_runs: int,
+) -> tuple[int, bool]:
+    """Run the commits in turns. Give the runs a side, and whether the tip has the outcome more."""
     for runs in range(1, most_runs + 1):
         at_old = count(old, runs)
         at_tip = count(tip, runs)
@@ -141,15 +138,15 @@ def _compare(
             all_against_none = runs == most_runs and tip_count == runs and old_count == 0
             luck = by_chance(tip_count, runs, old_count, at_old.total())
             if all_against_none or luck < _FALSE_ALARM:
-                return _Comparison(runs, at_old, at_tip, more_at_tip=True)
+                return runs, True
         was_a_stray = tip_count == 0 and runs >= _RUNS_FOR_A_STRAY
         common_at_old = old_count >= _COMMON_AT_OLD and old_count >= _COMMON_SHARE * tip_count
         if was_a_stray or common_at_old:
             break
-    return _Comparison(runs, at_old, at_tip, more_at_tip=False)
+    return runs, False
 
 
-def _more_than_usual(outcome: str, tonight: Counter[str], seen: Mapping[str, int]) -> bool:
+def _more_than_usual(outcome: RunOutcome, tonight: Counter[RunOutcome], seen: Counts) -> bool:
     past = sum(count for other, count in seen.items() if covers(outcome, other))
     if past == 0 and tonight[outcome] == tonight.total():
         return True

@@ -8,11 +8,10 @@ from itertools import pairwise
 from bisector.hunting.database import Cell, HuntDatabase, Row
 from bisector.hunting.finding_pages import FindingPages
 from bisector.hunting.outcome import Summary
-from bisector.hunting.records import FAULTS, CodeChange, MachineChange, NewsItem, by_culprit
+from bisector.hunting.records import by_culprit
 from bisector.hunting.track import full_name
 from bisector.outputs.pages import render
 from bisector.outputs.plot import Plot, plot
-from bisector.result import Result
 
 # These limits keep the page small enough to open at once, however long the hunt has run.
 _MOST_NIGHTS = 730
@@ -38,16 +37,6 @@ class _GridRow:
     is_group: bool = False
 
 
-@dataclass(frozen=True)
-class _CulpritRow:
-    """The changes that have one culprit. The other fields are those of the latest one."""
-
-    changes: list[CodeChange]
-    night: int
-    closed: int | None
-    fix: Result | None
-
-
 def dashboard(database: HuntDatabase, name: str, pages: FindingPages | None = None) -> str:
     """Render the page. The rows that need a look come first. `pages` supplies its links."""
     nights = database.latest_nights(_MOST_NIGHTS)
@@ -66,13 +55,9 @@ def dashboard(database: HuntDatabase, name: str, pages: FindingPages | None = No
     rows.sort(key=lambda row: (_WORST_FIRST.index(row.latest), len(row.paths) == 1))
     shown = _rows_that_fit(rows)
 
-    news = database.news()
-    faults = [item for item in news if item.kind in FAULTS]
-    still_open = [item for item in faults if item.closed is None]
-    fixed = [item for item in faults if item.closed is not None]
-    machine = [
-        item for item in news if isinstance(item.change, MachineChange) and item.closed is None
-    ]
+    changes, machine = database.news()
+    faults = [change for change in reversed(changes) if change.kind != "fix"]
+    fixed = [change for change in faults if change.closed is not None]
     return render(
         "dashboard.html",
         name=name,
@@ -83,10 +68,11 @@ def dashboard(database: HuntDatabase, name: str, pages: FindingPages | None = No
         forge=pages.forge if pages else lambda project: None,
         plots=plots,
         outcomes=_WORST_FIRST,
-        open=_culprit_rows(still_open, news),
+        open=by_culprit([change for change in faults if change.is_open]),
         most=_MOST_LISTED,
-        fixed=_culprit_rows(fixed[-_MOST_LISTED:], news),
-        machine=machine[-_MOST_LISTED:],
+        fixed=by_culprit(fixed[:_MOST_LISTED]),
+        fixes={(fix.name, fix.night): fix.result for fix in changes if fix.kind == "fix"},
+        machine=[change for change in machine if change.closed is None][-_MOST_LISTED:],
     )
 
 
@@ -130,21 +116,3 @@ def _paths(cells: Sequence[Cell], first_night: int) -> dict[Summary, str]:
         line = f"M{start.night - first_night} 0h{len(stretch)}"
         paths[start.summary] = paths.get(start.summary, "") + line
     return paths
-
-
-def _culprit_rows(faults: Sequence[NewsItem], news: Sequence[NewsItem]) -> list[_CulpritRow]:
-    """Group the faults by culprit, latest first, each with the fix that closed it."""
-    fixes: dict[tuple[str, int | None], Result] = {
-        (item.change.name, item.night): item.change.result
-        for item in news
-        if item.kind == "fix" and isinstance(item.change, CodeChange)
-    }
-    items = list(reversed(faults))
-    changes = [item.change for item in items if isinstance(item.change, CodeChange)]
-    item_of = {id(item.change): item for item in items}
-    rows = []
-    for group in by_culprit(changes):
-        latest = item_of[id(group[0])]
-        fix = fixes.get((latest.change.name, latest.closed))
-        rows.append(_CulpritRow(group, latest.night, latest.closed, fix))
-    return rows

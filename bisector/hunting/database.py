@@ -4,19 +4,20 @@ import json
 import time
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from sys import intern
 from typing import Literal, NamedTuple
 
 from bisector.hunting.formats import FORMATS
 from bisector.hunting.outcome import Summary
-from bisector.hunting.records import CodeChange, Invocation, MachineChange, NewsItem, NewsKind
+from bisector.hunting.records import ChangeKind, CodeChange, Invocation, MachineChange
 from bisector.hunting.track import Group, Track
-from bisector.result import Result
 from bisector.storage import open_database
 
 _IS_A_GROUP = "EXISTS (SELECT 1 FROM members WHERE track = id)"
 
+NewsKind = ChangeKind | Literal["machine"]
 Delivery = Literal["reported", "notified"]
 """The two ways in which news goes out: in a night's result, and to the `notify` command."""
 
@@ -124,7 +125,7 @@ class HuntDatabase:
 
     def copy_track(self, track: Track, test: str) -> Track:
         """Give the test a track of its own, with the same history."""
-        copy = Track.from_json(track.to_json() | {"test": test})
+        copy = replace(track, test=test)
         self.save(copy)
         query = "INSERT INTO cells SELECT ?, night, outcome, ratio FROM cells WHERE track = ?"
         self._database.execute(query, (self._id(copy), self._id(track)))
@@ -138,19 +139,10 @@ class HuntDatabase:
             if cells := list(map(Cell._make, self._database.execute(query, (track, first_night)))):
                 yield Row(probe, self._members(track) or [test], cells)
 
-    def add_bisection(
-        self, track: Track, kind: NewsKind, result: Result, *, alone: bool = False
-    ) -> None:
-        self.add_news(track, kind, CodeChange(track.probe, track.test or None, result), alone=alone)
-
-    def add_news(
-        self,
-        track: Track,
-        kind: NewsKind,
-        change: CodeChange | MachineChange,
-        *,
-        alone: bool = False,
-    ) -> None:
+    def add_news(self, track: Track, change: CodeChange | MachineChange) -> None:
+        kind, alone = "machine", False
+        if isinstance(change, CodeChange):
+            kind, alone = change.kind, change.alone
         self._database.execute(
             "INSERT INTO findings (track, kind, night, record, alone) VALUES (?, ?, ?, ?, ?)",
             (self._id(track), kind, self.night, json.dumps(change.to_json()), alone),
@@ -165,15 +157,18 @@ class HuntDatabase:
         query = "UPDATE findings SET closed = ? WHERE track = ? AND kind = ? AND closed IS NULL"
         self._database.execute(query, (self.night, self._id(track), kind))
 
-    def news(self, not_yet: Delivery | None = None) -> list[NewsItem]:
+    def news(self, not_yet: Delivery | None = None) -> tuple[list[CodeChange], list[MachineChange]]:
         """Return all news, oldest first, or only what has not yet gone out in that way."""
         condition = f"WHERE NOT {not_yet}" if not_yet else ""
         query = f"SELECT kind, record, night, closed, alone FROM findings {condition} ORDER BY id"
-        items = []
+        of_code, of_machine = [], []
         for kind, record, night, closed, alone in self._database.execute(query):
-            read = MachineChange.from_json if kind == "machine" else CodeChange.from_json
-            items.append(NewsItem(kind, read(json.loads(record)), night, closed, bool(alone)))
-        return items
+            fields = json.loads(record) | {"night": night, "closed": closed}
+            if kind == "machine":
+                of_machine.append(MachineChange.from_json(fields))
+            else:
+                of_code.append(CodeChange.from_json(fields | {"kind": kind, "alone": alone}))
+        return of_code, of_machine
 
     def mark_all(self, delivery: Delivery) -> None:
         self._database.execute(f"UPDATE findings SET {delivery} = 1 WHERE NOT {delivery}")

@@ -12,7 +12,7 @@ from bisector.history import Repository
 from bisector.history.git import Git
 from bisector.hunting.branches import every_database
 from bisector.hunting.database import HuntDatabase
-from bisector.hunting.records import BUILD, CodeChange, Invocation, NewsItem
+from bisector.hunting.records import BUILD, CodeChange, Invocation
 from bisector.model import Progress
 from bisector.recipe import Overrides, Recipe, load_recipe
 from bisector.result import Result
@@ -30,7 +30,6 @@ _MOST_LISTED = 10
 class Finding:
     """A bisected change, with what is needed to run its two sides again."""
 
-    item: NewsItem
     change: CodeChange
     time: float
     """When its night began."""
@@ -89,17 +88,17 @@ def opened_finding(
     """Open the finding with its own probe and test, and with the flags of its night."""
     change, invocation = finding.change, finding.invocation
     typed = replace(given, probe=None, run=None, test=None, whole_suite=False)
-    overrides = with_typed_flags(name, invocation.overrides if invocation else given, typed)
+    overrides = with_typed_flags(name, invocation.flags if invocation else given, typed)
     if change.probe == BUILD:
         overrides = replace(overrides, probe=None, run="true")
     elif overrides.run is None and overrides.probe is None:
         overrides = replace(overrides, probe=change.probe)
-    whole_suite = change.test is not None and (given.whole_suite or not finding.item.alone)
+    whole_suite = change.test is not None and (given.whole_suite or not change.alone)
     recipe = load_recipe(name, replace(overrides, test=change.test, whole_suite=whole_suite))
     host = options.host or (invocation.host if invocation else None)
     options = replace(options, host=host if running else None, repair=False)
     with open_workspace(recipe, options, progress) as space:
-        space.note(f"this is about night {finding.item.night}'s finding in {change.name}")
+        space.note(f"this is about night {change.night}'s finding in {change.name}")
         folder = folder_of(space.work, change)
         folder.mkdir(parents=True, exist_ok=True)
         yield case_of(space, change.result, folder, key_of(change.result))
@@ -113,11 +112,8 @@ def _findings(work: Path, options: Options, progress: Progress) -> list[Finding]
     with claimed(work, options.wait, progress):
         for path in every_database(work):
             with closing(HuntDatabase(path)) as database:
-                found += [
-                    Finding(item, item.change, *database.start_of(item.night))
-                    for item in database.news()
-                    if isinstance(item.change, CodeChange)
-                ]
+                changes, _ = database.news()
+                found += [Finding(each, *database.start_of(each.night)) for each in changes]
     return found
 
 
@@ -127,13 +123,13 @@ def _fits(finding: Finding, given: Overrides) -> bool:
         return False
     if given.run is not None:
         invocation = finding.invocation
-        return invocation.overrides.run == given.run if invocation else change.probe == "run"
+        return invocation.flags.run == given.run if invocation else change.probe == "run"
     return given.probe is None or change.probe in (given.probe, Path(given.probe).stem)
 
 
 def _importance(finding: Finding) -> tuple[float, bool, bool]:
     """Rank by the night. Within one, a fault outranks a fix, and one commit outranks a range."""
-    return finding.time, finding.item.kind != "fix", finding.change.result.culprit is not None
+    return finding.time, finding.change.kind != "fix", finding.change.result.culprit is not None
 
 
 def _finding_of(

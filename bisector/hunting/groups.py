@@ -40,15 +40,15 @@ class Groups:
                 new -= self._start_groups(new, runs)
             self.groups = [group for group in self.groups if group.tests]
             for group in self.groups:
-                group.track.outcomes.advance({group.outcome: len(runs)}, self._tip)
+                group.track.advance(dict.fromkeys(group.track.seen, len(runs)), self._tip)
                 group.track.last_night = self._database.night
                 self._database.save(group.track)
-                self._database.set_cell(group.track, summarise([group.outcome]))
+                self._database.set_cell(group.track, summarise(group.track.seen))
         return tracks + [Track.starting_at(self._tip, self._probe, test) for test in sorted(new)]
 
     def _take_out(self, group: Group, runs: Sequence[Mapping[str, str]]) -> list[Track]:
         """Take out the tests that differ. Those that the lists now skip get no track."""
-        usual = group.outcome
+        (usual,) = group.track.seen
         differing = {
             test for run in runs for test in group.tests if run.get(test, MISSING) != usual
         }
@@ -69,7 +69,7 @@ class Groups:
         for outcome, tests in by_outcome.items():
             name = f"(group of night {self._database.night}: {outcome})"
             group = Group(Track.starting_at(self._tip, self._probe, name), tests)
-            group.track.outcomes.restart({outcome: 0}, self._tip)
+            group.track.restart({outcome: 0}, self._tip)
             self._database.add_group(group)
             self.groups.append(group)
         return {test for tests in by_outcome.values() for test in tests}

@@ -4,7 +4,6 @@ import re
 from xml.etree import ElementTree
 
 from bisector.hunting.news import Night
-from bisector.hunting.records import CodeChange, MachineChange, TipOutcome
 from bisector.outputs.terminal import describe_result
 from bisector.text import plain
 
@@ -23,22 +22,20 @@ def junit_xml(night: Night, name: str) -> str:
             cases[probe, test] = ElementTree.SubElement(suite, "testcase", attributes)
         return cases[probe, test]
 
-    for regression in map(CodeChange.from_json, night.regressions):
+    for regression in night.regressions:
         case = case_for(regression.probe, regression.test)
         _mark(case, "failure", str(regression.result.symptom), describe_result(regression.result))
-    for change in map(MachineChange.from_json, night.machine_changes):
+    for change in night.machine_changes:
         case = case_for(change.probe, change.test)
         if not change.symptom.passed:
             _mark(
                 case, "error", f"the machine changed: {change.symptom}", "\n".join(change.changed)
             )
-    for record in night.outcomes:
-        if (record["probe"], record["test"]) in cases:
-            continue
-        case = case_for(record["probe"], record["test"], record["seconds"])
-        if record["outcome"] != "pass":
-            outcome = TipOutcome.from_json(record)
-            _mark(case, "skipped", f"known ({outcome.summary}): {outcome.symptom}")
+    for each in night.outcomes:
+        if (each.probe, each.test) not in cases:
+            case = case_for(each.probe, each.test, each.seconds)
+            if each.outcome != "pass":
+                _mark(case, "skipped", f"known ({each.outcome}): {each.symptom}")
     for number, problem in enumerate(night.problems, 1):
         _mark(case_for("(night)", f"problem {number}"), "error", problem)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bisector.bisecting.question import Classifier, Question
 from bisector.building.builds import Builds
-from bisector.hunting.outcome import PASS, classifier
+from bisector.hunting.outcome import PASS, RunOutcome, classifier
 from bisector.hunting.runs import OutOfTime, ProbeRuns
 from bisector.hunting.track import PendingBisection
 from bisector.model import Status
@@ -45,7 +45,11 @@ def locate(tester: Observer, span: Span, classify: Classifier | None, likely: li
 
 
 def locate_change(
-    runs: ProbeRuns, test: str, change: PendingBisection, earlier: Set[str], likely: list[str]
+    runs: ProbeRuns,
+    test: str,
+    change: PendingBisection,
+    earlier: Set[RunOutcome],
+    likely: list[str],
 ) -> Result:
     """Bisect a change from the `earlier` outcomes of a probe or a test. Raises OutOfTime."""
     earlier = earlier - {change.outcome}

@@ -4,8 +4,9 @@ from functools import partial
 
 from bisector.hunting.database import HuntDatabase
 from bisector.hunting.locate import locate
-from bisector.hunting.night_log import NightLog
+from bisector.hunting.news import Night
 from bisector.hunting.outcome import Summary
+from bisector.hunting.records import ChangeKind, CodeChange
 from bisector.hunting.runs import OutOfTime
 from bisector.hunting.track import Track
 from bisector.model import Observation
@@ -23,63 +24,63 @@ class MetricTracker:
     """
 
     def __init__(
-        self, tester: Observer, track: Track, database: HuntDatabase, log: NightLog
+        self, tester: Observer, track: Track, database: HuntDatabase, night: Night
     ) -> None:
         self._tester = tester
         self._track = track
         self._database = database
-        self._log = log
+        self._night = night
 
     def run(self, summary: Summary) -> None:
         """Measure the tip. `summary` is its outcome apart from the metric. Raises OutOfTime."""
-        track, tip = self._track, self._log.tip
+        track, tip = self._track, self._night.tip
         self._search_ranges()
-        track.set_up.baseline = track.set_up.baseline or tip
-        track.metric.accepted = track.metric.accepted or tip
-        measurement = measure(self._tester, track.metric.accepted, tip, track.set_up.baseline)
+        track.baseline = track.baseline or tip
+        track.accepted = track.accepted or tip
+        measurement = measure(self._tester, track.accepted, tip, track.baseline)
         if measurement is None:
-            self._log.notes.append(f"{track.name} has a new baseline; the old gave no metric.")
-            track.set_up.baseline = tip
-            track.metric.accepted = tip
+            self._night.notes.append(f"{track.name} has a new baseline; the old gave no metric.")
+            track.baseline = track.accepted = tip
             return
-        self._log.metrics[track.probe] = measurement.ratio
+        self._night.metrics[track.probe] = measurement.ratio
         if measurement.moved:
-            track.metric.to_search = [(track.metric.accepted, tip)]
+            track.to_search = [(track.accepted, tip)]
             self._database.save(track)
             self._search_ranges()
-        if track.metric.before_slowdowns:
+        if track.before_slowdowns:
             summary = "slow"
         self._database.set_cell(track, summary, measurement.ratio)
 
     def _search_ranges(self) -> None:
-        while self._track.metric.to_search:
+        while self._track.to_search:
             self._search_first_range()
 
     def _search_first_range(self) -> None:
         """Measure the range again, bisect it if that is news, and store how far we have come."""
-        track, history, database = self._track, self._track.metric, self._database
-        (old, new), *later = history.to_search
+        track, database = self._track, self._database
+        (old, new), *later = track.to_search
         moved = self._moved(old, new)
         result = None
         # A speed-up is news only while a slowdown is open.
-        if moved == "worse" or (moved == "better" and history.before_slowdowns):
+        if moved == "worse" or (moved == "better" and track.before_slowdowns):
             result = locate(self._tester, Span(old, new, find_fix=moved == "better"), None, [])
             if result.status.ends_agree:
                 moved = None
         cured = False
-        if moved == "better" and history.before_slowdowns:
-            cured = self._moved(history.before_slowdowns, new) != "worse"
+        if moved == "better" and track.before_slowdowns:
+            cured = self._moved(track.before_slowdowns, new) != "worse"
         with database.transaction():
-            history.to_search = later
+            track.to_search = later
             if moved and result:
-                database.add_bisection(track, "slowdown" if moved == "worse" else "fix", result)
-                history.before_slowdowns = history.before_slowdowns or old
-                history.to_search = self._either_side(result, old, new) + later
+                kind: ChangeKind = "slowdown" if moved == "worse" else "fix"
+                database.add_news(track, CodeChange(track.probe, None, result, kind))
+                track.before_slowdowns = track.before_slowdowns or old
+                track.to_search = self._either_side(result, old, new) + later
             if cured:
                 database.close_news(track, "slowdown")
-                history.before_slowdowns = None
-            if moved and old == history.accepted and not later:
-                history.accepted = new
+                track.before_slowdowns = None
+            if moved and old == track.accepted and not later:
+                track.accepted = new
             database.save(track)
 
     def _either_side(self, result: Result, old: str, new: str) -> list[tuple[str, str]]:

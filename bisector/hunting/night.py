@@ -15,12 +15,17 @@ from bisector.hunting.dashboard import dashboard
 from bisector.hunting.database import HuntDatabase
 from bisector.hunting.finding_pages import FindingPages
 from bisector.hunting.junit import junit_xml
-from bisector.hunting.locate import locate_broken_build
-from bisector.hunting.news import Night, Record
-from bisector.hunting.night_log import NightLog
+from bisector.hunting.news import Night
 from bisector.hunting.probe_night import ProbeNight
-from bisector.hunting.probes import every_probe, workspace_for
-from bisector.hunting.records import BUILD, FAULTS, CodeChange, Invocation
+from bisector.hunting.probes import (
+    bisect_the_build,
+    build_failure,
+    every_probe,
+    finish,
+    run_probes,
+    workspace_for,
+)
+from bisector.hunting.records import BUILD, Invocation
 from bisector.hunting.runs import OutOfTime
 from bisector.hunting.track import Track
 from bisector.model import Progress
@@ -28,12 +33,11 @@ from bisector.process import OWNER, Limits, run_process
 from bisector.recipe import Recipe
 from bisector.recipe.lists import read_lists
 from bisector.session import Options
-from bisector.span import Span
 from bisector.storage import write_whole
-from bisector.testing.health import WedgedError
 from bisector.testing.revisions import tip_of
-from bisector.text import counted, short
+from bisector.text import counted
 from bisector.toolchains.provisioner import FetchError
+from bisector.workspace.ending import flags_to_store
 from bisector.workspace.workspace import Workspace
 
 _NOTIFYING = Limits(300, 1_000_000)
@@ -58,121 +62,81 @@ def hunt(
     lists = read_lists(recipe.spec.hunt, recipe.document)
     recipes = every_probe(recipe, lists)
     with workspace_for(recipe, recipes, options, progress) as space, ExitStack() as exits:
-        log = NightLog(tip_of(recipe, space.history))
-        path = database_of(space, log.tip, claim=True)
+        tip = tip_of(recipe, space.history)
+        path = database_of(space, tip, claim=True)
         database = exits.enter_context(closing(HuntDatabase(path)))
-        invocation = Invocation(recipe.overrides, recipe.spec.source.branch, space.options.host)
-        database.begin_night(log.tip, invocation)
-        _check_the_source(space, log)
+        flags = flags_to_store(recipe.overrides)
+        database.begin_night(tip, Invocation(flags, recipe.spec.source.branch, space.options.host))
+        page = html or space.work / f"dashboard{'' if path.name == FIRST else f'-{path.stem}'}.html"
+        night = Night(tip, database.night, dashboard=str(page.absolute()))
+        _warn_if_behind(space, night)
         try:
             # Older commits get the tip's toolchain too, so that only the code differs from it.
-            builds = space.builds.for_range(log.tip, log.tip)
-            builds.targets.require_buildable(log.tip)
-            if _tip_builds(space, builds, database, log):
-                probes = [ProbeNight(space, builds, each, database, lists, log) for each in recipes]
-                _run_probes(probes, log)
+            builds = space.builds.for_range(tip, tip)
+            if _tip_builds(space, builds, database, night):
+                probes = [ProbeNight(space, builds, one, database, lists, night) for one in recipes]
+                run_probes(sorted(probes, key=lambda probe: probe.priority), night)
         except OutOfTime:
-            log.problems.append("the budget ran out; the next night goes on from here")
+            night.problems.append("the budget ran out; the next night goes on from here")
         except FetchError:
             raise
         except SetupError as error:
-            log.problems.append(str(error))
-        page = html or space.work / f"dashboard{'' if path.name == FIRST else f'-{path.stem}'}.html"
-        night = Night(
-            database.night,
-            log.tip,
-            **Night.news(database.news(not_yet="reported")),
-            problems=tuple(log.problems),
-            outcomes=tuple(log.outcomes),
-            metrics=log.metrics,
-            notes=tuple(log.notes),
-            builds=space.builder.made,
-            runs=space.runs,
-            seconds=space.clock.seconds,
-            dashboard=str(page.absolute()),
-            open_regressions=_open_regressions(database),
-        )
+            night.problems.append(str(error))
+        finish(night, space)
+        # This includes what an interrupted night found.
+        night.changes, night.machine_changes = database.news(not_yet="reported")
+        every_change, _ = database.news()
+        night.open_regressions = [change for change in every_change if change.is_open]
         database.end_night(night.status)
         title = f"{recipe.name}, {branch_name(space)}".removesuffix(", HEAD")
         write_whole(page, dashboard(database, title, FindingPages(space, page)))
         if junit:
             write_whole(junit, junit_xml(night, recipe.name))
-        night = _notify(space, database, night, notify)
+        _notify(space, database, night, notify)
         if deliver:
             deliver(night)
         database.mark_all("reported")
         return night
 
 
-def _run_probes(probes: list[ProbeNight], log: NightLog) -> None:
-    for probe in sorted(probes, key=lambda each: each.priority):
-        try:
-            probe.run()
-        except WedgedError:
-            raise
-        except SetupError as error:  # the other probes may still work
-            log.problems.append(str(error))
-    if not log.problems and all(outcome["outcome"] == "skip" for outcome in log.outcomes):
-        log.problems.append("every probe was skipped")
-
-
-def _open_regressions(database: HuntDatabase) -> tuple[Record, ...]:
-    return tuple(
-        {
-            "probe": item.change.probe,
-            "test": item.change.test,
-            "culprit": item.change.result.culprit,
-            "night": item.night,
-        }
-        for item in database.news()
-        if item.kind in FAULTS and item.closed is None and isinstance(item.change, CodeChange)
-    )
-
-
-def _check_the_source(space: Workspace, log: NightLog) -> None:
-    """Say so if the tip may not be the latest commit."""
+def _warn_if_behind(space: Workspace, night: Night) -> None:
     history = space.history
     branch = space.recipe.spec.source.branch or "HEAD"
-    if history.stale:
-        log.problems.append(f"could not fetch, so this tip may be old: {history.stale}")
     if isinstance(history, Clone) and history.local:
         behind = history.local.maybe("rev-list", "--count", f"{branch}..{branch}@{{upstream}}")
         if behind and behind != "0":
             commits = counted(int(behind), "commit")
-            log.notes.append(
+            night.notes.append(
                 f"Warning: {branch} in {history.name} is {commits} behind its upstream. A hunt "
                 "only reads that clone; pull there, or give the URL as the repository."
             )
 
 
-def _tip_builds(space: Workspace, builds: Builds, database: HuntDatabase, log: NightLog) -> bool:
-    """Build the tip. A failure is bisected on its first night, if an earlier tip did build."""
-    tip = log.tip
+def _tip_builds(space: Workspace, builds: Builds, database: HuntDatabase, night: Night) -> bool:
+    """Build the tip. A failure is bisected once, if an earlier tip did build."""
     track = database.tracks(BUILD).get("")
-    build = space.built(builds, tip, clean=True)
-    if build.failure is None:
-        track = track or Track.starting_at(tip, BUILD)
-        track.outcomes.advance({}, tip)
-        database.save(track)
-        database.set_cell(track, "pass")
-        database.close_news(track, "broken")
-        return True
-    log.problems.append(f"{short(tip)} does not build: {build.failure.detail} (log: {build.log})")
-    if track is None:
+    if failure := build_failure(space, builds, night.tip):
+        night.problems.append(failure)
+        if track:
+            database.set_cell(track, "fail")
+            is_new = track.last != night.tip and not database.has_open(track, "broken")
+            if is_new and (change := bisect_the_build(space, builds, night, track.last)):
+                database.add_news(track, change)
         return False
-    database.set_cell(track, "fail")
-    last_built = track.outcomes.current.last
-    if last_built != tip and not database.has_open(track, "broken"):
-        result = locate_broken_build(space, builds, Span(last_built, tip))
-        database.add_bisection(track, "broken", result)
-    return False
+    track = track or Track.starting_at(night.tip, BUILD)
+    track.advance({}, night.tip)
+    database.save(track)
+    database.set_cell(track, "pass")
+    database.close_news(track, "broken")
+    return True
 
 
-def _notify(space: Workspace, database: HuntDatabase, night: Night, typed: str | None) -> Night:
+def _notify(space: Workspace, database: HuntDatabase, night: Night, typed: str | None) -> None:
     """Run the `notify` command. If it fails, its news goes into the next notification too."""
     recipe = space.recipe
     command = typed or recipe.spec.hunt.notify
-    message = replace(night, **Night.news(database.news(not_yet="notified")))
+    changes, machine_changes = database.news(not_yet="notified")
+    message = replace(night, changes=changes, machine_changes=machine_changes)
     if command and message.status != "quiet":
         home = Path.cwd() if typed else recipe.document.home("hunt", "notify")
         file = space.work / "logs" / "notify.json"
@@ -181,7 +145,8 @@ def _notify(space: Workspace, database: HuntDatabase, night: Night, typed: str |
         env = {**os.environ, **recipe.variables, "RECIPE_DIR": str(home), OWNER: str(space.work)}
         shell = ["/bin/sh", "-c", 'exec /bin/sh -c "$1" < "$2"', "sh", command, str(file)]
         if run_process(shell, cwd=home, env=env, log=log, limits=_NOTIFYING).status != 0:
-            note = f"The notification failed, and is tried again next night; see {log}."
-            return replace(night, notes=(*night.notes, note))
+            night.notes.append(
+                f"The notification failed, and is tried again next night; see {log}."
+            )
+            return
     database.mark_all("notified")
-    return night

@@ -1,19 +1,23 @@
-"""Name the outcome of a run, so that a hunt can count and store it.
+"""The outcome of a run, in the form that a hunt counts.
 
-A test of a suite has an outcome such as `pass`, `fail`, `crash`, `skip` or `missing`. A whole
-probe has `pass`, `skip`, or the name of a failure, which is `kind|phase|code|message`. A failure
-whose message differs from run to run has `*` for its message.
+A test of a suite has a word such as `pass`, `fail`, `crash`, `skip` or `missing`. A whole probe
+has `pass`, `skip`, or the pattern of its failure.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import PlainSerializer, PlainValidator
 
 from bisector.model import Kind, Observation, Signature, Symptom
 from bisector.search.matching import FailurePattern
+from bisector.suites.lists import Lists
 from bisector.suites.verdict import ended_early, skip_as_failure, symptom_of_test
+from bisector.bisecting.question import Classifier
 
+RunOutcome = str | FailurePattern
 PASS = "pass"
 SKIP = "skip"
 MISSING = "missing"
@@ -22,35 +26,53 @@ _ANY_MESSAGE = "*"
 Summary = Literal["pass", "fail", "skip", "missing", "flaky", "slow"]
 """A night's outcomes in one word, as the dashboard and the reports give them."""
 
-_SUMMARIES: dict[str, Summary] = {PASS: "pass", SKIP: "skip", MISSING: "missing"}
+_SUMMARIES: dict[RunOutcome, Summary] = {PASS: "pass", SKIP: "skip", MISSING: "missing"}
+_WORDS_OF_THE_LISTS = {Kind.CRASH: "crash", Kind.HANG: "timeout"}
 
 
-def failure_name(pattern: FailurePattern) -> str:
-    kind, phase, code, message = pattern.signature
-    return "|".join(
-        [kind, phase or "", code or "", _ANY_MESSAGE if pattern.any_message else message]
-    )
+def failure_of(signature: Signature, *, any_message: bool = False) -> FailurePattern:
+    """Make the outcome of a probe that fails. With `any_message`, its message varies."""
+    kind, phase, code, message = signature
+    message = _ANY_MESSAGE if any_message else message
+    return FailurePattern(Signature(kind, phase or None, code or None, message), any_message)
 
 
-def failure_pattern(outcome: str) -> FailurePattern | None:
-    """Read a failure's name. Returns None for any other outcome."""
-    if "|" not in outcome:
-        return None
-    kind, phase, code, message = outcome.split("|", 3)
-    signature = Signature(Kind(kind), phase or None, code or None, message)
-    return FailurePattern(signature, any_message=message == _ANY_MESSAGE)
+def _to_key(outcome: RunOutcome) -> str:
+    """Write an outcome as the key of a JSON object, which has to be a string."""
+    if isinstance(outcome, str):
+        return outcome
+    return "|".join(part or "" for part in outcome.signature)
 
 
-def covers(outcome: str, other: str) -> bool:
+def _from_key(key: str) -> RunOutcome:
+    if "|" not in key:
+        return key
+    kind, phase, code, message = key.split("|", 3)
+    signature = Signature(Kind(kind), phase, code, message)
+    return failure_of(signature, any_message=message == _ANY_MESSAGE)
+
+
+StoredOutcome = Annotated[RunOutcome, PlainValidator(_from_key), PlainSerializer(_to_key)]
+Counts = Mapping[StoredOutcome, int]
+
+
+def covers(outcome: RunOutcome, other: RunOutcome) -> bool:
     """Return whether a run with the `other` outcome counts as one with `outcome`."""
-    pattern, other_pattern = failure_pattern(outcome), failure_pattern(other)
-    if pattern and other_pattern:
-        return pattern.matches(other_pattern.signature)
-    return outcome == other
+    if isinstance(outcome, str) or isinstance(other, str):
+        return outcome == other
+    return outcome.matches(other.signature)
 
 
-def outcome_of(run: Observation, test: str, known: Collection[str] = ()) -> str | None:
-    """Name the outcome of the run, or of one test in it. A `known` name is used if it fits.
+def is_excused(lists: Lists, probe: str, test: str, outcome: RunOutcome | None) -> bool:
+    if isinstance(outcome, FailurePattern):
+        outcome = _WORDS_OF_THE_LISTS.get(outcome.signature.kind, "fail")
+    return lists.excuses(probe, test, outcome)
+
+
+def outcome_of(
+    run: Observation, test: str, known: Collection[RunOutcome] = ()
+) -> RunOutcome | None:
+    """Give the outcome of the run, or of one test in it. A `known` one is used if it fits.
 
     Returns None if the run says nothing, as when the build failed or a suite gave no results.
     """
@@ -63,17 +85,19 @@ def outcome_of(run: Observation, test: str, known: Collection[str] = ()) -> str 
         return PASS  # a suite's tests have tracks of their own
     if run.symptom.kind is Kind.CANNOT_TELL:
         return SKIP
-    exact = failure_name(FailurePattern(run.symptom.signature))
+    exact = failure_of(run.symptom.signature)
     wider = [outcome for outcome in known if outcome != exact and covers(outcome, exact)]
-    return min(wider, default=exact)
+    return min(wider, key=_to_key, default=exact)
 
 
-def count_outcomes(runs: Iterable[Observation], test: str, known: Collection[str]) -> Counter[str]:
+def count_outcomes(
+    runs: Iterable[Observation], test: str, known: Collection[RunOutcome]
+) -> Counter[RunOutcome]:
     outcomes = (outcome_of(run, test, known) for run in runs)
     return Counter(outcome for outcome in outcomes if outcome)
 
 
-def summarise(outcomes: Collection[str]) -> Summary:
+def summarise(outcomes: Collection[RunOutcome]) -> Summary:
     summaries: set[Summary] = {_SUMMARIES.get(outcome, "fail") for outcome in outcomes}
     return summaries.pop() if len(summaries) == 1 else "flaky"
 
@@ -83,16 +107,14 @@ def symptom_of(run: Observation, test: str) -> Symptom:
     outcome = outcome_of(run, test)
     if outcome == PASS:
         return Symptom(Kind.PASS)
-    if test and outcome:
+    if test and isinstance(outcome, str):
         return skip_as_failure(symptom_of_test(test, outcome, run.messages.get(test, "")))
     if outcome == SKIP:
         return skip_as_failure(replace(run.symptom, detail=f"it is skipped: {run.symptom.detail}"))
     return run.symptom
 
 
-def classifier(
-    test: str, bad: Collection[str], good: Collection[str]
-) -> Callable[[Observation], Observation]:
+def classifier(test: str, bad: Collection[RunOutcome], good: Collection[RunOutcome]) -> Classifier:
     """Make a function that rewrites runs for a search for one change of outcome.
 
     A `bad` outcome becomes the symptom, and a `good` one becomes a pass. Any other outcome stays
@@ -108,7 +130,7 @@ def classifier(
         elif outcome in good:
             symptom = Symptom(Kind.PASS, "" if symptom.passed else f"as before: {symptom}")
         else:
-            symptom = replace(symptom, declared=False, message=outcome or "")
+            symptom = replace(symptom, declared=False, message=_to_key(outcome or ""))
         return replace(run, symptom=symptom, tests={}, messages={})
 
     return classify

@@ -6,11 +6,12 @@ from pathlib import Path
 from bisector.evidence.patch import without_and_with
 from bisector.hunting.branch_check import hunted_tracks, runs_against
 from bisector.hunting.comparison import Comparer
-from bisector.hunting.news import Record, describe_outcomes
+from bisector.hunting.news import Check, describe_outcomes
 from bisector.hunting.outcome import PASS
 from bisector.hunting.records import TipOutcome
 from bisector.model import Progress
 from bisector.recipe import Recipe
+from bisector.records import Json
 from bisector.result import Outcome
 from bisector.session import Options
 from bisector.session.single import tester_for
@@ -25,11 +26,11 @@ class PatchCheck:
 
     unpatched: Outcome
     patched: Outcome
-    regressions: list[Record]
-    fixes: list[Record]
+    regressions: list[TipOutcome]
+    fixes: list[TipOutcome]
     """Each has the symptom that it had without the patch."""
-    known: list[Record]
-    flaky: list[Record]
+    known: list[TipOutcome]
+    flaky: list[TipOutcome]
     problems: list[str]
 
     @property
@@ -40,14 +41,14 @@ class PatchCheck:
         only_flakes_fail = bool(self.flaky) and not self.known
         return bool(self.fixes) or only_flakes_fail or self.patched.example.symptom.passed
 
-    def to_json(self) -> Record:
+    def to_json(self) -> Json:
         return self.patched.to_json() | {
             "with_patch": self.patched.to_json(),
             "without_patch": self.unpatched.to_json(),
-            "regressions": self.regressions,
-            "fixes": self.fixes,
-            "known": self.known,
-            "flaky": self.flaky,
+            "regressions": [each.to_json() for each in self.regressions],
+            "fixes": [each.to_json() for each in self.fixes],
+            "known": [each.to_json() for each in self.known],
+            "flaky": [each.to_json() for each in self.flaky],
             "problems": self.problems,
         }
 
@@ -81,21 +82,22 @@ def check_patch(
                 space.builder.forget(stored)
         hunted = hunted_tracks(space, commit, [recipe])[name]
         runs = runs_against(space, builds, recipe, Span(commit, patched), hunted)
-        comparer = Comparer(runs, commit, recipe.probe.selection.lists, hunted)
+        found = Check(patched, base=commit)
+        comparer = Comparer(runs, found, recipe.probe.selection.lists, hunted)
         comparer.compare()
         about = space.history.describe([commit])[commit]
         without, with_it = (
             Outcome(tuple(runs.whole.take(side, options.repeat)), about)
             for side in (commit, patched)
         )
-    found = comparer.found
     regressions, fixes = [], []
-    for difference in found.differences:
+    for difference in comparer.differences:
         test, symptom = difference.test or None, difference.change.symptom
         assert symptom
         if difference.change.outcome == PASS:
-            fixes.append(TipOutcome(name, test, "pass", symptom, 0.0).to_json())
+            fixes.append(TipOutcome(name, test, "pass", symptom))
         else:
-            regressions.append(TipOutcome(name, test, "fail", symptom, 0.0).to_json())
-    known, flaky = ([each.to_json() for each in group] for group in (found.known, found.flaky))
-    return PatchCheck(without, with_it, regressions, fixes, known, flaky, found.problems)
+            regressions.append(TipOutcome(name, test, "fail", symptom))
+    return PatchCheck(
+        without, with_it, regressions, fixes, found.known, found.flaky, found.problems
+    )

@@ -1,25 +1,33 @@
-"""The probes that a hunt or a check runs, and the work directory that they share."""
+"""What a night and a check both do: choose the probes, build the tip, and run each probe."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Protocol
 
-from bisector.model import Observation, Progress
+from bisector.building.builds import Builds
+from bisector.errors import SetupError
+from bisector.hunting.locate import locate_broken_build
+from bisector.hunting.news import Night
+from bisector.hunting.records import BUILD, CodeChange
+from bisector.hunting.runs import ProbeRuns
+from bisector.model import Progress
 from bisector.recipe import Recipe
 from bisector.session import Options
+from bisector.span import Span
 from bisector.suites.lists import Lists
-from bisector.suites.verdict import ended_early
-from bisector.testing.set_up_faults import looks_like_set_up, missing_gpu, require_gpu
+from bisector.testing.health import WedgedError
+from bisector.testing.set_up_faults import missing_gpu, require_gpu
+from bisector.text import short
 from bisector.workspace.workspace import Workspace, open_workspace
 
-_SECONDS_FOR_REPEATS = 30.0
-"""Further runs of a probe are made only as far as they fit into this time."""
-_RESULTS_IN_REPEATS = 300_000
-"""Nor are more results than this read for them, however quickly a suite writes them."""
-RUN_OVERHEAD = 0.01
-"""Seconds that the harness adds to a run, so that no run is free."""
-MANY_SUSPECTS = 10
-"""When more of a suite's tests than this have changed, runs of the whole suite are cheaper."""
+
+class ProbeWork(Protocol):
+    """A night's or a check's work on one probe."""
+
+    runs: ProbeRuns
+
+    def run(self) -> None: ...
 
 
 def every_probe(recipe: Recipe, lists: Lists) -> list[Recipe]:
@@ -43,19 +51,48 @@ def workspace_for(
         yield space
 
 
-def affordable_runs(run: Observation) -> int:
-    """Count the runs like this one that are cheap enough to make without a reason for suspicion."""
-    by_time = int(_SECONDS_FOR_REPEATS / (run.seconds + RUN_OVERHEAD))
-    return min(by_time, _RESULTS_IN_REPEATS // max(len(run.tests), 1))
+def build_failure(space: Workspace, builds: Builds, commit: str) -> str | None:
+    """Build the commit, and say why if that fails.
+
+    An earlier invocation's failure may be an outage's, so it is not believed.
+    """
+    builds.targets.require_buildable(commit)
+    stored = builds.find(commit, clean=True)
+    if stored and stored.failure and not space.builder.is_new(stored):
+        space.builder.forget(stored)
+    build = space.built(builds, commit, clean=True)
+    if build.failure is None:
+        return None
+    return f"{short(commit)} does not build: {build.failure.detail} (log: {build.log})"
 
 
-def why_not_in_full(recipe: Recipe, runs: Sequence[Observation]) -> str | None:
-    """Say so if these runs of one commit did not test all that the probe is there for."""
-    name = recipe.probe.name
-    has_results = any(run.tests or run.symptom.message == "skipped" for run in runs)
-    empty_suite = recipe.probe.is_suite and not has_results
-    if empty_suite or all(looks_like_set_up(run.symptom) for run in runs):
-        return f"{name} could not run: {runs[0].symptom}"
-    if recipe.probe.spec.cts and all(run.messages and ended_early(run.symptom) for run in runs):
-        return f"{name} ended in {list(runs[0].tests)[-1]}, so its later tests were not run"
-    return None
+def bisect_the_build(
+    space: Workspace, builds: Builds, night: Night, built: str
+) -> CodeChange | None:
+    """Find where the build broke after `built`. It is no news if no commit can be blamed."""
+    result = locate_broken_build(space, builds, Span(built, night.tip))
+    if not result.status.names_commits:
+        night.notes.append(f"No commit is blamed for the build: {result.reason}")
+        return None
+    return CodeChange(BUILD, None, result, "broken")
+
+
+def run_probes(probes: Iterable[ProbeWork], night: Night) -> None:
+    for probe in probes:
+        try:
+            probe.run()
+            if shortfall := probe.runs.whole.tester.conditions.shortfall:
+                night.notes.append(f"{probe.runs.name}: {shortfall}.")
+        except WedgedError:
+            raise
+        except SetupError as error:  # The other probes may still work.
+            night.problems.append(str(error))
+    if not night.problems and all(each.outcome == "skip" for each in night.outcomes):
+        night.problems.append("every probe was skipped")
+
+
+def finish(night: Night, space: Workspace) -> None:
+    """Add what the workspace knows: the cost, and whether the fetch failed."""
+    if stale := space.history.stale:
+        night.problems.insert(0, f"could not fetch, so this tip may be old: {stale}")
+    night.builds, night.runs, night.seconds = space.builder.made, space.runs, space.clock.seconds

@@ -1,31 +1,26 @@
 """The things that a hunt reports. Their JSON is stored and printed, so its keys never change."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
+
+from pydantic import model_serializer, model_validator
 
 from bisector.hunting.outcome import PASS, Summary, outcome_of, symptom_of
 from bisector.hunting.track import full_name
-from bisector.model import Kind, Observation, Symptom
+from bisector.model import Observation, Symptom
+from bisector.probing.judge import PASSED
 from bisector.recipe import Overrides
-from bisector.records import from_json, to_json
+from bisector.records import Json, Record
 from bisector.result import Result
-from bisector.workspace.ending import flags_to_store
 
-NewsKind = Literal["regression", "slowdown", "fix", "machine", "broken"]
-FAULTS: tuple[NewsKind, ...] = ("regression", "slowdown", "broken")
+ChangeKind = Literal["regression", "slowdown", "fix", "broken"]
 BUILD = "(build)"
 """The name of the probe that stands for whether a commit builds."""
 
-_PASSED = Symptom(Kind.PASS)
-_PASSED_JSON = _PASSED.to_json()
-"""All tests that pass share these, since there may be a great many."""
-
 
 @dataclass(frozen=True)
-class _AboutAProbe:
+class _AboutAProbe(Record):
     probe: str
     test: str | None
     """The test of a suite, or None for the probe as a whole."""
@@ -37,16 +32,30 @@ class _AboutAProbe:
 
 @dataclass(frozen=True)
 class CodeChange(_AboutAProbe):
-    """A regression, a slowdown, a fix or a broken build, with its bisection."""
+    """A bisected change. Its JSON is that of its result, with `probe` and `test`."""
 
     result: Result
+    kind: ChangeKind = "regression"
+    _: KW_ONLY
+    alone: bool = False
+    """Whether its test is known to show it without the rest of the suite."""
+    night: int = 0
+    """The night on which it was found."""
+    closed: int | None = None
+    """The night on which it went away, or None while it is open."""
 
-    def to_json(self) -> dict[str, Any]:
-        return {**self.result.to_json(), "probe": self.probe, "test": self.test}
+    @property
+    def is_open(self) -> bool:
+        return self.kind != "fix" and self.closed is None
 
+    @model_serializer
+    def _flatten(self) -> Json:
+        return self.result.to_json() | {"probe": self.probe, "test": self.test}
+
+    @model_validator(mode="before")
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> CodeChange:
-        return cls(fields["probe"], fields["test"], Result.from_json(fields))
+    def _unflatten(cls, fields: Any) -> Any:
+        return {**fields, "result": fields}
 
 
 @dataclass(frozen=True)
@@ -58,90 +67,40 @@ class MachineChange(_AboutAProbe):
     """The older commit."""
     changed: tuple[str, ...]
     """The parts of the set-up that differ from the night before."""
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "symptom": self.symptom.to_json(),
-            "commit": self.commit,
-            "changed": list(self.changed),
-            "probe": self.probe,
-            "test": self.test,
-        }
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> MachineChange:
-        symptom = Symptom.from_json(fields["symptom"])
-        changed = tuple(fields["changed"])
-        return cls(fields["probe"], fields["test"], symptom, fields["commit"], changed)
+    night: int = field(default=0, metadata={"exclude": True})
+    closed: int | None = field(default=None, metadata={"exclude": True})
 
 
 @dataclass(frozen=True)
 class TipOutcome(_AboutAProbe):
     """How a probe or a test did at tonight's tip, whether or not that is new."""
 
-    summary: Summary
+    outcome: Summary
     symptom: Symptom
-    seconds: float
+    seconds: float = 0.0
 
     @classmethod
-    def of(cls, probe: str, test: str, summary: Summary, runs: Sequence[Observation]) -> TipOutcome:
+    def of(
+        cls, probe: str, test: str, summary: Summary, runs: Sequence[Observation]
+    ) -> "TipOutcome":
         """Describe the runs, by one that failed if there is one."""
         if test and summary == "pass":
-            return cls(probe, test, summary, _PASSED, 0.0)
+            return cls(probe, test, summary, PASSED)
         run = next((run for run in runs if outcome_of(run, test) not in (PASS, None)), runs[0])
         if test:
-            return cls(probe, test, summary, symptom_of(run, test), 0.0)
+            return cls(probe, test, summary, symptom_of(run, test))
         symptom = run.symptom if summary == "skip" else symptom_of(run, "")
         return cls(probe, None, summary, symptom, run.seconds)
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "probe": self.probe,
-            "test": self.test,
-            "outcome": self.summary,
-            "symptom": _PASSED_JSON if self.symptom is _PASSED else self.symptom.to_json(),
-            "seconds": self.seconds,
-        }
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> TipOutcome:
-        symptom = Symptom.from_json(fields["symptom"])
-        return cls(fields["probe"], fields["test"], fields["outcome"], symptom, fields["seconds"])
-
 
 @dataclass(frozen=True)
-class NewsItem:
-    """A change as the database holds it."""
-
-    kind: NewsKind
-    change: CodeChange | MachineChange
-    night: int
-    """The night on which it was found."""
-    closed: int | None
-    """The night on which it went away, or None while it is open."""
-    alone: bool = False
-    """Whether its test is known to show it without the rest of the suite."""
-
-
-@dataclass(frozen=True)
-class Invocation:
+class Invocation(Record):
     """How a night was started, so that its findings can be opened with the same flags."""
 
-    overrides: Overrides
+    flags: Overrides
     branch: str | None
     """The recipe's `source.branch`."""
     host: str | None
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "flags": to_json(flags_to_store(self.overrides)),
-            "branch": self.branch,
-            "host": self.host,
-        }
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Invocation:
-        return cls(from_json(Overrides, fields["flags"]), fields["branch"], fields["host"])
 
 
 def by_culprit(changes: Sequence[CodeChange]) -> list[list[CodeChange]]:

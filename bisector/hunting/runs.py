@@ -6,10 +6,19 @@ from bisector.building.builds import Builds
 from bisector.hunting.track import Track
 from bisector.model import Observation
 from bisector.recipe import Recipe
+from bisector.suites.verdict import ended_early
 from bisector.testing.conditions import Conditions
 from bisector.testing.observer import Observer
 from bisector.testing.probe_runner import ProbeRunner
+from bisector.testing.set_up_faults import looks_like_set_up
 from bisector.workspace.workspace import Workspace
+
+_SECONDS_FOR_REPEATS = 30.0
+"""Further runs of a probe are made only as far as they fit into this time."""
+_RESULTS_IN_REPEATS = 300_000
+"""Nor are more results than this read for them, however quickly a suite writes them."""
+RUN_OVERHEAD = 0.01
+"""Seconds that the harness adds to a run, so that no run is free."""
 
 
 class OutOfTime(Exception):
@@ -46,6 +55,7 @@ class ProbeRuns:
         self.space = space
         self.builds = builds
         self.recipe = recipe
+        self.name = recipe.probe.name
         self.probe_track = probe_track
         self.tip = tip
         self._fresh: dict[str, FreshRuns] = {}
@@ -56,15 +66,33 @@ class ProbeRuns:
 
     def of(self, test: str) -> FreshRuns:
         if test not in self._fresh:
-            set_up = self.probe_track.set_up
+            track = self.probe_track
             recipe = self.recipe.with_test(test) if test else self.recipe
-            epoch = f" epoch {set_up.epoch}" if set_up.epoch else ""
+            epoch = f" epoch {track.epoch}" if track.epoch else ""
             runner = ProbeRunner(self.space, recipe, unattended=True)
             conditions = Conditions(runner, self.builds, epoch=epoch)
-            conditions = conditions.compared_with(set_up.baseline or self.tip)
+            conditions = conditions.compared_with(track.baseline or self.tip)
             reference = conditions.reference
-            if reference and reference.baseline.failure and set_up.baseline != self.tip:
-                set_up.baseline = self.tip  # so that outputs are compared again, from now on
+            if reference and reference.baseline.failure and track.baseline != self.tip:
+                track.baseline = self.tip  # so that outputs are compared again, from now on
                 conditions = conditions.compared_with(self.tip)
             self._fresh[test] = FreshRuns(Observer(self.space, conditions))
         return self._fresh[test]
+
+    def count_for(self, commit: str, wanted: int) -> int:
+        """Choose a number of runs: as many as are `wanted` and cheap, and `--repeat` at least."""
+        (run,) = self.whole.take(commit, 1)
+        by_time = int(_SECONDS_FOR_REPEATS / (run.seconds + RUN_OVERHEAD))
+        by_results = _RESULTS_IN_REPEATS // max(len(run.tests), 1)
+        return max(min(wanted, by_time, by_results), self.space.options.repeat)
+
+    def why_not_in_full(self, runs: list[Observation]) -> str | None:
+        """Say so if these runs of one commit did not test all that the probe is there for."""
+        probe, name = self.recipe.probe, self.name
+        has_results = any(run.tests or run.symptom.message == "skipped" for run in runs)
+        empty_suite = probe.is_suite and not has_results
+        if empty_suite or all(looks_like_set_up(run.symptom) for run in runs):
+            return f"{name} could not run: {runs[0].symptom}"
+        if probe.spec.cts and all(run.messages and ended_early(run.symptom) for run in runs):
+            return f"{name} ended in {list(runs[0].tests)[-1]}, so its later tests were not run"
+        return None

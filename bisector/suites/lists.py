@@ -19,7 +19,6 @@ STATUSES = [
     EXPECTED_FAILURE,
     "unexpectedpass",
 ]
-_STATUS_OF_KIND = {"crash": "crash", "hang": "timeout"}
 _ALSO_EXPECTED = {
     ("timeout", "fail"),
     ("timeout", "crash"),
@@ -56,7 +55,7 @@ class Lists:
         """Return whether the probe, or its test, is listed as flaky or as having this outcome."""
         if outcome == EXPECTED_FAILURE or self.flaky(probe, test):
             return True
-        return outcome is not None and _is_expected(self._status(test or probe), outcome)
+        return outcome is not None and _is_expected(self._status(test or probe), outcome, test)
 
     @property
     def key(self) -> list[object]:
@@ -106,13 +105,13 @@ class Lists:
         return None
 
 
-def _is_expected(status: str | None, outcome: str) -> bool:
+def _is_expected(status: str | None, outcome: str, test: str) -> bool:
     if status is None or outcome == "pass":
         return False
     if {outcome, status} & {"skip", "missing"}:
         return status == outcome
-    if "|" in outcome:  # The failure of a whole probe, whose name starts with its kind.
-        return status in (_STATUS_OF_KIND.get(outcome.partition("|")[0], "fail"), EXPECTED_FAILURE)
+    if not test:  # A whole probe's outcome comes from no results file.
+        return status in (outcome, EXPECTED_FAILURE)
     return status in (outcome, EXPECTED_FAILURE) or (status, outcome) in _ALSO_EXPECTED
 
 

@@ -82,7 +82,7 @@ def test_a_track_with_unfinished_work_keeps_every_key():
         "night": 9,
     }
     track = Track.from_json(stored)
-    assert (track.metric.accepted, track.metric.before_slowdowns) == ("c7", "c8")
+    assert (track.accepted, track.before_slowdowns) == ("c7", "c8")
     assert track.to_json() == stored
 
 

@@ -71,7 +71,7 @@ def test_the_ending_the_explanation_and_the_hunt_open_whole(tmp_path):
     parts = read_versioned(work / "explanation.json", FORMAT)["parts"]
     assert parts["hunks"]["found"]["guilty"][0]["file"] == "state"
     with closing(HuntDatabase(work / "hunt.sqlite")) as database:
-        assert [item.change.result.culprit for item in database.news()] == [result.culprit]
+        assert [change.result.culprit for change in database.news()[0]] == [result.culprit]
         assert database.tracks("check")[""].seen
         assert "Change 2" in dashboard(database, "sample")
 

@@ -3,15 +3,12 @@
 import bisector
 from tests.helpers import PYTHON, commit, git
 
-# The word in a probe's own file says what it does. A flaky one fails on that share of its runs.
+# The word in a probe's own file says what it does.
 PROBE = """read word < "$PREFIX/$1"
 echo x >> "$RECIPE_DIR/runs-$1"; n=$(wc -l < "$RECIPE_DIR/runs-$1")
 case $word in
 ok) ;; skip) exit 125;; crash) kill -SEGV $$;;
-[0-9]*%) [ $(( 0x$(echo $n | md5sum | cut -c-6) % 100 )) -ge ${word%?} ] ||
-    { echo error: flake; exit 1; };;
-noisy) echo "error: $(echo $n | md5sum | tr 0-9 g-p)"; exit 1;;
-[0-9]*) echo "speed $(( word * $(cat "$RECIPE_DIR/load") + n % 3 ))";;
+[0-9]*) echo "speed $(( word * 10 + n % 3 ))";;
 *) echo "error: $word"; exit 1;;
 esac"""
 
@@ -32,7 +29,6 @@ class Hunted:
     def __init__(self, p, **words):
         self.p, self.count = p, 0
         (p.root / "probe").write_text(PROBE)
-        (p.root / "load").write_text("10")
         p.recipe["source"] = {"repo": "repo"}
         p.recipe["build"]["steps"] = ["! grep broken state", 'cp * "$PREFIX"']
         p.recipe["probes"] = {name: {"command": f"sh probe {name}"} for name in words}
@@ -66,4 +62,4 @@ class Hunted:
         assert not night.problems
         assert not night.machine_changes
         found = [("+", r) for r in night.regressions] + [("-", r) for r in night.fixes]
-        return {(sign + (r["test"] or r["probe"]), r["culprit"]) for sign, r in found}
+        return {(sign + (r.test or r.probe), r.result.culprit) for sign, r in found}

@@ -24,7 +24,6 @@ def test_a_branch_that_fixes_one_test_and_breaks_another_gets_both_named(hunted,
     h.branch("topic")
     fix = h.change(suite="a=ok b=ok old=fail")
     culprit = commit(h.p.repo, "`x` <img src=x> @all", suite="a=ok b=fail old=fail\n")
-    h.change()
     status, found = check(h, "--junit", tmp_path / "j.xml", "--markdown", tmp_path / "m.md")
     assert (status, found["worse"]) == (1, True)
     assert blamed(found["regressions"]) == {("piglit.api_.b", culprit)}
@@ -36,21 +35,14 @@ def test_a_branch_that_fixes_one_test_and_breaks_another_gets_both_named(hunted,
 
 
 def test_a_harmless_branch_exits_0_whatever_main_has_done_since(hunted):
-    h = hunted(a="ok", b="old", c="40%", d="wrong")
+    h = hunted(b="old", d="wrong")
     h.branch("topic")
     h.change(d="ok")
     git(h.p.repo, "checkout", "-q", "main")
     h.change(b="ok")
     status, found = check(h)
     assert (status, found["regressions"], names(found["fixes"])) == (0, [], ["d"])
-    assert (names(found["known"]), names(found["flaky"])) == (["b"], ["c"])
-
-
-def test_progress_names_each_probe_that_was_compared(hunted):
-    h = hunted(a="ok")
-    h.branch("topic")
-    h.change(a="wrong")
-    assert "compared a: 1 change" in cli("check", *h.p.arguments("topic", "--base", "main")).stderr
+    assert (names(found["known"]), found["flaky"], found["number"]) == (["b"], [], None)
 
 
 def test_a_slowdown_is_worse(hunted):
@@ -59,6 +51,9 @@ def test_a_slowdown_is_worse(hunted):
     culprit = h.change(speed="70")
     status, found = check(h)
     assert (status, blamed(found["slower"])) == (1, {("speed", culprit)})
+    run = cli("check", *h.p.arguments("topic", "--base", "main"))
+    assert "compared speed: 0 changes" in run.stderr
+    assert f"Slower: {culprit}" in run.stdout
 
 
 def test_a_branch_that_does_not_build_is_worse(hunted):

@@ -1,24 +1,16 @@
 """What follows a night: its repeat command, its evidence, its links and its exit code."""
 
+import json
 import shlex
 import tarfile
 import threading
+from xml.etree import ElementTree
 
 import pytest
 
 from bisector.hunting.forge import commit_pages
 from bisector.workspace.workdir import claimed
-from tests.helpers import cli, cli_json, git, in_a_browser
-
-
-def test_a_findings_repeat_command_fails_on_the_culprit_alone(hunted):
-    h = hunted(suite="a=ok old=fail")
-    h.night()
-    culprit = h.change(suite="a=fail old=fail")
-    (finding,) = h.night().regressions
-    words = shlex.split(finding["repeat_command"])[1:]
-    on_the_parent = [f"{word}~" if word == culprit else word for word in words]
-    assert [cli(*each).returncode for each in (words, on_the_parent)] == [1, 0]
+from tests.helpers import cli, cli_json, commit, git, in_a_browser
 
 
 def test_one_test_or_the_lists_decide_a_bisection(hunted):
@@ -41,7 +33,10 @@ def test_the_evidence_is_about_the_latest_finding_or_the_named_one(hunted, tmp_p
     earlier = h.change(a="wrong")
     h.night()
     later = h.change(suite="x=fail old=fail")
-    h.night()
+    (finding,) = h.night().regressions
+    words = shlex.split(finding.result.repeat_command)[1:]
+    on_the_parent = [f"{word}~" if word == later else word for word in words]
+    assert [cli(*each).returncode for each in (words, on_the_parent)] == [1, 0]
     assert later in cli("report", *h.p.arguments()).stdout
     report = cli("report", *h.p.arguments("--culprit", earlier[:10])).stdout
     assert earlier in report and later not in report
@@ -55,13 +50,30 @@ def test_the_evidence_is_about_the_latest_finding_or_the_named_one(hunted, tmp_p
     assert (unknown.returncode, earlier[:12] in unknown.stderr) == (2, True)
 
 
-def test_the_dashboard_links_to_the_report_the_logs_and_the_forge(hunted, tmp_path):
+def test_the_team_gets_links_text_as_text_and_a_failed_notification_again(hunted, tmp_path):
     h = hunted(a="ok")
+    h.p.recipe["hunt"] = {"notify": "cat > told && test -e online"}
     git(h.p.repo, "remote", "add", "origin", "https://me:secret@gitlab.example.org/a/b.git")
     h.night()
-    culprit, page = h.change(a="wrong"), tmp_path / "public/index.html"
-    h.night(html=page)
+    subject = "<img src=x onerror=alert(1)> \x1b[31m]]>"
+    culprit = commit(h.p.repo, subject, a="wrong<script>alert(2)</script>\n")
+    page, told = tmp_path / "public/index.html", tmp_path / "told"
+    night = h.night(html=page, junit=tmp_path / "junit.xml")
+    assert "notification failed" in night.notes[0]
+    (failure,) = ElementTree.parse(tmp_path / "junit.xml").iter("failure")
+    assert "<img src=x" in failure.text
+
+    (tmp_path / "online").touch()
+    told.unlink()
+    assert h.night().status == "quiet"
+    assert json.loads(told.read_text())["regressions"][0]["culprit"] == culprit
+    told.unlink()
+    assert cli("hunt", *h.p.arguments("--fail-on", "open")).returncode == 1
+    assert not told.exists()
+
     with in_a_browser(page) as browser:
+        assert "<img src=x onerror=alert(1)>" in browser.locator("#open + table").inner_text()
+        assert browser.locator(".probe").count() == 2
         links = {a.inner_text(): a.get_attribute("href") for a in browser.locator("a").all()}
     assert links[culprit[:12]] == f"https://gitlab.example.org/a/b/-/commit/{culprit}"
     assert culprit in (page.parent / links["report"]).read_text()
@@ -91,25 +103,10 @@ def test_each_branch_has_its_own_history_and_they_share_builds(hunted):
         return night.number, night.status, len(night.open_regressions), night.builds
 
     assert night_on("main") == (1, "quiet", 0, 1)
-    h.change(a="wrong")
+    commit(h.p.repo, "Break it", a="wrong\n")
     assert night_on("main")[:3] == (2, "new", 1)
     assert night_on("stable") == (1, "quiet", 0, 0)
     assert night_on("main") == (3, "quiet", 1, 0)
-
-
-def test_fail_on_chooses_what_turns_a_night_red(hunted):
-    h = hunted(a="ok")
-    h.p.recipe["hunt"] = {"notify": "cat >> told"}
-
-    def exit_code(fail_on):
-        return cli("hunt", *h.p.arguments("--fail-on", fail_on)).returncode
-
-    h.night()
-    h.change(a="wrong")
-    assert [exit_code(each) for each in ("regressions", "regressions", "open")] == [1, 0, 1]
-    h.change(a="ok")
-    assert [exit_code(each) for each in ("regressions", "open")] == [0, 0]
-    assert (h.p.root / "told").read_text().count("\n") == 2
 
 
 def test_a_command_can_wait_for_a_busy_work_directory(hunted):

@@ -7,29 +7,24 @@ from contextlib import closing
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bisector.hunting.dashboard import dashboard
 from bisector.hunting.database import HuntDatabase
 from bisector.hunting.formats import FORMATS
 from bisector.hunting.track import Track
 from bisector.workspace.stored_tests import TABLE, StoredTests
 
-STEADY = " ".join(f"t{n}=ok" for n in range(300))
 
-
-def test_a_test_leaves_its_group_when_it_changes(hunted):
-    h = hunted(suite=f"{STEADY} a=ok b=fail")
+def test_a_test_leaves_its_group_when_it_changes(scripted):
+    h = scripted(**{f"t{n}": "ok" for n in range(300)}, a="ok", b="fail")
     h.night()
     h.night()
-    culprit, fix = (
-        h.change(suite=f"{STEADY} a=fail b=fail"),
-        h.change(suite=f"{STEADY} a=fail b=ok"),
-    )
-    assert h.news() == {("+piglit.api_.a", culprit), ("-piglit.api_.b", fix)}
+    culprit, fix = h.change(a="fail"), h.change(b="ok")
+    assert h.news() == {("regression", "a", culprit), ("fix", "b", fix)}
     night = h.night()
-    assert (night.status, len(night.outcomes)) == ("quiet", 303)
-    with closing(HuntDatabase(h.p.work / "hunt.sqlite")) as database:
-        rows = {row.tests[0]: row for row in database.grid(1) if row.probe == "suite"}
-    assert [cell.summary for cell in rows["piglit.api_.a"].cells] == ["pass"] * 2 + ["fail"] * 2
-    assert "301 steady tests" in (h.p.work / "dashboard.html").read_text()
+    assert (night.status, len(night.outcomes)) == ("quiet", 302)
+    rows = {row.tests[0]: row for row in h.database.grid(1)}
+    assert [cell.summary for cell in rows["a"].cells] == ["pass"] * 2 + ["fail"] * 2
+    assert "300 steady tests" in dashboard(h.database, "large")
 
 
 def test_version_1_opens_with_every_night_of_every_test(tmp_path):
@@ -39,7 +34,7 @@ def test_version_1_opens_with_every_night_of_every_test(tmp_path):
         old.executescript(f"{FORMATS[0]}; PRAGMA user_version = 1")
         for number, (test, outcomes) in enumerate(nights.items()):
             track = Track.starting_at("c1", "suite", test)
-            track.outcomes.restart({outcomes[-1]: 2}, "c1")
+            track.restart({outcomes[-1]: 2}, "c1")
             row = number, test, json.dumps(track.to_json())
             old.execute("INSERT INTO tracks VALUES (?, 'suite', ?, ?)", row)
             cells = [(number, night, outcome) for night, outcome in enumerate(outcomes, 1)]

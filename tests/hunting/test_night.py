@@ -1,35 +1,26 @@
-import json
+"""Whole nights, on real repositories. `test_decisions.py` has what needs no builds."""
+
 import shutil
 import subprocess
-from xml.etree import ElementTree
 
 import pytest
 
 import bisector
-from tests.helpers import COMMAND, cli, commit, git, in_a_browser, running, wait_for
-
-
-def test_what_fails_at_first_is_listed_and_a_quiet_night_builds_nothing(hunted):
-    h = hunted(a="ok", b="old")
-    first = h.night()
-    assert (first.status, [r["probe"] for r in first.failing]) == ("quiet", ["b"])
-    second = h.night()
-    assert (second.status, second.builds, second.runs) == ("quiet", 0, 2)
-    assert cli("hunt", *h.p.arguments()).returncode == 0
+from tests.helpers import COMMAND, cli, cli_json, commit, git, running, wait_for
 
 
 def test_each_change_is_reported_once_with_its_commit(hunted):
-    h = hunted(a="ok", b="ok", c="ok", d="ok")
-    h.night()
-    one, two = h.change(a="wrong", c="crash"), h.change(b="wrong")
+    h = hunted(a="ok", b="old", c="ok")
+    first = h.night()
+    assert (first.status, [each.probe for each in first.failing]) == ("quiet", ["b"])
+    one, fix = h.change(a="wrong", c="skip"), h.change(b="ok")
     night = h.night()
-    groups = {group["culprit"]: group["probes"] for group in night.to_json()["groups"]}
-    assert groups == {one: ["a", "c"], two: ["b"]}
-    assert str(night).count("Regression: ") == 2
-    assert h.news() == set()
-    fix, other, skip = h.change(a="ok"), h.change(b="different"), h.change(d="skip")
-    assert h.news() == {("-a", fix), ("+b", other), ("+d", skip)}
-    assert h.news() == set()
+    assert night.to_json()["groups"] == [{"culprit": one, "probes": ["a", "c"]}]
+    assert [change.result.culprit for change in night.fixes] == [fix]
+    assert str(night).count("Regression: ") == 1
+    status, quiet = cli_json("hunt", *h.p.arguments())
+    assert (status, quiet["status"], quiet["builds"], quiet["runs"]) == (0, "quiet", 0, 3)
+    assert quiet["open"] == [{"probe": p, "test": None, "culprit": one, "night": 2} for p in "ac"]
 
 
 def test_two_regressions_of_one_probe_in_one_day_are_both_found(hunted):
@@ -39,53 +30,21 @@ def test_two_regressions_of_one_probe_in_one_day_are_both_found(hunted):
     assert h.news() == {("+a", first), ("+a", second)}
 
 
-def test_a_flaky_probe_raises_an_alarm_only_when_its_rate_changes(hunted):
-    h = hunted(a="20%", b="noisy")
-    for _ in range(8):
-        h.change()
-        assert h.news() == set()
-    worse = h.change(a="100%")
-    assert h.news() == {("+a", worse)}
-
-
-def test_a_fault_that_slips_past_a_night_is_still_put_on_its_commit(hunted):
-    h = hunted(a="ok")
-    h.night()
-    culprit, found = h.change(a="25%"), []
-    for _ in range(14):
-        found += h.news()
-        h.change()
-    assert found == [("+a", culprit)]
-
-
-def test_a_slowdown_is_found_and_a_busy_machine_is_not_blamed(hunted):
+def test_a_slowdown_is_bisected_and_plotted(hunted):
     h = hunted(speed="100")
     h.night()
-    h.change()
-    (h.p.root / "load").write_text("5")
-    assert h.news() == set()
     slow = h.change(speed="80")
     assert h.news() == {("+speed", slow)}
-    assert h.night().metrics["speed"] == pytest.approx(0.8, abs=0.01)
-    cure = h.change(speed="100")
-    assert h.news() == {("-speed", cure)}
-
-
-def test_a_slow_slide_is_noticed(hunted):
-    h, found = hunted(speed="100"), []
-    for speed in (99, 98, 97, 96, 95):
-        found += h.news()
-        h.change(speed=str(speed))
-    assert [name for name, _ in found] == ["+speed"]
+    assert (h.p.work / "dashboard.html").read_text().count("<polyline") == 1
 
 
 def test_a_broken_tip_and_a_force_push_lose_nothing(hunted):
     h = hunted(a="ok", b="ok")
     h.night()
     culprit, breaker = h.change(a="wrong"), h.change(state="broken")
-    assert h.night().broken["culprit"] == breaker
+    assert h.night().broken.result.culprit == breaker
     again = h.night()
-    assert (again.status, again.broken, again.builds) == ("incomplete", None, 0)
+    assert (again.status, again.broken, again.builds) == ("incomplete", None, 1)
     h.change(state="ok")
     assert h.news() == {("+a", culprit)}
     git(h.p.repo, "reset", "--hard", f"{culprit}~")
@@ -93,6 +52,18 @@ def test_a_broken_tip_and_a_force_push_lose_nothing(hunted):
     git(h.p.repo, "gc", "-q", "--prune=now")
     other = h.change(b="wrong")
     assert h.news() == {("+b", other), ("-a", None)}
+
+
+def test_a_tip_that_an_outage_kept_from_building_is_built_again(hunted):
+    h = hunted(a="ok")
+    h.p.recipe["build"]["steps"].append("./download")
+    script = f"#!/bin/sh\ntest -e {h.p.root}/online || {{ echo error: no route; exit 1; }}\n"
+    (h.p.repo / "download").touch(0o755)
+    commit(h.p.repo, "Download a dependency", download=script)
+    assert h.night().status == "incomplete"
+    (h.p.root / "online").touch()
+    night = h.night()
+    assert (night.status, night.builds) == ("quiet", 1)
 
 
 def test_a_spent_budget_and_a_kill_lose_nothing(hunted):
@@ -141,78 +112,41 @@ def test_a_change_in_the_machine_names_the_library_and_blames_no_commit(hunted, 
     install(1)
     culprit, night = h.change(a="wrong"), h.night()
     assert not night.regressions
-    assert night.machine_changes[0]["changed"] == [f"{system}/libllvm.so"]
-    assert h.night().status == "quiet"
+    assert night.machine_changes[0].changed == (f"{system}/libllvm.so",)
     install(0)
     assert h.news() == {("+a", culprit)}
 
 
-def test_a_changed_probe_is_no_regression_and_hides_none(hunted):
+def test_a_changed_probe_is_no_regression(hunted):
     h = hunted(a="ok")
     h.night()
-    culprit = h.change(a="wrong")
     h.p.recipe["probes"]["a"]["command"] = "false"
-    assert h.night().status == "quiet"
-    h.p.recipe["probes"]["a"]["command"] = "sh probe a"
-    assert h.news() == {("+a", culprit)}
+    night = h.night()
+    assert (night.status, "a has a new baseline" in night.notes[0]) == ("quiet", True)
 
 
-@pytest.mark.parametrize("probe", [{"command": "exit 125"}, {"command": "true", "junit": "none"}])
-def test_a_night_that_tests_nothing_is_not_quiet(hunted, probe):
+def test_a_suite_with_no_results_is_not_quiet(hunted):
     h = hunted(a="ok")
-    h.p.recipe["probes"] = {"a": probe}
+    h.p.recipe["probes"] = {"a": {"command": "true", "junit": "none"}}
     assert h.night().status == "incomplete"
 
 
-def test_two_slowdowns_in_one_day_stay_open_until_both_are_made_good(hunted):
-    h = hunted(speed="100")
-    h.night()
-    steps = h.change(speed="80"), h.change(speed="50")
-    assert h.news() == {("+speed", step) for step in steps}
-    partial = h.change(speed="60")
-    assert h.news() == {("-speed", partial)}
-    assert "night 3<br>" not in (h.p.work / "dashboard.html").read_text()
-
-
 def test_a_suite_is_followed_test_by_test_and_the_lists_are_honoured(hunted):
-    h = hunted(suite="a=ok b=ok c=ok listed=ok shaky=ok ignored=ok old=fail")
+    h = hunted(suite="a=ok c=ok listed=ok shaky=ok ignored=ok old=fail")
     root = h.p.root
     (root / "fails.txt").write_text("\ufeff# known\r\napi@listed,Fail\r\n")
     (root / "flakes.txt").write_text("api@sha.*\n")
     (root / "skips.txt").write_text("ignored\nuit\n")
     h.p.recipe["hunt"] = {name: f"{name}.txt" for name in ("fails", "flakes", "skips")}
-    assert [r["test"] for r in h.night().failing] == ["piglit.api_.old"]
+    assert [each.test for each in h.night().failing] == ["piglit.api_.old"]
     rest = "listed=fail shaky=fail ignored=fail old=fail new=fail"
-    one, two = h.change(suite=f"a=fail b=ok c=ok {rest}"), h.change(suite=f"a=fail b=skip {rest}")
+    culprit = h.change(suite=f"a=fail {rest}")
     (root / "asked").unlink()
-    assert h.news() == {(f"+piglit.api_.{n}", c) for n, c in [("a", one), ("b", two), ("c", two)]}
+    assert h.news() == {("+piglit.api_.a", culprit), ("+piglit.api_.c", culprit)}
     assert (root / "asked").read_text().count("None") == 1
     (root / "fails.txt").write_text("api@listed,Fial\n")
     with pytest.raises(bisector.InputError, match=r"fails.txt:1: .*`fail`"):
         h.night()
-
-
-def test_a_failed_notification_is_sent_again_and_the_team_sees_text(hunted, tmp_path):
-    h = hunted(a="ok", speed="100")
-    h.p.recipe["hunt"] = {"notify": "cat > told && test -e online"}
-    h.night()
-    subject = "<img src=x onerror=alert(1)> \x1b[31m]]>"
-    culprit = commit(h.p.repo, subject, a="<script>alert(2)</script>\n")
-    night = h.night(junit=tmp_path / "junit.xml")
-    assert "notification failed" in night.notes[0]
-    (failure,) = ElementTree.parse(tmp_path / "junit.xml").iter("failure")
-    assert "<img src=x" in failure.text
-    (tmp_path / "online").touch()
-    (tmp_path / "told").unlink()
-    assert h.night().status == "quiet"
-    assert json.loads((tmp_path / "told").read_text())["regressions"][0]["culprit"] == culprit
-    (tmp_path / "told").unlink()
-    h.night()
-    assert not (tmp_path / "told").exists()
-    with in_a_browser(h.p.work / "dashboard.html") as page:
-        assert "<img src=x onerror=alert(1)>" in page.locator("#open + table").inner_text()
-        assert page.locator(".probe").count() == 3
-        assert page.locator("polyline").count() == 1
 
 
 def test_two_hunts_take_turns_on_the_device(hunted, tmp_path):

@@ -8,14 +8,16 @@ import yaml
 
 import bisector
 from bisector.hunting.cause import diagnose, suspect_outcome
-from bisector.hunting.outcome import classifier, outcome_of, summarise
+from bisector.hunting.outcome import classifier, failure_of, is_excused, outcome_of, summarise
 from bisector.hunting.set_up import RECIPE, changed_parts
 from bisector.hunting.track import Behaviour
-from bisector.model import Kind, Observation, Symptom
+from bisector.model import Kind, Observation, Signature, Symptom
 from bisector.recipe.lists import read_lists
 
-WRONG = "failed|||wrong"
-ANY_FAILURE = "failed|||*"
+WRONG, OLD = (failure_of(Signature(Kind.FAILED, message=word)) for word in ("wrong", "old"))
+ANY_FAILURE = failure_of(Signature(Kind.FAILED), any_message=True)
+ANY_CRASH = failure_of(Signature(Kind.CRASH, code="SIGSEGV"), any_message=True)
+HANG = failure_of(Signature(Kind.HANG))
 KINDS = {"ok": Kind.PASS, "skip": Kind.CANNOT_TELL, "broken": Kind.BUILD_FAILED}
 
 
@@ -31,19 +33,32 @@ def run(word, seconds=0.1, **tests):
         (run("skip"), "", [], "skip"),
         (run("broken"), "", [], None),
         (run("wrong"), "", [], WRONG),
-        (run("wrong"), "", ["pass", "failed|||other"], WRONG),
+        (run("wrong"), "", ["pass", OLD], WRONG),
         (run("wrong"), "", [WRONG, ANY_FAILURE], ANY_FAILURE),
-        (run("wrong"), "", ["crash||SIGSEGV|*"], WRONG),
+        (run("wrong"), "", [ANY_CRASH], WRONG),
         (run("a|b"), "", [ANY_FAILURE], ANY_FAILURE),
-        (Observation(Symptom(Kind.CRASH, "", "build", "SIGBUS")), "", [], "crash|build|SIGBUS|"),
         (run("wrong", a="fail"), "", [], "pass"),
         (run("wrong", a="fail"), "a", [], "fail"),
         (run("wrong", a="fail"), "b", [], "missing"),
         (run("wrong"), "a", [], None),
     ],
 )
-def test_the_stored_name_of_an_outcome(observation, test, known, outcome):
+def test_the_outcome_of_a_run(observation, test, known, outcome):
     assert outcome_of(observation, test, known) == outcome
+
+
+@pytest.mark.parametrize(
+    ("outcome", "key"),
+    [
+        ("pass", "pass"),
+        (ANY_FAILURE, "failed|||*"),
+        (failure_of(Signature(Kind.CRASH, "build", "SIGBUS", "a|b")), "crash|build|SIGBUS|a|b"),
+    ],
+)
+def test_the_key_under_which_an_outcome_is_stored(outcome, key):
+    behaviour = Behaviour("a", "b", {outcome: 1})
+    stored = {"since": "a", "last": "b", "seen": {key: 1}}
+    assert (behaviour.to_json(), Behaviour.from_json(stored)) == (stored, behaviour)
 
 
 @pytest.mark.parametrize(
@@ -105,20 +120,20 @@ SOMETIMES = "wrong ok ok"
 )
 def test_code_against_machine_against_chance(seen, since, last, tip, cause, old):
     found = diagnosis(seen, since, last, tip)
-    assert (found.cause, found.old) == (cause, old)
-    assert (found.example is not None) == ("wrong" in tip)
+    assert (found.cause, found.change.old) == (cause, old)
+    assert (found.change.symptom is not None) == ("wrong" in tip)
 
 
 def test_three_runs_a_side_settle_a_slow_probe():
     found = diagnosis(STEADY, "ok", "ok", "wrong", seconds=60)
-    assert (found.cause, found.at_tip) == ("code", {WRONG: 3})
+    assert (found.cause, found.change.seen) == ("code", {WRONG: 3})
 
 
 @pytest.mark.parametrize(
     ("tip", "outcome"), [("wrong a b", ANY_FAILURE), ("wrong a", WRONG), ("a b ok wrong", WRONG)]
 )
 def test_a_message_that_varies_is_dropped_from_the_outcome(tip, outcome):
-    assert diagnosis(STEADY, "ok", "ok", tip).outcome == outcome
+    assert diagnosis(STEADY, "ok", "ok", tip).change.outcome == outcome
 
 
 @pytest.mark.parametrize(
@@ -126,7 +141,7 @@ def test_a_message_that_varies_is_dropped_from_the_outcome(tip, outcome):
     [("wrong", False, True), ("ok", True, False), ("old", True, False), ("other", False, False)],
 )
 def test_the_search_sees_only_the_new_outcome_as_its_symptom(word, passed, declared):
-    symptom = classifier("", bad={WRONG}, good={"pass", "failed|||old"})(run(word)).symptom
+    symptom = classifier("", bad={WRONG}, good={"pass", OLD})(run(word)).symptom
     assert (symptom.passed, symptom.declared) == (passed, declared)
 
 
@@ -179,7 +194,7 @@ def lists(tmp_path_factory):
         ("suite", "api@c", "fail", False),
         ("suite", "unlisted", "fail", False),
         ("suite", "any", "crash", True),
-        ("probe", "", "hang|||", True),
+        ("probe", "", HANG, True),
         ("probe", "", WRONG, False),
         ("suite", "api@shaky", "pass", True),
         ("shaky", "", WRONG, False),
@@ -187,7 +202,7 @@ def lists(tmp_path_factory):
     ],
 )
 def test_what_the_lists_excuse(lists, probe, test, outcome, excused):
-    assert lists.excuses(probe, test, outcome) is excused
+    assert is_excused(lists, probe, test, outcome) is excused
 
 
 def test_a_skip_matches_part_of_a_tests_name_and_all_of_a_probes(lists):
