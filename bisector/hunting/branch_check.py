@@ -7,7 +7,7 @@ from bisector.errors import InputError
 from bisector.hunting.branches import copy_of, database_of
 from bisector.hunting.changes import bisect_change
 from bisector.hunting.comparison import Comparer, Difference
-from bisector.hunting.locate import locate
+from bisector.hunting.locate import locate, unanswered
 from bisector.hunting.news import Check
 from bisector.hunting.probes import (
     bisect_the_build,
@@ -20,10 +20,9 @@ from bisector.hunting.probes import (
 from bisector.hunting.records import CodeChange, TipOutcome
 from bisector.hunting.runs import OutOfTime, ProbeRuns
 from bisector.hunting.track import Track
-from bisector.model import Kind, Progress, Status, Symptom
+from bisector.model import Kind, Progress, Symptom
 from bisector.recipe import Recipe
 from bisector.recipe.lists import read_lists
-from bisector.result import Result
 from bisector.session import Options
 from bisector.span import Span
 from bisector.suites.lists import Lists
@@ -31,7 +30,7 @@ from bisector.testing.revisions import tip_of
 from bisector.text import short
 from bisector.workspace.workspace import Workspace
 
-_OUT_OF_TIME = "the budget ran out"
+_UNFINISHED = "the budget ran out before the commit was found"
 
 
 def check(
@@ -110,7 +109,7 @@ def _compare_and_bisect(
         if _tip_builds(space, builds, found):
             run_probes(comparers, found)
     except OutOfTime:
-        found.problems.append(f"{_OUT_OF_TIME} before every probe was compared")
+        found.problems.append("the budget ran out before every probe was compared")
     for comparer in comparers:
         for difference in comparer.differences:
             _bisect_difference(comparer.runs, difference, found)
@@ -137,7 +136,7 @@ def _bisect_difference(runs: ProbeRuns, difference: Difference, found: Check) ->
         bisected = bisect_change(runs, test, change, earlier, found)
     except OutOfTime:
         span = Span(found.base, found.tip, find_fix=change.kind == "fix")
-        result = replace(_unfinished(span), symptom=change.symptom)
+        result = replace(unanswered(span, _UNFINISHED), symptom=change.symptom)
         bisected = CodeChange(runs.name, test or None, result, change.kind)
     if bisected.result.status.ends_agree:
         found.flaky.append(TipOutcome.of(runs.name, test, "flaky", runs.whole.take(found.tip, 1)))
@@ -150,13 +149,8 @@ def _bisect_slowdown(runs: ProbeRuns, found: Check) -> None:
     try:
         result = locate(runs.whole.tester, span, None, [])
     except OutOfTime:
-        result = _unfinished(span)
+        result = unanswered(span, _UNFINISHED)
     if not result.status.ends_agree:
         slow = Symptom(Kind.SLOW, f"its metric is {found.metrics[runs.name]:.3f} of the base's")
         result = replace(result, symptom=result.symptom or slow)
         found.changes.append(CodeChange(runs.name, None, result, "slowdown"))
-
-
-def _unfinished(span: Span) -> Result:
-    reason = f"{_OUT_OF_TIME} before the commit was found"
-    return Result(Status.INCONCLUSIVE, span.good, span.bad, span.find, reason=reason)

@@ -17,6 +17,7 @@ from bisector.result import Result
 from bisector.session.answering import answer
 from bisector.span import Span
 from bisector.storage import write_whole
+from bisector.testing.build_settings import ProjectWentBack
 from bisector.testing.conditions import Conditions
 from bisector.testing.observer import Observer
 from bisector.testing.probe_runner import ProbeRunner
@@ -33,15 +34,22 @@ def locate(tester: Observer, span: Span, classify: Classifier | None, likely: li
     space = tester.space
     history = space.history
     if history.contains(span.older, span.newer) or not history.related(span.older, span.newer):
-        reason = f"a force push took {short(span.older)} away, and left no commits to search"
-        return Result(Status.INCONCLUSIVE, span.good, span.bad, span.find, reason=reason)
-    result = answer(tester.conditions, Question(span, classify=classify, likely=tuple(likely)))
+        gone = short(span.older)
+        return unanswered(span, f"a force push took {gone} away, and left no commits to search")
+    try:
+        result = answer(tester.conditions, Question(span, classify=classify, likely=tuple(likely)))
+    except ProjectWentBack as error:
+        return unanswered(span, str(error))
     if result.status is Status.INCONCLUSIVE and space.clock.out_of_time:
         raise OutOfTime
     symptom = result.symptom
     if symptom and not tester.conditions.recipe.probe.spec.bad_if:
         symptom = replace(symptom, declared=False)
     return replace(result, symptom=symptom, bisect_log=_kept_log(space, result))
+
+
+def unanswered(span: Span, reason: str) -> Result:
+    return Result(Status.INCONCLUSIVE, span.good, span.bad, span.find, reason=reason)
 
 
 def locate_change(

@@ -11,11 +11,11 @@ from typing import Annotated, Literal
 
 from pydantic import PlainSerializer, PlainValidator
 
+from bisector.bisecting.question import Classifier
 from bisector.model import Kind, Observation, Signature, Symptom
 from bisector.search.matching import FailurePattern
 from bisector.suites.lists import Lists
 from bisector.suites.verdict import ended_early, skip_as_failure, symptom_of_test
-from bisector.bisecting.question import Classifier
 
 RunOutcome = str | FailurePattern
 PASS = "pass"

@@ -12,12 +12,17 @@ from bisector.building.builds import Builds
 from bisector.building.settings import BuildSettings
 from bisector.building.stack import SearchAxis
 from bisector.building.targets import PlannedBuild
+from bisector.errors import InputError
 from bisector.span import Span
 from bisector.text import short
 from bisector.toolchains.choice import Toolchain, best
 
 if TYPE_CHECKING:
     from bisector.testing.real_tester import RealTester
+
+
+class ProjectWentBack(InputError):
+    """The guilty project of a stack is at an older commit on the newer side."""
 
 
 class BuildSetUp:
@@ -43,6 +48,12 @@ class BuildSetUp:
         return self._along(SearchAxis(combinations=combinations), span)
 
     def within(self, project: str, pins: Revisions, span: Span) -> RealTester:
+        if self._builds.builder.stack.projects[project].history.contains(span.older, span.newer):
+            raise ProjectWentBack(
+                f"the change comes with {project or self.own_name} going back from "
+                f"{short(span.older)} to {short(span.newer)}, which leaves no commits to search; "
+                "search those two the other way round"
+            )
         return self._along(SearchAxis(project, dict(pins)), span)
 
     def _along(self, axis: SearchAxis, span: Span) -> RealTester:

@@ -59,6 +59,18 @@ def test_a_mix_that_does_not_build_blames_nobody(stacked):
     assert "moved together" in result.reason
 
 
+def test_a_night_reports_a_change_that_came_with_a_followed_project_going_back(
+    stacked, monkeypatch
+):
+    p = stacked("ok ok", "bad ok", follow="main")
+    options = bisector.Options(p.work)
+    bisector.hunt(p.load(), options)
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2024-01-01 13:00 +0000")
+    commit(p.repo, "Made with a slow clock", number="3")
+    (found,) = bisector.hunt(p.load(), options).regressions
+    assert (found.result.candidates, "lib going back" in found.result.reason) == ((), True)
+
+
 def test_a_project_that_needs_this_one_is_built_on_top(stacked):
     p = stacked("ok ok bad bad", "ok ok ok ok", at="main", needs="self")
     p.recipe["build"]["steps"].pop()
