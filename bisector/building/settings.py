@@ -14,7 +14,6 @@ from bisector.recipe import Recipe
 from bisector.recipe.document import Location
 from bisector.recipe.named import expand, files_in, files_matched, listed_files, variables_in
 from bisector.recipe.schema import BuildSpec
-from bisector.text import fingerprint
 
 _SET_FOR_EVERY_BUILD = {
     "SOURCE_DIR", "BUILD_DIR", "PREFIX", "JOBS", "COMMIT", "VERSION", "PWD", "OLDPWD", "PATH",
@@ -117,11 +116,6 @@ class BuildSettings:
             else:
                 found.append(history.resolve(text, self.where("patches", n)))
         return found
-
-    @property
-    def key_without_tools(self) -> str:
-        """Two settings with the same key differ at most in their toolchains and their patches."""
-        return fingerprint(self.spec.steps, self.spec.env, self.era_variables, self.spec.files)
 
     @cached_property
     def named_variables(self) -> set[str]:

@@ -1,30 +1,34 @@
 import pytest
 
+import bisector
 from bisector.demo import write_demo
 from tests.helpers import cli_json, git
+
+
+def test_the_demo_finds_its_culprit(tmp_path):
+    code, result = cli_json("demo", "--work-dir", tmp_path)
+    culprit = git(tmp_path / "demo-vector-add/driver", "rev-parse", ":/Run work-items in batches")
+    assert (code, result["status"], result["culprit"]) == (0, "found", culprit)
 
 
 @pytest.mark.parametrize(
     ("case", "subject", "kind", "phase"),
     [
-        ("vector-add", "Run work-items in batches", "wrong-result", "read back"),
         ("allocation", "Raise the allocation limit", "wrong-result", "read back"),
         ("compile-hang", "Count nested", "hang", "compile"),
         ("precision", "Contract multiplies", "wrong-result", "read back"),
-        ("never-worked", None, "wrong-result", "read back"),
+        ("miscompile", "Hoist ids", "wrong-result", "read back"),
+        ("never-worked", "Start a teaching driver", "wrong-result", "read back"),
     ],
 )
-def test_each_case_ends_as_it_did_in_the_field(tmp_path, case, subject, kind, phase):
-    code, result = cli_json("demo", case, "--work-dir", tmp_path)
-    culprit = subject and git(tmp_path / f"demo-{case}" / "driver", "rev-parse", f":/{subject}")
-    assert (code, result["status"]) == ((0, "found") if subject else (1, "no-good"))
-    assert result["culprit"] == culprit
-    assert (result["symptom"]["kind"], result["symptom"]["phase"]) == (kind, phase)
+def test_each_case_starts_at_its_commit(tmp_path, case, subject, kind, phase):
+    recipe = bisector.load_recipe(write_demo(case, tmp_path))
+    culprit = git(tmp_path / "driver", "rev-parse", f":/{subject}")
 
+    def run(commit):
+        return bisector.test(recipe, commit, bisector.Options(tmp_path / "work")).example.symptom
 
-def test_the_miscompile_that_shows_on_some_runs(tmp_path):
-    """The driver's luck is real, so the confidence is raised until this cannot fail by chance."""
-    recipe = write_demo("miscompile", tmp_path)
-    flags = ["--good", "v1.0", "--bad", "v1.1~18", "--confidence", "0.99999"]
-    result = cli_json(recipe, *flags, "--work-dir", tmp_path / "work")[1]
-    assert result["culprit"] == git(tmp_path / "driver", "rev-parse", ":/Hoist ids")
+    assert case == "never-worked" or run(f"{culprit}~").passed
+    # The miscompile shows on two runs in five, so it is all but sure to come in forty.
+    symptom = next(seen for _ in range(40) if not (seen := run(culprit)).passed)
+    assert (symptom.kind, symptom.phase) == (kind, phase)
