@@ -8,7 +8,7 @@ from random import Random
 from tempfile import TemporaryDirectory
 
 from bisector.history import Clone
-from bisector.kernels.signature import read_kernels
+from bisector.kernels.signature import read_program
 from bisector.reproducing.claim import read_claim
 from tests.helpers import Project
 from tests.reproducing.test_claim import CLAIMS, OTHER, WITH_ENDS
@@ -46,7 +46,12 @@ def main() -> None:
     cases = parser.parse_args().cases
     kernels = [path.read_text() for path in sorted(Path().glob("[bp]*/*/*.cl"))]
     kernels += ["#define T int\ntypedef T U;\n#if 0\n__attribute__((a(1))) kernel void f(U a[2]) {"]
-    fuzz("signatures:", lambda text: read_kernels(text.encode(errors="replace")), kernels, cases)
+    fuzz(
+        "signatures:",
+        lambda text: read_program(Path("/k.cl"), text.encode(errors="replace")),
+        kernels,
+        cases,
+    )
     with TemporaryDirectory() as scratch:
         p = Project(Path(scratch), "ok " * 6)
         names = dict(

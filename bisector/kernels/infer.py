@@ -3,10 +3,10 @@
 import re
 from itertools import zip_longest
 from math import lcm, prod
-from typing import NotRequired, TypedDict
 
 from bisector.kernels.cl_types import Layout, layout_of
 from bisector.kernels.program import Kernel, Parameter
+from bisector.records import Json
 
 _SIDE = {1: 1024, 2: 64, 3: 16}
 """Work-items along each dimension, by the number of dimensions.
@@ -38,20 +38,8 @@ _PIXELS = {"f": "float4", "h": "half4", "i": "int4", "ui": "uint4"}
 _AXIS_QUERY = re.compile(r"\bget_(?:global|local|group)_(?:id|size)\(+([012])")
 _USES_GROUPS = re.compile(r"\b(?:get_(?:local|group|num)_\w+|__local)\b")
 
-ArgumentSettings = dict[str, object]
-"""One entry of `args`, as a probe file would have it."""
-InferredSettings = TypedDict(
-    "InferredSettings",
-    {
-        "entry": str,
-        "global": list[int],
-        "args": dict[str, ArgumentSettings],
-        "local": NotRequired[list[int]],
-    },
-)
 
-
-def infer(kernel: Kernel, whole_code: str, work_items: int) -> InferredSettings:
+def infer(kernel: Kernel, whole_code: str, work_items: int) -> Json:
     """Make up the settings of a probe file that runs `kernel`.
 
     `whole_code` is that of all the file's kernels. `work_items` is the global size that the user
@@ -66,7 +54,7 @@ def infer(kernel: Kernel, whole_code: str, work_items: int) -> InferredSettings:
         group = (_GROUP_SIDE[dimensions],) * dimensions
 
     group_items = prod(group) if group else _GROUP_ITEMS
-    args: dict[str, ArgumentSettings] = {}
+    args: dict[str, Json] = {}
     for parameter in kernel.parameters or ():
         if parameter.type == "sampler_t":
             args[parameter.name] = {"sampler": ["clamp-to-edge", "nearest"]}
@@ -76,7 +64,7 @@ def infer(kernel: Kernel, whole_code: str, work_items: int) -> InferredSettings:
             args[parameter.name] = _numbers(parameter, side, group_items, work_items)
 
     sizes = [side] * dimensions
-    settings: InferredSettings = {"entry": kernel.name, "global": sizes, "args": args}
+    settings: Json = {"entry": kernel.name, "global": sizes, "args": args}
     if group:
         # A required work-group has three dimensions, even if the kernel asks about fewer.
         settings["global"] = [lcm(*pair) for pair in zip_longest(sizes, group, fillvalue=1)]
@@ -84,10 +72,10 @@ def infer(kernel: Kernel, whole_code: str, work_items: int) -> InferredSettings:
     return settings
 
 
-def _image(parameter: Parameter, code: str, side: int) -> ArgumentSettings:
+def _image(parameter: Parameter, code: str, side: int) -> Json:
     access = r"(?:read|write)_image(f|h|i|ui)\("
     used = re.search(rf"{access}{parameter.name}\b", code) or re.search(access, code)
-    settings: ArgumentSettings = {
+    settings: Json = {
         "image": _PIXELS[used[1] if used else "f"],
         "role": "in" if parameter.read_only else "inout",
     }
@@ -100,9 +88,7 @@ def _image(parameter: Parameter, code: str, side: int) -> ArgumentSettings:
     return settings | {"size": size}
 
 
-def _numbers(
-    parameter: Parameter, side: int, group_items: int, work_items: int
-) -> ArgumentSettings:
+def _numbers(parameter: Parameter, side: int, group_items: int, work_items: int) -> Json:
     layout = parameter.layout or layout_of(parameter.type, {})
     only_floats = all(member.is_float for member in layout.members)
     integer = _largest_integer(layout, side)

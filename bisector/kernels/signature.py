@@ -95,11 +95,6 @@ def without_unused_functions(source: bytes, program: Program, entries: list[str]
     return source
 
 
-def read_kernels(source: bytes, options: str = "") -> dict[str, Kernel]:
-    """Find the kernels of a source that is in no file, by name."""
-    return read_program(Path("/kernel.cl"), source, options).kernels
-
-
 def types_in(path: Path, options: str, kernel: Kernel) -> set[str]:
     """List the types of all that a kernel and its functions compute, with no typedef left."""
     unit = _parse(path, path.read_bytes(), _preprocessor_options(options, path.parent))

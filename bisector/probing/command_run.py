@@ -8,7 +8,6 @@ from bisector.probing import judge, output_file
 from bisector.probing.attempt import Attempt
 from bisector.probing.isolation import Loaded, loaded_by
 from bisector.probing.launcher import Launcher
-from bisector.probing.observe import observe
 from bisector.probing.suite_run import judge_suite, suite_variables
 from bisector.probing.worker_run import run_in_worker
 from bisector.process import Finished
@@ -64,7 +63,7 @@ class CommandRunner:
         symptom, results = judge_suite(self._launcher.probe, run, env)
         symptom = symptom or self._verdict(run, attempt, env)
         symptom, metric = judge.apply_patterns(self._spec, symptom, run)
-        observation = observe(attempt, run, symptom, loaded, self._launcher.scratch)
+        observation = self._launcher.observe(attempt, run, symptom, loaded)
         facts = dict(observation.facts)
         if attempt.against and symptom.kind is Kind.WRONG_RESULT:
             facts["differs"] = [output_file.NUMBERS, output_file.TEXT]

@@ -112,5 +112,5 @@ class InputSearch:
         return {
             (launch, choice): report
             for launch, choice, report in run.facts.get("trials", ())
-            if report == "" or (report or "").startswith("Oclgrind")
+            if report is not None
         }

@@ -93,28 +93,5 @@ def probe_key(
 
 
 def given_settings(spec: Spec) -> dict[str, object]:
-    """Return the settings that differ from their defaults, as stored keys spell them.
-
-    The names come from the file format, so a renamed attribute changes no stored key. Neither does
-    a new setting, until a probe uses it.
-    """
-    settings = {}
-    for attribute, field in type(spec).model_fields.items():
-        value = getattr(spec, attribute)
-        if value != field.get_default(call_default_factory=True):
-            settings[_stored_name(field.alias or attribute)] = _stored_value(value)
-    return settings
-
-
-def _stored_name(key_in_file: str) -> str:
-    return "global_" if key_in_file == "global" else key_in_file.replace("-", "_")
-
-
-def _stored_value(value: object) -> object:
-    if isinstance(value, Spec):
-        return given_settings(value)
-    if isinstance(value, dict):
-        return {name: _stored_value(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_stored_value(item) for item in value]
-    return value
+    """Return the settings that differ from their defaults, so that a new one changes no key."""
+    return spec.model_dump(exclude_defaults=True)

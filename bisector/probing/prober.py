@@ -44,19 +44,18 @@ class Prober:
         timed = self.probe.spec.metric is not None
         alone = attempt.unattended or timed or bool(driver.library and device.gpu_files())
         with device.turn(alone=alone), device.kernel_log() as read_kernel_log:
-            return replace(self._run(attempt), kernel_log=read_kernel_log())
+            try:
+                if self.probe.in_worker:
+                    run = run_in_worker(self._launcher, attempt, "run probe")
+                else:
+                    run = self._commands.run(attempt)
+            finally:
+                remove(self._launcher.scratch)
+            return replace(run, kernel_log=read_kernel_log())
 
     def export_data(self, attempt: Attempt) -> Observation:
         """Save a kernel probe's inputs and expected outputs in `attempt.record`, with no device."""
         try:
             return run_in_worker(self._launcher, attempt, "export data")
-        finally:
-            remove(self._launcher.scratch)
-
-    def _run(self, attempt: Attempt) -> Observation:
-        try:
-            if self.probe.in_worker:
-                return run_in_worker(self._launcher, attempt, "run probe")
-            return self._commands.run(attempt)
         finally:
             remove(self._launcher.scratch)

@@ -13,7 +13,6 @@ from bisector.probing.input_choices import with_choices
 from bisector.probing.interpreter import worker_command
 from bisector.probing.isolation import loaded_by, pyopencl_has_a_loader
 from bisector.probing.launcher import Launcher
-from bisector.probing.observe import observe
 from bisector.probing.worker.messages import EVENTS_FILE, JOB_FILE, Job, Task, WorkerReport
 from bisector.process import Finished
 from bisector.storage import require_room
@@ -52,7 +51,7 @@ def run_in_worker(launcher: Launcher, attempt: Attempt, task: Task) -> Observati
     if task != "find device" and not (attempt.trials and "trials" in report.get("facts", {})):
         symptom, printed_metric = judge.apply_patterns(launcher.probe.spec, symptom, run)
     loaded = loaded_by(scratch, driver, env.get("OPENCL_LAYERS"))
-    observation = observe(attempt, run, symptom, loaded, scratch)
+    observation = launcher.observe(attempt, run, symptom, loaded)
     return replace(
         observation,
         metric=report.get("metric") if printed_metric is None else printed_metric,

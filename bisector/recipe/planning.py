@@ -3,7 +3,9 @@
 Whatever can be wrong with them is found here, where the file and the line are still known.
 """
 
-from bisector.probe_plan import FunctionPlan, ProbePlan
+from typing import cast
+
+from bisector.probe_plan import FunctionPlan, ProbePlan, TolerancePlan
 from bisector.recipe.contents import load_array
 from bisector.recipe.kernel_plan import plan_kernel
 from bisector.recipe.probe_schema import OutputSpec
@@ -14,13 +16,7 @@ def plan_probe(source: ProbeSource) -> ProbePlan:
     """Make the plan. The files that it reads are added to `source.files`."""
     spec = source.spec
     plan: ProbePlan = {
-        "compare": {
-            "ulps": spec.compare.ulps,
-            "abs": spec.compare.abs,
-            "rel": spec.compare.rel,
-            "signed_zeros": spec.compare.signed_zeros,
-            "flush_denormals": spec.compare.flush_denormals,
-        },
+        "compare": cast(TolerancePlan, spec.compare.model_dump()),
         "options": spec.options,
         "needs": spec.needs,
         "seed": spec.seed,

@@ -8,17 +8,18 @@ from typing import Any
 from bisector.errors import InputError
 from bisector.recipe.contents import extent
 from bisector.recipe.fields import check_pattern, parse_time
+from bisector.records import Json
 
-TOLERANCES = ("ulps", "abs", "rel")
+_TOLERANCES = ("ulps", "abs", "rel")
 _SIZES = ("global", "local")
 
 
-def with_flags(settings: Mapping[str, Any], flags: Mapping[str, str]) -> dict[str, Any]:
+def with_flags(settings: Mapping[str, Any], flags: Mapping[str, str]) -> Json:
     """Give the settings with these flags applied. A flag has the name of its key in a file."""
     merged = dict(settings)
     for key, text in flags.items():
         try:
-            if key in TOLERANCES:
+            if key in _TOLERANCES:
                 _check_tolerance(text)
                 merged["compare"] = {**merged.get("compare", {}), key: text}
             elif key in _SIZES:

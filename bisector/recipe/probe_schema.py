@@ -1,4 +1,7 @@
-"""What a probe may say, in a file of its own or inside a recipe."""
+"""What a probe may say, in a file of its own or inside a recipe.
+
+The names of the attributes are part of stored keys, so they are never changed.
+"""
 
 import re
 from typing import Annotated, Literal, Self, TypeVar, get_args

@@ -16,7 +16,7 @@ from bisector.comparing.distance import Distance
 from bisector.demo import write_demo
 from bisector.demo.cases import Edit
 from bisector.demo.history import build_application
-from bisector.kernels.signature import read_kernels
+from bisector.kernels.signature import read_program
 from tests.helpers import POCL, PYTHON, cli, cli_json, git, teaching_driver
 
 SAMPLES = Path(__file__).parent
@@ -74,7 +74,7 @@ def test_what_the_specification_allows(tmp_path, body, off_by, allowed, reason):
         "typedef float real; real native_own(real x) { return x; }\n"
         f"kernel void f(global {parameter}) {{ {body} }}"
     )
-    kernel = read_kernels(path.read_bytes())["f"]
+    kernel = read_program(path, path.read_bytes()).kernels["f"]
     judged = allowance(path, kernel, "", Distance(relative=off_by, ulps=2))
     assert (judged.allowed, reason in str(judged)) == (allowed, True), str(judged)
 

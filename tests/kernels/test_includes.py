@@ -45,3 +45,15 @@ def test_a_header_that_a_macro_names_is_still_an_include():
 def test_folders_are_read_and_changed_as_they_are_quoted(options, folders, moved):
     assert include_folders(options) == folders
     assert with_include_folders(options, lambda _: "new") == moved
+
+
+def test_includes_are_followed_through_headers_and_options(tmp_path):
+    (tmp_path / "inc").mkdir()
+    (tmp_path / "k.cl").write_text('#include "a.h"\n')
+    (tmp_path / "a.h").write_text('#include <b.h>\n#include "a.h"\n')
+    (tmp_path / "inc" / "b.h").touch()
+    assert [p.name for p in includes_of(tmp_path / "k.cl", "-I inc", tmp_path)] == [
+        "k.cl",
+        "a.h",
+        "b.h",
+    ]

@@ -8,6 +8,17 @@ from bisector import Kind, typed_probe
 from tests.helpers import VENDORS, run_probe, write_probe
 
 
+@pytest.fixture
+def symptom_of(tmp_path, teaching):
+    """Run a command with no build, and with no look for a device."""
+
+    def run(command, **keys):
+        probe = write_probe(tmp_path, command=command, compile_only=True, **keys)
+        return run_probe(probe, teaching).symptom
+
+    return run
+
+
 @pytest.mark.parametrize(
     ("command", "kind", "code"),
     [
@@ -20,8 +31,8 @@ from tests.helpers import VENDORS, run_probe, write_probe
         ("echo failed: CL_INVALID_VALUE; exit 1", Kind.FAILED, "CL_INVALID_VALUE"),
     ],
 )
-def test_exit_codes(project, command, kind, code):
-    symptom = project("ok").test(run=command).symptom
+def test_exit_codes(symptom_of, command, kind, code):
+    symptom = symptom_of(command)
     assert (symptom.kind, symptom.code) == (kind, code)
 
 
@@ -35,10 +46,9 @@ def test_exit_codes(project, command, kind, code):
         ("<torn", Kind.CANNOT_TELL),
     ],
 )
-def test_a_junit_file_outranks_exit_0(project, cases, kind):
-    p = project("ok")
-    p.probe.update(command=f"echo '<testsuite>{cases}</testsuite>' > $OUTPUT_DIR/r", junit="r")
-    assert p.test().symptom.kind is kind
+def test_a_junit_file_outranks_exit_0(symptom_of, cases, kind):
+    command = f"echo '<testsuite>{cases}</testsuite>' > $OUTPUT_DIR/r"
+    assert symptom_of(command, junit="r").kind is kind
 
 
 @pytest.mark.parametrize(
@@ -87,12 +97,11 @@ def test_a_platform_with_no_device_is_no_pass(tmp_path, keys):
     assert symptom.kind is Kind.NO_DEVICE
 
 
-def test_a_file_is_compared_within_a_tolerance(project, tmp_path):
-    p = project("1.001 1.1")
+@pytest.mark.parametrize(("value", "kind"), [(1.001, Kind.PASS), (1.1, Kind.WRONG_RESULT)])
+def test_a_file_is_compared_within_a_tolerance(symptom_of, tmp_path, value, kind):
     (tmp_path / "reference.txt").write_text("value 1.0e0, -2\n")
-    p.probe["command"] = 'echo "value $(cat "$PREFIX/state"), -2" > "$OUTPUT_DIR/out"'
-    p.probe.update(output={"file": "out", "reference": "reference.txt"}, compare={"abs": 0.01})
-    assert [p.test(commit).symptom.kind for commit in p.commits] == [Kind.PASS, Kind.WRONG_RESULT]
+    keys = {"output": {"file": "out", "reference": "reference.txt"}, "compare": {"abs": 0.01}}
+    assert symptom_of(f'echo "value {value}, -2" > "$OUTPUT_DIR/out"', **keys).kind is kind
 
 
 def test_a_compile_only_probe_needs_no_device(tmp_path):
@@ -106,9 +115,9 @@ def test_a_compile_only_probe_needs_no_device(tmp_path):
     assert (symptom.kind, symptom.phase) == (Kind.COMPILE_ERROR, "compile")
 
 
-def test_a_full_gpu_is_a_symptom(project):
+def test_a_full_gpu_is_a_symptom(symptom_of):
     command = "echo 'drm_intel_gem_bo_context_exec() failed: No space left on device'; exit 1"
-    assert project("ok").test(run=command).symptom.kind is Kind.FAILED
+    assert symptom_of(command).kind is Kind.FAILED
 
 
 @pytest.mark.parametrize(
@@ -120,19 +129,16 @@ def test_a_full_gpu_is_a_symptom(project):
         ("fft.npy", "cat one.npy", "cat other.npy"),
     ],
 )
-def test_no_part_of_an_output_file_goes_uncompared(project, tmp_path, name, write, other):
-    p = project("ok")
+def test_no_part_of_an_output_file_goes_uncompared(symptom_of, tmp_path, name, write, other):
     np.save(tmp_path / "one.npy", [1 + 2j])
     np.save(tmp_path / "other.npy", [1 + 3j])
     subprocess.run(f"{write} > {name}", shell=True, cwd=tmp_path, check=True)
     for command, kind in ((write, Kind.PASS), (other, Kind.WRONG_RESULT)):
-        p.probe["command"] = f'{command} > "$OUTPUT_DIR/{name}"'
-        p.probe["output"] = {"file": name, "reference": name}
-        assert p.test().symptom.kind is kind
+        output = {"file": name, "reference": name}
+        assert symptom_of(f'{command} > "$OUTPUT_DIR/{name}"', output=output).kind is kind
 
 
-def test_constant_noise_on_stderr_does_not_merge_two_faults(project):
-    p = project("ok refused mismatch")
-    noisy = 'echo "LOADER: failed to open iris" >&2; echo "error: $(cat "$PREFIX/state")"; exit 1'
-    one, other = (p.test(commit, run=noisy).symptom for commit in p.commits[1:])
+def test_constant_noise_on_stderr_does_not_merge_two_faults(symptom_of):
+    noisy = 'echo "LOADER: failed to open iris" >&2; echo "error: {}"; exit 1'
+    one, other = (symptom_of(noisy.format(fault)) for fault in ("refused", "mismatch"))
     assert one.signature != other.signature

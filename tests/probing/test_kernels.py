@@ -23,10 +23,10 @@ def kernel(body, parameters="global int *out"):
         ("out[i] = j;", Kind.COMPILE_ERROR, "error: use of undeclared identifier 'j'"),
     ],
 )
-def test_the_ways_a_kernel_goes_wrong(tmp_path, body, kind, message):
+def test_the_ways_a_kernel_goes_wrong(tmp_path, teaching, body, kind, message):
     expect = {"values": {"out": list(range(8))}}
     probe = write_probe(tmp_path, kernel(body), args=OUT, global_=8, expect=expect)
-    symptom = run_probe(probe).symptom
+    symptom = run_probe(probe, POCL if kind is Kind.COMPILE_ERROR else teaching).symptom
     assert (symptom.kind, symptom.message) == (kind, message)
 
 
@@ -77,7 +77,7 @@ def test_a_sweep_names_the_case_that_fails(tmp_path, teaching):
 def test_printf_is_compared(tmp_path, text, passes):
     source = kernel('printf("id %d\\n", i);', "void")
     probe = write_probe(tmp_path, source, args={}, global_=2, expect={"printf": text})
-    assert run_probe(probe).symptom.passed == passes
+    assert run_probe(probe, OCLGRIND).symptom.passed == passes
 
 
 def test_other_options_or_another_driver_can_be_the_reference(tmp_path, teaching):
@@ -132,13 +132,13 @@ def test_without_roles_what_the_kernel_may_write_is_compared(tmp_path, teaching)
     assert run_probe(probe, teaching, against="-DN=1").symptom.kind is Kind.WRONG_RESULT
 
 
-def test_a_bare_file_with_macros_and_a_kernel_that_is_left_out(tmp_path):
+def test_a_bare_file_with_macros_and_a_kernel_that_is_left_out(tmp_path, teaching):
     (bare := tmp_path / "bare.cl").write_text(
         "#define KERNEL __kernel\nKERNEL void f(global int *out) { out[get_global_id(0)] = N; }\n"
         "#if 0\n#endif\n#ifdef WIDE\nkernel void g(global half *out) {}\n#endif\n"
     )
     probe = write_probe(tmp_path, kernel=bare.name, options="-DN=0", global_="2 Mi")
-    assert run_probe(probe, against="-DN=1").symptom.detail.startswith("out (f): 2097152 of")
+    assert run_probe(probe, teaching, against="-DN=1").symptom.detail.startswith("out (f): 2097152")
 
 
 def test_a_compile_only_probe_sweeps_its_options(tmp_path, teaching):

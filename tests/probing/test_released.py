@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from pydantic import Field
 
 from bisector import load_probe
 from bisector.probing.keys import given_settings, probe_key
@@ -53,9 +52,9 @@ def test_a_sample_keeps_its_plan(name):
     assert plan_of(load_probe(SAMPLES / name)) == released[name]
 
 
-def test_a_renamed_attribute_or_an_unused_new_setting_changes_no_key():
+def test_an_unused_new_setting_changes_no_key():
     class Later(Spec):
-        renamed: str | None = Field(None, alias="good-if")
+        good_if: str | None = None
         new_setting: int = 1
 
     assert given_settings(Later.model_validate({"good-if": "fine"})) == {"good_if": "fine"}

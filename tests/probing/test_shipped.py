@@ -83,10 +83,10 @@ def test_max_alloc_finds_a_silent_failure_below_a_refusal(tmp_path):
 
 
 def test_the_compile_time_moves(tmp_path, teaching):
-    slow = Edit("Dawdle", "compiler.c", "int contract", "sleep(3);\n    int contract")
+    slow = Edit("Dawdle", "compiler.c", "int contract", "sleep(1);\n    int contract")
     library = teaching_driver(tmp_path / "driver", slow)
     assert run_probe("compile-time", teaching).metric > 0
-    assert run_probe("compile-time", library).metric > 3
+    assert run_probe("compile-time", library).metric > 1
 
 
 @pytest.mark.parametrize(

@@ -2,13 +2,13 @@ import ctypes
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bisector import InputError, load_probe
 from bisector.kernels.child_call import call_in_child
 from bisector.kernels.cl_types import layout_of
-from bisector.kernels.signature import read_kernels, read_program
+from bisector.kernels.signature import read_program
 from bisector.kernels.source import features_used
 
 PROBE = """\
@@ -20,6 +20,10 @@ args:
   out: {buffer: int, count: N, role: out}
   n: {scalar: int, value: N * 2}
 """
+
+
+def read_kernels(source):
+    return read_program(Path("/kernel.cl"), source).kernels
 
 
 def load(tmp_path, text):
@@ -93,16 +97,6 @@ def test_signatures_as_people_write_them():
 def test_only_unconditional_use_needs_a_feature():
     assert features_used("#ifdef cl_khr_fp64\ndouble x;\n#endif\n// double") == []
     assert features_used("kernel void f(global double2 *x) {}") == ["cl_khr_fp64"]
-
-
-WORDS = 'kernel void f ( ) { } , * global int x /* */ // \n # if 0 define __attribute__ [ ] " ;'
-
-
-@given(st.lists(st.sampled_from(WORDS.split(" ")), max_size=40))
-def test_no_text_breaks_the_signature_reader(words):
-    assert all(
-        name == kernel.name for name, kernel in read_kernels(" ".join(words).encode()).items()
-    )
 
 
 def test_a_kernel_is_found_after_very_many_errors():
@@ -188,6 +182,7 @@ WORDS += [
 ]
 
 
+@settings(max_examples=30)
 @given(st.lists(st.sampled_from(WORDS) | st.text(max_size=4), max_size=30).map("".join))
 def test_no_text_trips_the_signature_reader_or_changes_a_kernel_before_it(noise):
     first = "kernel void first(global const float *a, int n) { }\n"

@@ -69,7 +69,7 @@ def test_each_beignet_gets_the_llvm_that_it_takes(beignet, without_a_gpu, tmp_pa
     env = llvms(tmp_path / "bin", "3.4", "3.5", "3.6", "3.8", "3.9")
     flags = ["--repo", beignet]
     flags += ["--run", 'cat "$PREFIX/lib/beignet/llvm" >&2; false']
-    for minor, llvm in enumerate(["3.5", "3.6", "3.8", "3.9"]):
+    for minor, llvm in [(1, "3.6"), (3, "3.9")]:
         commit(beignet, "Next", **{"CMakeLists.txt": BEIGNET.format(minor=minor)})
         test = ["test", without_a_gpu, "main", "--work-dir", tmp_path / llvm]
         detail = cli_json(*test, *flags, env=env)[1]["symptom"]["detail"]

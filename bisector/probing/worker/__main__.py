@@ -8,8 +8,7 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from bisector.probing.worker.events import Events
-from bisector.probing.worker.messages import EVENTS_FILE, JOB_FILE
+from bisector.probing.worker.messages import EVENTS_FILE, JOB_FILE, Events
 
 
 def main() -> None:

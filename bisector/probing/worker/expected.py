@@ -10,7 +10,7 @@ from bisector.comparing.numbers import Array
 from bisector.model import Kind
 from bisector.probe_plan import ArgumentPlan, is_output
 from bisector.probing.worker.data import Data
-from bisector.probing.worker.events import ProbeEnded
+from bisector.probing.worker.messages import ProbeEnded
 
 NumpyReference = Callable[..., Any]
 """The user's function that computes the outputs from the inputs."""

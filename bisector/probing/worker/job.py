@@ -17,12 +17,11 @@ import pyopencl as cl
 from bisector.comparing.reference import Reference
 from bisector.model import Kind, Symptom
 from bisector.probe_plan import ProbePlan
-from bisector.probing.worker.events import Events, ProbeEnded
 from bisector.probing.worker.expected import NumpyReference
 from bisector.probing.worker.export import export
 from bisector.probing.worker.kernel import run_kernel_probe
 from bisector.probing.worker.kit import Kit, compile_error, error_name
-from bisector.probing.worker.messages import Job
+from bisector.probing.worker.messages import Events, Job, ProbeEnded
 from bisector.probing.worker.trials import run_trials
 from bisector.text import normalised
 

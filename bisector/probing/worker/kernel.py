@@ -26,9 +26,9 @@ from bisector.probing.worker.arguments import (
     make_arguments,
     send_all,
 )
-from bisector.probing.worker.events import ProbeEnded
 from bisector.probing.worker.expected import NumpyReference, expected_values
 from bisector.probing.worker.kit import Kit, text_mismatch
+from bisector.probing.worker.messages import ProbeEnded
 
 _MOST_NAMES_SHOWN = 8
 
@@ -67,7 +67,7 @@ def run_kernel_probe(kit: Kit, plan: ProbePlan, numpy: NumpyReference | None) ->
         kit.metric(kernel_seconds if launches else build_seconds)
 
 
-def build_programs(kit: Kit, plan: ProbePlan) -> dict[str, Any]:
+def build_programs(kit: Kit, plan: ProbePlan) -> dict[str, object]:
     """Build the program once for each set of options."""
     source = with_includes(Path(plan["kernel"]))
     kit.need(*plan["implied"])

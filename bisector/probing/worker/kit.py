@@ -13,8 +13,7 @@ from bisector.comparing.numbers import POISON, Array, Mismatch, Tolerance, compa
 from bisector.comparing.reference import Reference
 from bisector.kernels.source import SPIRV_MAGIC
 from bisector.model import Kind
-from bisector.probing.worker.events import Events, ProbeEnded
-from bisector.probing.worker.messages import Job
+from bisector.probing.worker.messages import Events, Job, ProbeEnded
 from bisector.text import normalised
 
 # Characters of a compiler's error and of a printed line, so that a symptom stays short.
