@@ -19,6 +19,7 @@ from bisector.errors import BisectError
 from bisector.probing.device import gpu_files
 from bisector.process import bubblewrap
 from bisector.recipe import LimitsSpec, Recipe
+from bisector.remote.agent import Agent
 from bisector.remote.host import Host
 from bisector.session import Options
 from bisector.workspace.workdir import default_work_dir
@@ -103,21 +104,19 @@ def _host(target: str, work: Path) -> Iterator[CheckResult]:
                 target, work.expanduser().resolve(), Objects(Path(scratch)), LimitsSpec().silence
             )
             with closing(host):
-                found = host.ask("examine")[0]
+                python, found = host.connect().python, host.ask(Agent.examine)
     except BisectError as error:
         yield CheckResult("problem", str(error))
         return
     where = f"on {target}, "
-    yield CheckResult(
-        "ok", f"{where}Python {'.'.join(map(str, host.hello['python']))} runs the agent"
-    )
-    if found["problem"]:
-        yield CheckResult("problem", f"{where}{found['problem']}")
-    if not found["gdb"]:
+    yield CheckResult("ok", f"{where}{python} runs the agent")
+    if found.problem:
+        yield CheckResult("problem", f"{where}{found.problem}")
+    if not found.has_gdb:
         yield CheckResult("warning", f"{where}gdb is missing, so {_OPTIONAL['gdb']}")
-    level: Level = "ok" if found["free"] > _ENOUGH_FREE_BYTES else "warning"
-    yield CheckResult(level, f"{where}{host.home} has {found['free'] >> 30} GiB free")
-    yield from _devices(found["nodes"], where)
+    level: Level = "ok" if found.free_bytes > _ENOUGH_FREE_BYTES else "warning"
+    yield CheckResult(level, f"{where}{host.home} has {found.free_bytes >> 30} GiB free")
+    yield from _devices(found.nodes, where)
 
 
 def _disk(work: Path) -> CheckResult:

@@ -1,4 +1,8 @@
-"""Run on a test host: keep the files that the harness sends, and run its probes."""
+"""Run on a test host: keep the files that the harness sends, and run its probes.
+
+A request is a pickled call of one of `Agent`'s methods. The reply is JSON, which the harness checks
+against the method's return type, so that a host cannot run code on the harness's machine.
+"""
 
 import os
 import pickle
@@ -7,33 +11,60 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from bisector.building.objects import Entry, Mirror, Objects
+from bisector.building.objects import Manifest, Mirror, Objects
 from bisector.building.target import places
 from bisector.errors import BisectError, SetupError
+from bisector.model import Observation
 from bisector.probing.device import boot, gpu_files, lock_file
 from bisector.probing.keys import DRIVER_VARIABLE, machine
-from bisector.probing.prober import Prober
+from bisector.probing.prober import Attempt, Prober
 from bisector.probing.reference_runner import installed_driver
 from bisector.process import OWNER, bubblewrap, reap_strays
 from bisector.process.sandbox import seen_at
+from bisector.recipe import Probe
 from bisector.remote import wire
+from bisector.remote.pieces import Piece, store_pieces
 from bisector.storage import empty, remove, stamps
 
 _MOST_KEPT_BYTES = 5_000_000_000
 """If earlier runs have left more than this, the agent deletes it all when it starts."""
-_MOST_QUEUED = 4
-"""Only this many messages are read ahead, so that a large transfer cannot fill the memory."""
 _HEARTBEAT_SECONDS = 1
 """This must be well under the silence after which the harness takes the host to be lost."""
 
-Message = tuple[dict[str, Any], bytes]
-"""A request or an answer: its JSON fields, and the bytes that follow them."""
+
+@dataclass(frozen=True)
+class Reply:
+    """A message to the harness. An answer that is bytes follows it as the payload."""
+
+    answer: object = None
+    error: str | None = None
+    is_heartbeat: bool = False
+
+
+@dataclass(frozen=True)
+class Hello:
+    """What the agent says of its machine when it starts."""
+
+    boot: str
+    facts: list[str]
+    """The kernel, the devices and the driver's variables. Runs are kept apart by them."""
+    home: Path
+
+
+@dataclass(frozen=True)
+class HostCheck:
+    """What `doctor` checks on a host."""
+
+    nodes: dict[str, bool]
+    """Whether each GPU's file can be used."""
+    has_gdb: bool
+    free_bytes: int
+    problem: str | None
 
 
 class Agent:
@@ -47,10 +78,11 @@ class Agent:
         self._objects = Objects(home / "objects")
         if sum(self._objects.sizes().values()) > _MOST_KEPT_BYTES:
             empty(home / "objects")
-        self._mirrors: dict[str, Mirror] = {}
-        self._manifests: dict[str, dict[str, Entry]] = {}
+        self._objects.sweep()
+        self._mirrors: dict[Path, Mirror] = {}
+        self._manifests: dict[Path, Manifest] = {}
         self._probers: dict[str, Prober] = {}
-        self._requests: queue.Queue[Message] = queue.Queue(_MOST_QUEUED)
+        self._requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._stdout_lock = threading.Lock()
         self._busy = False
 
@@ -63,84 +95,77 @@ class Agent:
             for name, value in os.environ.items()
             if DRIVER_VARIABLE.fullmatch(name)
         )
-        self._say({"boot": boot(), "facts": [*machine(), *variables], "home": str(self._home)})
+        self._say(Reply(Hello(boot(), [*machine(), *variables], self._home)))
         while True:
-            request, payload = self._requests.get()
+            request = self._requests.get()
             self._busy = True
             try:
-                answer = getattr(self, request.pop("do"))(payload, **request)
+                name, args, keywords = pickle.loads(request)
+                answer = getattr(self, name)(*args, **keywords)
+                reply = (Reply(), answer) if isinstance(answer, bytes) else (Reply(answer), b"")
             except (BisectError, OSError) as error:
-                answer = {"error": str(error)}, b""
+                reply = Reply(error=str(error)), b""
             self._busy = False
-            self._say(*answer)
+            self._say(*reply)
 
-    def lacking(self, _: bytes, digests: list[str]) -> Message:
+    def lacking(self, digests: list[str]) -> list[str]:
         """Say which of these files, named by their hashes, this host does not have."""
-        return {"digests": self._objects.lacking(digests)}, b""
+        return self._objects.lacking(digests)
 
-    def take(self, _: bytes, digests: list[str]) -> Message:
-        """Store these files, whose contents arrive in the messages that follow."""
-        for digest in digests:
-            self._objects.receive(digest, self._pieces())
-        return {}, b""
+    def take(self, batch: list[Piece]) -> None:
+        store_pieces(self._objects, batch)
 
-    def mirror(self, _: bytes, path: str, entries: Any) -> Message:
-        """Make `path` hold these entries. If they are None, restore the last ones for that path."""
+    def mirror(self, path: Path, manifest: Manifest | None) -> bool:
+        """Make `path` match the manifest, or else its last one. Say whether that worked."""
         if path not in self._mirrors:
-            self._claim(Path(path))
-            self._mirrors[path] = Mirror(Path(path), self._objects)
-        if entries is not None:
-            self._manifests[path] = {name: Entry(*entry) for name, entry in entries.items()}
+            self._claim(path)
+            self._mirrors[path] = Mirror(path, self._objects)
+        if manifest is not None:
+            self._manifests[path] = manifest
         try:
             self._mirrors[path].restore(self._manifests[path])
         except SetupError:
             self._objects.drop_damaged()
-            return {"damaged": True}, b""
-        return {}, b""
+            return False
+        return True
 
-    def run(self, payload: bytes, name: str) -> Message:
-        """Run a probe once, and give the observation and the log."""
-        probe, attempt, inherited = pickle.loads(payload)
+    def run(
+        self, name: str, probe: Probe, attempt: Attempt, inherited: dict[str, str]
+    ) -> tuple[Observation, list[Path]]:
+        """Run the probe of this name once. Give the run, and the files that it recorded."""
         for variable, value in inherited.items():
             if variable not in os.environ or DRIVER_VARIABLE.fullmatch(variable):
                 os.environ[variable] = value
         if name not in self._probers:
             self._probers = {name: Prober(probe, self._home / "run", {OWNER: str(self._home)})}
         probe.directory.mkdir(parents=True, exist_ok=True)
-        record = attempt.record
-        log = self._home / "log"
-        log.write_bytes(b"")
-        if record:
-            empty(record.directory)
-        observation = self._probers[name].run(replace(attempt, log=log))
-        recorded = [path.name for path in record.files()] if record else []
-        answer = {"run": observation.to_json(), "loaded": observation.loaded, "recorded": recorded}
-        answer["messages"] = observation.messages
-        return answer, log.read_bytes()
+        attempt.log.write_bytes(b"")
+        if attempt.record:
+            empty(attempt.record.directory)
+        observation = self._probers[name].run(attempt)
+        return observation, attempt.record.files() if attempt.record else []
 
-    def read(self, _: bytes, path: str) -> Message:
-        return {}, Path(path).read_bytes()
+    def read(self, path: Path) -> bytes:
+        return path.read_bytes()
 
-    def stamps(self, _: bytes, paths: list[str]) -> Message:
-        return {"stamps": stamps(paths)}, b""
+    def stamps(self, paths: list[str]) -> list[tuple[str, int, int]]:
+        return stamps(paths)
 
-    def driver(self, _: bytes, icd: str) -> Message:
-        """Give the library of an installed driver, or say why it is missing."""
+    def driver(self, icd: str) -> tuple[Path | None, str | None]:
+        """Give the library of an installed driver, or else why it is missing."""
         found = installed_driver(icd, {}, None)
-        library = str(found.library) if found.library else None
-        return {"library": library, "missing": found.missing}, b""
+        return found.library, found.missing
 
-    def examine(self, _: bytes) -> Message:
-        """Report what `doctor` checks on a host."""
+    def examine(self) -> HostCheck:
         nodes = {str(node): os.access(node, os.R_OK | os.W_OK) for node in gpu_files()}
-        answer: dict[str, Any] = {"nodes": nodes, "gdb": bool(shutil.which("gdb")), "problem": None}
-        answer["free"] = shutil.disk_usage(self._home).free
+        problem = None
         try:
             import_module("bisector.probing.worker.job")
             self._claim(places(self._work)["PREFIX"])
         except (ImportError, BisectError) as error:
-            answer["problem"] = str(error)
-        return answer, b""
+            problem = str(error)
+        free = shutil.disk_usage(self._home).free
+        return HostCheck(nodes, bool(shutil.which("gdb")), free, problem)
 
     def _claim(self, path: Path) -> None:
         """Reserve the path that a build was made for, unless it holds somebody else's files.
@@ -162,15 +187,11 @@ class Agent:
             ) from None
         claim_file.touch()
 
-    def _pieces(self) -> Iterator[bytes]:
-        """Yield the pieces of one file as they arrive. An empty message ends the file."""
-        while piece := self._requests.get()[1]:
-            yield piece
-
-    def _say(self, message: dict[str, Any], payload: bytes = b"") -> None:
+    def _say(self, reply: Reply, payload: bytes = b"") -> None:
         with self._stdout_lock:
             try:
-                sys.stdout.buffer.write(wire.framed(message, payload))
+                # Unlike `to_json`, `asdict` keeps what an observation does not store.
+                sys.stdout.buffer.write(wire.framed(asdict(reply), payload))
                 sys.stdout.buffer.flush()
             except OSError:
                 os._exit(0)
@@ -178,7 +199,7 @@ class Agent:
     def _listen(self) -> None:
         try:
             while True:
-                self._requests.put(wire.receive(sys.stdin.buffer))
+                self._requests.put(wire.receive(sys.stdin.buffer)[1])
         finally:
             os._exit(0)  # The harness is gone. A running probe is killed when this process ends.
 
@@ -187,7 +208,7 @@ class Agent:
         while True:
             time.sleep(_HEARTBEAT_SECONDS)
             if self._busy:
-                self._say({"beat": True})
+                self._say(Reply(is_heartbeat=True))
 
 
 def _restart_in_place(home: Path, work: Path) -> NoReturn:

@@ -3,13 +3,13 @@
 import pickle
 import stat
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Concatenate, ParamSpec, TypeVar, get_type_hints
 
-from bisector.building.objects import Entry, Manifest, Objects, describe_directory, pieces
+from bisector.building.objects import Entry, Manifest, Objects, describe_directory
 from bisector.comparing.reference import Reference
 from bisector.errors import SetupError
 from bisector.model import Observation
@@ -18,13 +18,16 @@ from bisector.probing.keys import inherited
 from bisector.probing.prober import Attempt
 from bisector.recipe import Probe
 from bisector.recipe.named import digests
-from bisector.remote.link import HostLost, Link, Message
+from bisector.remote.agent import Agent
+from bisector.remote.link import HostLost, Link
+from bisector.remote.pieces import send_in_pieces
 from bisector.remote.sent_files import SentFiles, files_to_send
 from bisector.storage import stamps
 from bisector.text import fingerprint
 
-Request = Literal["lacking", "take", "mirror", "run", "read", "stamps", "driver", "examine"]
-"""Each is a method of `Agent`."""
+P = ParamSpec("P")
+T = TypeVar("T")
+_Stamp = tuple[str, int, int] | tuple[()]
 
 _RECONNECTIONS = 3
 _PAUSE_SECONDS = 1.5
@@ -46,7 +49,7 @@ class Host:
         self._silence = silence
         self._link: Link | None = None
         self._mirrored: dict[Path, str] = {}
-        self._stamps: dict[str, list[Any]] = {}
+        self._stamps: dict[str, _Stamp] = {}
         self._hashes: dict[tuple[str, int, int], str] = {}
         self.wanted: dict[Path, str] = {}
         """The manifest of each of the build's directories, for the next run."""
@@ -58,15 +61,15 @@ class Host:
             raise SetupError(f"{error}; make sure that `ssh {target} true` works") from None
         self.hello = self._link.hello
         """What the agent said of its machine when it last started."""
-        self.machine: list[str] = [target, *self.hello["facts"]]
-        self.home = Path(self.hello["home"])
+        self.machine: list[str] = [target, *self.hello.facts]
+        self.home = self.hello.home
 
     def connect(self) -> Link:
         """Return the connection, after making it again if it was lost. Raises HostLost."""
         if self._link is None:
             self._link = Link(self.target, self._work, self._silence)
             self._mirrored = {}
-            if self._link.hello["facts"] != self.hello["facts"]:
+            if self._link.hello.facts != self.hello.facts:
                 raise SetupError(
                     f"{self.target} came back with another kernel or device, so its runs "
                     "cannot be mixed with the earlier ones; run the same command again"
@@ -79,35 +82,32 @@ class Host:
             self._link.close()
         self._link = None
 
-    def ask(self, do: Request, payload: bytes = b"", **fields: Any) -> Message:
-        """Send a request and return the answer. Raises HostLost, which says if the host died."""
+    def ask(
+        self, method: Callable[Concatenate[Agent, P], T], *args: P.args, **keywords: P.kwargs
+    ) -> T:
+        """Call one of the agent's methods. Raises HostLost, which says if the host died."""
         try:
             link = self.connect()
-            link.send({"do": do, **fields}, payload)
-            if do == "take":
-                for path in fields["digests"].values():
-                    for piece in pieces(Path(path)):
-                        link.send({}, piece)
-                    link.send({}, b"")  # An empty piece ends the file.
-            return link.receive()
+            link.send(pickle.dumps((method.__name__, args, keywords)))
+            answer: T = link.receive(get_type_hints(method)["return"])
         except HostLost as lost:
-            lost.probing = do == "run"
+            lost.probing = method.__name__ == "run"
             lost.died = self._died()
             raise
+        return answer
 
-    def stamps(self, paths: list[str]) -> list[Any]:
-        """Return the path, size and time of each of the host's files, or [] for a missing one."""
+    def stamps(self, paths: list[str]) -> list[_Stamp]:
+        """Return the path, size and time of each of the host's files, or () for a missing one."""
         if new := [path for path in paths if path not in self._stamps]:
-            found = {stamp[0]: stamp for stamp in self._ask_twice("stamps", paths=new)["stamps"]}
-            self._stamps |= {path: found.get(path, []) for path in new}
+            found = {stamp[0]: stamp for stamp in self._ask_twice(Agent.stamps, new)}
+            self._stamps |= {path: found.get(path, ()) for path in new}
         return [self._stamps[path] for path in paths]
 
     def installed_driver(
         self, icd: str | Path, env: Mapping[str, str], device: str | None
     ) -> Driver:
-        found = self._ask_twice("driver", icd=str(icd))
-        library = Path(found["library"]) if found["library"] else None
-        return Driver(str(icd), library, found["missing"], env, device)
+        library, missing = self._ask_twice(Agent.driver, str(icd))
+        return Driver(str(icd), library, missing, env, device)
 
     def place_build(self) -> None:
         for path, digest in self.wanted.items():
@@ -145,33 +145,26 @@ class Host:
         for _ in range(_TRANSFER_TRIES):
             host_has_it = self._mirrored.pop(path, None) == name
             if not host_has_it:
-                self._send_lacking(sources)
-            answer, _ = self.ask(
-                "mirror", path=str(path), entries=None if host_has_it else manifest
-            )
-            if not answer.get("damaged"):
+                lacking = self.ask(Agent.lacking, list(sources))
+                send_in_pieces(sources, lacking, lambda batch: self.ask(Agent.take, batch))
+            if self.ask(Agent.mirror, path, None if host_has_it else manifest):
                 self._mirrored[path] = name
                 return
         raise SetupError(f"files keep arriving damaged on {self.target}; check its disk")
 
-    def _send_lacking(self, sources: Mapping[str, Path]) -> None:
-        answer, _ = self.ask("lacking", digests=list(sources))
-        if lacking := answer["digests"]:
-            self.ask("take", digests={digest: str(sources[digest]) for digest in lacking})
-
-    def _ask_twice(self, do: Request, **fields: Any) -> dict[str, Any]:
+    def _ask_twice(self, method: Callable[[Agent, Any], T], argument: object) -> T:
         """Ask again if the first try fails, since an idle connection may drop during a build."""
         with suppress(HostLost):
-            return self.ask(do, **fields)[0]
-        return self.ask(do, **fields)[0]
+            return self.ask(method, argument)
+        return self.ask(method, argument)
 
     def _died(self) -> bool:
-        before = self.hello["boot"]
+        before = self.hello.boot
         self.close()
         for attempt in range(_RECONNECTIONS):
             time.sleep(_PAUSE_SECONDS * attempt)
             with suppress(HostLost):
-                return bool(self.connect().hello["boot"] != before)
+                return self.connect().hello.boot != before
         return True
 
 
@@ -194,21 +187,13 @@ class HostProber:
             for name, value in inherited(self.probe).items()
             if not name.startswith("LD_")
         }
-        request = pickle.dumps((probe, self._attempt_there(attempt, sent), variables))
-        answer, log = host.ask("run", request, name=fingerprint(probe))
-        attempt.log.write_bytes(log)
+        there = self._attempt_there(attempt, sent)
+        run, recorded = host.ask(Agent.run, fingerprint(probe), probe, there, variables)
+        attempt.log.write_bytes(host.ask(Agent.read, there.log))
         if attempt.record:
-            for name in answer["recorded"]:
-                _, content = host.ask("read", path=str(host.home / "record" / name))
-                (attempt.record.directory / Path(name).name).write_bytes(content)
-        return replace(
-            Observation.from_json(answer["run"]),
-            host=host.target,
-            log=str(attempt.log),
-            loaded=answer["loaded"],
-            messages=answer["messages"],
-            time=time.time(),
-        )
+            for file in recorded:
+                (attempt.record.directory / file.name).write_bytes(host.ask(Agent.read, file))
+        return replace(run, host=host.target, log=str(attempt.log), time=time.time())
 
     def _send_files(self, attempt: Attempt) -> SentFiles:
         """Send the build, the probe's files and the outputs to compare with."""
@@ -239,6 +224,7 @@ class HostProber:
         return replace(
             attempt,
             driver=replace(driver, env=sent.with_paths_there(driver.env), system=system),
+            log=home / "log",
             against=Reference(home / "against") if attempt.against else None,
             record=Reference(home / "record") if attempt.record else None,
         )

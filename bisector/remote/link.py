@@ -1,7 +1,6 @@
 """Connect to a test host's agent through the user's own ssh, and exchange messages with it."""
 
 import base64
-import json
 import os
 import queue
 import select
@@ -14,11 +13,13 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any, NoReturn
+from typing import IO, NoReturn, TypeVar
 
 from bisector.errors import SetupError
+from bisector.records import from_json
 from bisector.remote import wire
-from bisector.remote.runtime import runtime_archive, runtime_key
+from bisector.remote.agent import Hello, Reply
+from bisector.remote.runtime import HostPython, runtime_archive, runtime_key
 from bisector.text import duration, fingerprint, plain
 
 _START = (
@@ -40,7 +41,7 @@ _WRITE_BYTES = 1 << 16
 _ERROR_LINES = 3
 _ERROR_CHARACTERS = 400
 
-Message = tuple[dict[str, Any], bytes]
+T = TypeVar("T")
 
 
 class HostLost(SetupError):
@@ -68,26 +69,25 @@ class Link:
         assert self._ssh.stdin and self._ssh.stdout
         self._input = self._ssh.stdin.fileno()
         os.set_blocking(self._input, False)
-        self._heard: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
+        self._heard: queue.SimpleQueue[tuple[Reply, bytes] | None] = queue.SimpleQueue()
         threading.Thread(target=self._listen, args=[self._ssh.stdout], daemon=True).start()
         try:
-            self.hello = self._greet(work)
+            self.python, self.hello = self._greet(work)
         except BaseException:
             self.close()
             raise
 
-    def _greet(self, work: Path) -> dict[str, Any]:
+    def _greet(self, work: Path) -> tuple[HostPython, Hello]:
         """Send the host its Python packages if it lacks them, and give what it says of itself."""
-        host = self.receive()[0]
-        if host["python"] < [3, 11]:
-            version = ".".join(map(str, host["python"]))
-            raise SetupError(f"{self._target} has Python {version}; install 3.11 or later there")
-        key, name = runtime_key(host), fingerprint(socket.gethostname(), work)[:16]
-        archive = b"" if key in host["have"] else runtime_archive(host)
-        self.send({"runtime": key, "name": name, "work": str(work)}, archive)
-        return host | self.receive(_SET_UP_SECONDS if archive else None)[0]
+        python = self.receive(HostPython)
+        if python.version < (3, 11):
+            raise SetupError(f"{self._target} has {python}; install 3.11 or later there")
+        key, name = runtime_key(python), fingerprint(socket.gethostname(), work)[:16]
+        archive = b"" if key in python.runtimes else runtime_archive(python)
+        self.send(archive, (key, name, work))
+        return python, self.receive(Hello, _SET_UP_SECONDS if archive else None)
 
-    def send(self, message: dict[str, Any], payload: bytes = b"") -> None:
+    def send(self, payload: bytes, message: object = None) -> None:
         data = memoryview(wire.framed(message, payload))
         try:
             while data:
@@ -98,7 +98,7 @@ class Link:
         except BrokenPipeError:
             self._ended()
 
-    def receive(self, patience: float | None = None) -> Message:
+    def receive(self, kind: type[T], patience: float | None = None) -> T:
         """Wait for the agent's next answer. Raises HostLost after `patience` seconds of silence.
 
         A busy agent sends a heartbeat every second, so a long probe does not count as silence.
@@ -110,10 +110,11 @@ class Link:
                 self._lost(f"it was silent for {duration(patience or self._silence)}")
             if heard is None:
                 self._ended()
-            if "error" in heard[0]:
-                raise SetupError(f"on {self._target}: {heard[0]['error']}")
-            if "beat" not in heard[0]:
-                return heard
+            reply, payload = heard
+            if reply.error is not None:
+                raise SetupError(f"on {self._target}: {reply.error}")
+            if not reply.is_heartbeat:
+                return from_json(kind, payload if kind is bytes else reply.answer)
 
     def close(self) -> None:
         assert self._ssh.stdin
@@ -127,9 +128,10 @@ class Link:
 
     def _listen(self, stream: IO[bytes]) -> None:
         """Queue each message from the agent, and then None when the connection ends."""
-        with suppress(EOFError, json.JSONDecodeError), stream:
+        with suppress(EOFError, ValueError), stream:
             while True:
-                self._heard.put(wire.receive(stream))
+                message, payload = wire.receive(stream)
+                self._heard.put((from_json(Reply, message), payload))
         self._heard.put(None)
 
     def _ended(self) -> NoReturn:

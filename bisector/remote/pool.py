@@ -80,7 +80,6 @@ class BuildPool:
         self._refused: dict[str, str] = {}
         self._boots: dict[tuple[str, str], str] = {}
         """For each worker and plan that were checked, the boot id of that worker's machine."""
-        self._toolchains: dict[str, dict[str, str]] = {}
         self._last_had_a_worker = time.monotonic()
 
     @property
@@ -226,27 +225,24 @@ class BuildPool:
 
     def _check(self, transfer: BuildTransfer, request: BuildRequest) -> str:
         """Refuse a worker whose tools differ from this machine's, or return its boot id."""
-        target = request.target
-        if target.plan not in self._toolchains:
-            self._toolchains[target.plan] = toolchain_of(target)
         try:
-            found = transfer.call(self._cache.describe, target)
+            machine, has_sandbox, theirs = transfer.call(self._cache.describe, request.target)
         except (WorkerLost, BisectError):
             raise
         except Exception as error:
             cure = "install this release of bisect-driver on it and on the scheduler"
             raise _Refused(f"{plain(str(error))[:200]}; {cure}") from None
-        ours, theirs = self._toolchains[target.plan], found["toolchain"]
+        ours = toolchain_of(request.target)
         differences = [
             f"{name} is {plain(str(theirs.get(name)))!r} there and {ours[name]!r} here"
             for name in ours
             if theirs.get(name) != ours[name]
         ]
-        if not found["sandbox"]:
+        if not has_sandbox:
             differences.append("bubblewrap does not work there")
         if differences:
             raise _Refused("; ".join(differences))
-        return str(found["boot"])
+        return machine
 
 
 def _serves(running: BuildRequest, wanted: BuildRequest) -> bool:

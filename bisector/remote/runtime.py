@@ -3,25 +3,38 @@
 import io
 import subprocess
 import sys
+import sysconfig
 import tarfile
-from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import Distribution, distribution
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from packaging.requirements import Requirement
 
 from bisector.errors import SetupError
 from bisector.recipe.named import digests
-from bisector.remote.wire import interpreter
 from bisector.text import fingerprint, plain
 
 _NEEDED = ("numpy", "psutil", "pydantic", "pyopencl", "PyYAML")
 _PACKAGE = Path(__file__).parents[1]
 _ERROR_CHARACTERS = 400
 """Only the end of pip's output is shown, since that has the reason for a failure."""
+
+
+@dataclass(frozen=True)
+class HostPython:
+    """What `wire.py` says of a host, before anything is installed there."""
+
+    version: tuple[int, int]
+    abi: str | None
+    machine: str
+    runtimes: list[str]
+    """The keys of those that it has."""
+
+    def __str__(self) -> str:
+        return "Python {}.{}".format(*self.version)
 
 
 @cache
@@ -49,13 +62,13 @@ def code_key() -> str:
     )
 
 
-def runtime_key(host: Mapping[str, Any]) -> str:
+def runtime_key(host: HostPython) -> str:
     """Give a hash of what `runtime_archive` packs, by which a host says that it has it already."""
     versions = {name: package.version for name, package in _distributions().items()}
-    return fingerprint(code_key(), versions, host["abi"])[:16]
+    return fingerprint(code_key(), versions, host.abi)[:16]
 
 
-def runtime_archive(host: Mapping[str, Any]) -> bytes:
+def runtime_archive(host: HostPython) -> bytes:
     """Give a tar archive of bisect-driver and the packages that it needs on the host.
 
     If the host's Python is like ours, the packages installed here are copied. Otherwise pip
@@ -66,7 +79,7 @@ def runtime_archive(host: Mapping[str, Any]) -> bytes:
     with tarfile.open(fileobj=buffer, mode="w", dereference=True) as archive:
         for path in _sources():
             archive.add(path, path.relative_to(_PACKAGE.parent))
-        if wheels and host["abi"] == interpreter()["abi"]:
+        if wheels and host.abi == sysconfig.get_config_var("SOABI"):
             for file in (file for package in packages for file in package.files or ()):
                 unused = {"..", "tests", "__pycache__"}.intersection(file.parts)
                 if not unused and Path(file.locate()).is_file():
@@ -78,25 +91,16 @@ def runtime_archive(host: Mapping[str, Any]) -> bytes:
     return buffer.getvalue()
 
 
-def _fetch(requirements: list[str], host: Mapping[str, Any], folder: str) -> None:
+def _fetch(requirements: list[str], host: HostPython, folder: str) -> None:
     """Have pip install wheels for the host's Python and architecture into `folder`."""
-    version = ".".join(map(str, host["python"]))
-    command = [
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "--quiet",
-        "--no-compile",
-        "--target",
-        folder,
-    ]
-    command += ["--only-binary=:all:", f"--python-version={version}"]
-    command += [f"--platform=manylinux{tag}_{host['machine']}" for tag in ("_2_28", "2014")]
+    command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile"]
+    command += ["--target", folder, "--only-binary=:all:"]
+    command.append("--python-version={}.{}".format(*host.version))
+    command += [f"--platform=manylinux{tag}_{host.machine}" for tag in ("_2_28", "2014")]
     run = subprocess.run([*command, *requirements], capture_output=True, errors="replace")
     if run.returncode:
         raise SetupError(
-            f"pip cannot fetch the packages for the host's Python {version}: "
+            f"pip cannot fetch the packages for the host's {host}: "
             f"{plain(run.stderr).strip()[-_ERROR_CHARACTERS:]}\n"
             "Install pip here, or this machine's Python there"
         )

@@ -11,11 +11,12 @@ from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from bisector.building.builder import Builder
-from bisector.building.objects import PIECE, DamagedError, Objects, describe_directory, pieces
+from bisector.building.objects import PIECE, DamagedError, Objects, describe_directory
 from bisector.building.store import Build
 from bisector.building.target import BuildRequest
 from bisector.history import Clone
 from bisector.recipe.named import digests
+from bisector.remote.pieces import send_in_pieces
 from bisector.remote.slot import Job
 from bisector.remote.worker_cache import WorkerCache
 from bisector.text import without_credentials
@@ -127,16 +128,8 @@ class BuildTransfer:
         return files | ({"shallow": shallow.read_text()} if shallow.exists() else {})
 
     def _send(self, sources: Mapping[str, Path]) -> None:
-        token, batch = os.urandom(4).hex(), list[tuple[str, bytes, bool]]()
-        for digest in self.call(self._cache.lacking, list(sources)) if sources else ():
-            for piece in pieces(sources[digest]):
-                batch.append((digest, piece, False))
-                if sum(len(item[1]) for item in batch) >= PIECE:
-                    self.call(self._cache.append, token, batch)
-                    batch = []
-            batch.append((digest, b"", True))
-        if batch:
-            self.call(self._cache.append, token, batch)
+        lacking = self.call(self._cache.lacking, list(sources)) if sources else ()
+        send_in_pieces(sources, lacking, lambda batch: self.call(self._cache.take, batch))
 
     def _fetch(self, objects: Objects, names: list[str]) -> None:
         wanted = objects.lacking(names)

@@ -17,11 +17,12 @@ from typing import IO, Any
 MARK = b"\x1ebisect-driver "
 
 
-def framed(message: "dict[str, Any]", payload: bytes = b"") -> bytes:
-    return b"\n" + MARK + json.dumps([message, len(payload)]).encode() + b"\n" + payload
+def framed(message: object, payload: bytes = b"") -> bytes:
+    line = json.dumps([message, len(payload)], default=str)
+    return b"\n" + MARK + line.encode() + b"\n" + payload
 
 
-def receive(stream: "IO[bytes]") -> "tuple[dict[str, Any], bytes]":
+def receive(stream: "IO[bytes]") -> "tuple[Any, bytes]":
     """What a login script prints is passed over. Raises EOFError."""
     for line in stream:
         if line.startswith(MARK) and line.endswith(b"\n"):
@@ -32,24 +33,22 @@ def receive(stream: "IO[bytes]") -> "tuple[dict[str, Any], bytes]":
     raise EOFError
 
 
-def interpreter() -> "dict[str, Any]":
-    return {
-        "python": list(sys.version_info[:2]),
-        "abi": sysconfig.get_config_var("SOABI"),
-        "machine": platform.machine(),
-    }
-
-
 def _set_up() -> None:
     """Say what is here, take the harness's packages if they are not, and start its agent."""
     cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     home = os.path.join(cache, "bisect-driver", "host")
     runtimes = os.path.join(home, "runtimes")
     have = os.listdir(runtimes) if os.path.isdir(runtimes) else []
-    sys.stdout.buffer.write(framed(dict(interpreter(), have=have)))
+    python = {
+        "version": sys.version_info[:2],
+        "abi": sysconfig.get_config_var("SOABI"),
+        "machine": platform.machine(),
+        "runtimes": have,
+    }
+    sys.stdout.buffer.write(framed({"answer": python}))
     sys.stdout.buffer.flush()
-    message, archive = receive(sys.stdin.buffer)
-    runtime = os.path.join(runtimes, message["runtime"])
+    (key, name, work), archive = receive(sys.stdin.buffer)
+    runtime = os.path.join(runtimes, key)
     if archive:
         partial = f"{runtime}.{os.getpid()}"
         venv.create(partial, symlinks=True)
@@ -61,9 +60,9 @@ def _set_up() -> None:
             os.rename(partial, runtime)
         except OSError:  # another run was quicker
             shutil.rmtree(partial)
-    python = os.path.join(runtime, "bin", "python")
-    own = os.path.join(home, "work", message["name"])
-    os.execv(python, [python, "-Pm", "bisector.remote.agent", own, message["work"]])
+    program = os.path.join(runtime, "bin", "python")
+    own = os.path.join(home, "work", name)
+    os.execv(program, [program, "-Pm", "bisector.remote.agent", own, work])
 
 
 if __name__ == "__main__":

@@ -14,13 +14,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from bisector.building.machine import inherited_variables, versions
-from bisector.building.objects import PIECE, Manifest, Mirror, Objects, pieces
+from bisector.building.objects import PIECE, Manifest, Mirror, Objects
 from bisector.building.store import Build
 from bisector.building.target import Target, places
 from bisector.errors import SetupError
@@ -28,6 +27,8 @@ from bisector.history.git import Git
 from bisector.probing.device import boot
 from bisector.process import OWNER, bubblewrap
 from bisector.process.sandbox import seen_at
+from bisector.remote.pieces import Piece, store_pieces
+from bisector.remote.runtime import code_key
 from bisector.remote.slot import BORROWED, Job
 from bisector.storage import WORK_FILES, remove
 from bisector.text import plain
@@ -48,8 +49,6 @@ _ERROR_CHARACTERS = 400
 
 def toolchain_of(target: Target) -> dict[str, str]:
     """Describe what this machine would build the target with."""
-    from bisector.remote.runtime import code_key
-
     found = {"the release of bisect-driver": code_key()[:12]}
     if target.system.root in target.toolchains:  # The whole root is sent.
         return found | {"the architecture": platform.machine()}
@@ -84,22 +83,16 @@ class WorkerCache:
     def _objects(self) -> Objects:
         return Objects(self._home / "objects")
 
-    def describe(self, target: Target) -> dict[str, Any]:
-        return {"boot": boot(), "sandbox": bool(bubblewrap()), "toolchain": toolchain_of(target)}
+    def describe(self, target: Target) -> tuple[str, bool, dict[str, str]]:
+        """Give this machine's boot id, whether bubblewrap works, and its tools for the target."""
+        return boot(), bool(bubblewrap()), toolchain_of(target)
 
     def lacking(self, digests: Sequence[str]) -> list[str]:
         """Say which of these files, named by their hashes, this machine does not have."""
         return self._objects.lacking(digests)
 
-    def append(self, token: str, batch: Sequence[tuple[str, bytes, bool]]) -> None:
-        """Store pieces of files. Each comes with its file's hash and whether it is the last."""
-        for digest, piece, last in batch:
-            partial = self._objects.path(f"{digest}.{token}")
-            with partial.open("ab") as file:
-                file.write(piece)
-            if last:
-                self._objects.receive(digest, pieces(partial))
-                partial.unlink()
+    def take(self, batch: Sequence[Piece]) -> None:
+        store_pieces(self._objects, batch)
 
     def read(self, wanted: Sequence[tuple[str, int]]) -> list[bytes]:
         """Read the piece at each offset, for as many of the files as fit in one message."""

@@ -80,7 +80,7 @@ class Workspace:
     def wait_for_local_builds(self) -> None:
         """Wait for the builds that run on the machine that probes, which would disturb a metric."""
         if self._pool:
-            self._pool.wait_until_idle(self.host.hello["boot"] if self.host else boot())
+            self._pool.wait_until_idle(self.host.hello.boot if self.host else boot())
 
     def note(self, text: str) -> None:
         self.progress(Event("note", text))
