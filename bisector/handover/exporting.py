@@ -106,17 +106,10 @@ def _exported_builds(space: Workspace) -> Iterator[tuple[ExportedBuild, set[str]
 def _exported(space: Workspace, commit: str, build: Build) -> ExportedBuild:
     parts = space.builds.targets.parts(commit).values()
     return ExportedBuild.model_validate(
-        {
+        vars(build)
+        | {
             "commit": commit,
-            "clean": build.clean,
-            "seconds": build.seconds,
             "made_with": made_with(space.builds, commit),
-            "manifests": build.manifests,
-            "reads": build.reads,
-            "libraries": build.libraries,
-            "patches": build.patches,
-            "reads_trees": build.reads_trees,
-            "asked_git": build.asked_git,
             "toolchains": [str(path) for part in parts for path in part.plan.directories],
         }
     )

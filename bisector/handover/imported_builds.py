@@ -4,7 +4,6 @@ import mmap
 import os
 import stat
 from collections import Counter
-from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -24,14 +23,6 @@ from bisector.workspace.workspace import Workspace
 _Aliases = tuple[tuple[Path, Path], ...]
 
 
-@dataclass
-class TakenBuilds:
-    """How many of an archive's builds can be used here, and why the others cannot."""
-
-    used: int = 0
-    refused: Counter[str] = field(default_factory=Counter)
-
-
 class BuildImport:
     """One archive's builds on their way into one work directory."""
 
@@ -45,19 +36,19 @@ class BuildImport:
         self._library_hash = cache(library_hash)
         self._names = cache(self._has_text)
 
-    def take(self) -> TakenBuilds:
-        """Store the builds that match. If the archive is refused, none is stored."""
-        space, taken = self._space, TakenBuilds()
+    def take(self) -> Counter[str]:
+        """Store the builds that match, and count the others by the reason."""
+        space, refused = self._space, Counter[str]()
         space.builder.provisioner.lock_file.remember(self._contents.toolchains)
         builds = space.builds
         matching = []
         for exported in self._contents.builds:
             if reason := self._mismatch(builds, exported):
-                taken.refused[reason] += 1
+                refused[reason] += 1
             else:
                 matching.append(exported)
         if not matching:
-            return taken
+            return refused
         space.progress(Event("doing", f"unpacking {self._archive}"))
         staged = Objects(self._staging)
         try:
@@ -66,15 +57,14 @@ class BuildImport:
             for exported, manifests, reads in checked:
                 aliases = self._aliases(builds, exported, manifests)
                 if reason := self._why_no_aliases(builds, exported, aliases):
-                    taken.refused[reason] += 1
+                    refused[reason] += 1
                 else:
                     self._keep(builds, exported, manifests, reads, aliases)
-                    taken.used += 1
         except BadManifest as error:
             raise InputError(f"{self._archive} is refused: {error}; ask for a new one") from None
         finally:
             remove(self._staging)
-        return taken
+        return refused
 
     def _mismatch(self, builds: Builds, exported: ExportedBuild) -> str | None:
         history = self._space.history

@@ -1,16 +1,18 @@
 """Take over what an archive holds. Nothing in it is run."""
 
 import shlex
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from bisector.errors import InputError
 from bisector.handover.archive import read_contents
-from bisector.handover.imported_builds import BuildImport, TakenBuilds
-from bisector.handover.record import Bisection, Contents
+from bisector.handover.imported_builds import BuildImport
+from bisector.handover.record import Bisection
 from bisector.model import Progress
 from bisector.recipe import Overrides, Recipe
+from bisector.records import Record
 from bisector.result import RESULT_FORMAT
 from bisector.session import Options
 from bisector.testing.imported import ImportedVerdicts, keep_imported
@@ -20,48 +22,34 @@ from bisector.workspace.command_line import command_line, from_anywhere
 from bisector.workspace.workspace import Workspace, open_workspace
 
 _MOST_REASONS = 10
+_NOT_TRUSTED = "probes would run their code; add --builds if you trust who made them"
 
 
 @dataclass(frozen=True)
-class Import:
+class Import(Record):
     """What was taken over, and how to go on."""
 
-    contents: Contents
-    builds: TakenBuilds
-    command: str | None
-
-    @property
-    def unused(self) -> dict[str, int]:
-        """Count the builds that are not used, by the reason."""
-        if self.builds.used or self.builds.refused or not self.contents.builds:
-            return dict(self.builds.refused.most_common())
-        reason = "probes would run their code; add --builds if you trust who made them"
-        return {reason: len(self.contents.builds)}
-
-    def to_json(self) -> dict[str, Any]:
-        bisection = self.contents.bisection
-        return {
-            "format": RESULT_FORMAT,
-            "verdicts": len(bisection.verdicts) if bisection else 0,
-            "builds": self.builds.used,
-            "unused_builds": self.unused,
-            "command": self.command,
-            "other_flags": bisection.other_flags if bisection else [],
-        }
+    builds: int
+    unused_builds: dict[str, int]
+    """How many are not used, by the reason."""
+    verdicts: int = 0
+    command: str | None = None
+    other_flags: Sequence[str] = ()
+    culprit: str | None = field(default=None, metadata={"exclude": True})
+    format: int = RESULT_FORMAT
 
     def __str__(self) -> str:
-        bisection = self.contents.bisection
-        verdicts = counted(len(bisection.verdicts) if bisection else 0, "verdict")
-        lines = [f"Imported {verdicts} and {counted(self.builds.used, 'build')}."]
-        for reason, count in list(self.unused.items())[:_MOST_REASONS]:
+        verdicts, builds = counted(self.verdicts, "verdict"), counted(self.builds, "build")
+        lines = [f"Imported {verdicts} and {builds}."]
+        for reason, count in list(self.unused_builds.items())[:_MOST_REASONS]:
             lines.append(f"{counted(count, 'build')} not used: {' '.join(reason.split())}.")
-        if bisection and bisection.culprit:
-            lines.append(f"There it ended with {short(bisection.culprit)}, which is checked here.")
+        if self.culprit:
+            lines.append(f"There it ended with {short(self.culprit)}, which is checked here.")
         if self.command:
             lines += ["Go on with:", f"  {self.command}"]
-        if bisection and bisection.other_flags:
+        if self.other_flags:
             lines += ["It had these flags too. Read them before you add them:"]
-            lines += [f"  {shlex.join(bisection.other_flags)}"]
+            lines += [f"  {shlex.join(self.other_flags)}"]
         return plain("\n".join(lines))
 
 
@@ -80,13 +68,18 @@ def import_archive(
                     f"{archive} is about {short(end)}, which {space.history.name} does not have; "
                     f"fetch it, or name the recipe {contents.recipe[:100]!r} that it was made with"
                 ) from None
-        builds = BuildImport(space, archive, contents).take() if with_builds else TakenBuilds()
+        if with_builds:
+            unused = BuildImport(space, archive, contents).take()
+        else:
+            unused = Counter(_NOT_TRUSTED for _ in contents.builds)
+        builds = len(contents.builds) - unused.total(), dict(unused.most_common())
         if bisection is None:
-            return Import(contents, builds, None)
+            return Import(*builds)
         ends, tip = (bisection.good, bisection.bad), tip_of(recipe, space.history)
         verdicts = ImportedVerdicts(bisection.probe, bisection.find, *ends, bisection.verdicts, tip)
         keep_imported(space.work, verdicts)
-        return Import(contents, builds, _command(space, bisection))
+        command, count = _command(space, bisection), len(bisection.verdicts)
+        return Import(*builds, count, command, bisection.other_flags, bisection.culprit)
 
 
 def _command(space: Workspace, bisection: Bisection) -> str:

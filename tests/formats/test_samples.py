@@ -49,7 +49,7 @@ def test_the_journal_the_store_and_the_baseline_open_whole(name, tmp_path):
         runs = [run for key in set(keys) for run in journal.under(key)]
         assert len(runs) == len(keys)
         assert {run.symptom.kind for run in runs} == {"pass", "wrong-result"}
-        assert list(journal.marks(probe).values()) == ["skip"]
+        assert [mark.verdict for mark in journal.marks(probe)] == ["skip"]
         assert (journal.unfinished_run(), journal.unconfirmed_failures("")) == (None, [])
     with closing(Store(work / "store")) as store:
         assert verify(store) == 0
@@ -138,3 +138,13 @@ def test_the_lock_of_toolchains_opens(tmp_path):
 def test_the_repairs_open(tmp_path):
     (repair,) = RepairBook(unpacked("repairs-1", tmp_path)).known_for("a-key")
     assert (repair.line, repair.patch.endswith(b"+int a = 0;\n")) == ("int a = gone;", True)
+
+
+def test_marks_keep_what_they_were_made_for_and_the_ending_its_checks(tmp_path):
+    work = unpacked("4", tmp_path)
+    with closing(sqlite3.connect(work / "journal.sqlite")) as database:
+        (probe,) = database.execute("SELECT probe FROM marks").fetchone()
+    with closing(Journal(work / "journal.sqlite")) as journal:
+        marks = {(m.verdict, bool(m.files), bool(m.search)) for m in journal.marks(probe)}
+    assert marks == {("skip", True, True), ("good", True, False)}
+    assert read_ending(work).result.checks
