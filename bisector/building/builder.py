@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bisector.building.directory import BuildDirectory
+from bisector.building.inputs import Inputs
 from bisector.building.machine import system_stamp
 from bisector.building.objects import DamagedError
 from bisector.building.progress import build_event
@@ -67,13 +68,16 @@ class Builder:
         self._progress = progress
         self._builds: dict[str, list[Build]] = {}
         self._new_logs: set[str] = set()
+        self._unchanged: dict[str, bool] = {}
+        """For each object with a build's inputs, whether they were as it says when first asked."""
         self._unreachable: set[str] = set()
         self._watched: dict[str, Build] = {}
 
     def under(self, key: str, trees: Set[str]) -> list[Build]:
         """List the builds under a key that still hold, and that have these trees if they worked."""
         if key not in self._builds:
-            self._builds[key] = self.store.builds(key, (None, self._machine, self._invocation))
+            stored = self.store.builds(key, (None, self._machine, self._invocation))
+            self._builds[key] = list(filter(self._is_up_to_date, stored))
         return [b for b in self._builds[key] if b.failure or trees <= b.manifests.keys()]
 
     def best(self, key: str, trees: Set[str], *, clean: bool) -> Build | None:
@@ -103,9 +107,11 @@ class Builder:
         """Count a new build, warn of its missing submodules, and say how long a failure holds."""
         self.made += 1
         self._new_logs.add(build.log)
+        self._unchanged |= dict.fromkeys(build.inputs, True)
         for submodule in build.missing_submodules:
             if submodule.source not in self._unreachable:
                 self._unreachable.add(submodule.source)
+                self._builds.clear()  # Older builds that went without it are of use again.
                 text = (
                     f"warning: the submodule {submodule.path} cannot be fetched, so builds go "
                     f"without it ({submodule.error})"
@@ -120,6 +126,10 @@ class Builder:
         is as new as that project's build.
         """
         return build.log in self._new_logs or build.valid_while == self._invocation
+
+    def changed_inputs(self, build: Build) -> list[str]:
+        """Name the build's inputs that differ at this moment, also if this invocation made it."""
+        return [change for name in build.inputs for change in self._changes(name)]
 
     def keep(self, build: Build) -> Build:
         self.store.add(build)
@@ -146,7 +156,7 @@ class Builder:
     def files_read(self, build: Build) -> list[str]:
         """List the source files that the build is known to have read."""
         with suppress(DamagedError):
-            return list(self.store.objects.get_json(build.reads)) if build.reads else []
+            return self.store.objects.get_json(build.reads, list[str]) if build.reads else []
         return []
 
     def place(self, build: Build, *, with_new_times: bool) -> None:
@@ -189,6 +199,19 @@ class Builder:
         for directory in self._directories.values():
             directory.trees.bring_back()
         self.store.close()
+
+    def _is_up_to_date(self, build: Build) -> bool:
+        """Say whether a build today would have the same inputs, and lack the same submodules."""
+        for name in set(build.inputs) - self._unchanged.keys():
+            self._unchanged[name] = not self._changes(name)
+        missing = {submodule.source for submodule in build.missing_submodules}
+        return missing <= self._unreachable and all(self._unchanged[name] for name in build.inputs)
+
+    def _changes(self, name: str) -> list[str]:
+        try:
+            return self.store.objects.get_json(name, Inputs).changed()
+        except DamagedError:
+            return ["the record of its inputs"]
 
     def _valid_while(self, build: Build) -> str | None:
         """A failure may be the machine's, so it holds only until the machine may have changed."""

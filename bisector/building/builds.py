@@ -204,12 +204,10 @@ class Builds:
                 target = part.target(keys[name], list(patches))
                 request = BuildRequest(target, clean, installs, bool(trees))
                 build = yield from self._attempts(request)
-                # What is built against an incremental build is no more to be trusted than that.
-                trusted = build.clean and all(each.clean for each in needed)
                 if build.asked_git:
                     description = part.project.history.description(part.commit)
                     build = replace(build, description=description)
-                build = builder.keep(replace(build, clean=trusted))
+                build = builder.keep(build.resting_on(needed))
             built[name] = build
             if build.failure:
                 break
@@ -234,9 +232,8 @@ class Builds:
         builds = list(parts.values())
         last_name, last = list(parts.items())[-1]
         whole = replace(
-            last,
+            last.resting_on(builds),
             key=key,
-            clean=all(build.clean for build in builds),
             parts=[build.key for build in builds],
             description=None,
         )
@@ -254,6 +251,5 @@ class Builds:
             manifests=parts[OWN].manifests | {"PREFIX": objects.put_json(installed)},
             libraries=sorted({path for build in builds for path in build.libraries}),
             patches=[patch for build in builds for patch in build.patches],
-            missing_submodules=[each for build in builds for each in build.missing_submodules],
             reads=moving.reads,
         )

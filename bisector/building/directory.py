@@ -4,10 +4,11 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bisector.building.failure import first_error, step_failure
+from bisector.building.inputs import Inputs
 from bisector.building.machine import system_libraries
 from bisector.building.objects import Manifest, Mirror, Objects, identity
 from bisector.building.reads import files_read
@@ -19,10 +20,23 @@ from bisector.building.watch import OpenedFiles
 from bisector.errors import SetupError
 from bisector.history import GitError, Unpacking, Worktree
 from bisector.model import Kind, Symptom
-from bisector.storage import empty, remove, require_room
+from bisector.records import to_json
+from bisector.storage import empty, read_record, remove, require_room, write_record
 from bisector.text import short
 
 _TREES = ("SOURCE_DIR", "BUILD_DIR")
+_STATE_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class _State:
+    """What the finished build in `$BUILD_DIR` was made from."""
+
+    plan: str
+    inputs: Inputs | None
+    """None if they are not known. An incremental build does not read them all again."""
+    missing_sources: list[str]
+    """Those of the submodules that it went without."""
 
 
 class BuildDirectory:
@@ -38,7 +52,7 @@ class BuildDirectory:
         self._places = places(work, project)
         self._mirrors = {name: Mirror(path, objects) for name, path in self._places.items()}
         self._state = self._places["BUILD_DIR"].with_suffix(".state")
-        """This file exists while `$BUILD_DIR` holds a finished build, and names its plan."""
+        """This file exists while `$BUILD_DIR` holds a finished build."""
         self._manifests: dict[str, Manifest] = {}
         aside = work / "cache" / "aside" / (project or "self")
         self.trees = Trees([self._places[name] for name in _TREES], aside)
@@ -49,7 +63,8 @@ class BuildDirectory:
         target = request.target
         self.trees.bring_back()
         self.trees.holds = target.key
-        clean = request.clean or not self._can_go_on_from_last_build(target)
+        last = None if request.clean else self._state_to_go_on_from(request)
+        clean, inputs = last is None, last.inputs if last else Inputs()
         # A build that is killed may leave half-written objects that look up to date.
         remove(self._state)
         if clean:
@@ -61,10 +76,10 @@ class BuildDirectory:
         self._tree.check_out(target.commit, pristine=clean)
         build = self._prepare_source(request, Build(target.key, clean, 0.0, str(log)))
         if not build.failure:
-            build = self._run_steps(build, target, watch)
+            build, inputs = self._run_steps(build, target, inputs, watch)
         if not build.failure:
             build = self._save(build, request, dependencies)
-        self._state.write_text(target.plan)
+        self._write_state(target.plan, inputs, build)
         return replace(build, seconds=time.monotonic() - started)
 
     def place_prefix(self, manifests: Mapping[str, str], *, with_new_times: bool) -> None:
@@ -87,22 +102,38 @@ class BuildDirectory:
             self._tree.check_out(commit, pristine=False)
         for name in _TREES:
             self._restore(name, manifests)
-        self._state.write_text(plan)
+        inputs = Inputs()
+        for name in build.inputs:
+            inputs |= self._objects.get_json(name, Inputs)
+        self._write_state(plan, inputs if build.inputs_known else None, build)
 
     def _run_steps(
-        self, build: Build, target: Target, watch: Callable[[str], None] | None
-    ) -> Build:
+        self,
+        build: Build,
+        target: Target,
+        earlier: Inputs | None,
+        watch: Callable[[str], None] | None,
+    ) -> tuple[Build, Inputs | None]:
+        """Give the build, and its inputs together with those of the `earlier` builds here."""
         # Whatever asks git about this checkout has to open the file `.git` first.
         with closing(OpenedFiles([self._places["SOURCE_DIR"] / ".git"])) as opened:
-            failed = self._steps.run(target, Path(build.log), watch)
-            build = replace(build, asked_git=bool(opened.take()) or not opened.complete)
-        if failed and failed[1].status == os.EX_TEMPFAIL and isinstance(self._tree, Unpacking):
-            problem = first_error(failed[1].output).removeprefix("error: ")
-            raise SetupError(f"{target.commit} cannot be fetched: {problem}\nlog: {build.log}")
+            failed, inputs, names_commit = self._steps.run(target, Path(build.log), watch)
+            asked_git = bool(opened.take()) or not opened.complete
+        is_checkout = isinstance(self._tree, Worktree)
+        build = replace(build, asked_git=asked_git or (names_commit and is_checkout))
+        if inputs:
+            inputs |= earlier or Inputs()
+            stored = self._objects.put_json(to_json(inputs))
+            build = replace(build, inputs=[stored], inputs_known=earlier is not None)
         if failed:
+            step, run = failed
+            error = first_error(run.output)
+            if run.status == os.EX_TEMPFAIL and not is_checkout:
+                problem = error.removeprefix("error: ")
+                raise SetupError(f"{target.commit} cannot be fetched: {problem}\nlog: {build.log}")
             missing = [submodule.path for submodule in build.missing_submodules]
-            return replace(build, failure=step_failure(*failed, missing))
-        return build
+            build = replace(build, failure=step_failure(step, run, error, missing), error=error)
+        return build, inputs if build.inputs_known else None
 
     def _restore(self, name: str, manifests: Mapping[str, str]) -> None:
         digest = manifests[name]
@@ -110,10 +141,19 @@ class BuildDirectory:
             self._manifests[digest] = self._objects.manifest(digest)
         self._mirrors[name].restore(self._manifests[digest])
 
-    def _can_go_on_from_last_build(self, target: Target) -> bool:
+    def _state_to_go_on_from(self, request: BuildRequest) -> _State | None:
+        """Give the last build's state, if a build from nothing would be set up as that one was."""
         if not isinstance(self._tree, Worktree) or not self._places["BUILD_DIR"].is_dir():
-            return False
-        return self._state.is_file() and self._state.read_bytes() == target.plan.encode()
+            return None
+        last = read_record(self._state, _State, _STATE_FORMAT, renewable=True)
+        if last is None or last.plan != request.target.plan:
+            return None
+        still_missing = all(source in request.unreachable for source in last.missing_sources)
+        return last if still_missing and not (last.inputs and last.inputs.changed()) else None
+
+    def _write_state(self, plan: str, inputs: Inputs | None, build: Build) -> None:
+        missing = [submodule.source for submodule in build.missing_submodules]
+        write_record(self._state, _State(plan, inputs, missing), _STATE_FORMAT)
 
     def _new_log(self, target: Target, *, clean: bool) -> Path:
         ending = "-clean.log" if clean else ".log"

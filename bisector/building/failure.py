@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from bisector.building.accesses import LIBRARY
 from bisector.model import Kind, Symptom
 from bisector.process import Finished
 from bisector.text import duration, normalised, plain
@@ -21,7 +22,8 @@ _KILLED = re.compile(r"Killed signal terminated|\bKilled$|out of memory allocati
 
 def first_error(output: str) -> str:
     """Find the line of a build's output that best says why it failed."""
-    lines = [line[:400] for line in plain(output).splitlines() if line.strip()]
+    # The loader complains of the logging library where it cannot load it, and then goes on.
+    lines = [s[:400] for s in plain(output).splitlines() if s.strip() and LIBRARY not in s]
     text = "\n".join(lines)
     for pattern in _ERRORS:
         if match := pattern.search(text):
@@ -29,12 +31,13 @@ def first_error(output: str) -> str:
     return lines[-1] if lines else ""
 
 
-def step_failure(step: str, run: Finished, missing_submodules: Sequence[str]) -> Symptom:
+def step_failure(
+    step: str, run: Finished, error: str, missing_submodules: Sequence[str]
+) -> Symptom:
     command = " ".join(plain(step).split())
     if run.hang:
         detail = f"`{command}` was not finished after {duration(run.seconds)}"
         return Symptom(Kind.BUILD_FAILED, detail, message="timeout")
-    error = first_error(run.output)
     detail = f"`{command}` exited with {run.status}"
     if error:
         detail += f": {error}"

@@ -9,11 +9,14 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from bisector.errors import SetupError
+from bisector.records import from_json
 from bisector.storage import remove
 from bisector.text import fingerprint
+
+T = TypeVar("T")
 
 
 class DamagedError(SetupError):
@@ -129,14 +132,14 @@ class Objects:
         self._incoming.replace(self._directory / digest)
         return digest
 
-    def get_json(self, digest: str) -> Any:
+    def get_json(self, digest: str, kind: type[T]) -> T:
         stored = self._directory / digest
         if not stored.is_file() or _hash(stored) != digest:
             raise DamagedError(f"{stored} is damaged")
-        return json.loads(stored.read_bytes())
+        return from_json(kind, json.loads(stored.read_bytes()))
 
     def manifest(self, digest: str) -> Manifest:
-        return {name: Entry(*entry) for name, entry in self.get_json(digest).items()}
+        return self.get_json(digest, Manifest)
 
 
 class Mirror:

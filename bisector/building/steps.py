@@ -1,18 +1,38 @@
-"""Run a target's steps, confined and through ccache where those work."""
+"""Run a target's steps, confined and through ccache where those work, and see what they use."""
 
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from tempfile import gettempdir
+from typing import NamedTuple
 
+from bisector.building.accesses import Access, AccessLog, access_log
+from bisector.building.inputs import (
+    Inputs,
+    edited_since,
+    files_used,
+    programs_used,
+    variables_used,
+)
 from bisector.building.machine import ccache_variables
 from bisector.building.target import Target
 from bisector.history.git import REPOSITORY_VARIABLES
 from bisector.process import Confinement, Finished, Limits, System, run_process
-from bisector.storage import empty, require_room
+from bisector.storage import WORK_FILES, empty, require_room
 
-_NOT_INHERITED = (*REPOSITORY_VARIABLES, "DESTDIR")
+_NOT_INHERITED = (*REPOSITORY_VARIABLES, "DESTDIR", "XDG_CACHE_HOME", "TMPDIR")
+
+
+class StepsRun(NamedTuple):
+    """How a target's steps went."""
+
+    failed: tuple[str, Finished] | None
+    """The step that failed, and how it ended."""
+    inputs: Inputs | None
+    """None if they could not be observed."""
+    names_commit: bool
+    """A script of theirs uses `$COMMIT`."""
 
 
 class Steps:
@@ -27,11 +47,34 @@ class Steps:
         self._log_bytes = log_bytes
         self._ccache: dict[tuple[System, str], dict[str, str]] = {}
 
-    def run(
-        self, target: Target, log: Path, watch: Callable[[str], None] | None
+    def run(self, target: Target, log: Path, watch: Callable[[str], None] | None) -> StepsRun:
+        env, started = self._environment(target), time.time_ns()
+        folder = self._work / "cache" / "accesses"
+        with access_log(folder, sees_tmp=not target.system.wrapper) as logged:
+            failed = self._run(target, env, logged, log, watch)
+            if not (accesses := logged.read()):
+                return StepsRun(failed, None, names_commit=False)
+        variables = variables_used(accesses, target.steps)
+        inherited = filter(_is_inherited, variables - {*target.env, *self._owner_env})
+        programs = programs_used(accesses, env.get("PATH", os.defpath)) if target.system.own else ()
+        files = self._files(target, accesses)
+        inputs = Inputs.now(files, inherited, programs) | edited_since(files, started)
+        return StepsRun(failed, inputs, "COMMIT" in variables)
+
+    def _files(self, target: Target, accesses: Collection[Access]) -> set[str]:
+        recipe = Path(target.env["RECIPE_DIR"])
+        own = [self._work / name for name in WORK_FILES] + [*target.toolchains]
+        own += [path for path in target.writable if not recipe.is_relative_to(path)]
+        return files_used(accesses, own, system=target.system.own) - {f"{self._work}/", "/tmp/"}
+
+    def _run(
+        self,
+        target: Target,
+        inside: Mapping[str, str],
+        logged: AccessLog,
+        log: Path,
+        watch: Callable[[str], None] | None,
     ) -> tuple[str, Finished] | None:
-        """Run the steps, and return the one that failed with how it ended, if one did."""
-        inside = self._environment(target)
         source = Path(inside["SOURCE_DIR"])
         scratch = self._work / "cache"
         for path in target.writable:
@@ -44,7 +87,7 @@ class Steps:
             with log.open("a", encoding="utf-8") as file:
                 print("$", step, file=file)
             limits = Limits(max(deadline - time.monotonic(), 0.01), self._log_bytes)
-            shell = ["/bin/sh", "-c", step]
+            shell = logged.shell(step)
             argv, env = target.system.command(shell, inside, source, scratch, confinement)
             run = run_process(argv, cwd=source, env=env, log=log, limits=limits, watch=watch)
             if run.status != 0:
@@ -53,12 +96,7 @@ class Steps:
         return None
 
     def _environment(self, target: Target) -> dict[str, str]:
-        # The user's own ccache settings could make it sloppy, or write to their cache.
-        inherited = {
-            name: value
-            for name, value in target.system.environ.items()
-            if name not in _NOT_INHERITED and not name.startswith(("CCACHE_", "DASK_"))
-        }
+        inherited = {k: v for k, v in target.system.environ.items() if _is_inherited(k)}
         cache = self._work / "cache"
         inherited |= {"XDG_CACHE_HOME": str(cache), "TMPDIR": str(empty(cache / "tmp"))}
         env = {**inherited, **target.env, **self._owner_env}
@@ -66,3 +104,8 @@ class Steps:
         if where not in self._ccache:
             self._ccache = {where: ccache_variables(cache, *where)}
         return env | self._ccache[where]
+
+
+def _is_inherited(name: str) -> bool:
+    # The user's own ccache settings could make it sloppy, or write to their cache.
+    return name not in _NOT_INHERITED and not name.startswith(("CCACHE_", "DASK_"))

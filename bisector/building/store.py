@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bisector.building.objects import Objects
 from bisector.history.submodules import MissingSubmodule
 from bisector.model import Symptom
+from bisector.records import Record
 from bisector.storage import open_database
 
 _SCHEMA = """
@@ -18,10 +19,20 @@ _STACKS = "SELECT 1"
 """Format 2 has the same tables. Its records may have `parts`."""
 _IMPORTS = "SELECT 1"
 """Format 3 has the same tables. Its records may have `imported` and `aliases`."""
+_INPUTS = """
+UPDATE builds SET record = json_set(record, '$.asked_git', json('true'))
+WHERE json_extract(record, '$.description') IS NOT NULL;
+UPDATE builds SET record = json_set(record, '$.error', (
+    SELECT substr(rest, instr(rest, ': ') + 2)
+    FROM (SELECT substr(detail, instr(detail, '` exited with ')) AS rest
+          FROM (SELECT json_extract(record, '$.failure.detail') AS detail))
+)) WHERE instr(json_extract(record, '$.failure.detail'), '` exited with ')
+"""
+"""Format 4 has the same tables. Its records have `inputs`, `asked_git` and `error`."""
 
 
 @dataclass(frozen=True)
-class Build:
+class Build(Record):
     """One build of one tree."""
 
     key: str
@@ -29,6 +40,8 @@ class Build:
     seconds: float
     log: str
     failure: Symptom | None = None
+    error: str = ""
+    """The line of the failed step's output that best says why."""
     valid_while: str | None = None
     """A failure may be the machine's, so it holds only until what this names has changed."""
     install: str = ""
@@ -43,19 +56,40 @@ class Build:
     """Its files were pruned. What was observed of it still counts."""
     reads: str | None = None
     """The object that lists the source files that the build is known to read."""
+    inputs: list[str] = field(default_factory=list)
+    """The objects with what this build, and those that it rests on, used besides their source."""
+    inputs_known: bool = False
+    """All of that was observed. It is false for an older release's build, and an imported one."""
     parts: list[str] = field(default_factory=list)
     """For a stack: the keys of its projects' builds."""
     missing_submodules: list[MissingSubmodule] = field(default_factory=list)
     reads_trees: bool = False
     """What was installed reads its source or build directory when it runs, so those are kept."""
     asked_git: bool = False
-    """Its steps used git, so it may have compiled in the commit's name."""
+    """Its steps used git or `$COMMIT`, so it may have compiled in the commit's name."""
     description: str | None = None
     """If they did, what git said. Another commit with the same tree cannot use this build."""
     imported: bool = False
     """Another machine made it. It steers a search, and no answer rests on it."""
     aliases: tuple[tuple[Path, Path], ...] = ()
     """Each path of that machine that it has compiled in, and where those files are here."""
+
+    def resting_on(self, others: Collection["Build"]) -> "Build":
+        """Give this build as one that has the others' files, and so holds only while they do."""
+        builds = [self, *others]
+        missing = (each for build in builds for each in build.missing_submodules)
+        return replace(
+            self,
+            clean=all(build.clean for build in builds),
+            inputs=sorted({name for build in builds for name in build.inputs}),
+            inputs_known=all(build.inputs_known for build in builds),
+            missing_submodules=list(dict.fromkeys(missing)),
+        )
+
+    @property
+    def descriptive_objects(self) -> list[str]:
+        """The objects that describe the build. They stay when its files are pruned."""
+        return [*self.inputs, *filter(None, [self.reads])]
 
 
 class Store:
@@ -65,7 +99,7 @@ class Store:
         directory.mkdir(exist_ok=True)
         self.directory = directory
         self._database = open_database(
-            directory / "index.sqlite", [_SCHEMA, _STACKS, _IMPORTS], renewable=True
+            directory / "index.sqlite", [_SCHEMA, _STACKS, _IMPORTS, _INPUTS], renewable=True
         )
         self.objects = Objects(directory / "objects")
         self.objects.sweep()
@@ -76,7 +110,7 @@ class Store:
         self._database.close()
 
     def add(self, build: Build) -> None:
-        row = (build.key, build.clean, json.dumps(_record(build)))
+        row = (build.key, build.clean, json.dumps(build.to_json()))
         self._database.execute("REPLACE INTO builds VALUES (?, ?, ?)", row)
 
     def forget(self, build: Build) -> None:
@@ -107,56 +141,5 @@ class Store:
         return list(map(_build, self._database.execute("SELECT record FROM builds ORDER BY rowid")))
 
 
-def _record(build: Build) -> dict[str, object]:
-    record: dict[str, object] = {
-        "key": build.key,
-        "clean": build.clean,
-        "seconds": build.seconds,
-        "log": build.log,
-        "failure": build.failure.to_json() if build.failure else None,
-        "valid_while": build.valid_while,
-        "install": build.install,
-        "manifests": build.manifests,
-        "libraries": build.libraries,
-        "patches": build.patches,
-        "evicted": build.evicted,
-        "reads": build.reads,
-        "parts": build.parts,
-    }
-    if build.missing_submodules:
-        record["missing_submodules"] = [
-            [each.path, each.source, each.error] for each in build.missing_submodules
-        ]
-    if build.reads_trees:
-        record["reads_trees"] = True
-    if build.description:
-        record["description"] = build.description
-    if build.imported:
-        record["imported"] = True
-        record["aliases"] = [[str(there), str(here)] for there, here in build.aliases]
-    return record
-
-
 def _build(row: tuple[str]) -> Build:
-    record = json.loads(row[0])
-    return Build(
-        key=record["key"],
-        clean=record["clean"],
-        seconds=record["seconds"],
-        log=record["log"],
-        failure=Symptom.from_json(record["failure"]) if record["failure"] else None,
-        valid_while=record["valid_while"],
-        install=record["install"],
-        manifests=record["manifests"],
-        libraries=record["libraries"],
-        patches=record["patches"],
-        evicted=record["evicted"],
-        reads=record["reads"],
-        parts=record.get("parts", []),
-        missing_submodules=[MissingSubmodule(*row) for row in record.get("missing_submodules", ())],
-        reads_trees=record.get("reads_trees", False),
-        asked_git="description" in record,
-        description=record.get("description"),
-        imported=record.get("imported", False),
-        aliases=tuple((Path(there), Path(here)) for there, here in record.get("aliases", ())),
-    )
+    return Build.from_json(json.loads(row[0]))

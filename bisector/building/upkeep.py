@@ -53,7 +53,7 @@ def prune(store: Store, limit: int) -> int:
     if sum(sizes.values()) <= limit:
         return 0
     builds = store.every_build()
-    kept = {build.reads for build in builds if build.reads}
+    kept = {name for build in builds for name in build.descriptive_objects}
     for build in reversed(builds):
         with suppress(DamagedError):
             wanted = kept | _objects_of(store, build)

@@ -4,13 +4,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from os.path import normpath
 from pathlib import Path
+from typing import NamedTuple
 
 from bisector.history.git import Git, GitError
 from bisector.storage import empty, remove, require_room
 
 
-@dataclass(frozen=True)
-class MissingSubmodule:
+class MissingSubmodule(NamedTuple):
     """A submodule that could not be fetched."""
 
     path: str

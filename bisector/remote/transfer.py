@@ -12,11 +12,13 @@ from typing import Any, TypeVar
 
 from bisector.building.builder import Builder
 from bisector.building.objects import PIECE, DamagedError, Objects, describe_directory
+from bisector.building.inputs import Inputs
 from bisector.building.store import Build
 from bisector.building.target import BuildRequest
 from bisector.history import Clone
 from bisector.recipe.named import digests
 from bisector.remote.pieces import send_in_pieces
+from bisector.records import to_json
 from bisector.remote.slot import Job
 from bisector.remote.worker_cache import WorkerCache
 from bisector.text import without_credentials
@@ -94,8 +96,12 @@ class BuildTransfer:
         path = cache.work / "logs" / Path(build.log).name
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(log)
-        self._fetch(objects, [*build.manifests.values(), *filter(None, [build.reads])])
+        self._fetch(objects, [*build.manifests.values(), *build.descriptive_objects])
         self._fetch(objects, list(objects.contents(build.manifests.values())))
+        if build.inputs and not local:
+            theirs = objects.get_json(build.inputs[0], Inputs)
+            ours = theirs.from_a_worker(Path(target.env["RECIPE_DIR"]))
+            build = replace(build, inputs=[objects.put_json(to_json(ours))])
         return replace(build, log=str(path))
 
     def _send_toolchains(self, directories: Sequence[Path]) -> None:

@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 
 from bisector.history import Repository
-from bisector.model import Symptom
 
 _PLACE = re.compile(r"([\w./+@-]+\w):(\d+)\b")
 _QUOTED_NAME = re.compile(r"['`\u2018\"](?:struct |enum |class )?([A-Za-z_]\w+)")
@@ -26,8 +25,8 @@ def quoted_name(error: str) -> str:
     return match[1] if (match := _QUOTED_NAME.search(error)) else ""
 
 
-def locate_error(history: Repository, commit: str, failure: Symptom) -> BuildError:
-    text = failure.detail.partition("` exited with ")[2].partition(": ")[2] or failure.detail
+def locate_error(history: Repository, commit: str, text: str) -> BuildError:
+    """`text` is the line of the build's output that has the error."""
     name = quoted_name(text)
     for path, number in _PLACE.findall(text):
         if file := file_in_tree(history, commit, path):

@@ -59,7 +59,7 @@ class Repairer:
         # Repairs that were only guessed may be the very cause of the failure.
         if applied and self.builds_unrepaired(commit):
             return True
-        repairs = self._cure(clone, _Task(commit, older_end, edges), applied, build.failure)
+        repairs = self._cure(clone, _Task(commit, older_end, edges), applied, build)
         if repairs:
             builds.keep_repairs(commit, repairs)
         return bool(repairs)
@@ -79,7 +79,7 @@ class Repairer:
         return islice(candidates.reverts(clone, commit, None, error), _MOST_REVERTS_TRIED)
 
     def _cure(
-        self, clone: Clone, task: _Task, applied: Sequence[Repair], failure: Symptom
+        self, clone: Clone, task: _Task, applied: Sequence[Repair], failed: Build
     ) -> Sequence[Repair]:
         """Add patches to those `applied` until the commit builds. Gives none if that fails.
 
@@ -88,16 +88,17 @@ class Repairer:
         tree = repaired_tree(clone, task.commit, applied)
         if tree is None or len(applied) >= _MOST_ERRORS:
             return ()
-        for repair in self._candidates(clone, task, tree, locate_error(clone, tree, failure)):
+        for repair in self._candidates(clone, task, tree, locate_error(clone, tree, failed.error)):
             if not self._builds_left or self._space.clock.out_of_time:
                 break
             how = "without" if repair.reverts else "with"
             self._space.note(f"trying {short(task.commit)} {how} part of {short(repair.commit)}")
             repairs = (*applied, repair)
-            after = self._build(task.commit, repairs).failure
-            if after is None:
+            after = self._build(task.commit, repairs)
+            if after.failure is None:
                 return repairs
-            is_progress = after.message != failure.message and not _is_unrelated(after)
+            is_same = failed.failure and failed.failure.message == after.failure.message
+            is_progress = not is_same and not _is_unrelated(after.failure)
             if is_progress and (cured := self._cure(clone, task, repairs, after)):
                 return cured
             self._useless.add((repair.error, repair.patch))

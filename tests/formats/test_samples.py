@@ -3,6 +3,7 @@
 A database is kept as the SQL that makes it. A sample is never changed: a new format gets a new one.
 """
 
+import json
 import shutil
 import sqlite3
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import bisector
+from bisector.building.inputs import Inputs
 from bisector.building.repairs import RepairBook
 from bisector.building.store import Store
 from bisector.building.upkeep import verify
@@ -148,3 +150,23 @@ def test_marks_keep_what_they_were_made_for_and_the_ending_its_checks(tmp_path):
         marks = {(m.verdict, bool(m.files), bool(m.search)) for m in journal.marks(probe)}
     assert marks == {("skip", True, True), ("good", True, False)}
     assert read_ending(work).result.checks
+
+
+def test_a_store_with_observed_inputs_opens_whole(tmp_path):
+    with closing(Store(unpacked("store-4", tmp_path))) as store:
+        worked, failed = store.every_build()
+        inputs = store.objects.get_json(worked.inputs[0], Inputs)
+        assert verify(store) == 0
+    assert (worked.inputs_known, failed.error) == (True, "a.c:1: error: broken")
+    assert ("/tmp/sample/config.sh" in inputs.files, "BACKEND" in inputs.variables) == (True, True)
+
+
+def test_an_older_stores_builds_get_their_error_and_have_no_known_inputs(tmp_path):
+    index = unpacked("3", tmp_path) / "store" / "index.sqlite"
+    failure = {"kind": "build-failed", "detail": "`echo a: b` exited with 1: a.c:1: error: x"}
+    changes = json.dumps({"failure": failure, "description": "v1"})
+    with closing(sqlite3.connect(index, isolation_level=None)) as database:
+        database.execute("UPDATE builds SET record = json_patch(record, ?)", [changes])
+    with closing(Store(index.parent)) as store:
+        found = {(b.error, b.asked_git, b.inputs_known) for b in store.every_build()}
+    assert found == {("a.c:1: error: x", True, False)}
