@@ -3,19 +3,16 @@
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from bisector.capturing.element_types import declared_type
+from bisector.capturing.records import Buffer, Image, Local, Memory, Sampler, Scalar, Value
 from bisector.capturing.trace import Blobs, CannotReplay
 from bisector.kernels.cl_types import SCALARS, layout_of
 from bisector.kernels.program import Parameter
 from bisector.probe_plan import CHANNEL_ORDERS, CHANNEL_TYPES
 from bisector.recipe.probe_writer import Settings
-
-Value = dict[str, Any]
-"""One argument, as `write_value` in layer/saving.c describes it."""
 
 _FLAGS = {2: "write-only", 4: "read-only", 8: "use-host-ptr", 16: "alloc-host-ptr"}
 _ADDRESSING = {
@@ -47,28 +44,28 @@ def write_arguments(
         args[name] = _argument(value, parameter, blobs)
     _link_aliases(values, list(args.items()))
     for name, value in zip(names, values, strict=True):
-        if "contents" in value and not {"within", "value"} & args[name].keys():
+        if isinstance(value, Memory | Scalar) and not {"within", "value"} & args[name].keys():
             args[name]["file"] = f"{name}.bin"
-            shutil.copyfile(blobs.path(value["contents"]), folder / f"{name}.bin")
+            shutil.copyfile(blobs.path(value.contents), folder / f"{name}.bin")
     return args
 
 
 def _argument(value: Value, parameter: Parameter | None, blobs: Blobs) -> Settings:
-    if value["kind"] == "sampler":
-        normalized, addressing, filtering = value["modes"]
+    if isinstance(value, Sampler):
+        normalized, addressing, filtering = value.modes
         modes = [_ADDRESSING[addressing], "linear" if filtering == _LINEAR else "nearest"]
         return {"sampler": [*modes, "normalized"] if normalized else modes}
-    if value["kind"] == "image":
+    if isinstance(value, Image):
         return _image(value, parameter)
-    if value["kind"] == "buffer":
+    if isinstance(value, Buffer):
         return _buffer(value, parameter)
-    if not value["size"]:
+    if not value.size:
         raise CannotReplay("one of its arguments was not set through OpenCL's own calls")
     is_pointer = parameter is not None and parameter.pointer and not parameter.local
-    if value["kind"] == "local" and not is_pointer:
-        type_name, count = declared_type(parameter, value["size"])
+    if isinstance(value, Local) and not is_pointer:
+        type_name, count = declared_type(parameter, value.size)
         return {"local": type_name, "count": count}
-    raw = blobs.path(value["contents"]).read_bytes() if "contents" in value else bytes(8)
+    raw = blobs.read(value.contents) if isinstance(value, Scalar) else bytes(8)
     if parameter and is_pointer and any(raw):
         raise CannotReplay(f"{parameter.name} is memory that an extension made, or shares")
     return _scalar(raw, None if is_pointer else parameter)
@@ -90,43 +87,43 @@ def _scalar(raw: bytes, parameter: Parameter | None) -> Settings:
     return {"scalar": type_name}
 
 
-def _role(value: Value, parameter: Parameter | None) -> str:
+def _role(value: Memory, parameter: Parameter | None) -> str:
     is_read_only = "read-only" in _flags(value) or (parameter is not None and parameter.read_only)
     return "in" if is_read_only else "inout"
 
 
-def _flags(value: Value) -> list[str]:
-    return [name for bit, name in _FLAGS.items() if value["flags"] & bit]
+def _flags(value: Memory) -> list[str]:
+    return [name for bit, name in _FLAGS.items() if value.flags & bit]
 
 
-def _buffer(value: Value, parameter: Parameter | None) -> Settings:
-    type_name, count = declared_type(parameter, value["size"])
+def _buffer(value: Buffer, parameter: Parameter | None) -> Settings:
+    type_name, count = declared_type(parameter, value.size)
     settings: Settings = {"buffer": type_name, "count": count, "role": _role(value, parameter)}
     if flags := _flags(value):
         settings["flags"] = flags
-    if value["host"]:
-        lowest_bit = value["host"] & -value["host"]
+    if value.host:
+        lowest_bit = value.host & -value.host
         settings["align"] = min(lowest_bit, _PAGE)
-    elif value["offset"]:
-        settings["offset"] = (value["offset"] - 1) % _LARGEST_OFFSET + 1
+    elif value.offset:
+        settings["offset"] = (value.offset - 1) % _LARGEST_OFFSET + 1
     # Guard zones would turn a plain buffer into a sub-buffer, which a driver may treat otherwise.
     return settings | {"guard": False}
 
 
-def _image(value: Value, parameter: Parameter | None) -> Settings:
+def _image(value: Image, parameter: Parameter | None) -> Settings:
     orders = {number: name for name, number in CHANNEL_ORDERS.items()}
     types = {number: name for name, number in CHANNEL_TYPES.items()}
-    order, channel_type = orders.get(value["format"][0]), types.get(value["format"][1])
-    if order is None or channel_type is None or value["type"] not in _IMAGE_SHAPES:
+    order, channel_type = orders.get(value.format[0]), types.get(value.format[1])
+    if order is None or channel_type is None or value.type not in _IMAGE_SHAPES:
         raise CannotReplay("it has an image whose format or shape comes from an extension")
     number = _channel_number(channel_type)
-    lanes = value["pixel"] // layout_of(number, {}).size
+    lanes = value.pixel // layout_of(number, {}).size
     if lanes not in (1, 2, 4):
-        raise CannotReplay(f"it has an image with pixels of {value['pixel']} bytes")
-    sizes, shape = _IMAGE_SHAPES[value["type"]]
+        raise CannotReplay(f"it has an image with pixels of {value.pixel} bytes")
+    sizes, shape = _IMAGE_SHAPES[value.type]
     settings: Settings = {
         "image": f"{number}{lanes if lanes > 1 else ''}",
-        "size": value["region"][:sizes],
+        "size": value.region[:sizes],
         "format": [order, channel_type],
         "role": _role(value, parameter),
     }
@@ -148,25 +145,22 @@ def _channel_number(channel_type: str) -> str:
 
 def _link_aliases(values: Sequence[Value], args: list[tuple[str, Settings]]) -> None:
     """Make each buffer that lies inside another argument a part of that one."""
-    memory = [n for n, value in enumerate(values) if "allocation" in value]
+    memory = {n: value for n, value in enumerate(values) if isinstance(value, Memory)}
     wholes: list[int] = []
-    for n in sorted(memory, key=lambda n: -values[n]["size"]):
-        part, (name, settings) = values[n], args[n]
+    for n in sorted(memory, key=lambda n: -memory[n].size):
+        part, (name, settings) = memory[n], args[n]
         for m in wholes:
-            whole, (whole_name, whole_settings) = values[m], args[m]
-            start = part["offset"] - whole["offset"]
-            if (
-                part["allocation"] != whole["allocation"]
-                or not -part["size"] < start < whole["size"]
-            ):
+            whole, (whole_name, whole_settings) = memory[m], args[m]
+            start = part.offset - whole.offset
+            if part.allocation != whole.allocation or not -part.size < start < whole.size:
                 continue
             if settings["role"] == whole_settings["role"] == "in":
                 continue  # Two copies of what nothing writes are as good as one.
-            is_inside = 0 <= start <= whole["size"] - part["size"]
-            if not is_inside or "image" in (part["kind"], whole["kind"]):
+            is_inside = 0 <= start <= whole.size - part.size
+            if not is_inside or isinstance(part, Image) or isinstance(whole, Image):
                 raise CannotReplay(f"{name} and {whole_name} share a part of their memory")
             args[n][1].clear()
-            type_name, count = declared_type(None, part["size"])
+            type_name, count = declared_type(None, part.size)
             settings |= {"buffer": type_name, "count": count, "within": whole_name}
             if start:
                 settings["offset"] = start

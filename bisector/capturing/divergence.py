@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from bisector.capturing.trace import Call, Trace
+from bisector.capturing.records import Answer, FailedCall
+from bisector.capturing.trace import Trace
 from bisector.text import plain
 
 _QUERIES = {
@@ -39,12 +40,12 @@ def divergence(good: Trace, bad: Trace, found: int | None) -> list[str]:
     With the index of a launch that was `found`, only what came before that one counts.
     """
     last = len(bad.launches) + 1 if found is None else found
-    known = {(call["call"], call["error"]) for call in good.with_key("call")}
+    known = {(call.call, call.error) for call in good.logged(FailedCall)}
     lines = [
-        f"{call['call']} returns error {call['error']} after {call['launches']} launches, and "
+        f"{call.call} returns error {call.error} after {call.launches} launches, and "
         "does not on the good side"
-        for call in bad.with_key("call")
-        if (call["call"], call["error"]) not in known and call["launches"] <= last
+        for call in bad.logged(FailedCall)
+        if (call.call, call.error) not in known and call.launches <= last
     ]
     parting = _first_other_inputs(good, bad)
     if parting is not None and parting < last:
@@ -75,26 +76,26 @@ def _describe_parting(good: Trace, bad: Trace, index: int) -> str:
 
 
 def _other_answers(good: Trace, bad: Trace, before: int) -> list[str]:
-    answers = {(call["query"], call["kernel"]): call for call in good.with_key("query")}
+    answers = {(call.query, call.kernel): call for call in good.logged(Answer)}
     lines = []
-    for call in sorted(bad.with_key("query"), key=lambda call: call["query"] in _LABELS):
-        theirs = answers.get((call["query"], call["kernel"]), call)
-        if call["launches"] > before or call["query"] in _HANDLES:
+    for call in sorted(bad.logged(Answer), key=lambda call: call.query in _LABELS):
+        theirs = answers.get((call.query, call.kernel), call)
+        if call.launches > before or call.query in _HANDLES:
             continue
-        if theirs["answer"] != call["answer"] and call["query"] == _EXTENSIONS:
+        if theirs.answer != call.answer and call.query == _EXTENSIONS:
             lines += _other_extensions(_words(good, theirs), _words(bad, call))
-        elif theirs["answer"] != call["answer"]:
-            name = _QUERIES.get(call["query"], f"the query {call['query']:#x}")
-            if int(call["kernel"], 16):
-                name += f" of {bad.name(int(call['kernel'], 16))}"
+        elif theirs.answer != call.answer:
+            name = _QUERIES.get(call.query, f"the query {call.query:#x}")
+            if int(call.kernel, 16):
+                name += f" of {bad.name(int(call.kernel, 16))}"
             lines.append(
                 f"{name} is {_answer(bad, call)}, and {_answer(good, theirs)} on the good side"
             )
     return lines
 
 
-def _words(trace: Trace, call: Call) -> set[str]:
-    return set(plain(trace.blobs.text(call["answer"])).split())
+def _words(trace: Trace, call: Answer) -> set[str]:
+    return set(plain(trace.blobs.text(call.answer)).split())
 
 
 def _other_extensions(good: set[str], bad: set[str]) -> list[str]:
@@ -104,9 +105,9 @@ def _other_extensions(good: set[str], bad: set[str]) -> list[str]:
     ]
 
 
-def _answer(trace: Trace, call: Call) -> str:
-    raw = trace.blobs.path(call["answer"]).read_bytes()
-    if call["query"] in _LABELS or len(raw) % 4:
+def _answer(trace: Trace, call: Answer) -> str:
+    raw = trace.blobs.read(call.answer)
+    if call.query in _LABELS or len(raw) % 4:
         return repr(plain(raw.decode(errors="replace"))[:_LONGEST_ANSWER])
     numbers = np.frombuffer(raw, np.uint32 if len(raw) % 8 else np.uint64)
     return " x ".join(map(str, numbers))[:_LONGEST_ANSWER]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from bisector.capturing.records import Linked, Unreplayable
 from bisector.capturing.trace import Blobs, CannotReplay
 from bisector.kernels.includes import (
     has_includes,
@@ -37,54 +38,53 @@ class Unit:
 
 def write_program(blobs: Blobs, program: str, entry: str, folder: Path) -> Settings:
     """Write the sources into the folder, and return the probe's settings that name them."""
-    description = blobs.json(program)
+    description = blobs.program(program)
     units = _units(blobs, program)
     # The probe's `kernel` is the file in which its arguments' names and types are looked up.
     defines_entry = re.compile(rb"\b%b\s*\([^;]*\{" % re.escape(entry.encode()))
     first, *others = sorted(units, key=lambda unit: not defines_entry.search(unit.source))
     settings: Settings = {"kernel": f"kernel{first.suffix}", "options": first.options}
     (folder / settings["kernel"]).write_bytes(first.source)
-    if "units" in description:
+    if isinstance(description, Linked):
         files = {}
         for number, unit in enumerate(others, 1):
             name = f"linked{number}{unit.suffix}"
             (folder / name).write_bytes(unit.source)
             files[name] = unit.options
-        settings["link"] = {"files": files, "options": blobs.text(description["options"])}
+        settings["link"] = {"files": files, "options": blobs.text(description.options)}
     return settings
 
 
 def _units(blobs: Blobs, program: str) -> list[Unit]:
-    description = blobs.json(program)
-    if "unreplayable" in description:
-        raise CannotReplay(_UNREPLAYABLE[blobs.text(description["unreplayable"])])
-    if "units" in description:
-        return [unit for each in filter(None, description["units"]) for unit in _units(blobs, each)]
-    source = blobs.path(description["source"]).read_bytes()
-    options = blobs.text(description["options"])
+    description = blobs.program(program)
+    if isinstance(description, Unreplayable):
+        raise CannotReplay(_UNREPLAYABLE[blobs.text(description.unreplayable)])
+    if isinstance(description, Linked):
+        return [unit for each in filter(None, description.units) for unit in _units(blobs, each)]
+    source = blobs.read(description.source)
+    options = blobs.text(description.options)
     if source.startswith(SPIRV_MAGIC):
         return [Unit(source, options)]
 
-    # Each list ends with a null, which spares the layer from leaving out a last comma.
     headers = [
         (blobs.text(folder), blobs.text(name), Path(blobs.text(path)), text)
-        for folder, name, path, text in filter(None, description["headers"])
+        for folder, name, path, text in filter(None, description.headers)
     ]
-    embedded = {blobs.text(name): text for name, text in filter(None, description["embedded"])}
+    embedded = {blobs.text(name): text for name, text in filter(None, description.embedded)}
     folders = include_folders(options)
 
     def find(name: str, quoted: bool, includer: Path) -> tuple[Path, bytes] | None:
         if name in embedded:
-            return Path("/embedded", name), blobs.path(embedded[name]).read_bytes()
+            return Path("/embedded", name), blobs.read(embedded[name])
         for wanted in (str(includer.parent), *folders, "."):
             for folder, found_as, path, text in headers:
                 if (folder, found_as) == (wanted, name):
-                    return path, blobs.path(text).read_bytes()
+                    return path, blobs.read(text)
         return None
 
     source = written_out(source, Path("/program"), find)
     if not has_includes(source):
         return [Unit(source, with_include_folders(options, lambda _: None).strip())]
     # An include that a macro names is still looked for in the application's own folders.
-    absolute = partial(os.path.join, blobs.text(description["directory"]))
+    absolute = partial(os.path.join, blobs.text(description.directory))
     return [Unit(source, with_include_folders(options, absolute))]

@@ -153,18 +153,20 @@ class Replay:
 
     def _write_launch(self, trace: Trace, index: int) -> None:
         blobs, entry = trace.blobs, trace.kernel(index)
-        launch = blobs.json(trace.saved[index])
-        program = blobs.json(int(trace.launches["kernel"][index]))["program"]
+        launch = trace.saved_launch(index)
         settings = self._settings
-        settings |= write_program(blobs, program, entry, self._folder)
+        settings |= write_program(blobs, trace.program(index), entry, self._folder)
         path = self._folder / settings["kernel"]
         if path.suffix == ".cl":
             kernels = read_program(path, path.read_bytes(), settings["options"]).kernels
             self._kernel = kernels.get(entry)
         parameters = self._kernel.parameters if self._kernel else None
-        settings |= {"entry": entry, "global": launch["global"]}
-        settings |= {key: launch[key] for key in ("local", "offset") if any(launch[key])}
-        settings["args"] = write_arguments(launch["values"], parameters, blobs, self._folder)
+        settings |= {"entry": entry, "global": launch.global_size}
+        if any(launch.local):
+            settings["local"] = launch.local
+        if any(launch.offset):
+            settings["offset"] = launch.offset
+        settings["args"] = write_arguments(launch.values, parameters, blobs, self._folder)
 
     def _read_bytes_as_floats(self, outputs: Reference) -> bool:
         """Change the type of each output that has no telling one. Says whether there was any."""

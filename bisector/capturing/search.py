@@ -11,6 +11,7 @@ import numpy as np
 
 from bisector.capturing.divergence import divergence
 from bisector.capturing.recorder import Recorder, Sides
+from bisector.capturing.records import BinaryRefused, BuildEnded, LaunchLost
 from bisector.capturing.replay import Difference, Replay, Unsteady
 from bisector.capturing.result import Capture
 from bisector.capturing.suspects import Suspects
@@ -54,7 +55,7 @@ class LaunchSearch:
     def run(self, output: Path) -> Capture:
         """Write the probe into `output`, if a launch is found."""
         good = self._record_good()
-        if not good.layer_loaded or not (len(good.launches) or good.with_key("built")):
+        if not good.layer_loaded or not (len(good.launches) or good.logged(BuildEnded)):
             return self._ending("inconclusive", why_no_launch(good), good, good)
         goods = [good]
         if good.run.seconds < _QUICK_APPLICATION:
@@ -77,7 +78,7 @@ class LaunchSearch:
         trace = self.recorder.record(self._sides.good)
         if looks_like_set_up(trace.run.symptom):
             raise SetupError(f"the application cannot run on the good side: {trace.run.symptom}")
-        if trace.with_key("refused") and not (trace.run.symptom.passed and len(trace.launches)):
+        if trace.logged(BinaryRefused) and not (trace.run.symptom.passed and len(trace.launches)):
             self.recorder.refuses_binaries = False  # It has no source to fall back on.
             return self.recorder.record(self._sides.good)
         return trace
@@ -86,13 +87,13 @@ class LaunchSearch:
         for state, why in _UNOBSERVED.items():
             for name in np.unique(trace.launches["name"][trace.launches["state"] == state]):
                 self._unchecked[trace.name(int(name))] = why
-        if trace.with_key("lost"):
+        if trace.logged(LaunchLost):
             self._unchecked["the later launches"] = "there were more than the layer records"
 
     def _replay_builds(self, good: Trace, bad: Trace) -> None:
         """Replay a build that the bad side did not get through."""
-        failed_anyway = {call["built"] for call in good.with_key("built") if call["error"]}
-        failed = [call["built"] for call in bad.with_key("built") if call["error"]]
+        failed_anyway = {call.built for call in good.logged(BuildEnded) if call.error}
+        failed = [call.built for call in bad.logged(BuildEnded) if call.error]
         failed = [program for program in failed if program not in failed_anyway]
         for program in (bad.unfinished_builds or failed)[:1]:
             self._attempt(

@@ -1,16 +1,26 @@
 """Read what the layer wrote during one run of an application."""
 
-import json
 import os
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 
+from bisector.capturing.records import (
+    Blob,
+    BuildEnded,
+    BuildStarted,
+    Call,
+    KernelOrigin,
+    LaunchSaved,
+    Program,
+    SavedLaunch,
+)
 from bisector.model import Observation
 from bisector.text import plain
 
@@ -24,8 +34,9 @@ RECORD = np.dtype(
 )
 """The struct `Record` in layer/launch.h."""
 
-Call = dict[str, Any]
-"""One line of a process's file `calls`."""
+_CALL: TypeAdapter[Call] = TypeAdapter(Call)
+_PROGRAM: TypeAdapter[Program] = TypeAdapter(Program)
+SomeCall = TypeVar("SomeCall", bound=Call)
 
 
 class State(IntEnum):
@@ -58,10 +69,13 @@ class Blobs:
         return path
 
     def text(self, name: str | int) -> str:
-        return os.fsdecode(self.path(name).read_bytes())
+        return os.fsdecode(self.read(name))
 
-    def json(self, name: str | int) -> Any:
-        return json.loads(self.path(name).read_bytes())
+    def read(self, name: str | int) -> bytes:
+        return self.path(name).read_bytes()
+
+    def program(self, name: Blob) -> Program:
+        return _PROGRAM.validate_json(self.read(name))
 
 
 @dataclass(frozen=True)
@@ -94,8 +108,15 @@ class Trace:
         done = self.launches["state"] == State.DONE
         return np.union1d(self.launches["inputs"][done], self.launches["outputs"][done])
 
-    def with_key(self, key: str) -> list[Call]:
-        return [call for call in self.calls if key in call]
+    def logged(self, kind: type[SomeCall]) -> list[SomeCall]:
+        return [call for call in self.calls if isinstance(call, kind)]
+
+    def saved_launch(self, index: int) -> SavedLaunch:
+        return SavedLaunch.model_validate_json(self.blobs.read(self.saved[index]))
+
+    def program(self, index: int) -> Blob:
+        origin = self.blobs.read(int(self.launches["kernel"][index]))
+        return KernelOrigin.model_validate_json(origin).program
 
 
 def read_trace(run: Observation, folder: Path) -> Trace:
@@ -114,12 +135,12 @@ def read_trace(run: Observation, folder: Path) -> Trace:
     for process, part in zip(processes, parts, strict=True):
         own = _read_calls(process / "calls")
         for call in own:
-            if "saved" in call:
-                saved[int(index_of[first + call["saved"]])] = call["launch"]
-            elif "building" in call:
-                unfinished.append(call["building"])
-            elif call.get("built") in unfinished:
-                unfinished.remove(call["built"])
+            if isinstance(call, LaunchSaved):
+                saved[int(index_of[first + call.saved])] = call.launch
+            elif isinstance(call, BuildStarted):
+                unfinished.append(call.building)
+            elif isinstance(call, BuildEnded) and call.built in unfinished:
+                unfinished.remove(call.built)
         calls += own
         first += len(part)
     blobs = Blobs(folder.parent / "blobs")
@@ -138,5 +159,5 @@ def _read_calls(path: Path) -> list[Call]:
     calls = []
     for line in path.read_bytes().splitlines():
         with suppress(ValueError):  # A crash can leave half a line.
-            calls.append(json.loads(line))
+            calls.append(_CALL.validate_json(line))
     return calls
