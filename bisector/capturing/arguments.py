@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bisector.capturing.element_types import declared_type
-from bisector.capturing.records import Buffer, Image, Local, Memory, Sampler, Scalar, Value
+from bisector.capturing.layer_records import Buffer, Image, Local, Memory, Sampler, Scalar, Value
 from bisector.capturing.trace import Blobs, CannotReplay
 from bisector.kernels.cl_types import SCALARS, layout_of
 from bisector.kernels.program import Parameter

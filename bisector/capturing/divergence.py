@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bisector.capturing.records import Answer, FailedCall
+from bisector.capturing.layer_records import Answer, FailedCall
 from bisector.capturing.trace import Trace
 from bisector.text import plain
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bisector.capturing.records import Linked, Unreplayable
+from bisector.capturing.layer_records import Linked, Unreplayable
 from bisector.capturing.trace import Blobs, CannotReplay
 from bisector.kernels.includes import (
     has_includes,

@@ -11,6 +11,7 @@ from bisector.capturing.arguments import write_arguments
 from bisector.capturing.element_types import float_type_of
 from bisector.capturing.programs import write_program
 from bisector.capturing.recorder import Side, Sides
+from bisector.capturing.result import WrongLaunch
 from bisector.capturing.trace import CannotReplay, Trace
 from bisector.comparing.allowance import Allowance, allowance
 from bisector.comparing.distance import Distance, distance
@@ -50,6 +51,10 @@ class Difference:
     distance: float = 1.0
     allowance: Allowance | None = None
     notes: tuple[str, ...] = ()
+
+    @property
+    def launch(self) -> WrongLaunch:
+        return WrongLaunch(self.index, self.kernel, self.distance, self.symptom)
 
 
 class Unsteady(CannotReplay):

@@ -5,15 +5,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
 from bisector.capturing.divergence import divergence
+from bisector.capturing.layer_records import BinaryRefused, BuildEnded, LaunchLost
 from bisector.capturing.recorder import Recorder, Sides
-from bisector.capturing.records import BinaryRefused, BuildEnded, LaunchLost
 from bisector.capturing.replay import Difference, Replay, Unsteady
-from bisector.capturing.result import Capture
+from bisector.capturing.result import Capture, Ending
 from bisector.capturing.suspects import Suspects
 from bisector.capturing.trace import CannotReplay, State, Trace
 from bisector.errors import SetupError
@@ -21,6 +20,7 @@ from bisector.model import Event, Kind, Progress
 from bisector.recipe import Probe
 from bisector.testing.set_up_faults import looks_like_set_up
 
+_PRIVATE = "The probe holds the application's source and data. Look at it before you share it."
 _QUICK_APPLICATION = 10.0
 """Seconds. One that takes less is always run twice on the good side, to see what varies."""
 _MOST_REPLAYS = 24
@@ -203,7 +203,16 @@ class LaunchSearch:
         reason = f"{what} goes wrong. Its replay fails on the bad side and passes on the good one"
         others = sorted((each for each, _ in self._found), key=lambda each: -each.distance)
         ending = self._ending("found", reason, good, bad, found.index or 0)
-        return replace(ending, found=replace(found, folder=output), others=tuple(others))
+        allowance = [str(found.allowance)] if found.allowance else []
+        return replace(
+            ending,
+            launch=None if found.index is None else found.launch,
+            symptom=found.symptom,
+            probe=output / "probe.yaml",
+            specification=found.allowance,
+            others=tuple(each.launch for each in others),
+            notes=(*allowance, *found.notes, *ending.notes, _PRIVATE),
+        )
 
     def _empty_ending(self, good: Trace, bad: Trace) -> Capture:
         unexplained = [name for name in self._not_reproduced if name not in self._unsteady]
@@ -226,7 +235,7 @@ class LaunchSearch:
 
     def _ending(
         self,
-        status: Literal["found", "same", "inconclusive"],
+        status: Ending,
         reason: str,
         good: Trace,
         bad: Trace,
@@ -238,11 +247,15 @@ class LaunchSearch:
         if bad is not good:
             outcomes["bad"] = bad.run.symptom
         differences = divergence(good, bad, found) if bad is not good else []
-        runs = self.recorder.runs
         return Capture(
-            status, reason, len(bad.launches), runs, outcomes,
-            divergence=tuple(differences), notes=tuple(notes),
-        )  # fmt: skip
+            status=status,
+            reason=reason,
+            divergence=tuple(differences),
+            launches=len(bad.launches),
+            application=outcomes,
+            application_runs=self.recorder.runs,
+            notes=tuple(notes),
+        )
 
 
 def why_no_launch(trace: Trace) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
-from bisector.capturing.records import (
+from bisector.capturing.layer_records import (
     Blob,
     BuildEnded,
     BuildStarted,

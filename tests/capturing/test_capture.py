@@ -11,12 +11,14 @@ import yaml
 
 import bisector
 from bisector import Kind
+from bisector.capturing.bisection import FORMAT, StoredCapture
 from bisector.comparing.allowance import allowance
 from bisector.comparing.distance import Distance
 from bisector.demo import write_demo
 from bisector.demo.cases import Edit
 from bisector.demo.history import build_application
 from bisector.kernels.signature import read_program
+from bisector.storage import read_record
 from tests.helpers import POCL, PYTHON, cli, cli_json, git, teaching_driver
 
 SAMPLES = Path(__file__).parent
@@ -51,9 +53,9 @@ def capture(tmp_path, launcher, teaching):
 def test_one_ulp_early_does_not_hide_garbage_later_in_the_same_kernel(capture):
     step = "X += 0.001f; if (BAD && n == 3) X *= 1.0000001f; if (BAD && n == 40) X *= -7;"
     result = capture({"move": step}, "move " * 45)
-    assert (result.status, result.found.index, result.found.kernel) == ("found", 40, "move")
-    assert result.found.allowance.allowed == "no"
-    assert [(each.index, each.allowance.allowed) for each in result.others] == [(3, "likely")]
+    assert (result.status, result.launch.index, result.launch.kernel) == ("found", 40, "move")
+    assert result.specification.allowed == "no"
+    assert [each.index for each in result.others] == [3]
 
 
 @pytest.mark.parametrize(
@@ -81,7 +83,7 @@ def test_what_the_specification_allows(tmp_path, body, off_by, allowed, reason):
 
 def test_a_tolerance_lets_a_rounding_pass(capture):
     bodies = {"move": "X *= 1 + BAD * 1e-7f;"}
-    assert capture(bodies, "move").found.index == 0
+    assert capture(bodies, "move").launch.index == 0
     assert capture(bodies, "move", ulps="4").status == "same"
 
 
@@ -89,7 +91,7 @@ def test_a_launch_that_varies_is_not_blamed_and_hides_nothing(capture):
     noise = "#ifndef __OPENCL_VERSION__\nint getpid(void); X += getpid() % 10007;\n#endif\n"
     bodies = {"noise": f"\n{noise}", "scale": "X *= 2 + BAD;"}
     result = capture(bodies, "noise scale")
-    assert (result.found.index, result.others) == (1, ())
+    assert (result.launch.index, result.others) == (1, ())
     assert "noise is not blamed" in result.notes[0]
 
 
@@ -111,18 +113,18 @@ def test_the_launch_or_the_build_that_the_application_does_not_get_through(
     capture, body, kind, index
 ):
     result = capture({"f": body}, "f f f f", **({"timeout": "3s"} if kind is Kind.HANG else {}))
-    assert (result.found.symptom.kind, result.found.index) == (kind, index)
+    assert (result.symptom.kind, result.launch and result.launch.index) == (kind, index)
 
 
 def test_the_kernel_that_lost_the_most_time(capture):
     spin = "for (int i = 0; i < 10000 + BAD * 400000; i++) X = 1 / (X + 1);"
     result = capture({"quick": "X += 1;", "spin": spin}, "quick " + "spin " * 30)
-    assert (result.found.symptom.kind, result.found.kernel) == (Kind.SLOW, "spin")
+    assert (result.launch.symptom.kind, result.launch.kernel) == (Kind.SLOW, "spin")
 
 
 def test_launches_are_counted_across_child_processes(capture, launcher):
     result = capture({"a": "X += 1;", "b": "X += BAD;"}, "a b", first=f"{launcher} k.cl a a; ")
-    assert (result.found.index, result.launches) == (3, 4)
+    assert (result.launch.index, result.launches) == (3, 4)
 
 
 def test_a_cached_binary_is_refused_and_one_from_this_run_is_traced(capture, tmp_path):
@@ -212,9 +214,13 @@ def test_a_bisection_uses_the_replay_and_the_application_confirms_it(tmp_path):
     assert "launch 40, of summarise" in report
 
     stored = json.loads((tmp_path / "work/captured/capture.json").read_text())
-    sample = json.loads((SAMPLES.parent / "formats/capture-1.json").read_text())
-    assert stored["format"] == sample["format"]
-    assert stored["capture"].keys() >= sample["capture"].keys()
+    assert (stored["format"], stored["capture"]) == (1, result["capture"])
+
+
+def test_a_stored_capture_of_format_1_is_read_whole():
+    sample = SAMPLES.parent / "formats/capture-1.json"
+    stored = read_record(sample, StoredCapture, FORMAT)
+    assert stored.capture.to_json().items() >= json.loads(sample.read_text())["capture"].items()
 
 
 def test_if_the_application_disagrees_it_is_the_probe(tmp_path):
