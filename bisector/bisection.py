@@ -1,10 +1,12 @@
 """A bisection, as the command and the Python API both run it."""
 
-from bisector import session
 from bisector.model import Progress
 from bisector.recipe import Recipe
 from bisector.result import Result
+from bisector.session.bisection import bisect_in
+from bisector.testing.set_up_faults import require_gpu
 from bisector.workspace.options import Options
+from bisector.workspace.workspace import open_workspace
 
 
 def bisect(
@@ -14,9 +16,11 @@ def bisect(
 
     Calling it again resumes. Raises BisectError for bad input and for a fault of the set-up.
     """
-    result = session.bisect(recipe, options, progress)
-    if result.status.names_commits:
-        return result
-    from bisector.capturing import with_launch_count  # This loads NumPy, which takes a moment.
+    require_gpu(recipe, options)
+    with open_workspace(recipe, options, progress) as space:
+        result = bisect_in(space)
+        if result.status.names_commits:
+            return result
+        from bisector.capturing import with_launch_count  # This loads NumPy, which takes a moment.
 
-    return with_launch_count(recipe, options or Options(), progress or (lambda _: None), result)
+        return with_launch_count(space, result)

@@ -6,35 +6,28 @@ from bisector.capturing.built_sides import BuiltSides
 from bisector.capturing.recorder import Recorder
 from bisector.capturing.search import why_no_launch
 from bisector.errors import SetupError
-from bisector.model import Progress
-from bisector.recipe import Recipe
 from bisector.result import Result
-from bisector.session import Options
 from bisector.storage import remove
 from bisector.text import counted
-from bisector.workspace.workspace import open_workspace
+from bisector.workspace.workspace import Workspace
 
 
-def with_launch_count(
-    recipe: Recipe, options: Options, progress: Progress, result: Result
-) -> Result:
+def with_launch_count(space: Workspace, result: Result) -> Result:
     """Run the bad end once more with the recording layer, and add what that shows to the result."""
     ends = [step.example for step in result.steps if step.commit.hash in (result.good, result.bad)]
     both_pass = len(ends) == 2 and all(run.symptom.passed and run.library for run in ends)
-    is_application = recipe.probe.is_application and not recipe.probe.spec.metric
-    if not (both_pass and is_application) or result.status.names_commits:
+    probe, options = space.recipe.probe, space.options
+    is_application = probe.is_application and not probe.spec.metric
+    if not (both_pass and is_application) or options.host or options.budget or result.pins:
         return result
-    if options.host or options.budget or result.pins:
+    built = BuiltSides(space, result.span)
+    sides = built.sides(built.builds, result.good, result.bad)
+    try:
+        trace = Recorder(probe, sides, built.scratch, space.progress).record(sides.bad)
+    except SetupError:  # There is no C compiler, and the result stands without this.
         return result
-    with open_workspace(recipe, replace(options, workers=None, scheduler=None), progress) as space:
-        built = BuiltSides(space, result.span)
-        sides = built.sides(built.builds, result.good, result.bad)
-        try:
-            trace = Recorder(recipe.probe, sides, built.scratch, progress).record(sides.bad)
-        except SetupError:  # There is no C compiler, and the result stands without this.
-            return result
-        finally:
-            remove(built.scratch)
+    finally:
+        remove(built.scratch)
     result = replace(result, runs=result.runs + 1)
     if launches := len(trace.launches):
         note = (

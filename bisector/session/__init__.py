@@ -1,8 +1,7 @@
 """The loop that joins history, search, builds and probes, and the journal that it keeps."""
 
-from bisector.session.bisection import bisect
 from bisector.session.single import test
 from bisector.testing.installed_probe import probe
 from bisector.workspace.options import Options
 
-__all__ = ["Options", "bisect", "probe", "test"]
+__all__ = ["Options", "probe", "test"]

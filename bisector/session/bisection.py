@@ -1,8 +1,6 @@
 """One bisection, as the user asks for it."""
 
 from bisector.bisecting.question import Question
-from bisector.model import Progress
-from bisector.recipe import Recipe
 from bisector.result import Result
 from bisector.session.answering import answer, answer_for_a_stack, answer_without_a_good_end
 from bisector.span import Span
@@ -10,34 +8,26 @@ from bisector.testing.conditions import Conditions
 from bisector.testing.imported import read_imported
 from bisector.testing.probe_runner import ProbeRunner
 from bisector.testing.revisions import resolve_ends
-from bisector.testing.set_up_faults import require_gpu
 from bisector.workspace.ending import keep_ending
-from bisector.workspace.options import Options
-from bisector.workspace.workspace import Workspace, open_workspace
+from bisector.workspace.workspace import Workspace
 
 
-def bisect(
-    recipe: Recipe, options: Options | None = None, progress: Progress | None = None
-) -> Result:
-    """Find the commit that brought the symptom, or with `find="fix"` the one that cured it.
-
-    Calling it again resumes. Raises BisectError for bad input and for a fault of the set-up.
-    """
-    require_gpu(recipe, options)
-    with open_workspace(recipe, options, progress) as space:
-        older, newer = resolve_ends(recipe, space.history, find_fix=space.options.find_fix)
-        if older is None:
-            older, newer = _imported_ends(space, newer)
+def bisect_in(space: Workspace) -> Result:
+    """Bisect with the recipe's probe, between the ends that the user or an import gave."""
+    recipe = space.recipe
+    older, newer = resolve_ends(recipe, space.history, find_fix=space.options.find_fix)
+    if older is None:
+        older, newer = _imported_ends(space, newer)
+    keep_ending(space, None)
+    result = _search(space, older, newer)
+    selection = recipe.probe.selection
+    if selection.test and not selection.whole_suite and result.status.ends_agree:
+        space.note(f"alone, {selection.test} is the same at both ends; running the whole suite")
+        space.recipe = recipe.with_test(selection.test, whole_suite=True)
         keep_ending(space, None)
         result = _search(space, older, newer)
-        selection = recipe.probe.selection
-        if selection.test and not selection.whole_suite and result.status.ends_agree:
-            space.note(f"alone, {selection.test} is the same at both ends; running the whole suite")
-            space.recipe = recipe.with_test(selection.test, whole_suite=True)
-            keep_ending(space, None)
-            result = _search(space, older, newer)
-        keep_ending(space, result)
-        return result
+    keep_ending(space, result)
+    return result
 
 
 def _imported_ends(space: Workspace, newer: str) -> tuple[str | None, str]:

@@ -19,7 +19,7 @@ from bisector.demo.cases import Edit
 from bisector.demo.history import build_application
 from bisector.kernels.signature import read_program
 from bisector.storage import read_record
-from tests.helpers import POCL, PYTHON, cli, cli_json, git, teaching_driver
+from tests.helpers import POCL, PYTHON, cli, cli_json, commit, git, new_repo, teaching_driver
 
 SAMPLES = Path(__file__).parent
 pytestmark = pytest.mark.usefixtures("shared_cache")
@@ -215,6 +215,27 @@ def test_a_bisection_uses_the_replay_and_the_application_confirms_it(tmp_path):
 
     stored = json.loads((tmp_path / "work/captured/capture.json").read_text())
     assert (stored["format"], stored["capture"]) == (1, result["capture"])
+
+
+def test_a_fault_in_a_project_that_follows_is_found_in_that_project(tmp_path):
+    """The driver follows a project of notes by date, and every commit of the notes moves it."""
+    recipe = write_demo("application", tmp_path / "demo")
+    driver, notes = tmp_path / "demo/driver", new_repo(tmp_path / "demo/notes")
+    commits = []
+    with pytest.MonkeyPatch.context() as patch:
+        for behind in (11, 10, 8):
+            day = git(driver, "log", "-1", "--format=%ct", f"v1.1~{behind}")
+            patch.setenv("GIT_COMMITTER_DATE", f"{int(day) + 60} +0000")
+            commits.append(commit(notes, f"Note {behind}", note=str(behind)))
+    keys = yaml.safe_load(recipe.read_text())
+    keys["stack"] = {"driver": {"repo": "driver", "follow": "main", "build": keys["build"]}}
+    keys["source"] = {"repo": "notes", "good": commits[0], "bad": "main"}
+    keys["build"] = {"steps": ['cp note "$PREFIX"']}
+    recipe.write_text(yaml.safe_dump(keys))
+    _, result = cli_json(recipe, "--capture", "--work-dir", tmp_path / "work")
+    assert (result["project"], result["culprit"]) == ("driver", git(driver, "rev-parse", "v1.1~9"))
+    assert result["capture"]["launch"]["kernel"] == "summarise"
+    assert any(check.startswith("The application confirms it") for check in result["checks"])
 
 
 def test_a_stored_capture_of_format_1_is_read_whole():

@@ -11,7 +11,7 @@ typedef struct {
     int folder_count, seen_count;
 } Search;
 
-static char *read_text(const char *path)
+char *read_text(const char *path)
 {
     char *text = NULL;
     size_t room = 0;

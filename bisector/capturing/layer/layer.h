@@ -96,6 +96,7 @@ int contains(Set, Hash);
 extern _Atomic unsigned launches;
 int noted(const char *call, int error); /* Logs an error, and gives it back. */
 Handle created(const char *call, Handle, int error, int *error_out);
+char *read_text(const char *path);
 void write_headers(FILE *, const char *source, const char *options);
 void watch_calls(void);
 void watch_memory(void);

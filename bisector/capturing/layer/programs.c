@@ -86,17 +86,6 @@ static int specialise(Handle program, unsigned id, size_t size, const void *valu
     return DRIVER(SET_SPECIALISATION, specialise)(program, id, size, value);
 }
 
-static char *text_of(Hash hash)
-{
-    char path[PATH_MAX], *text = NULL;
-    size_t room = 0;
-    blob_path(path, hash);
-    FILE *file = fopen(path, "re");
-    if (file && getdelim(&text, &room, 0, file) < 0) free(text), text = NULL;
-    if (file) fclose(file);
-    return text ?: strdup("");
-}
-
 /* Describes one compilation, and logs that it begins. */
 static Hash begin(Handle program, const char *options, unsigned count, Handle *headers, const char **names)
 {
@@ -104,10 +93,12 @@ static Hash begin(Handle program, const char *options, unsigned count, Handle *h
     if (object.kind != PROGRAM) return 0;
     if (!object.program.is_final) {
         Description d;
-        char folder[PATH_MAX] = "/", *source = text_of(object.program.text);
+        char folder[PATH_MAX] = "/", path[PATH_MAX];
+        blob_path(path, object.program.text);
+        char *source = read_text(path);
         d.file = open_memstream(&d.text, &d.size);
         fprintf(d.file, "{\"source\": " HASH ", ", AS_HASH(object.program.text));
-        write_headers(d.file, source, options);
+        write_headers(d.file, source ?: "", options);
         fprintf(d.file, "\"embedded\": [");
         for (unsigned n = 0; headers && names && n < count; n++)
             fprintf(d.file, "[" HASH ", " HASH "], ", AS_HASH(keep_text(names[n])),
