@@ -20,7 +20,7 @@ from bisector.cli.flags import (
 )
 from bisector.errors import InputError
 from bisector.outputs import watching
-from bisector.outputs.terminal import describe_outcome, describe_patch
+from bisector.outputs.terminal import describe_outcome
 
 
 @taking(f"{SOURCE} {PROBING} good test whole_suite repair jobs scheduler wait as_json")
@@ -40,18 +40,11 @@ def test(
             outcome = bisector.test(loaded, revision, options, progress)
             record, text = outcome.to_json(), describe_outcome(outcome)
             success = outcome.example.symptom.passed
-        elif loaded.probe.is_suite and not loaded.probe.selection.test:
+        else:
             from bisector.hunting.patch_check import check_patch
 
             check = check_patch(loaded, revision, patch, options, progress)
             record, text, success = check.to_json(), str(check), check.passed
-        else:
-            from bisector.evidence.patch import test_patch
-
-            plain, patched = test_patch(loaded, revision, patch, options, progress)
-            sides = {"with_patch": patched.to_json(), "without_patch": plain.to_json()}
-            record, text = patched.to_json() | sides, describe_patch(plain, patched)
-            success = patched.example.symptom.passed
     flags.finish(record, text, success=success)
 
 

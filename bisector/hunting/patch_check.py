@@ -1,37 +1,39 @@
-"""Compare a suite with and without a patch, test by test."""
+"""Compare a commit with and without a patch. A suite is compared test by test."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bisector.evidence.patch import without_and_with
+from pydantic import SerializerFunctionWrapHandler, model_serializer
+
 from bisector.hunting.branch_check import hunted_tracks, runs_against
 from bisector.hunting.comparison import Comparer
 from bisector.hunting.news import Check, describe_outcomes
 from bisector.hunting.outcome import PASS
 from bisector.hunting.records import TipOutcome
 from bisector.model import Progress
+from bisector.outputs.terminal import describe_patch
 from bisector.recipe import Recipe
-from bisector.records import Json
+from bisector.records import Json, Record
 from bisector.result import Outcome
 from bisector.session import Options
-from bisector.session.single import tester_for
+from bisector.session.single import built_for_test, fresh_runs, outcome_of
 from bisector.span import Span
+from bisector.testing.observer import Observer
 from bisector.text import plain
-from bisector.workspace.workspace import open_workspace
 
 
 @dataclass(frozen=True)
-class PatchCheck:
-    """The runs of both sides, and what the patch does to each test."""
+class PatchCheck(Record):
+    """The runs of both sides, and for a suite what the patch does to each test."""
 
-    unpatched: Outcome
-    patched: Outcome
-    regressions: list[TipOutcome]
-    fixes: list[TipOutcome]
+    without_patch: Outcome
+    with_patch: Outcome
+    regressions: list[TipOutcome] = field(default_factory=list)
+    fixes: list[TipOutcome] = field(default_factory=list)
     """Each has the symptom that it had without the patch."""
-    known: list[TipOutcome]
-    flaky: list[TipOutcome]
-    problems: list[str]
+    known: list[TipOutcome] = field(default_factory=list)
+    flaky: list[TipOutcome] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
 
     @property
     def passed(self) -> bool:
@@ -39,33 +41,20 @@ class PatchCheck:
         if self.regressions or self.problems:
             return False
         only_flakes_fail = bool(self.flaky) and not self.known
-        return bool(self.fixes) or only_flakes_fail or self.patched.example.symptom.passed
+        return bool(self.fixes) or only_flakes_fail or self.with_patch.example.symptom.passed
 
-    def to_json(self) -> Json:
-        return self.patched.to_json() | {
-            "with_patch": self.patched.to_json(),
-            "without_patch": self.unpatched.to_json(),
-            "regressions": [each.to_json() for each in self.regressions],
-            "fixes": [each.to_json() for each in self.fixes],
-            "known": [each.to_json() for each in self.known],
-            "flaky": [each.to_json() for each in self.flaky],
-            "problems": self.problems,
-        }
+    @model_serializer(mode="wrap")
+    def _flatten(self, write: SerializerFunctionWrapHandler) -> Json:
+        """In JSON, the patched side's keys stand at the top, as those of a plain `test` do."""
+        return {**self.with_patch.to_json(), **write(self)}
 
     def __str__(self) -> str:
-        commit = self.unpatched.commit
-        lines = [f"{commit.hash} {commit.subject}"] if commit else []
-        for label, side in (
-            ("without the patch", self.unpatched),
-            ("with the patch", self.patched),
-        ):
-            lines += [f"{label}: {side.example.symptom}", f"  log: {side.example.log}"]
-        lines += self.problems
+        lines = [describe_patch(self.without_patch, self.with_patch), *self.problems]
         lines += describe_outcomes("The patch breaks", self.regressions)
         lines += describe_outcomes("The patch fixes", self.fixes)
         lines += describe_outcomes("Known", self.known)
         lines += describe_outcomes("Flaky", self.flaky)
-        if not (self.regressions or self.fixes or self.problems):
+        if self.with_patch.example.tests and not (self.regressions or self.fixes or self.problems):
             lines += ["", "The patch changes no test."]
         return plain("\n".join(lines))
 
@@ -73,23 +62,30 @@ class PatchCheck:
 def check_patch(
     recipe: Recipe, revision: str, patch: Path, options: Options, progress: Progress
 ) -> PatchCheck:
+    with built_for_test(recipe, revision, patch, options, progress) as (tester, commit, patched):
+        if recipe.probe.is_suite and not recipe.probe.selection.test:
+            check = _compare_tests(tester, commit, patched)
+        else:
+            sides = (
+                outcome_of(tester, side, fresh_runs(tester, side)) for side in (commit, patched)
+            )
+            check = PatchCheck(*sides)
+    # The patched copy is a commit of the private clone, which the user does not have.
+    return replace(check, with_patch=replace(check.with_patch, commit=check.without_patch.commit))
+
+
+def _compare_tests(tester: Observer, commit: str, patched: str) -> PatchCheck:
+    space, recipe = tester.space, tester.conditions.recipe
     name = recipe.probe.name
-    with open_workspace(recipe, options, progress) as space:
-        commit, patched = without_and_with(space.history, revision, patch)
-        builds = tester_for(space, commit).conditions.builds
-        for side in (commit, patched):  # A build that has failed before is tried again.
-            if (stored := builds.find(side, clean=True)) and stored.failure:
-                space.builder.forget(stored)
-        hunted = hunted_tracks(space, commit, [recipe])[name]
-        runs = runs_against(space, builds, recipe, Span(commit, patched), hunted)
-        found = Check(patched, base=commit)
-        comparer = Comparer(runs, found, recipe.probe.selection.lists, hunted)
-        comparer.compare()
-        about = space.history.describe([commit])[commit]
-        without, with_it = (
-            Outcome(tuple(runs.whole.take(side, options.repeat)), about)
-            for side in (commit, patched)
-        )
+    hunted = hunted_tracks(space, commit, [recipe])[name]
+    runs = runs_against(space, tester.conditions.builds, recipe, Span(commit, patched), hunted)
+    found = Check(patched, base=commit)
+    comparer = Comparer(runs, found, recipe.probe.selection.lists, hunted)
+    comparer.compare()
+    without, with_it = (
+        outcome_of(runs.whole.tester, side, runs.whole.take(side, space.options.repeat))
+        for side in (commit, patched)
+    )
     regressions, fixes = [], []
     for difference in comparer.differences:
         test, symptom = difference.test or None, difference.change.symptom

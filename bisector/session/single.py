@@ -1,8 +1,16 @@
-"""Probe or mark one commit, with no search."""
+"""Probe or mark one commit, with no search. A test may compare it with a patched copy."""
 
-from dataclasses import replace
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 
-from bisector.model import Kind, Progress, Verdict
+from bisector.building.builds import Builds
+from bisector.building.repairs import repaired_tree
+from bisector.errors import InputError
+from bisector.history import Clone, History
+from bisector.history.variants import ConflictError, with_patch
+from bisector.model import Kind, Observation, Progress, Verdict
 from bisector.recipe import Recipe
 from bisector.repairs.repairer import Repairer
 from bisector.result import Outcome
@@ -22,52 +30,106 @@ def test(
     recipe: Recipe, revision: str, options: Options | None = None, progress: Progress | None = None
 ) -> Outcome:
     """Probe a clean build of one commit afresh, `options.repeat` times."""
+    with built_for_test(recipe, revision, None, options, progress) as (tester, commit, _):
+        return outcome_of(tester, commit, fresh_runs(tester, commit))
+
+
+@contextmanager
+def built_for_test(
+    recipe: Recipe,
+    revision: str,
+    patch: Path | None,
+    options: Options | None,
+    progress: Progress | None,
+) -> Iterator[tuple[Observer, str, str]]:
+    """Give a tester, the revision's commit, and that commit with the patch if there is one.
+
+    The good end is built only if the probe compares with it.
+    """
     require_gpu(recipe, options)
     with open_workspace(recipe, options, progress) as space:
         commit = space.history.resolve(revision, "REV")
-        tester = tester_for(space, commit)
-        builds, reference = tester.conditions.builds, tester.conditions.reference
+        patched = _with_patch(space.history, commit, patch) if patch else commit
+        good = resolve(recipe, space.history, "good") if recipe.probe.expect.good else None
+        builds = space.builds.for_range(good or commit, commit)
+        builds.targets.require_buildable(commit)
         repairer = Repairer(space, builds)
-        if reference and space.built(builds, reference.commit, clean=True).failure:
-            repairer.repair(reference.commit)
-        outcome = outcome_of(tester, commit)
-        if outcome.example.symptom.kind is Kind.BUILD_FAILED and repairer.repair(commit):
-            outcome = outcome_of(tester, commit)
-        notes = [
-            f"It was built with {space.builder.repairs.path(repair)}, from {short(repair.commit)}, "
-            f"against this error: {repair.error}. --no-repair leaves that out."
-            for repair in builds.repairs_of(commit)
-        ]
-        return replace(outcome, notes=(*outcome.notes, *notes))
+        if good:
+            space.retry_failed_good_end(builds, good, {good, commit})
+            if space.built(builds, good, clean=True).failure:
+                repairer.repair(good)
+        alike = _repaired_alike(builds, commit, patched)
+        failures = [_fails_afresh(space, alike, side) for side in dict.fromkeys([commit, patched])]
+        # A patch that breaks the build, or mends it, must show as that.
+        if all(failures) and repairer.repair(commit):
+            alike = _repaired_alike(builds, commit, patched)
+        conditions = Conditions(ProbeRunner(space, recipe), alike)
+        if good:
+            conditions = conditions.compared_with(good)
+        yield Observer(space, conditions, good=good), commit, patched
 
 
-def tester_for(space: Workspace, commit: str) -> Observer:
-    """Prepare to test one commit. The good end is built only if the probe compares with it."""
-    recipe = space.recipe
-    good = resolve(recipe, space.history, "good") if recipe.probe.expect.good else None
-    builds = space.builds.for_range(good or commit, commit)
-    builds.targets.require_buildable(commit)
-    conditions = Conditions(ProbeRunner(space, recipe), builds)
-    if good:
-        space.retry_failed_good_end(builds, good, {good, commit})
-        conditions = conditions.compared_with(good)
-    return Observer(space, conditions, good=good)
-
-
-def outcome_of(tester: Observer, commit: str) -> Outcome:
-    """Run the probe as often as was asked. A build that has failed before is tried again."""
-    space = tester.space
-    stored = tester.conditions.builds.find(commit, clean=True)
+def _fails_afresh(space: Workspace, builds: Builds, commit: str) -> bool:
+    """Say whether a clean build fails. One that has failed before is tried again."""
+    stored = builds.find(commit, clean=True)
     if stored and stored.failure:
         space.builder.forget(stored)
+    return space.built(builds, commit, clean=True).failure is not None
+
+
+def _repaired_alike(builds: Builds, commit: str, patched: str) -> Builds:
+    """Give the patched copy the commit's repairs and no others, or none if they no longer apply."""
+    if patched == commit:
+        return builds
+    assert isinstance(builds.history, Clone)
+    repairs = builds.repairs_of(commit)
+    applies = repaired_tree(builds.history, patched, repairs) is not None
+    return builds.with_repairs(patched, repairs if applies else ())
+
+
+def _with_patch(history: History, commit: str, patch: Path) -> str:
+    """Commit the patch, allowing for what mail or Windows did to its white space and last line."""
+    if not isinstance(history, Clone):
+        raise InputError("--patch: a release has no source to patch")
+    try:
+        content = patch.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    except OSError as error:
+        raise InputError(f"--patch: {patch}: {error.strerror}") from None
+    content = content if content.endswith(b"\n") else content + b"\n"
+    if content.count(b"\r\n") == content.count(b"\n"):
+        content = content.replace(b"\r\n", b"\n")
+    options = ["--3way", "--ignore-whitespace"]
+    if re.search(rb"(?m)^diff --git (.+) \1$", content):  # It was made with diff.noprefix.
+        options.append("-p0")
+    try:
+        return with_patch(history, commit, content, patch.name, *options)
+    except ConflictError as error:
+        raise InputError(
+            f"{patch}: it does not apply to {short(commit)} ({error}); give the output of "
+            "`git diff` or `git format-patch` for that commit, as UTF-8"
+        ) from None
+
+
+def fresh_runs(tester: Observer, commit: str) -> list[Observation]:
+    """Run the probe as often as was asked."""
     runs = [tester.observe(commit, clean=True)]
     if runs[0].symptom.kind is not Kind.BUILD_FAILED:
-        runs += [tester.observe(commit, clean=True) for _ in range(space.options.repeat - 1)]
-    shortfall = tester.conditions.shortfall
-    notes = [shortfall] if shortfall else []
-    recipe = tester.conditions.recipe
+        runs += [tester.observe(commit, clean=True) for _ in range(tester.space.options.repeat - 1)]
+    return runs
+
+
+def outcome_of(tester: Observer, commit: str, runs: Sequence[Observation]) -> Outcome:
+    """Put the runs together with what a reader must know to believe them."""
+    space, conditions = tester.space, tester.conditions
+    notes = [conditions.shortfall] if conditions.shortfall else []
+    recipe = conditions.recipe
     if has_a_driver(recipe) and passed_without_the_driver(recipe.probe, runs[0]):
         notes.append(DRIVER_UNUSED)
+    notes += [
+        f"It was built with {space.builder.repairs.path(repair)}, from {short(repair.commit)}, "
+        f"against this error: {repair.error}. --no-repair leaves that out."
+        for repair in conditions.builds.repairs_of(commit)
+    ]
     return Outcome(tuple(runs), space.history.describe([commit])[commit], tuple(notes))
 
 
