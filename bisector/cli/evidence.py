@@ -44,17 +44,16 @@ def explain(
 
     Example: bisect-driver explain pocl --repo ~/src/pocl --budget 30m
     """
-    from bisector.evidence.explain import describe_explanation, explain, explanation_json
-    from bisector.evidence.parts import Part
+    from bisector.evidence.explain import PARTS, describe_explanation, explain, explanation_of
 
     names = (only or _PARTS).replace(",", " ").split()
-    if unknown := sorted(set(names) - set(Part)):
+    if unknown := sorted(set(names) - set(PARTS)):
         raise InputError(f"--only: there is no part {unknown[0]!r}; choose from: {_PARTS}")
     with _opened(flags, subject, culprit) as (case, progress):
-        explain(case, [Part(name) for name in names], progress)
-        record = explanation_json(case)
-        text = describe_explanation(case)
-    flags.finish(record, text)
+        explain(case, names, progress)
+        explanation = explanation_of(case)
+    record = case.result.to_json() | explanation.to_json()
+    flags.finish(record, describe_explanation(case, explanation))
 
 
 @taking(_RUNNING)
@@ -72,16 +71,16 @@ def reduce(
 
     with _opened(flags, subject, culprit) as (case, _):
         record = reduce(case, output)
-    kernel = Path(record["directory"], "kernel.cl")
+    kernel = Path(record.directory, "kernel.cl")
     lines = [
-        kernel.read_text(encoding="utf-8", errors="replace"),
-        f"From {record['lines_before']} lines to {record['lines']}, and from "
-        f"{counted(record['work_items_before'], 'work-item')} to {record['work_items']}, with "
-        f"{counted(record['tests'], 'test')} in {duration(record['seconds'])}.",
-        *record["notes"],
-        f"The kernel is {kernel}, and its probe {record['probe']}",
+        record.source,
+        f"From {record.lines_before} lines to {record.lines}, and from "
+        f"{counted(record.work_items_before, 'work-item')} to {record.work_items}, with "
+        f"{counted(record.tests, 'test')} in {duration(record.seconds)}.",
+        *record.notes,
+        f"The kernel is {kernel}, and its probe {record.probe}",
     ]
-    fields = {"format": RESULT_FORMAT, "kernel": str(kernel), **record}
+    fields = {"format": RESULT_FORMAT, "kernel": str(kernel), **record.to_json()}
     flags.finish(fields, plain("\n".join(lines)))
 
 
@@ -138,7 +137,7 @@ def _opened(
     flags: Flags, name: str | None, culprit: str | None, *, running: bool = True
 ) -> Iterator[tuple["Case", Progress]]:
     """Open the installed driver that --icd names, or the recipe's bisection or finding."""
-    from bisector.evidence.case import bisected, installed, recalled
+    from bisector.evidence.case import bisected, installed, recipe_as_last_used
     from bisector.hunting.findings import chosen_finding, opened_finding
     from bisector.suites.selection import Selection
     from bisector.testing.driver_comparison import two_sides
@@ -160,7 +159,7 @@ def _opened(
         elif finding := chosen_finding(name, given, options, culprit, progress):
             opening = opened_finding(finding, name, given, options, progress, running=running)
         else:
-            recipe, options = recalled(name, given, options)
+            recipe, options = recipe_as_last_used(name, given, options)
             opening = bisected(recipe, options, progress, running=running)
         with opening as case:
             yield case, progress

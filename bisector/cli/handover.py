@@ -26,7 +26,8 @@ def export(
     from bisector.evidence.case import recipe_as_last_used
     from bisector.handover.exporting import export
 
-    loaded, options = recipe_as_last_used(recipe, flags.to_overrides(), flags.to_options())
+    given, options = flags.to_overrides(), flags.to_options()
+    loaded, options = recipe_as_last_used(recipe, given, options, needs_a_probe=False)
     with watching() as progress:
         contents = export(loaded, output, replace(options, host=None), progress, with_builds=builds)
     verdicts = len(contents.bisection.verdicts) if contents.bisection else 0

@@ -20,7 +20,7 @@ from bisector.cli.flags import (
 )
 from bisector.errors import InputError
 from bisector.outputs import watching
-from bisector.outputs.terminal import describe_outcome
+from bisector.outputs.terminal import describe_drivers, describe_outcome
 
 
 @taking(f"{SOURCE} {PROBING} good test whole_suite repair jobs scheduler wait as_json")
@@ -73,7 +73,6 @@ def probe(
     Example: bisect-driver probe fails.cl --icd /etc/OpenCL/vendors/pocl.icd --against
     -cl-opt-disable
     """
-    from bisector.outputs.driver_comparison import describe_comparison
     from bisector.testing.driver_comparison import compare_drivers
 
     if not flags.icd:
@@ -91,7 +90,7 @@ def probe(
             compared = compare_drivers(
                 loaded, icds, against=against, device=device, repeat=repeat, progress=progress
             )
-            record, text = compared.to_json(), describe_comparison(compared)
+            record, text = compared.to_json(), describe_drivers(compared.outcomes)
             success = compared.passing == icds
     flags.finish(record, text, success=success)
 

@@ -12,10 +12,8 @@ from bisector.bisecting.checks.one_project import START
 from bisector.building.targets import PlannedBuild
 from bisector.errors import CannotError, InputError
 from bisector.evidence.case import Case
-from bisector.evidence.chosen_inputs import probe_with_its_inputs
-from bisector.evidence.host_program import host_program
+from bisector.evidence.host_program import Files, host_program
 from bisector.evidence.publish import SECRET
-from bisector.evidence.reduce import kept_reduction
 from bisector.evidence.reducer import with_kernel
 from bisector.evidence.report import Report, read_log
 from bisector.outputs.pages import render
@@ -34,9 +32,6 @@ _LARGEST_NAMED_FILE = 50_000_000
 _COMPRESSION_LEVEL = 6
 """gzip's own default. Python's is 9, which is much slower on large data files."""
 _DATA_SUFFIXES = (".bin", ".npy", ".raw")
-
-Files = dict[str, bytes]
-"""Contents by their path in the bundle."""
 
 
 def bundle(case: Case, output: Path) -> list[str]:
@@ -57,8 +52,8 @@ def bundle(case: Case, output: Path) -> list[str]:
         names=sorted(files),
         again=report.clean(_command(case, files)),
         notes=report.clean(notes),
-        headline=report.record["headline"],
-        said=report.record["said"],
+        headline=report.headline,
+        symptom=report.result.symptom,
     )
     _write_archive(output, {"README.txt": readme.encode(), **files})
     return notes
@@ -79,7 +74,7 @@ def _write_archive(output: Path, files: Files) -> None:
 
 
 def _reports_and_logs(case: Case, report: Report) -> Files:
-    environment = report.record["environment"] | report.record["variables"]
+    environment = report.environment | report.variables
     texts = {
         "report.md": report.markdown(),
         "report.html": report.html(),
@@ -142,12 +137,12 @@ def _programs(case: Case, notes: list[str]) -> Files:
     """Make the C program for the kernel, and another for the reduced kernel if there is one."""
     if case.probe.spec.kind != "kernel":
         raise CannotError("one is made only for a kernel probe")
-    files = host_program(case.pair, probe_with_its_inputs(case.pair), notes)
-    if reduced := kept_reduction(case):
+    files = host_program(case.pair, case.pair.probe_with_its_inputs(), notes)
+    if reduced := case.stored_parts().reduced:
         kernel = case.pair.scratch / "reduced.cl"
-        kernel.write_text(reduced["source"], encoding="utf-8")
+        kernel.write_text(reduced.source, encoding="utf-8")
         try:
-            small = host_program(case.pair, with_kernel(case.probe, reduced["plan"], kernel), [])
+            small = host_program(case.pair, with_kernel(case.probe, reduced.plan, kernel), [])
             files |= {f"reduced/{name}": content for name, content in small.items()}
         except CannotError as error:
             notes.append(f"It has no C program for the reduced kernel: {error}.")

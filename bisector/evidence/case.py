@@ -1,28 +1,30 @@
 """Open what the evidence is about: the work directory's last bisection, or installed drivers."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, assert_never
+from typing import Any
 
 from platformdirs import user_cache_path
 
 from bisector.building.builds import Builds
 from bisector.errors import CannotError, InputError
-from bisector.evidence.pair import Pair
-from bisector.evidence.sides import BisectedBuilds, Installed
-from bisector.model import Commit, Kind, Progress, Status, Symptom, Verdict
-from bisector.probing.against import Against, BuildOptions, OtherDriver, parse_against
+from bisector.evidence.pair import BuiltSides, Pair
+from bisector.evidence.parts import Parts
+from bisector.model import Commit, Event, Kind, Observation, Progress, Status, Symptom
+from bisector.probing.against import Against, OtherDriver, parse_against
 from bisector.probing.keys import machine, probe_key
 from bisector.probing.reference_runner import installed_driver
+from bisector.process import OWNER
 from bisector.recipe import Overrides, Probe, Recipe, load_recipe
 from bisector.result import Outcome, Result, Step
+from bisector.search.retest import verdict_of, wait_for_failure
 from bisector.session import Options
 from bisector.session.stored_bisection import builds_of, result_so_far
-from bisector.storage import empty, read_versioned, stamps, write_whole
+from bisector.storage import empty, read_record, stamps, write_record
 from bisector.testing.conditions import Conditions
+from bisector.testing.installed_probe import InstalledSides
 from bisector.testing.probe_runner import ProbeRunner
 from bisector.text import fingerprint
 from bisector.workspace.ending import question_key, read_ending
@@ -30,9 +32,19 @@ from bisector.workspace.options import Clock
 from bisector.workspace.workdir import claimed, default_work_dir
 from bisector.workspace.workspace import Workspace, open_workspace
 
+_FILE = "explanation.json"
 FORMAT = 1
-"""The version of explanation.json."""
 _NO_VERDICT = (Kind.CANNOT_TELL, Kind.NO_DEVICE)
+# An installed driver that passes is run again up to these limits, so that a flaky fault can show
+# itself and a driver with no fault does not keep the user waiting.
+_MOST_RUNS_FOR_A_FAILURE = 10
+_MOST_SECONDS_FOR_A_FAILURE = 20
+
+
+@dataclass(frozen=True)
+class _Stored:
+    key: str
+    parts: Parts
 
 
 @dataclass(frozen=True)
@@ -57,21 +69,23 @@ class Case:
             raise self._pair
         return self._pair
 
-    def kept(self) -> dict[str, Any]:
+    def stored_parts(self) -> Parts:
         """Read what `explain` and `reduce` have stored about this result."""
-        record = read_versioned(self.directory / "explanation.json", FORMAT) or {}
-        return dict(record["parts"]) if record.get("key") == self.key else {}
+        stored = read_record(self.directory / _FILE, _Stored, FORMAT, renewable=True)
+        return stored.parts if stored and stored.key == self.key else Parts()
 
-    def keep(self, parts: dict[str, Any]) -> None:
-        """Store these parts, beside those that are stored already."""
-        record = {"format": FORMAT, "key": self.key, "parts": self.kept() | parts}
-        write_whole(self.directory / "explanation.json", json.dumps(record))
+    def store(self, parts: Parts) -> None:
+        write_record(self.directory / _FILE, _Stored(self.key, parts), FORMAT)
 
 
-def recalled(name: str, given: Overrides, options: Options) -> tuple[Recipe, Options]:
+def recipe_as_last_used(
+    name: str, given: Overrides, options: Options, *, needs_a_probe: bool = True
+) -> tuple[Recipe, Options]:
     """Load the recipe with the flags of its last bisection, so that they need not be retyped."""
     bare = bare_recipe(name, given)
     ending = read_ending(options.work_dir or default_work_dir(bare))
+    if ending is None and not needs_a_probe:
+        return bare, options
     if ending is None or ending.recipe != str(bare.path):
         return load_recipe(name, given), options
     before = ending.overrides
@@ -82,14 +96,6 @@ def recalled(name: str, given: Overrides, options: Options) -> tuple[Recipe, Opt
     options = replace(options, find=find, host=options.host or ending.host)
     options = replace(options, any_failure=ending.any_failure, repair=ending.repair)
     return load_recipe(name, with_typed_flags(name, before, given)), options
-
-
-def recipe_as_last_used(name: str, given: Overrides, options: Options) -> tuple[Recipe, Options]:
-    """Load the recipe as its last bisection did. Where there was none, it needs no probe."""
-    bare = bare_recipe(name, given)
-    if read_ending(options.work_dir or default_work_dir(bare)) is None:
-        return bare, options
-    return recalled(name, given, options)
 
 
 def bare_recipe(name: str, given: Overrides) -> Recipe:
@@ -138,20 +144,32 @@ def bisected(
 def case_of(space: Workspace, result: Result, directory: Path, key: str) -> Case:
     """Make the case of a result that the workspace's probe gave. `directory` gets its evidence."""
     builds = builds_of(space, result)
-    pair = _pair_of_builds(ProbeRunner(space, space.recipe), builds, result)
+    pair = _pair_of_builds(space, builds, result)
     return Case(result, space.recipe.probe, directory, key, space, pair, builds)
 
 
-def _pair_of_builds(
-    runner: ProbeRunner, builds: Builds | None, result: Result
-) -> Pair | CannotError:
+def _pair_of_builds(space: Workspace, builds: Builds | None, result: Result) -> Pair | CannotError:
     """Give the result's two sides, or the error for any part that needs them."""
     if builds is None:
         return CannotError("the search ended before it knew which project is guilty")
-    try:
-        return BisectedBuilds(Conditions(runner, builds), result)
-    except CannotError as error:
-        return error
+    good, bad = result.edge("good"), result.edge("bad")
+    if bad is None or result.symptom is None or result.symptom.passed:
+        why = f" ({result.reason})" if result.reason else ""
+        return CannotError(f"the bisection ended {result.status}, with no commit that fails{why}")
+    conditions = Conditions(ProbeRunner(space, space.recipe), builds)
+    return Pair(
+        BuiltSides(conditions.compared_with(result.good) if good else conditions),
+        space.recipe.probe,
+        good.commit.hash if good else None,
+        bad.commit.hash,
+        result.symptom,
+        space.work / "evidence",
+        space.clock,
+        space.progress,
+        space.options.confidence,
+        space.recipe.spec.driver,
+        unrelated=tuple(other.symptom for other in result.other_failures),
+    )
 
 
 @contextmanager
@@ -176,24 +194,48 @@ def installed(
     directory = options.work_dir or user_cache_path("bisect-driver") / f"installed-{key[:8]}"
     with claimed(directory, options.wait, progress) as work:
         scratch = empty(work / "evidence")
-        pair = Installed(probe, icd, against, device, scratch, Clock(options.budget), progress)
-        pair.observe(options.repeat)
-        steps = {side: _step(side, Outcome(tuple(runs))) for side, runs in pair.runs.items()}
-        working = against if against and steps[against.text].verdict == "good" else None
-        pair.good = working.text if working else None
-        reason = _describe_installed(pair.symptom, icd, working)
+        clock = Clock(options.budget)
+        sides = InstalledSides(probe, icd, against, device, scratch, {OWNER: str(scratch)})
+        steps = {
+            side: _probe_side(sides, side, options.repeat, progress, should_fail=side == icd)
+            for side in filter(None, [against_flag, icd])
+        }
+        symptom = steps[icd].example.symptom
+        good = against_flag if against_flag and steps[against_flag].verdict == "good" else None
+        reason = _describe_installed(symptom, icd, against if good else None)
         result = Result(
-            Status.NOT_REPRODUCED if pair.symptom.passed else Status.INCONCLUSIVE,
-            good=against.text if against else "",
+            Status.NOT_REPRODUCED if symptom.passed else Status.INCONCLUSIVE,
+            good=against_flag or "",
             bad=icd,
             find="regression",
-            symptom=pair.symptom,
+            symptom=symptom,
             reason=reason,
             steps=tuple(steps.values()),
             bounds=tuple(steps),
         )
-        fails = not pair.symptom.passed and pair.symptom.kind not in _NO_VERDICT
+        pair = Pair(sides, probe, good, icd, symptom, scratch, clock, progress, options.confidence)
+        fails = not symptom.passed and symptom.kind not in _NO_VERDICT
         yield Case(result, probe, work, key, None, pair if fails else CannotError(reason))
+
+
+def _probe_side(
+    sides: InstalledSides, side: str, repeat: int, progress: Progress, *, should_fail: bool
+) -> Step:
+    """Present one side's runs as a step of a bisection, so that reports need no second form."""
+
+    def run() -> Observation:
+        progress(Event("doing", f"probing {side}"))
+        return sides.run(sides.attempt(side))
+
+    runs = [run() for _ in range(repeat)]
+    if should_fail and runs[-1].symptom.passed:
+        runs = wait_for_failure(
+            run, runs, _MOST_RUNS_FOR_A_FAILURE, most_seconds=_MOST_SECONDS_FOR_A_FAILURE
+        )
+    outcome = Outcome(tuple(runs))
+    example = outcome.example
+    name = Commit(side, subject=example.device or "", author="", date="")
+    return Step(name, verdict_of(example.symptom), True, len(runs), outcome.failures, example)
 
 
 def _describe_installed(symptom: Symptom, icd: str, working: Against | None) -> str:
@@ -202,32 +244,7 @@ def _describe_installed(symptom: Symptom, icd: str, working: Against | None) -> 
         return f"it passes on {icd}"
     if symptom.kind in _NO_VERDICT:
         return f"it gives no verdict on {icd}: {symptom}"
-    match working:
-        case None:
-            return f"it fails on {icd}, and no history is searched"
-        case OtherDriver(other):
-            return f"it fails on {icd}, and passes on {other}"
-        case BuildOptions(build_options):
-            return f"it fails on {icd}, and passes with {build_options}"
-        case _:
-            assert_never(working)
-
-
-def _step(side: str, outcome: Outcome) -> Step:
-    """Present one side's runs as a step of a bisection, so that reports need no second form."""
-    example = outcome.example
-    verdict: Verdict
-    if outcome.failures:
-        verdict = "bad"
-    elif example.symptom.passed:
-        verdict = "good"
-    else:
-        verdict = "skip"
-    return Step(
-        Commit(side, subject=example.device or "", author="", date=""),
-        verdict,
-        clean=True,
-        runs=len(outcome.runs),
-        failures=outcome.failures,
-        example=example,
-    )
+    if working is None:
+        return f"it fails on {icd}, and no history is searched"
+    preposition = "on" if isinstance(working, OtherDriver) else "with"
+    return f"it fails on {icd}, and passes {preposition} {working.text}"

@@ -122,7 +122,7 @@ def _dump_of_a_failure(pair: Pair, stage: IrSpec) -> str:
 
 def device_diff(pair: Pair) -> list[DeviceDifference]:
     """List the fields of the device info that differ between the two sides."""
-    runner = pair.runner(load_probe(shipped_probes()["device-info"].with_name("limits.yaml")))
+    runner = pair.sides.runner(load_probe(shipped_probes()["device-info"].with_name("limits.yaml")))
     good = _device_info(pair, runner, _good_side(pair))
     bad = _device_info(pair, runner, pair.bad)
     # The list of extensions is long, so only those that one side lacks are shown.

@@ -1,15 +1,15 @@
 """Find each part of the explanation, or the reason why it cannot be found."""
 
-from collections.abc import Collection
-from typing import Any, assert_never
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any
 
 from bisector.errors import CannotError, InputError
 from bisector.evidence.case import Case
-from bisector.evidence.chosen_inputs import probe_with_its_inputs
 from bisector.evidence.culprit import guilty_hunks, reverts
 from bisector.evidence.differences import device_diff, ir_diffs
 from bisector.evidence.oclgrind import own_faults
-from bisector.evidence.parts import Explanation, OclgrindCheck, Part, PartContent, StoredPart
+from bisector.evidence.parts import Explanation, HunkPlace, OclgrindCheck, Tried
 from bisector.evidence.workarounds import workarounds
 from bisector.model import Event, Progress
 from bisector.outputs.pages import render
@@ -17,24 +17,46 @@ from bisector.outputs.terminal import headline
 
 _OCLGRIND_SECONDS = 300
 """Oclgrind interprets the kernel, so a large one could otherwise use up the whole budget."""
-_NEED_NO_HISTORY = (Part.OCLGRIND, Part.DEVICE, Part.WORKAROUNDS)
+_NEED_NO_HISTORY = ("oclgrind", "device", "workarounds")
 
 
-def explain(case: Case, wanted: Collection[Part], progress: Progress) -> None:
+def _check_with_oclgrind(case: Case) -> OclgrindCheck:
+    pair = case.pair
+    pair.check_time()
+    seconds = min(pair.clock.left, _OCLGRIND_SECONDS)
+    return OclgrindCheck(reports=own_faults(pair.probe_with_its_inputs(), pair.scratch, seconds))
+
+
+PARTS: dict[str, Callable[[Case], object]] = {
+    "oclgrind": _check_with_oclgrind,
+    "device": lambda case: device_diff(case.pair),
+    "workarounds": lambda case: workarounds(case.pair),
+    "ir": lambda case: ir_diffs(case.pair),
+    "revert": reverts,
+    "hunks": guilty_hunks,
+}
+"""What finds each field of `Parts`. Those that need no build come first, for a small budget."""
+
+
+def explain(case: Case, wanted: Collection[str], progress: Progress) -> None:
     """Find the wanted parts, and store each one as soon as it is found.
 
     A part that cannot run this time keeps its earlier result, if it has one.
     """
-    for part in Part:
-        if part not in wanted:
+    parts = case.stored_parts()
+    for name, find in PARTS.items():
+        if name not in wanted:
             continue
-        progress(Event("doing", f"explaining: {part}"))
+        progress(Event("doing", f"explaining: {name}"))
+        tried: Any
         try:
-            case.keep({part: StoredPart(found=_find(case, part), why_not=None)})
+            tried = Tried(find(case))
         except (CannotError, InputError) as error:
-            earlier: StoredPart | None = case.kept().get(part)
-            if not earlier or not earlier["found"]:
-                case.keep({part: StoredPart(found=None, why_not=str(error))})
+            if getattr(parts, name).found is not None:
+                continue
+            tried = Tried(why_not=str(error))
+        parts = replace(parts, **{name: tried})
+        case.store(parts)
 
 
 def explain_quickly(case: Case, progress: Progress) -> None:
@@ -43,43 +65,32 @@ def explain_quickly(case: Case, progress: Progress) -> None:
     A report on installed drivers is then complete without a run of `explain`.
     """
     if case.space is None:
-        stored = case.kept()
-        explain(case, [part for part in _NEED_NO_HISTORY if part not in stored], progress)
+        parts = case.stored_parts()
+        missing = [name for name in _NEED_NO_HISTORY if getattr(parts, name) == Tried()]
+        explain(case, missing, progress)
 
 
-def _find(case: Case, part: Part) -> PartContent:
-    match part:
-        case Part.OCLGRIND:
-            return _check_with_oclgrind(case)
-        case Part.DEVICE:
-            return device_diff(case.pair)
-        case Part.WORKAROUNDS:
-            return workarounds(case.pair)
-        case Part.IR:
-            return ir_diffs(case.pair)
-        case Part.REVERT:
-            return reverts(case)
-        case Part.HUNKS:
-            return guilty_hunks(case)
-        case _:
-            assert_never(part)
+def explanation_of(case: Case) -> Explanation:
+    parts = case.stored_parts()
+    tried = parts.workarounds.found or []
+    guilty = parts.hunks.found["guilty"] if parts.hunks.found else []
+    return Explanation(
+        oclgrind=parts.oclgrind.found,
+        device=parts.device.found,
+        workarounds=[workaround["name"] for workaround in tried if workaround["cures"]],
+        workarounds_tried=tried,
+        ir=parts.ir.found,
+        revert=parts.revert.found,
+        hunks=[HunkPlace(file=hunk["file"], lines=hunk["lines"]) for hunk in guilty],
+        hunk_search=parts.hunks.found,
+        reduced=parts.reduced,
+        not_run={name: why for name in PARTS if (why := getattr(parts, name).why_not)},
+    )
 
 
-def _check_with_oclgrind(case: Case) -> OclgrindCheck:
-    pair = case.pair
-    pair.check_time()
-    seconds = min(pair.clock.left, _OCLGRIND_SECONDS)
-    return OclgrindCheck(reports=own_faults(probe_with_its_inputs(pair), pair.scratch, seconds))
-
-
-def explanation_json(case: Case) -> dict[str, Any]:
-    """Give the result's JSON, together with every part that has been looked for."""
-    return case.result.to_json() | Explanation.from_stored(case.kept()).to_json()
-
-
-def describe_explanation(case: Case) -> str:
+def describe_explanation(case: Case, explanation: Explanation) -> str:
     """Give the explanation as text for the terminal."""
-    return render("explanation.txt", headline=title(case), **explanation_json(case)).strip()
+    return render("explanation.txt", headline=title(case), **vars(explanation)).strip()
 
 
 def title(case: Case) -> list[str]:

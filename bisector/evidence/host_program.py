@@ -33,6 +33,7 @@ _BUILD_AND_RUN = (
 )
 
 Files = dict[str, bytes]
+"""Contents by their path in the bundle."""
 
 
 def host_program(pair: Pair, probe: Probe, notes: list[str]) -> Files:
@@ -128,7 +129,7 @@ def _try_out(pair: Pair, files: Files, notes: list[str]) -> None:
     for name, content in files.items():
         write_whole(folder / name, content)
     probe = typed_probe(_BUILD_AND_RUN, directory=folder)
-    runner = pair.runner(replace(probe, files=[folder / name for name in files]))
+    runner = pair.sides.runner(replace(probe, files=[folder / name for name in files]))
     for side in filter(None, (pair.bad, pair.good)):
         attempt = pair.attempt(side)
         if attempt.options:  # This side differs in its options, and the program's are fixed.

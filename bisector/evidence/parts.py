@@ -1,23 +1,14 @@
 """The parts of an explanation. The keys here are those of explanation.json and of `--json`."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from enum import StrEnum
-from typing import Any, Literal, Self, TypedDict
+from dataclasses import dataclass, field
+from typing import Generic, Literal, TypeVar
 
+from typing_extensions import TypedDict
 
-class Part(StrEnum):
-    """The parts, in the order in which they run.
+from bisector.probe_plan import ProbePlan
+from bisector.records import Record
 
-    Those that need no build come first, so that a small budget still reaches them.
-    """
-
-    OCLGRIND = "oclgrind"
-    DEVICE = "device"
-    WORKAROUNDS = "workarounds"
-    IR = "ir"
-    REVERT = "revert"
-    HUNKS = "hunks"
+T = TypeVar("T")
 
 
 class OclgrindCheck(TypedDict):
@@ -69,12 +60,17 @@ class Revert(TypedDict):
     commit: str
 
 
-class GuiltyHunk(TypedDict):
-    """A hunk of the culprit that the change in behaviour needs."""
+class HunkPlace(TypedDict):
+    """Where a hunk is."""
 
     file: str
     lines: list[int]
     """The first and the last line, in the culprit's version of the file."""
+
+
+class GuiltyHunk(HunkPlace):
+    """A hunk of the culprit that the change in behaviour needs."""
+
     text: str
 
 
@@ -88,70 +84,64 @@ class HunkSearch(TypedDict):
     """Why the search stopped early, if it did."""
 
 
-PartContent = (
-    OclgrindCheck
-    | list[DeviceDifference]
-    | list[Workaround]
-    | list[IrDiff]
-    | list[Revert]
-    | HunkSearch
-)
+@dataclass(frozen=True)
+class Reduction(Record):
+    """The smallest kernel so far, and what it took."""
 
-
-class StoredPart(TypedDict):
-    """One part in explanation.json: what was found, or why nothing could be."""
-
-    found: PartContent | None
-    why_not: str | None
+    lines_before: int
+    lines: int
+    tests: int
+    notes: list[str]
+    work_items_before: int
+    work_items: int
+    seconds: float
+    directory: str
+    probe: str
+    """The path of the reduced kernel's probe file."""
+    source: str
 
 
 @dataclass(frozen=True)
-class Explanation:
-    """Everything that `explain` has found. A part that has no result is None."""
+class StoredReduction(Reduction):
+    """It has all that is needed to run the kernel again."""
+
+    plan: ProbePlan
+
+
+@dataclass(frozen=True)
+class Tried(Generic[T]):
+    """What was found for one part, or why nothing could be. It has neither until it is tried."""
+
+    found: T | None = None
+    why_not: str | None = None
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What `explain` and `reduce` have stored in explanation.json."""
+
+    oclgrind: Tried[OclgrindCheck] = field(default_factory=Tried)
+    device: Tried[list[DeviceDifference]] = field(default_factory=Tried)
+    workarounds: Tried[list[Workaround]] = field(default_factory=Tried)
+    ir: Tried[list[IrDiff]] = field(default_factory=Tried)
+    revert: Tried[list[Revert]] = field(default_factory=Tried)
+    hunks: Tried[HunkSearch] = field(default_factory=Tried)
+    reduced: StoredReduction | None = None
+
+
+@dataclass(frozen=True)
+class Explanation(Record):
+    """The parts as they are shown. `--json` prints these fields beside those of the result."""
 
     oclgrind: OclgrindCheck | None
     device: list[DeviceDifference] | None
-    workarounds: list[Workaround] | None
+    workarounds: list[str]
+    """The names of those that cure the fault."""
+    workarounds_tried: list[Workaround]
     ir: list[IrDiff] | None
     revert: list[Revert] | None
-    hunks: HunkSearch | None
+    hunks: list[HunkPlace]
+    hunk_search: HunkSearch | None
+    reduced: Reduction | None
     not_run: dict[str, str]
     """The reason for each part that was tried and could not run."""
-    reduced: Mapping[str, object] | None
-    """What `reduce` has stored."""
-
-    @classmethod
-    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
-        """Read the `parts` of explanation.json."""
-        entries = {part: stored.get(part, {}) for part in Part}
-        return cls(
-            oclgrind=entries[Part.OCLGRIND].get("found"),
-            device=entries[Part.DEVICE].get("found"),
-            workarounds=entries[Part.WORKAROUNDS].get("found"),
-            ir=entries[Part.IR].get("found"),
-            revert=entries[Part.REVERT].get("found"),
-            hunks=entries[Part.HUNKS].get("found"),
-            not_run={
-                part.value: entry["why_not"]
-                for part, entry in entries.items()
-                if entry.get("why_not")
-            },
-            reduced=stored.get("reduced"),
-        )
-
-    def to_json(self) -> dict[str, object]:
-        """Give the fields that `--json` adds to those of the result."""
-        tried = self.workarounds or []
-        guilty = self.hunks["guilty"] if self.hunks else []
-        return {
-            "oclgrind": self.oclgrind,
-            "device": self.device,
-            "workarounds": [workaround["name"] for workaround in tried if workaround["cures"]],
-            "ir": self.ir,
-            "revert": self.revert,
-            "hunks": [{"file": hunk["file"], "lines": hunk["lines"]} for hunk in guilty],
-            "hunk_search": self.hunks,
-            "workarounds_tried": tried,
-            "reduced": self.reduced,
-            "not_run": self.not_run,
-        }

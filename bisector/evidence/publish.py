@@ -2,12 +2,16 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import fields, is_dataclass, replace
+from enum import Enum
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from bisector.probing.keys import DRIVER_VARIABLE
 from bisector.text import plain, without_credentials
+
+T = TypeVar("T")
 
 SECRET = re.compile(r"TOKEN|SECRET|PASSW|_PASS$|CREDENTIAL|AUTH|(?:^|_)KEY|COOKIE", re.IGNORECASE)
 """Matches the name of a variable or a file that probably holds a secret."""
@@ -49,15 +53,19 @@ class Scrubber:
         homes = {str(home) for home in (Path.home(), Path.home().resolve()) if home != Path("/")}
         self._home = re.compile(rf"(?:{_any_of(homes)})(?![\w.-])")
 
-    def clean(self, data: Any) -> Any:
-        """Clean all the text in JSON-like data."""
-        if isinstance(data, str):
-            return self.clean_text(data)
-        if isinstance(data, dict):
-            return {self.clean(key): self.clean(item) for key, item in data.items()}
-        if isinstance(data, list | tuple):
-            return [self.clean(item) for item in data]
-        return data
+    def clean(self, data: T) -> T:
+        """Make a copy of text, or of a record or collection, in which all the text is clean."""
+        cleaned: Any = data
+        if isinstance(data, str) and not isinstance(data, Enum):
+            cleaned = self.clean_text(data)
+        elif isinstance(data, Mapping):
+            cleaned = {self.clean(key): self.clean(item) for key, item in data.items()}
+        elif isinstance(data, list | tuple):
+            cleaned = type(data)(map(self.clean, data))
+        elif is_dataclass(data):
+            values = {each.name: getattr(data, each.name) for each in fields(data)}
+            cleaned = replace(cleaned, **{name: self.clean(each) for name, each in values.items()})
+        return cast(T, cleaned)
 
     def clean_text(self, text: str) -> str:
         """Replace private values, assignments of them, passwords in URLs and the home path."""

@@ -1,41 +1,14 @@
 """The `reduce` command: shrink a kernel probe, and write out and keep the best so far."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
-from typing import TypedDict
 
 from bisector.errors import CannotError, InputError, SetupError
 from bisector.evidence.case import Case
+from bisector.evidence.parts import Reduction, StoredReduction
 from bisector.evidence.probe_file import write_probe_file
 from bisector.evidence.reducer import Reducer, count_lines, count_work_items
-from bisector.probe_plan import ProbePlan
-
-
-class Reduction(TypedDict):
-    """How far a kernel was reduced, as `reduce --json` prints it."""
-
-    lines_before: int
-    lines: int
-    tests: int
-    notes: list[str]
-    work_items_before: int
-    work_items: int
-    seconds: float
-    directory: str
-    probe: str
-    """The path of the reduced kernel's probe file."""
-
-
-class KeptReduction(Reduction):
-    """The part `reduced` of explanation.json. It has all that is needed to run the kernel again."""
-
-    source: str
-    plan: ProbePlan
-
-
-def kept_reduction(case: Case) -> KeptReduction | None:
-    """Return what an earlier `reduce` reached, if there was one."""
-    return case.kept().get("reduced")
 
 
 def reduce(case: Case, output: Path | None) -> Reduction:
@@ -48,15 +21,15 @@ def reduce(case: Case, output: Path | None) -> Reduction:
         raise InputError(f"{probe.where}: only a kernel probe can be reduced; give a .cl file")
     if not shutil.which("cvise"):
         raise SetupError("reduce needs C-Vise; on Debian, `sudo apt-get install cvise`")
-    earlier = kept_reduction(case)
+    earlier = case.stored_parts().reduced
     folder = _output_folder(case, output, earlier)
     try:
         reducer = Reducer(case.pair)
     except CannotError as error:
         raise InputError(f"there is nothing to reduce: {error}") from None
     if earlier:
-        reducer.source = earlier["source"].encode()
-        reducer.plan = earlier["plan"]
+        reducer.source = earlier.source.encode()
+        reducer.plan = earlier.plan
     try:
         reducer.run(save=lambda: _save(case, reducer, folder))
     except CannotError as error:
@@ -64,11 +37,11 @@ def reduce(case: Case, output: Path | None) -> Reduction:
     return _save(case, reducer, folder)
 
 
-def _output_folder(case: Case, output: Path | None, earlier: KeptReduction | None) -> Path:
+def _output_folder(case: Case, output: Path | None, earlier: Reduction | None) -> Path:
     """Choose the folder. One that has files must be the default, or that of the earlier run."""
     default = case.directory / "reduced"
     folder = (output or default).absolute()
-    is_ours = folder == default or (earlier is not None and earlier["directory"] == str(folder))
+    is_ours = folder == default or (earlier is not None and earlier.directory == str(folder))
     if not is_ours and folder.exists() and any(folder.iterdir()):
         raise InputError(f"--output: {folder} is not empty; name a new directory")
     return folder
@@ -86,8 +59,8 @@ def _save(case: Case, reducer: Reducer, folder: Path) -> Reduction:
         seconds=case.pair.clock.seconds,
         directory=str(folder),
         probe=str(write_probe_file(case.probe, reducer.plan, reducer.source, folder)),
+        source=reducer.source.decode(errors="replace"),
     )
-    source = reducer.source.decode(errors="replace")
-    kept: KeptReduction = {**reduction, "source": source, "plan": reducer.plan}
-    case.keep({"reduced": kept})
+    stored = StoredReduction(**vars(reduction), plan=reducer.plan)
+    case.store(replace(case.stored_parts(), reduced=stored))
     return reduction

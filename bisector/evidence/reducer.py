@@ -1,6 +1,7 @@
 """Shrink a kernel probe that shows a fault: first its sizes, and then its source with C-Vise."""
 
 import re
+import subprocess
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import replace
@@ -9,24 +10,37 @@ from pathlib import Path
 
 from bisector.comparing.reference import Reference
 from bisector.errors import CannotError, InputError
-from bisector.evidence.chosen_inputs import probe_with_its_inputs
-from bisector.evidence.clang_check import clang_accepts, find_clang
 from bisector.evidence.cvise import shrink_with_cvise
 from bisector.evidence.oclgrind import own_faults
-from bisector.evidence.pair import AS_WRITTEN, Pair
+from bisector.evidence.pair import Pair
 from bisector.evidence.sizes import fewer_items, smaller_buffers
 from bisector.kernels.includes import with_includes
 from bisector.kernels.program import Program
 from bisector.kernels.signature import read_program, without_unused_functions
 from bisector.model import Event, Kind
 from bisector.probe_plan import LaunchPlan, ProbePlan
+from bisector.process import System
 from bisector.recipe import Probe
 from bisector.storage import empty
 from bisector.text import counted
+from bisector.toolchains.requirements import variants
 
 # Oclgrind checks the kernel once before it is reduced, and then each of the smaller candidates.
 _FIRST_OCLGRIND_SECONDS = 120
 _CANDIDATE_OCLGRIND_SECONDS = 60
+_SYNTAX_ONLY = ["-x", "cl", "-cl-std=CL1.2", "-fsyntax-only", "-fno-caret-diagnostics"]
+_WARNINGS = (
+    "uninitialized",
+    "sometimes-uninitialized",
+    "return-type",
+    "implicit-int",
+    "implicit-function-declaration",
+    "int-conversion",
+    "incompatible-pointer-types",
+    "division-by-zero",
+    "array-bounds",
+)
+"""These count as errors, because a kernel that draws one may fail through its own fault."""
 
 
 def count_lines(source: bytes) -> int:
@@ -61,12 +75,12 @@ class Reducer:
             raise CannotError("the kernel is SPIR-V, and only OpenCL C can be reduced")
         self.original_source = with_includes(Path(pair.probe.plan["kernel"]))
         self.source = self.original_source
-        self.plan = _without_expectations(probe_with_its_inputs(pair).plan)
+        self.plan = _without_expectations(pair.probe_with_its_inputs().plan)
         self.notes: list[str] = []
         self.tests = 0
         self._pair = pair
         self._file = empty(pair.scratch / "candidate") / "kernel.cl"
-        self._clang = find_clang()
+        self._clang = next(iter(variants("clang", System(), None)), None)
         self._oclgrind_works = False
         self._rejected: set[bytes] = set()
 
@@ -170,9 +184,13 @@ class Reducer:
         return read_program(self._file, source, options, self._pair.probe.directory)
 
     def _compiles(self, source: bytes) -> bool:
+        """Ask Clang, which takes a hundredth of the time that a driver does."""
         if self._clang is None:
             return True
-        return clang_accepts(self._clang, source, self.plan["option sets"][0])
+        command = [self._clang, *_SYNTAX_ONLY, *(f"-Werror={name}" for name in _WARNINGS)]
+        options = self.plan["option sets"][0].split()
+        command += [option for option in options if option.startswith(("-D", "-cl-std"))]
+        return subprocess.run([*command, "-"], input=source, capture_output=True).returncode == 0
 
     def _tells_the_sides_apart(self, probe: Probe) -> bool:
         pair = self._pair
@@ -187,9 +205,9 @@ class Reducer:
 
     def _shows_symptom(self, probe: Probe, against: Reference | None) -> bool:
         pair = self._pair
-        runner = pair.runner(probe)
+        runner = pair.sides.runner(probe)
         return pair.retest.shows_soon(
-            lambda: runner.run(replace(pair.varied(pair.bad, AS_WRITTEN), against=against))
+            lambda: runner.run(replace(pair.attempt(pair.bad), against=against))
         )
 
     def _passes_oclgrind(self, probe: Probe) -> bool:

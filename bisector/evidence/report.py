@@ -3,23 +3,32 @@
 import os
 import platform
 from contextlib import suppress
+from dataclasses import astuple
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, assert_never
 
 from bisector.errors import BisectError
 from bisector.evidence.case import Case
-from bisector.evidence.drawings import drawings
-from bisector.evidence.explain import explanation_json, title
+from bisector.evidence.explain import explanation_of, title
 from bisector.evidence.publish import Scrubber
-from bisector.model import Status, Symptom
+from bisector.model import Status
 from bisector.outputs.pages import render
+from bisector.outputs.plot import LEFT, MARGIN, WIDTH, Mark, plot
 from bisector.probing.keys import DRIVER_VARIABLE, inherited
+from bisector.records import Json
+from bisector.result import Step
 from bisector.text import plain, short
 
 # These keep a report short enough to paste into a bug tracker.
 _LOG_BYTES = 6000
 _MOST_LISTED = 30
+_HEADINGS = {
+    Status.FOUND: "Bisected",
+    Status.RANGE: "Bisected to a range",
+    Status.NO_GOOD: "No good commit",
+    Status.NOT_REPRODUCED: "Not reproduced",
+    Status.INCONCLUSIVE: "Inconclusive",
+}
 
 
 class Report:
@@ -27,17 +36,22 @@ class Report:
 
     def __init__(self, case: Case) -> None:
         self._case = case
-        record = _record(case)
-        commit_facts = [
-            text
-            for commit, about in record["commits"].items()
-            for text in (commit, *about.values())
-        ]
-        facts = [*commit_facts, record["good"], record["bad"]]
-        self.clean = Scrubber(record["variables"], facts).clean
+        result, variables = case.result, _variables(case)
+        commits = [*result.candidates, *(step.commit for step in result.steps)]
+        commit_facts = [text for commit in commits for text in astuple(commit)]
+        self.clean = Scrubber(variables, [*commit_facts, result.good, result.bad]).clean
         self._source_scrubber = Scrubber(os.environ, commit_facts, logs=False)
-        self.record: dict[str, Any] = self.clean(record)
-        """What `report --json` prints, and what the templates are filled with."""
+        self.result = self.clean(result)
+        self.headline = self.clean(title(case))
+        self.environment = self.clean(_environment(case))
+        self.variables = self.clean(variables)
+        self._explanation = self.clean(explanation_of(case))
+
+    @property
+    def record(self) -> Json:
+        """What `report --json` prints."""
+        about = {"environment": self.environment, "variables": self.variables}
+        return {**self.result.to_json(), **self._explanation.to_json(), **about}
 
     def clean_file(self, content: bytes) -> bytes:
         """Clean a recipe or a script. One that holds nothing private keeps its exact bytes."""
@@ -46,70 +60,68 @@ class Report:
         return content if cleaned == plain(text) else cleaned.encode()
 
     def markdown(self) -> str:
-        return render("report.md", heading=_heading(self._case), **self._template_values())
+        heading = _HEADINGS[self.result.status]
+        if self.result.status is Status.INCONCLUSIVE and not self._case.space:
+            heading = "A fault in an installed driver"
+        return self._render("report.md", heading=heading, most=_MOST_LISTED)
 
     def html(self) -> str:
-        result = self._case.result
-        old, new = result.span.older, result.span.newer
-        drawn = drawings(
-            self.record["steps"],
-            self._commits_in_order(old, new),
-            self.record["candidates"],
-            chart=self._case.space is not None,
+        """Give the page, with drawings of the range of commits and of their runs."""
+        places = {commit: place for place, commit in enumerate(self._commits_in_order())}
+        last = max(len(places) - 1, 1)
+
+        def place_of(step: Step) -> int:
+            return places.get(step.commit.hash, 0)
+
+        def x_of(commit: str) -> float:
+            return round(LEFT + (WIDTH - LEFT - MARGIN) * places.get(commit, 0) / last, 1)
+
+        steps = sorted(self.result.steps, key=place_of)
+        measured = [step for step in steps if step.metric is not None]
+        marks = [
+            _mark(step, place_of(step)) for step in measured or steps if step.verdict != "skip"
+        ]
+        return self._render(
+            "report.html",
+            size=len(places) - 1,
+            placed=[(x_of(step.commit.hash), step) for step in steps],
+            shaded=sorted(x_of(commit.hash) for commit in self.result.candidates),
+            plotted="The metric" if measured else "Runs that showed the symptom, in per cent",
+            plot=plot(marks, 0, last) if marks else None,
         )
-        ends = (self.clean(old), self.clean(new))
-        return render("report.html", ends=ends, **drawn, **self._template_values())
 
-    def _template_values(self) -> dict[str, Any]:
-        """Add to the record the steps that the ending rests on, and where their output is wrong."""
-        edges = [step for step in self.record["steps"] if step["commit"] in self.record["bounds"]]
-        edges.sort(key=lambda step: step["verdict"])
-        wrong = next((step["wrong"] for step in edges if step["wrong"]), None)
-        return self.record | {"most": _MOST_LISTED, "edges": edges, "wrong": wrong}
+    def _render(self, template: str, **values: object) -> str:
+        """Fill a template. `edges` are the steps that the ending rests on, each with its log."""
+        result = self._case.result
+        steps = [step for step in result.steps if step.commit.hash in result.bounds]
+        steps.sort(key=lambda step: step.verdict)
+        return render(
+            template,
+            result=self.result,
+            headline=self.headline,
+            environment=self.environment,
+            variables=self.variables,
+            history=self._case.space is not None,
+            edges=self.clean([(step, read_log(step.example.log)) for step in steps]),
+            **vars(self._explanation),
+            **values,
+        )
 
-    def _commits_in_order(self, old: str, new: str) -> list[str]:
+    def _commits_in_order(self) -> list[str]:
         """List the whole range, or only what was tested if the history cannot give the range."""
+        span = self._case.result.span
         if self._case.builds:
             with suppress(BisectError, ValueError):
-                return [old, *(line[0] for line in self._case.builds.history.between(old, new))]
-        return [step["commit"] for step in self.record["steps"]]
+                between = self._case.builds.history.between(span.older, span.newer)
+                return [span.older, *(line[0] for line in between)]
+        return [step.commit.hash for step in self.result.steps]
 
 
-def _heading(case: Case) -> str:
-    """Give the Markdown report's heading, for an ending that names no single commit."""
-    match case.result.status:
-        case Status.FOUND:
-            return "Bisected"
-        case Status.RANGE:
-            return "Bisected to a range"
-        case Status.NO_GOOD:
-            return "No good commit"
-        case Status.NOT_REPRODUCED:
-            return "Not reproduced"
-        case Status.INCONCLUSIVE:
-            return "Inconclusive" if case.space else "A fault in an installed driver"
-        case _:
-            assert_never(case.result.status)
-
-
-def _record(case: Case) -> dict[str, Any]:
-    """Add what only a report shows to the explanation's JSON."""
-    record = explanation_json(case)
-    for step in record["steps"]:
-        step["said"] = str(Symptom.from_json(step["symptom"]))
-        step["log_text"] = read_log(step["log"]) if step["commit"] in record["bounds"] else None
-    for other in record["other_failures"]:
-        other["said"] = str(Symptom.from_json(other["symptom"]))
-    if reduced := record["reduced"]:
-        record["reduced"] = {key: value for key, value in reduced.items() if key != "plan"}
-    symptom = case.result.symptom
-    return record | {
-        "said": str(symptom) if symptom else None,
-        "headline": title(case),
-        "environment": _environment(case),
-        "variables": _variables(case),
-        "history": case.space is not None,
-    }
+def _mark(step: Step, place: int) -> Mark:
+    """Place a step at its metric, or at its share of failed runs if it has no metric."""
+    height = 100 * step.failures / step.runs if step.metric is None else step.metric
+    shown = step.failures if step.metric is None else step.metric
+    return place, height, step.verdict, f"{short(step.commit.hash)}: {shown} ({step.runs} runs)"
 
 
 def read_log(path: str | None, most: int = _LOG_BYTES) -> str | None:

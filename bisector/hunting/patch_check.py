@@ -66,10 +66,8 @@ def check_patch(
         if recipe.probe.is_suite and not recipe.probe.selection.test:
             check = _compare_tests(tester, commit, patched)
         else:
-            sides = (
-                outcome_of(tester, side, fresh_runs(tester, side)) for side in (commit, patched)
-            )
-            check = PatchCheck(*sides)
+            without = outcome_of(tester, commit, fresh_runs(tester, commit))
+            check = PatchCheck(without, outcome_of(tester, patched, fresh_runs(tester, patched)))
     # The patched copy is a commit of the private clone, which the user does not have.
     return replace(check, with_patch=replace(check.with_patch, commit=check.without_patch.commit))
 

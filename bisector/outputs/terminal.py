@@ -1,6 +1,7 @@
 """Describe results and runs as plain text that can be pasted anywhere."""
 
 from math import floor
+from textwrap import indent
 from typing import assert_never
 
 from bisector.logs import log_lines
@@ -81,6 +82,17 @@ def describe_outcome(outcome: Outcome) -> str:
     return plain(
         "\n".join([*lines, *_circumstances(example), *_last_lines(example), *outcome.notes])
     )
+
+
+def describe_drivers(outcomes: dict[str, Outcome]) -> str:
+    """Give a row for each installed driver, and then each outcome in full."""
+    kinds = {icd: outcome.example.symptom.kind for icd, outcome in outcomes.items()}
+    width = max(map(len, kinds.values()))
+    lines = [f"{list(kinds.values()).count(Kind.PASS)} of {len(outcomes)} drivers pass."]
+    lines += [f"  {kind:{width}}  {icd}" for icd, kind in kinds.items()]
+    for icd, outcome in outcomes.items():
+        lines += ["", f"{icd}:", indent(describe_outcome(outcome), "  ")]
+    return plain("\n".join(lines))
 
 
 def describe_patch(unpatched: Outcome, patched: Outcome) -> str:

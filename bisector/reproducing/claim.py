@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from bisector.errors import InputError
 from bisector.history import History, Releases
 from bisector.model import Verdict
-from bisector.reproducing.guesses import Guess
 from bisector.reproducing.lookup import lookup_for
 from bisector.reproducing.mentions import Mention, cleaned, hashes_in, logged_verdicts, mentions
-from bisector.reproducing.roles import GITS_VERDICT, HINTED, Role
+from bisector.reproducing.roles import GITS_VERDICT, HINTED, Guess, Role
 from bisector.text import short
 
 MOST_BYTES = 20_000_000

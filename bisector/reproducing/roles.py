@@ -1,10 +1,12 @@
-"""Find the words that blame a revision, clear it or call it a fix."""
+"""Find the words that blame a revision, clear it, or call it a fix, good or bad.
+
+Good and bad only choose what is probed first, so a report in another language needs neither.
+"""
 
 import re
 from typing import Literal, NamedTuple
 
-from bisector.reproducing.guesses import VERDICT_WORD, guess
-
+Guess = Literal["good", "bad"]
 Role = Literal["claimed", "candidate", "good", "bad", "fix", "cleared", "bare"]
 """`cleared` is said not to be the culprit, and `good` and `bad` are only guesses."""
 
@@ -78,6 +80,15 @@ _PROJECT = re.compile(
 _JOINED = re.compile(r"[\s`*]*(?:,|/|,? (?:or|and))[\s`*]*(?:maybe |perhaps )?(?:commit )?`?")
 _NEXT_PROJECT = re.compile(r"[\s,]*[\w+-]+:?\s*")
 _RANGE = r"[`*\s]*(?:commit\s+)?`?[\w.-]*\d"
+_VERDICT_WORD = re.compile(
+    r"\b(?:(?P<good>good|work(?:s|ed|ing)?(?! (?:group|item|size))|pass(?:es|ed|ing)?|fine|ok)"
+    r"|bad|fail\w*|crash\w*|hangs?|abort\w*|broke\w*|wrong|slow\w*)\b(?!-\w)",
+    re.IGNORECASE,
+)
+_NEGATION = re.compile(r"(?:\bnot?|n't|\bnever|\bstopped|\bwithout)\b(?:\s+\w+){0,2}\s*$", re.I)
+_CLAUSE_END = r"[.!?;,]\s|\n\s*[-*\n]|\b(?:and|but|while|whereas|than|unlike)\b"
+_WITHIN_A_LINE = re.compile(rf"{_CLAUSE_END}|(?<!:)\n", re.IGNORECASE)
+_ACROSS_LINES = re.compile(_CLAUSE_END, re.IGNORECASE)
 
 
 def cue(before: str, after: str, previous: Cue | None) -> tuple[Cue, int]:
@@ -101,10 +112,10 @@ def cue(before: str, after: str, previous: Cue | None) -> tuple[Cue, int]:
         return trailing, length
     # A project's name may stand between the words and its hash: `First bad: mesa abc1234`.
     project = _PROJECT.search(words)
-    is_a_project = project and not VERDICT_WORD.search(project[0])
+    is_a_project = project and not _VERDICT_WORD.search(project[0])
     if is_a_project and (leading := _leading(_PROJECT.sub("", words))):
         return leading, 0
-    if guessed := guess(before, after):
+    if guessed := _guess(before, after):
         return Cue(guessed, HINTED), 0
     continues_a_list = _JOINED.fullmatch(before) or _another_project(before)
     if previous and HINTED < previous.weight < GITS_VERDICT and continues_a_list:
@@ -129,6 +140,21 @@ def _trailing(after: str) -> tuple[Cue | None, int]:
         if match := rule.match(after):
             return found, match.end()
     return None, 0
+
+
+def _guess(before: str, after: str) -> Guess | None:
+    """Read the revision's clause. It gives no guess if its words point both ways."""
+    for boundary in (_WITHIN_A_LINE, _ACROSS_LINES):
+        clause = f"{boundary.split(before)[-1]} {boundary.split(after, maxsplit=1)[0]}"
+        said = {_meaning(word) for word in _VERDICT_WORD.finditer(clause)}
+        if said:
+            return said.pop() if len(said) == 1 else None
+    return None
+
+
+def _meaning(word: re.Match[str]) -> Guess:
+    is_negated = _NEGATION.search(word.string, 0, word.start()) is not None
+    return "good" if bool(word["good"]) != is_negated else "bad"
 
 
 def _opens_a_range(words: str, after: str) -> bool:

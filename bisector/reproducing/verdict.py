@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from textwrap import shorten
-from typing import Any, Literal
+from typing import Literal
+
+from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from bisector.model import Commit, Status, Symptom
 from bisector.outputs.terminal import describe_evidence, describe_result
+from bisector.records import Json, Record
 from bisector.reproducing.claim import Hint
 from bisector.result import Outcome, Result
 from bisector.text import counted, duration, plain, short
@@ -15,7 +18,7 @@ _SYMPTOM_WIDTH = 200
 
 
 @dataclass(frozen=True)
-class Reproduction:
+class Reproduction(Record):
     """The result of testing a claim. A dry run only reads the report, and is `inconclusive`."""
 
     status: Literal[
@@ -26,7 +29,7 @@ class Reproduction:
     claimed: str | None
     good: str | None
     bad: str | None
-    candidates: tuple[Commit, ...] = ()
+    candidates: tuple[Commit, ...] = field(default=(), metadata={"exclude": True})
     """What the report may mean by its claim."""
     fixes: tuple[str, ...] = ()
     """The commits that the report calls a fix."""
@@ -47,9 +50,9 @@ class Reproduction:
     """The other revisions that the report names, the oldest first."""
     guessed: tuple[str, ...] = ()
     """Which of `good` and `bad` are only guesses from the report's wording."""
-    logged: tuple[str, ...] = ()
+    logged: tuple[str, ...] = field(default=(), metadata={"exclude": True})
     """The commits of a pasted `git bisect log`."""
-    tried: Mapping[str, Symptom] = field(default_factory=dict)
+    tried: Mapping[str, Symptom] = field(default_factory=dict, metadata={"exclude": True})
     """How the probe first ended on each revision that was tried as an end."""
 
     @property
@@ -63,36 +66,20 @@ class Reproduction:
         """The culprit, unless the search was for a fix."""
         return None if self.search and self.search.find == "fix" else self.culprit
 
-    def to_json(self) -> dict[str, Any]:
-        """Return the fields of the last bisection, with those of the claim laid over them."""
-        results = [result for result in (self.check, self.search) if result]
-        if results:
-            record = results[-1].to_json()
-        else:
-            record = Result(Status.INCONCLUSIVE, "", "", "regression", self.candidates).to_json()
-        if self.check and not self.search and self.status != "confirmed":
-            record["candidates"] = []
-        return record | {
+    @model_serializer(mode="wrap")
+    def _over_the_last_result(self, write: SerializerFunctionWrapHandler) -> Json:
+        """In JSON, these fields are laid over those of the last bisection."""
+        unsearched = Result(Status.INCONCLUSIVE, "", "", "regression", self.candidates)
+        last = self.search or self.check or unsearched
+        steps = [step for result in (self.check, self.search) if result for step in result.steps]
+        fields: Json = last.to_json() | write(self)
+        if last is self.check and self.status != "confirmed":
+            fields["candidates"] = []
+        return fields | {
             "culprit": self.culprit,
-            "steps": [step.to_json() for result in results for step in result.steps],
-            "status": self.status,
-            "reason": self.reason,
-            "claimed": self.claimed,
-            "good": self.good,
-            "bad": self.bad,
-            "fixes": list(self.fixes),
-            "guessed": list(self.guessed),
+            "steps": [step.to_json() for step in steps],
             "mentioned": [self._hint_json(hint) for hint in self.mentioned],
-            "check": self.check.to_json() if self.check else None,
-            "search": self.search.to_json() if self.search else None,
-            "tip": self.tip.to_json() if self.tip else None,
-            "tip_fails": self.tip_fails,
             "wrong_steps": [{"commit": commit, "said": said} for commit, said in self.wrong_steps],
-            "notes": list(self.notes),
-            "builds": self.builds,
-            "runs": self.runs,
-            "seconds": self.seconds,
-            "dry_run": self.dry_run,
         }
 
     def __str__(self) -> str:
@@ -132,7 +119,7 @@ class Reproduction:
                 lines.append(f"  {role:8}{commit} {remark}".rstrip())
         return lines
 
-    def _hint_json(self, hint: Hint) -> dict[str, Any]:
+    def _hint_json(self, hint: Hint) -> Json:
         symptom = self.tried.get(hint.commit)
         outcome = symptom.to_json() if symptom else None
         return {"commit": hint.commit, "word": hint.word, "guess": hint.guess, "symptom": outcome}

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,8 +11,8 @@ from platformdirs import user_cache_path
 
 from bisector.errors import InputError
 from bisector.model import Event, Kind, Observation, Progress, Symptom, median_metric
-from bisector.probing.against import parse_against
-from bisector.probing.prober import Attempt, Prober
+from bisector.probing.against import Against, BuildOptions, OtherDriver, parse_against
+from bisector.probing.prober import Attempt, Prober, Runner
 from bisector.probing.reference_runner import ReferenceRunner, installed_driver
 from bisector.recipe import LimitsSpec, Probe
 from bisector.result import Outcome
@@ -22,6 +23,57 @@ from bisector.text import fingerprint
 
 _NOTICEABLE = 0.05
 """A metric that is worse than the reference's by less than this share still passes."""
+
+
+class InstalledSides:
+    """An installed driver, and the other driver or the build options that it is compared with.
+
+    A side is named as `--icd` or `--against` names it.
+    """
+
+    def __init__(
+        self,
+        probe: Probe,
+        icd: str,
+        against: Against | None,
+        device: str | None,
+        scratch: Path,
+        env: Mapping[str, str],
+    ) -> None:
+        self._probe = probe
+        self._scratch = scratch
+        self._env = env
+        variables = {"RECIPE_DIR": str(probe.directory)}
+        self._drivers = {icd: installed_driver(icd, variables, device)}
+        self._build_options: dict[str, str] = {}
+        match against:
+            case OtherDriver(side):
+                self._drivers[side] = installed_driver(side, variables, None)
+            case BuildOptions(side):
+                self._drivers[side] = self._drivers[icd]
+                self._build_options[side] = side
+        self.reference = ReferenceRunner(
+            self.runner(probe), scratch / "references", LimitsSpec().first_timeout, against
+        )
+        self._slowest_pass: float | None = None
+        self._has_hung = False
+        (scratch / "logs").mkdir(exist_ok=True)
+
+    def attempt(self, side: str) -> Attempt:
+        backtrace = not self._has_hung
+        limits = limits_for(self._probe, LimitsSpec(), self._slowest_pass, backtrace=backtrace)
+        log = self._scratch / "logs" / f"{os.urandom(4).hex()}.log"
+        return Attempt(self._drivers[side], limits, log, options=self._build_options.get(side))
+
+    def runner(self, probe: Probe) -> Runner:
+        return Prober(probe, self._scratch / "run", self._env)
+
+    def run(self, attempt: Attempt) -> Observation:
+        run = self.reference.run(attempt)
+        self._has_hung |= run.symptom.kind is Kind.HANG
+        if run.symptom.passed:
+            self._slowest_pass = max(run.seconds, self._slowest_pass or 0.0)
+        return run
 
 
 def probe(
@@ -40,32 +92,22 @@ def probe(
     if repeat < 1:
         raise InputError("--repeat takes a whole number of 1 or more")
     reference = parse_against(against, probe)
-    driver = installed_driver(icd, {"RECIPE_DIR": str(probe.directory)}, device)
     runs: list[Observation] = []
     with TemporaryDirectory(prefix="bisect-driver-") as name:
-        scratch = Path(name).resolve()
-        reference_runner = ReferenceRunner(
-            Prober(probe, scratch / "run", {}),
-            scratch / "references",
-            LimitsSpec().first_timeout,
-            reference,
-        )
+        sides = InstalledSides(probe, str(icd), reference, device, Path(name).resolve(), {})
         for number in range(1, repeat + 1):
             if progress:
                 progress(Event("doing", f"run {number} of {repeat}"))
-            slowest = max((run.seconds for run in runs if run.symptom.passed), default=None)
-            first_hang = all(run.symptom.kind is not Kind.HANG for run in runs)
-            limits = limits_for(probe, LimitsSpec(), slowest, backtrace=first_hang)
-            log = scratch / f"{number}.log"
-            run = reference_runner.run(Attempt(driver, limits, log))
+            attempt = sides.attempt(str(icd))
+            run = sides.run(attempt)
             first_failure = not run.symptom.passed and all(each.symptom.passed for each in runs)
-            runs.append(replace(run, log=_kept(log, probe, icd) if first_failure else None))
-            log.unlink(missing_ok=True)
-        notes = list(_differing_facts(runs[0], reference_runner.last))
+            runs.append(replace(run, log=_kept(attempt.log, probe, icd) if first_failure else None))
+            attempt.log.unlink(missing_ok=True)
+        notes = list(_differing_facts(runs[0], sides.reference.last))
         metric = probe.spec.metric
         if reference and metric and all(map(has_metric, runs)):
-            attempt = Attempt(driver, limits, Path(os.devnull))
-            runs, note = _compare_metrics(reference_runner, attempt, runs, metric.better)
+            attempt = replace(attempt, log=Path(os.devnull))
+            runs, note = _compare_metrics(sides.reference, attempt, runs, metric.better)
             notes.append(note)
     if passed_without_the_driver(probe, runs[0]):
         notes.append(DRIVER_UNUSED)

@@ -17,10 +17,9 @@ from bisector.building.inputs import Inputs
 from bisector.building.repairs import RepairBook
 from bisector.building.store import Store
 from bisector.building.upkeep import verify
-from bisector.evidence.case import FORMAT
+from bisector.evidence.case import Case
 from bisector.hunting.dashboard import dashboard
 from bisector.hunting.database import HuntDatabase
-from bisector.storage import read_versioned
 from bisector.testing.baseline import Baseline
 from bisector.testing.imported import read_imported
 from bisector.toolchains.lock import Request
@@ -70,8 +69,9 @@ def test_the_ending_the_explanation_and_the_hunt_open_whole(tmp_path):
     work = unpacked("2", tmp_path)
     result = read_ending(work).result
     assert (result.status, result.candidates[0].subject) == ("found", "Change 2")
-    parts = read_versioned(work / "explanation.json", FORMAT)["parts"]
-    assert parts["hunks"]["found"]["guilty"][0]["file"] == "state"
+    key = json.loads((work / "explanation.json").read_text())["key"]
+    parts = Case(result, None, work, key, None, None).stored_parts()
+    assert parts.hunks.found["guilty"][0]["file"] == "state"
     with closing(HuntDatabase(work / "hunt.sqlite")) as database:
         assert [change.result.culprit for change in database.news()[0]] == [result.culprit]
         assert database.tracks("check")[""].seen
