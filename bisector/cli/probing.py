@@ -15,6 +15,7 @@ from bisector.cli.flags import (
     RecipeName,
     Revision,
     Text,
+    Texts,
     option,
     taking,
 )
@@ -29,6 +30,10 @@ def test(
     recipe: RecipeName,
     revision: Revision,
     patch: Annotated[Path | None, option("FILE", "Probe with and without this patch.")] = None,
+    carry: Annotated[
+        Texts,
+        option("REV", "Build with this later commit's change, or without this earlier one's."),
+    ] = None,
 ) -> None:
     """Make a clean build of one commit, or take it from the store, and probe it afresh.
 
@@ -37,13 +42,13 @@ def test(
     options, loaded = flags.to_options(), flags.recipe(recipe)
     with watching() as progress:
         if patch is None:
-            outcome = bisector.test(loaded, revision, options, progress)
+            outcome = bisector.test(loaded, revision, options, progress, carry=carry or ())
             record, text = outcome.to_json(), describe_outcome(outcome)
             success = outcome.example.symptom.passed
         else:
             from bisector.hunting.patch_check import check_patch
 
-            check = check_patch(loaded, revision, patch, options, progress)
+            check = check_patch(loaded, revision, patch, options, progress, carry or ())
             record, text, success = check.to_json(), str(check), check.passed
     flags.finish(record, text, success=success)
 

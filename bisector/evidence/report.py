@@ -14,6 +14,7 @@ from bisector.evidence.publish import Scrubber
 from bisector.model import Status
 from bisector.outputs.pages import render
 from bisector.outputs.plot import LEFT, MARGIN, WIDTH, Mark, plot
+from bisector.outputs.terminal import describe_carried
 from bisector.probing.keys import DRIVER_VARIABLE, inherited
 from bisector.records import Json
 from bisector.result import Step
@@ -102,6 +103,7 @@ class Report:
             environment=self.environment,
             variables=self.variables,
             history=self._case.space is not None,
+            carried=describe_carried(self.result),
             edges=self.clean([(step, read_log(step.example.log)) for step in steps]),
             **vars(self._explanation),
             **values,
@@ -167,6 +169,7 @@ def _environment(case: Case) -> dict[str, str]:
         f"{'a revert' if each.reverts else 'part'} of {short(each.source)}, at "
         + " ".join(map(short, each.commits))
         for each in case.result.repairs
+        if not each.carried
     )
     found |= {
         "Probe": case.probe.spec.command or case.probe.name,

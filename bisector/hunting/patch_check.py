@@ -1,5 +1,6 @@
 """Compare a commit with and without a patch. A suite is compared test by test."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -60,9 +61,15 @@ class PatchCheck(Record):
 
 
 def check_patch(
-    recipe: Recipe, revision: str, patch: Path, options: Options, progress: Progress
+    recipe: Recipe,
+    revision: str,
+    patch: Path,
+    options: Options,
+    progress: Progress,
+    carry: Sequence[str] = (),
 ) -> PatchCheck:
-    with built_for_test(recipe, revision, patch, options, progress) as (tester, commit, patched):
+    building = built_for_test(recipe, revision, patch, carry, options, progress)
+    with building as (tester, commit, patched):
         if recipe.probe.is_suite and not recipe.probe.selection.test:
             check = _compare_tests(tester, commit, patched)
         else:

@@ -60,15 +60,29 @@ def describe_evidence(result: Result) -> list[str]:
                 for toolchain in result.toolchains
                 if step.commit.hash in toolchain.commits
             ]
-    if result.repairs:
+    if carried := describe_carried(result):
+        lines += ["", *carried]
+    if repairs := [repair for repair in result.repairs if not repair.carried]:
         lines += ["", "Repairs, without which these commits do not build:"]
-        for repair in result.repairs:
+        for repair in repairs:
             source = f"{'a revert' if repair.reverts else 'part'} of {short(repair.source)}"
             tested = " ".join(short(commit) for commit in repair.commits[:_MOST_LISTED])
             lines += [f"  {source}, against: {repair.error}", f"    at {tested}"]
         lines.append("To keep them, copy the patches and add these to the recipe's `build.eras`:")
-        lines += [f"  - {repair.era}" for repair in result.repairs]
+        lines += [f"  - {repair.era}" for repair in repairs]
     return lines
+
+
+def describe_carried(result: Result) -> list[str]:
+    """Say which other commits' changes the two sides were given, so that their drivers work."""
+    return list(
+        dict.fromkeys(
+            f"The answer rests on builds {'without' if repair.reverts else 'with'} the change of "
+            f"{short(repair.source)}. As they were committed, their driver does not work."
+            for repair in result.repairs
+            if repair.carried and set(repair.commits) & set(result.bounds)
+        )
+    )
 
 
 def describe_outcome(outcome: Outcome) -> str:

@@ -25,6 +25,8 @@ def repeat_command(
     commit = bad.commit.hash
     good = (result.good or None) if recipe.probe.expect.good else None
     toolchain = overrides.toolchain or (None if good else _chosen_toolchain(builds, commit))
+    carried = [repair.commit for repair in builds.repairs_of(commit) if repair.carried]
+    carry = [word for each in carried for word in ("--carry", each)]
     pins = {}
     if overrides.pins or axis != SearchAxis():
         pins = dict(space.builder.stack.revisions(commit, axis))
@@ -37,7 +39,7 @@ def repeat_command(
         repair=bad.example.symptom.kind is not Kind.BUILD_FAILED,
     )
     overrides = replace(overrides, good=good, bad=None, toolchain=toolchain, pins=pins)
-    return command_line(["test", str(recipe.path), commit], overrides, options)
+    return command_line(["test", str(recipe.path), commit, *carry], overrides, options)
 
 
 def _chosen_toolchain(builds: Builds, commit: str) -> str | None:

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from bisector.building.builds import Builds
-from bisector.building.repairs import repaired_tree
+from bisector.building.repairs import Carried, repaired_tree
 from bisector.errors import InputError
 from bisector.history import Clone, History
 from bisector.history.variants import ConflictError, with_patch
@@ -27,10 +28,18 @@ from bisector.workspace.workspace import Workspace, open_workspace
 
 
 def test(
-    recipe: Recipe, revision: str, options: Options | None = None, progress: Progress | None = None
+    recipe: Recipe,
+    revision: str,
+    options: Options | None = None,
+    progress: Progress | None = None,
+    *,
+    carry: Sequence[str] = (),
 ) -> Outcome:
-    """Probe a clean build of one commit afresh, `options.repeat` times."""
-    with built_for_test(recipe, revision, None, options, progress) as (tester, commit, _):
+    """Probe a clean build of one commit afresh, `options.repeat` times.
+
+    The build gets the change of each later commit in `carry`, and loses that of each earlier one.
+    """
+    with built_for_test(recipe, revision, None, carry, options, progress) as (tester, commit, _):
         return outcome_of(tester, commit, fresh_runs(tester, commit))
 
 
@@ -39,6 +48,7 @@ def built_for_test(
     recipe: Recipe,
     revision: str,
     patch: Path | None,
+    carry: Sequence[str],
     options: Options | None,
     progress: Progress | None,
 ) -> Iterator[tuple[Observer, str, str]]:
@@ -53,6 +63,9 @@ def built_for_test(
         good = resolve(recipe, space.history, "good") if recipe.probe.expect.good else None
         builds = space.builds.for_range(good or commit, commit)
         builds.targets.require_buildable(commit)
+        builds = replace(
+            builds, carried=tuple(_carried(space.history, commit, each) for each in carry)
+        )
         repairer = Repairer(space, builds)
         if good:
             space.retry_failed_good_end(builds, good, {good, commit})
@@ -69,6 +82,15 @@ def built_for_test(
         yield Observer(space, conditions, good=good), commit, patched
 
 
+def _carried(history: History, commit: str, revision: str) -> Carried:
+    if not isinstance(history, Clone):
+        raise InputError("--carry: a release has no source to change")
+    other = history.resolve(revision, "--carry")
+    if not history.parents(other):
+        raise InputError(f"--carry: {revision} is the first commit, so it has no change to carry")
+    return Carried(other, reverts=history.contains(commit, other))
+
+
 def _fails_afresh(space: Workspace, builds: Builds, commit: str) -> bool:
     """Say whether a clean build fails. One that has failed before is tried again."""
     stored = builds.find(commit, clean=True)
@@ -82,7 +104,7 @@ def _repaired_alike(builds: Builds, commit: str, patched: str) -> Builds:
     if patched == commit:
         return builds
     assert isinstance(builds.history, Clone)
-    repairs = builds.repairs_of(commit)
+    repairs = builds.build_repairs(commit)
     applies = repaired_tree(builds.history, patched, repairs) is not None
     return builds.with_repairs(patched, repairs if applies else ())
 
@@ -128,7 +150,14 @@ def outcome_of(tester: Observer, commit: str, runs: Sequence[Observation]) -> Ou
     notes += [
         f"It was built with {space.builder.repairs.path(repair)}, from {short(repair.commit)}, "
         f"against this error: {repair.error}. --no-repair leaves that out."
-        for repair in conditions.builds.repairs_of(commit)
+        for repair in conditions.builds.build_repairs(commit)
+    ]
+    applied = {repair.commit for repair in conditions.builds.repairs_of(commit)}
+    notes += [
+        f"It was built {'without' if each.reverts else 'with'} the change of {short(each.commit)}."
+        if each.commit in applied
+        else f"No part of the change of {short(each.commit)} applies, so --carry had no effect."
+        for each in conditions.builds.carried
     ]
     return Outcome(tuple(runs), space.history.describe([commit])[commit], tuple(notes))
 

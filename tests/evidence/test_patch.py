@@ -1,10 +1,12 @@
-"""`test --patch` prepares its builds as a plain `test` does."""
+"""`test` with a patch, and with the change of another commit."""
+
+import shlex
 
 import pytest
 
 import bisector
 from bisector.hunting.patch_check import check_patch
-from tests.helpers import commit, git
+from tests.helpers import CHECK, cli, cli_json, commit, git
 
 GAP = "\n//" * 8 + "\n"
 
@@ -51,3 +53,24 @@ def test_a_missing_gpu_stops_it_before_any_build(p, monkeypatch):
     with pytest.raises(bisector.SetupError, match="no GPU"):
         checked(p, "main", source(0, 0))
     assert not p.work.exists()
+
+
+def test_a_report_says_what_was_carried_back_and_its_command_repeats_the_failure(project):
+    """The fault comes while the driver is dead, and shows only once a later commit mends that."""
+    p = project("ok")
+    commit(p.repo, "Kill the driver", driver="dead\n")
+    p.recipe["source"]["good"] = git(p.repo, "rev-parse", "HEAD")
+    culprit = commit(p.repo, "Break", state="bad\n")
+    mender = commit(p.repo, "Mend the driver", driver="works\n")
+    works = 'grep -q works "$PREFIX/driver"'
+    p.recipe["build"]["steps"] = ['cp state driver "$PREFIX"']
+    p.probe["command"] = f"! {works} || {{ {CHECK}; }}"
+    p.recipe["probes"]["works"] = {"command": works}
+    p.recipe["sanity"] = "works"
+    result = cli_json(*p.arguments("--probe", "check"))[1]
+    assert result["culprit"] == culprit
+    report = cli("report", *p.arguments()).stdout
+    assert f"rests on builds with the change of {mender[:12]}" in report
+    code, repeated = cli_json(*shlex.split(result["repeat_command"])[1:])
+    assert (code, repeated["symptom"]["kind"]) == (1, "failed")
+    assert p.test(culprit, probe="check").symptom.passed
