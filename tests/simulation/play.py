@@ -1,0 +1,90 @@
+"""Play one simulated search from a number, and judge its ending by what is true."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from random import Random
+
+from bisector.bisecting.gate import Answer
+from bisector.bisecting.question import Question
+from bisector.model import Status
+from bisector.search import Costs
+from tests.simulation.disturbances import DISTURBANCES
+from tests.simulation.entrances import ENTRANCES, SHORTCUTS
+from tests.simulation.tester import Interrupted, Machine, SimulatedTester
+from tests.simulation.world import BROKEN, CRASH, World, new_world
+
+CROSSINGS = len(ENTRANCES) * len(SHORTCUTS) * len(DISTURBANCES)
+"""So many numbers in a row cross every entrance and every shortcut with every disturbance."""
+
+
+@dataclass(frozen=True)
+class Played:
+    names: tuple[str, ...]
+    """The entrance, the shortcut and the disturbances."""
+    machine: Machine
+    answer: Answer
+
+    @property
+    def world(self) -> World:
+        return self.machine.world
+
+    @property
+    def outcome(self):
+        """`right` names the guilty, `wrong` excludes them, and `silent` does neither."""
+        conclusion, world = self.answer.conclusion, self.world
+        tester, span = self.answer.tester, self.answer.tester.question.span
+        older, newer = map(tester.unrepaired_changes, (span.older, span.newer))
+        if conclusion.status.names_commits:
+            # The answer may be about a part of the range, and still has to hold at the newer end.
+            if not tester.question.parents:
+                newer |= world.history.changes[world.span.newer] if "reproduce" not in self.names else set()
+            guilty = world.guilty(conclusion.symptom, older, newer)
+            return "right" if guilty.intersection(conclusion.candidates) else "wrong"
+        good, bad = (newer, older) if span.find_fix else (older, newer)
+        is_plain = not (world.defect_in(good, BROKEN, CRASH) or world.defect_in(bad, BROKEN, CRASH))
+        faults = [world.has_fault(end, in_replay=True) for end in (good, bad)]
+        if conclusion.status.ends_agree and is_plain and faults == [False, True]:
+            return "wrong"
+        return "silent"
+
+    def __str__(self):
+        world, conclusion = self.world, self.answer.conclusion
+        facts = {name: value for name, value in vars(world).items() if value and name != "history"}
+        return "\n".join(
+            [
+                *self.machine.events,
+                " ".join(self.names),
+                f"line: {' '.join(world.history.line)}",
+                *(f"{name}: {value}" for name, value in facts.items()),
+                f"{conclusion.status} {conclusion.candidates} {conclusion.symptom}: {conclusion.reason}",
+                *self.answer.checks,
+            ]
+        )
+
+
+def play(number, seed=0):
+    """After the first round of crossings, each search has a second disturbance."""
+    rng = Random(f"{seed}:{number}")
+    rest, entrance = divmod(number, len(ENTRANCES))
+    rest, shortcut = divmod(rest, len(SHORTCUTS))
+    lap, first = divmod(rest, len(DISTURBANCES))
+    second = rng.randrange(len(DISTURBANCES)) if lap else first
+    disturbances = [DISTURBANCES[n] for n in sorted({first, second})]
+    return play_with(ENTRANCES[entrance], SHORTCUTS[shortcut], disturbances, rng)
+
+
+def play_with(entrance, shortcut, disturbances, rng):
+    world = new_world(rng, find_fix=rng.random() < 0.2)
+    for disturb in disturbances:
+        disturb(world, rng)
+    machine = Machine(world, rng, Costs(60, rng.choice([10, 40])))
+    shortcut(SimulatedTester(machine, Question(world.span)), rng)
+    for earlier_state in world.earlier_states:
+        machine.start(earlier_state(world))
+        with suppress(Interrupted):
+            ENTRANCES[0](SimulatedTester(machine, Question(world.span)), rng)
+        machine.events.append("--- a new invocation")
+    machine.start(world)
+    answer = entrance(SimulatedTester(machine, Question(world.span)), rng)
+    names = tuple(each.__name__ for each in (entrance, shortcut, *disturbances))
+    return Played(names, machine, answer)
