@@ -11,14 +11,14 @@ from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from bisector.building.builder import Builder
-from bisector.building.objects import PIECE, DamagedError, Objects, describe_directory
 from bisector.building.inputs import Inputs
+from bisector.building.objects import PIECE, DamagedError, Objects, describe_directory
 from bisector.building.store import Build
 from bisector.building.target import BuildRequest
 from bisector.history import Clone
 from bisector.recipe.named import digests
-from bisector.remote.pieces import send_in_pieces
 from bisector.records import to_json
+from bisector.remote.pieces import send_in_pieces
 from bisector.remote.slot import Job
 from bisector.remote.worker_cache import WorkerCache
 from bisector.text import without_credentials

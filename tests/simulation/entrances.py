@@ -91,7 +91,9 @@ def _verdicts(tester, culprit, rng):
     inside = world.history.between(world.span.older, world.span.newer)
     commits = dict.fromkeys([culprit, *world.history.parents[culprit], *rng.sample(inside, 2)])
     return {
-        commit: "bad" if (culprit in world.history.changes[commit]) != world.span.find_fix else "good"
+        commit: "bad"
+        if (culprit in world.history.changes[commit]) != world.span.find_fix
+        else "good"
         for commit in commits
         if commit in inside[:-1]
     }

@@ -6,7 +6,6 @@ from random import Random
 
 from bisector.bisecting.gate import Answer
 from bisector.bisecting.question import Question
-from bisector.model import Status
 from bisector.search import Costs
 from tests.simulation.disturbances import DISTURBANCES
 from tests.simulation.entrances import ENTRANCES, SHORTCUTS
@@ -37,7 +36,11 @@ class Played:
         if conclusion.status.names_commits:
             # The answer may be about a part of the range, and still has to hold at the newer end.
             if not tester.question.parents:
-                newer |= world.history.changes[world.span.newer] if "reproduce" not in self.names else set()
+                newer |= (
+                    world.history.changes[world.span.newer]
+                    if "reproduce" not in self.names
+                    else set()
+                )
             guilty = world.guilty(conclusion.symptom, older, newer)
             return "right" if guilty.intersection(conclusion.candidates) else "wrong"
         good, bad = (newer, older) if span.find_fix else (older, newer)

@@ -248,7 +248,12 @@ class SimulatedTester:
         return changes
 
     def key(self, commit, clean):
-        return self.unrepaired_changes(commit), self.repairs.of(commit), self.world.build_script, clean
+        return (
+            self.unrepaired_changes(commit),
+            self.repairs.of(commit),
+            self.world.build_script,
+            clean,
+        )
 
     def _stored(self, commit):
         *key, _ = self.key(commit, True)
@@ -279,7 +284,9 @@ class SimulatedTester:
 
 class SimulatedGuide:
     def __init__(self, tester, graph):
-        self._weights = {c: weight for c, weight in tester.machine.weights.items() if c in graph.index}
+        self._weights = {
+            c: weight for c, weight in tester.machine.weights.items() if c in graph.index
+        }
         git_picks = tester.machine.git_picks and not (tester.question.parents or tester.steps)
         self.picker = tester.history.pick if git_picks else None
 
@@ -347,14 +354,18 @@ class SimulatedSetUp:
             if (name in before) != (name in after):
                 ways = [
                     Alike(
-                        replace(tester, forced_settings={**tester.forced_settings, name: is_newers}),
+                        replace(
+                            tester, forced_settings={**tester.forced_settings, name: is_newers}
+                        ),
                         "the newer one" if is_newers else "the older one",
                         is_newers,
                     )
                     for is_newers in (True, False)
                     if setting.can_be_swapped
                 ]
-                found.append(Difference(name, "from old to new", ways, setting.belongs_to_the_commit))
+                found.append(
+                    Difference(name, "from old to new", ways, setting.belongs_to_the_commit)
+                )
         return found
 
     def revisions(self, commit):
