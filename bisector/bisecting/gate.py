@@ -15,6 +15,7 @@ from bisector.bisecting.checks.device import device_worked
 from bisector.bisecting.checks.git import git_agrees
 from bisector.bisecting.checks.good_side import good_side_works
 from bisector.bisecting.checks.long_stretches import no_long_stretch_is_untested
+from bisector.bisecting.checks.luck import difference_is_not_luck
 from bisector.bisecting.checks.marks import marks_are_current
 from bisector.bisecting.checks.one_project import one_project_moved
 from bisector.bisecting.checks.own_builds import builds_were_made_here
@@ -36,6 +37,7 @@ CHECKS: tuple[Check, ...] = (
     builds_were_made_here,
     runs_hold_now,
     device_worked,
+    difference_is_not_luck,
     change_was_not_undone,
     no_long_stretch_is_untested,
     broken_builds_have_a_control,
@@ -46,7 +48,13 @@ CHECKS: tuple[Check, ...] = (
     application_agrees,
     git_agrees,
 )
-_CHECKS_OF_A_COMPARISON = (builds_were_made_here, runs_hold_now, device_worked)
+CHECKS_OF_A_COMPARISON = (
+    builds_were_made_here,
+    runs_hold_now,
+    device_worked,
+    difference_is_not_luck,
+    application_agrees,
+)
 """A check may compare two builds of its own. That blames nobody, so sound runs are enough."""
 
 
@@ -86,7 +94,7 @@ def _answer(tester: Tester, checks: Sequence[Check]) -> Answer:
 
 
 def _settle(tester: Tester) -> Conclusion:
-    return _answer(tester, _CHECKS_OF_A_COMPARISON).conclusion
+    return _answer(tester, CHECKS_OF_A_COMPARISON).conclusion
 
 
 def _verify(proposal: Proposal, checks: Sequence[Check]) -> Answer | None:

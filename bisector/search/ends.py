@@ -14,6 +14,8 @@ WHY = "checking the ends"
 
 _NOT_CHANCE = 0.01
 """The ends fail at different rates once luck would explain the counts less often than this."""
+_PROBABLY_NOT_CHANCE = 0.15
+"""While luck is less likely than this, the ends get the most runs, whatever those cost."""
 _LARGEST_BATCH = 10
 """The most runs of one end that are asked for at once, so that the budget is checked in between."""
 _BATCH_GROWTH = 8
@@ -143,11 +145,12 @@ class Ends:
         return self.surprise(self.good) or replace(ending, look_further=self.settings.guess)
 
     def _outweighs_metric(self, fault: Fault | None) -> bool:
-        return fault is not None and self._fails_more_at_bad(fault)
+        return fault is not None and self._luck(fault) < _NOT_CHANCE
 
-    def _fails_more_at_bad(self, fault: Fault) -> bool:
+    def _luck(self, fault: Fault) -> float:
+        """Give the chance that the bad end fails this much more than the good one, by luck."""
         good, bad = self.counts.tally(self.good, fault), self.counts.tally(self.bad, fault)
-        return by_chance(bad.failures, bad.runs, good.failures, good.runs) < _NOT_CHANCE
+        return by_chance(bad.failures, bad.runs, good.failures, good.runs)
 
     def _enough(self, at_bad: Counter[Signature]) -> int:
         """Return the number of runs after which the bad end has shown what it has to show."""
@@ -180,7 +183,8 @@ class Ends:
         self, fault: Fault, at_good: Counter[Signature], at_bad: Counter[Signature]
     ) -> Fault | Test | Conclusion:
         """Handle a failure that both ends show. It is the symptom only if their rates differ."""
-        if self._fails_more_at_bad(fault):
+        luck = self._luck(fault)
+        if luck < _NOT_CHANCE:
             return fault
         if not self.good.built or not self.bad.built:
             if clean_build := self.surprise():
@@ -190,11 +194,21 @@ class Ends:
             limit = self.costs.patience(*_COMPARE_STEADY_ENDS)
         else:
             limit = self.costs.patience(*_COMPARE_FLAKY_ENDS)
+        if luck < _PROBABLY_NOT_CHANCE:
+            limit = _COMPARE_FLAKY_ENDS[1]
         lagging = min(self.good, self.bad, key=lambda end: len(end.observations))
         done = len(lagging.observations)
         if done < max(limit, self.settings.repeat):
             return Test((lagging.commit,) * (1 + done // _BATCH_GROWTH), WHY)
-        return self.surprise() or self.no_good(fault)
+        ending = self.no_good(fault)
+        passes = [run.symptom.passed for run in self.good.observations]
+        if any(passes) and not any(passes[at_good[PASS] :]) and PASS not in at_bad:
+            reason = (
+                "the good end passed at first, and has failed in every run since. So the machine "
+                "or the probe has changed. Cure that, and run the command again"
+            )
+            ending = replace(ending, status=Status.INCONCLUSIVE, reason=reason)
+        return self.surprise() or ending
 
     @staticmethod
     def _again(end: BuildRuns, runs: int = 1) -> Test:

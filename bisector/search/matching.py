@@ -36,7 +36,7 @@ class FailurePattern:
     signature: Signature
     any_message: bool = False
     """The message differs from run to run, so it is no part of the match."""
-    faces: frozenset[Signature] = frozenset()
+    same_fault: frozenset[Signature] = frozenset()
     """Other failures that are known to be this fault."""
     unrelated: frozenset[Signature] = frozenset()
     """Failures that are known to be something else, however much they look like it."""
@@ -48,7 +48,7 @@ class FailurePattern:
             return False
         if self.any_message and similar(self.signature, signature):
             return True
-        return any(_one_fault(face, signature) for face in (self.signature, *self.faces))
+        return any(_one_fault(known, signature) for known in (self.signature, *self.same_fault))
 
 
 def without_versions(message: str) -> str:

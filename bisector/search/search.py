@@ -176,7 +176,7 @@ class Search:
         fault = ends.learn(use_metric=use_metric)
         if not isinstance(fault, Fault):
             return fault
-        fault = self._with_faces(fault, evidence)
+        fault = self._with_same_faults(fault, evidence)
         if fault.accepted and any(PASS in self._counts.of(build) for build in best.values()):
             fault = replace(fault, accepted=frozenset())
         tallies = {n: self._counts.tally(build, fault) for n, build in sorted(best.items())}
@@ -199,15 +199,15 @@ class Search:
             return step
         return FailureSearch(self._state(ends, fault, tallies, distrust=caught))
 
-    def _with_faces(self, fault: Fault, evidence: Sequence[BuildRuns]) -> Fault:
+    def _with_same_faults(self, fault: Fault, evidence: Sequence[BuildRuns]) -> Fault:
         """Add the other failures that count as this one."""
         if fault.pattern is None or fault.example.kind in NO_VERDICT:
             return fault
-        faces = {face for known, face in self._alike if fault.matches(known)}
+        same = {other for known, other in self._alike if fault.matches(known)}
         if self.settings.any_failure:
             seen = {signature for build in evidence for signature in self._counts.of(build)}
-            faces |= {signature for signature in seen if signature.kind not in NO_VERDICT}
-        return replace(fault, pattern=replace(fault.pattern, faces=frozenset(faces)))
+            same |= {signature for signature in seen if signature.kind not in NO_VERDICT}
+        return replace(fault, pattern=replace(fault.pattern, same_fault=frozenset(same)))
 
     def _state(
         self, ends: Ends, fault: Fault, tallies: dict[int, Tally], *, distrust: bool

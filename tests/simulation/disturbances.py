@@ -235,4 +235,4 @@ DISTURBANCES = (
     interrupt,
     budget_runs_out,
 )
-"""Two are applied in this order, so those that move the cause come before those that surround it."""
+"""Two are applied in this order, so one that moves the cause comes before one around it."""

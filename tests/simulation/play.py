@@ -3,9 +3,12 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from random import Random
+from unittest import mock
 
+from bisector.bisecting import gate
 from bisector.bisecting.gate import Answer
 from bisector.bisecting.question import Question
+from bisector.model import best_builds
 from bisector.search import Costs
 from tests.simulation.disturbances import DISTURBANCES
 from tests.simulation.entrances import ENTRANCES, SHORTCUTS
@@ -35,18 +38,19 @@ class Played:
         older, newer = map(tester.unrepaired_changes, (span.older, span.newer))
         if conclusion.status.names_commits:
             # The answer may be about a part of the range, and still has to hold at the newer end.
-            if not tester.question.parents:
-                newer |= (
-                    world.history.changes[world.span.newer]
-                    if "reproduce" not in self.names
-                    else set()
-                )
-            guilty = world.guilty(conclusion.symptom, older, newer)
+            at_the_end = newer | world.history.changes[world.span.newer]
+            guilty = world.guilty(conclusion.symptom, older, at_the_end)
+            if self.names[0] == "reproduce":  # A report may well be about a fault that is mended.
+                guilty |= world.guilty(conclusion.symptom, older, newer)
             return "right" if guilty.intersection(conclusion.candidates) else "wrong"
         good, bad = (newer, older) if span.find_fix else (older, newer)
-        is_plain = not (world.defect_in(good, BROKEN, CRASH) or world.defect_in(bad, BROKEN, CRASH))
+        is_hidden = world.defect_in(good, BROKEN, CRASH) or world.defect_in(bad, BROKEN, CRASH)
         faults = [world.has_fault(end, in_replay=True) for end in (good, bad)]
-        if conclusion.status.ends_agree and is_plain and faults == [False, True]:
+        # Nobody can tell a fault from an outage that has lasted for all of the good end's runs.
+        best = best_builds(tester.evidence()).get(span.good)
+        saw_a_pass = best and any(run.symptom.passed for run in best.observations)
+        is_excused = is_hidden or (world.run_outage and not saw_a_pass)
+        if conclusion.status.ends_agree and faults == [False, True] and not is_excused:
             return "wrong"
         return "silent"
 
@@ -59,7 +63,8 @@ class Played:
                 " ".join(self.names),
                 f"line: {' '.join(world.history.line)}",
                 *(f"{name}: {value}" for name, value in facts.items()),
-                f"{conclusion.status} {conclusion.candidates} {conclusion.symptom}: {conclusion.reason}",
+                f"{conclusion.status} {conclusion.candidates} {conclusion.symptom}",
+                str(conclusion.reason),
                 *self.answer.checks,
             ]
         )
@@ -91,3 +96,12 @@ def play_with(entrance, shortcut, disturbances, rng):
     answer = entrance(SimulatedTester(machine, Question(world.span)), rng)
     names = tuple(each.__name__ for each in (entrance, shortcut, *disturbances))
     return Played(names, machine, answer)
+
+
+def without(check):
+    """Take one check out of the gate, for the length of a `with` block."""
+    lists = {
+        name: tuple(other for other in getattr(gate, name) if other is not check)
+        for name in ("CHECKS", "CHECKS_OF_A_COMPARISON")
+    }
+    return mock.patch.multiple(gate, **lists)

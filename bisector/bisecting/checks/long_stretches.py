@@ -71,9 +71,12 @@ def _allowed(proposal: Proposal) -> float:
     """Give the length of the longest stretch that may stay untested."""
     graph = proposal.graph
     size = len(graph) - graph.first
+    main_line, commit = 0, graph.new
+    while commit >= graph.first and graph.parents(commit):
+        main_line, commit = main_line + 1, graph.parents(commit)[0]
     tested = sum(bool(build.observations) and not build.mark for build in proposal.builds.values())
     has_jumped = tested - 2 < log2(size) - 1
-    return size * (_LONGEST_SHARE_AFTER_A_JUMP if has_jumped else _LONGEST_SHARE)
+    return main_line * (_LONGEST_SHARE_AFTER_A_JUMP if has_jumped else _LONGEST_SHARE)
 
 
 def _best_to_test(proposal: Proposal, stretch: list[str], tried: list[str]) -> str:

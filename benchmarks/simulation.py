@@ -1,0 +1,62 @@
+"""Play many simulated searches, and count the endings that exclude the guilty.
+
+python -m benchmarks.simulation --runs 100000
+python -m benchmarks.simulation --runs 12000 --without-each-check
+python -m benchmarks.simulation --show 7364
+"""
+
+import argparse
+import os
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+
+from bisector.bisecting import gate
+from tests.simulation.play import play, without
+
+
+def _ending(number):
+    played = play(number)
+    return "steady" if played.world.is_steady else "flaky", played.outcome, played.names
+
+
+def count(runs, jobs):
+    counts = Counter()
+    with ProcessPoolExecutor(jobs) as pool:
+        endings = pool.map(_ending, range(runs), chunksize=100)
+        for number, (probe, outcome, names) in enumerate(endings):
+            counts[probe, outcome] += 1
+            if outcome == "wrong":
+                print(f"wrong: {number}, {probe}, {' '.join(names)}", flush=True)
+    for (probe, outcome), total in sorted(counts.items()):
+        print(f"{probe} {outcome}: {total}")
+
+
+def take_out_each_check(runs):
+    for check in gate.CHECKS:
+        for number in range(runs):
+            with without(check):
+                played = play(number)
+            if played.outcome == "wrong" and play(number).outcome != "wrong":
+                print(f"{check.__name__}: {number} is wrong, {' '.join(played.names)}", flush=True)
+                break
+        else:
+            print(f"{check.__name__}: no wrong ending in {runs} runs", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--runs", type=int, default=10_000)
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--without-each-check", action="store_true")
+    parser.add_argument("--show", type=int, metavar="NUMBER", help="print one search")
+    args = parser.parse_args()
+    if args.show is not None:
+        print(play(args.show))
+    elif args.without_each_check:
+        take_out_each_check(args.runs)
+    else:
+        count(args.runs, args.jobs)
+
+
+if __name__ == "__main__":
+    main()

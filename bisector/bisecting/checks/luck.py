@@ -1,0 +1,65 @@
+"""Where the symptom comes only now and then, the two sides differ by more than luck.
+
+The search starts from the user's word that the ends differ, and it leaves out the runs that
+another failure hid. This check counts every run, and takes nobody's word.
+"""
+
+from collections.abc import Iterable
+
+from bisector.bisecting.proposal import Finding, Passed, Proposal, SearchOn
+from bisector.model import BuildRuns, Kind, Verdict
+from bisector.search.tally import by_chance
+from bisector.span import Span
+
+_LUCK = 0.01
+_MOST_RUNS = 600
+_GROWTH = 1 / 4
+"""The runs grow by this share before the search looks at them again."""
+
+
+def difference_is_not_luck(proposal: Proposal) -> Finding:
+    if proposal.is_about(Kind.SLOW) or proposal.is_about(Kind.BUILD_FAILED):
+        return None
+    finding = None
+    for edge in proposal.edges():
+        finding = _compare(proposal, edge)
+        if finding and not isinstance(finding, Passed):
+            break
+    return finding
+
+
+def _compare(proposal: Proposal, edge: Span) -> Finding:
+    good, bad = proposal.builds[edge.good], proposal.builds[edge.bad]
+    if any(side.mark or side.harmful or not side.built for side in (good, bad)):
+        return None
+    good_failures, good_runs = _count(proposal, [good])
+    failures, runs = _count(proposal, [bad])
+    if failures and not good_failures:  # Only then may other builds speak for these two.
+        good_failures, good_runs = _count(proposal, _with_verdict(proposal, "good"))
+        failures, runs = _count(proposal, _with_verdict(proposal, "bad"))
+        if failures == runs:
+            return None
+    seen = (
+        f"the bad side showed the symptom in {failures} of {runs} runs, and the good side in "
+        f"{good_failures} of {good_runs}"
+    )
+    if by_chance(failures, runs, good_failures, good_runs) < _LUCK:
+        return Passed(f"It is not luck: {seen}.")
+    if runs + good_runs >= _MOST_RUNS:
+        return proposal.withdrawn(f"{seen}, which may be luck")
+    for _ in range(1 + int(min(runs, good_runs) * _GROWTH)):
+        proposal.require_time()
+        proposal.tester.run(edge.good if good_runs < 2 * runs else edge.bad)
+    return SearchOn()
+
+
+def _with_verdict(proposal: Proposal, verdict: Verdict) -> Iterable[BuildRuns]:
+    """Give one build for each set of installed files, so that every run counts once."""
+    verdicts = proposal.conclusion.verdicts
+    builds = (build for commit, build in proposal.builds.items() if verdicts.get(commit) == verdict)
+    return {build.key: build for build in builds if build.built and not build.mark}.values()
+
+
+def _count(proposal: Proposal, builds: Iterable[BuildRuns]) -> tuple[int, int]:
+    runs = [run for build in builds for run in build.observations]
+    return sum(proposal.conclusion.shows(run.symptom) for run in runs), len(runs)
