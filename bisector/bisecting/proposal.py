@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from bisector.bisecting.question import GoodEnd
 from bisector.bisecting.search_run import BudgetSpent, SearchRun
 from bisector.bisecting.tester import Tester
-from bisector.model import BuildRuns, Event, Kind, Status, Verdict, best_builds
+from bisector.model import BuildRuns, Event, Kind, Observation, Status, Verdict, best_builds
 from bisector.search import Conclusion, Graph
 from bisector.search.retest import Retest
 from bisector.span import Span
@@ -108,6 +108,8 @@ class Proposal:
         self.require_time()
         tester, conclusion = self.tester, self.conclusion
         assert conclusion.symptom
+        if commit in self.builds and self.builds[commit].imported:
+            tester.forget_builds([commit])
         good, bad = self.side("good")[0], self.side("bad")[0]
         at_bad = self.builds[bad].observations
         seen = {run.symptom for build in self.builds.values() for run in build.observations}
@@ -127,10 +129,19 @@ class Proposal:
         question = replace(
             tester.question, span=span, good_end=GoodEnd.UNPROVEN, parents=(span.older,)
         )
+        if not (self.is_about(Kind.SLOW) or self.is_about(Kind.BUILD_FAILED)):
+            question = replace(question, classify=self._declared)
         conclusion = self.settle(tester.asking(question))
         if conclusion.status is Status.INCONCLUSIVE:
             self.require_time()
         return conclusion
+
+    def _declared(self, run: Observation) -> Observation:
+        """Restate a run, so that a comparison cannot take another failure for the symptom."""
+        if classify := self.tester.question.classify:
+            run = classify(run)
+        shows = self.conclusion.shows(run.symptom)
+        return replace(run, symptom=replace(run.symptom, declared=shows))
 
     def has_the_symptom(self, other: Conclusion) -> bool:
         """Say whether another search was about the same fault."""
@@ -138,7 +149,7 @@ class Proposal:
             return False
         if self.is_about(Kind.SLOW):
             return other.symptom.kind is Kind.SLOW
-        return self.conclusion.shows(other.symptom)
+        return other.symptom.declared or self.conclusion.shows(other.symptom)
 
     def still_differ(self, tester: Tester, span: Span) -> bool:
         """Say whether the symptom comes between two commits with another tester too."""

@@ -20,7 +20,7 @@ from bisector.search.state import SearchState
 from bisector.search.tally import PASS, Counts, Fault, Tally, distinct
 
 _NO_CULPRIT = 0.01
-"""The prior chance that the ends differ only by luck."""
+"""The prior chance that the ends differ only by luck. In a short range it is half a commit's."""
 _MERGE_BASE = 0.02
 """The prior chance that the change is older than the range, when the ends have diverged."""
 _MOST_RUNS = 2000
@@ -84,10 +84,11 @@ class Search:
                 assert_never(step.status)
 
     def stop(self, evidence: Sequence[BuildRuns], costs: Costs, reason: str) -> Conclusion:
-        """Conclude as well as can be done without another test."""
+        """Say what is known without another test. That is always inconclusive."""
         decision = self._assess(evidence, costs, stopping=True)
         if isinstance(decision, Conclusion) and not decision.look_further:
-            return decision
+            reason = f"{reason}. So far, {decision.reason}"
+            return replace(decision, status=Status.INCONCLUSIVE, reason=reason)
         if isinstance(decision, Narrowing):
             return decision.unfinished(reason)
         if self.settings.guess:  # the culprit may well be older than the guess
@@ -136,7 +137,7 @@ class Search:
         prior[[graph.index[name] for name in weights]] = list(weights.values())
         prior[graph.first :] /= prior[graph.first :].sum()
         prior[: graph.first] = _MERGE_BASE / max(graph.first - 1, 1)
-        prior[OLD] = _NO_CULPRIT
+        prior[OLD] = max(_NO_CULPRIT, 0.5 / (len(graph) - graph.first))
         return prior
 
     def _assess(

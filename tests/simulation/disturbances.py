@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tests.simulation.world import BROKEN, CRASH, DOES_NOTHING, ROOT, Defect, Setting
+from tests.simulation.world import BROKEN, CRASH, DOES_NOTHING, ROOT, UNLINKED, Defect, Setting
 
 _STEPS = 45
 """About so many builds and runs make a search."""
@@ -102,7 +102,7 @@ def repair_switches_the_fault_on(world, rng):
 
 
 def broken_bad_end(world, rng):
-    world.defects.append(Defect(rng.choice(_inside(world)), symptom=BROKEN))
+    world.defects.append(Defect(rng.choice(_inside(world)), symptom=UNLINKED))
 
 
 def driver_does_nothing(world, rng):

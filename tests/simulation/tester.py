@@ -82,7 +82,8 @@ class Machine:
             missed = self.world.build_system_misses
             changes = (changes - missed) | (self.last_built & missed)
         self.last_built = changes
-        failure = BROKEN if self.world.defect_in(changes, BROKEN) else None
+        defect = self.world.defect_in(changes, BROKEN)
+        failure = defect.symptom if defect else None
         if self.step in self.world.build_outage:
             failure = OFFLINE
         return Build(changes, failure, str(self.sitting), number=self.time)
@@ -136,7 +137,9 @@ class SimulatedTester:
         if self.steps:
             names = list(self.steps)
             return Graph(span.older, zip(names[1:], names, strict=False))
-        if self.world.hides_merges and {span.older, span.newer} <= set(history.line):
+        # Git can only confirm a single commit, so no defect may widen the answer to a range.
+        is_misread = self.world.hides_merges and not self.world.defects
+        if is_misread and {span.older, span.newer} <= set(history.line):
             line = history.line[history.place(span.older) : history.place(span.newer) + 1]
             return Graph(span.older, zip(line[1:], line, strict=False))
         return history.graph(span.older, span.newer)

@@ -18,6 +18,7 @@ PASS = Symptom(Kind.PASS)
 FAULT = Symptom(Kind.FAILED, message="wrong result")
 CRASH = Symptom(Kind.CRASH, code="SIGSEGV")
 BROKEN = Symptom(Kind.BUILD_FAILED, message="does not compile")
+UNLINKED = Symptom(Kind.BUILD_FAILED, message="does not link")
 OFFLINE = Symptom(Kind.BUILD_FAILED, message="download failed")
 DOES_NOTHING = Symptom(Kind.WRONG_RESULT, message="only the sanity probe sees this")
 
@@ -143,7 +144,8 @@ class World:
         return changes | {name for name in has if has[name]}
 
     def defect_in(self, build, *symptoms):
-        found = (each for each in self.defects if each.symptom in symptoms and each.is_in(build))
+        kinds = [symptom.kind for symptom in symptoms]
+        found = (each for each in self.defects if each.symptom.kind in kinds and each.is_in(build))
         return next(found, None)
 
     def has_fault(self, build, *, in_replay=False):

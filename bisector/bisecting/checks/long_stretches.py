@@ -57,14 +57,19 @@ def line_to_the_newer_end(proposal: Proposal) -> list[str]:
 
 
 def _has_the_change(proposal: Proposal, commit: str) -> bool:
-    """Go by what a commit was seen to do. The search also gives verdicts by inference."""
+    """Go by what a commit was seen to do, here and now. The search also infers verdicts."""
     build, conclusion = proposal.builds.get(commit), proposal.conclusion
-    if build is None or conclusion.verdicts.get(commit, "skip") == "skip":
+    if build is None or build.imported or conclusion.verdicts.get(commit, "skip") == "skip":
         return False
-    if build.mark or proposal.is_about(Kind.SLOW):
+    if build.mark or build.harmful or proposal.is_about(Kind.SLOW):
         return True
-    fails = any(conclusion.shows(run.symptom) for run in build.observations)
-    return fails != proposal.span.find_fix
+    now = [
+        run
+        for run in build.observations
+        if run.sitting == proposal.tester.sitting or not build.built
+    ]
+    fails = any(conclusion.shows(run.symptom) for run in now)
+    return bool(now) and fails != proposal.span.find_fix
 
 
 def _allowed(proposal: Proposal) -> float:
@@ -80,13 +85,12 @@ def _allowed(proposal: Proposal) -> float:
 
 
 def _best_to_test(proposal: Proposal, stretch: list[str], tried: list[str]) -> str:
-    """Choose a built commit in the stretch's middle half, or else the middle of its widest gap."""
-    quarter = len(stretch) // 4
-    for commit in stretch[quarter : len(stretch) - quarter]:
-        build = proposal.builds.get(commit)
-        is_hidden = proposal.conclusion.verdicts.get(commit) == "skip"
-        if build and build.built and not is_hidden and commit not in tried:
-            return commit
+    """Choose the built commit nearest to the middle, or else the middle of the widest gap."""
+    for n in sorted(range(len(stretch)), key=lambda n: abs(2 * n - len(stretch))):
+        build = proposal.builds.get(stretch[n])
+        is_hidden = proposal.conclusion.verdicts.get(stretch[n]) == "skip"
+        if build and build.built and not (is_hidden or build.imported or stretch[n] in tried):
+            return stretch[n]
     places = [-1, *map(stretch.index, tried), len(stretch)]
     start, end = max(pairwise(places), key=lambda gap: gap[1] - gap[0])
     return stretch[(start + end) // 2]
