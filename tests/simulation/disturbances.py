@@ -55,7 +55,7 @@ def slowdown(world, rng):
 def reverted_fault(world, rng):
     """The fault was there before, and a commit that says so reverted it."""
     line, place = world.history.line, _place(world)
-    if place >= 6:
+    if place >= 6 and not world.earlier_causes:
         on, off = (line[n] for n in sorted(rng.sample(range(3, place - 1), 2)))
         if off in world.history.changes.get(world.cause.on, [off]):
             world.earlier_causes.append(Defect(on, off))

@@ -8,7 +8,7 @@ from unittest import mock
 from bisector.bisecting import gate
 from bisector.bisecting.gate import Answer
 from bisector.bisecting.question import Question
-from bisector.model import best_builds
+from bisector.model import Status
 from bisector.search import Costs
 from tests.simulation.disturbances import DISTURBANCES
 from tests.simulation.entrances import ENTRANCES, SHORTCUTS
@@ -36,6 +36,8 @@ class Played:
         conclusion, world = self.answer.conclusion, self.world
         tester, span = self.answer.tester, self.answer.tester.question.span
         older, newer = map(tester.unrepaired_changes, (span.older, span.newer))
+        if world.hides_merges and conclusion.status is Status.RANGE:
+            return "silent"  # That fault is only there for git, which confirms single commits.
         if conclusion.status.names_commits:
             # The answer may be about a part of the range, and still has to hold at the newer end.
             at_the_end = newer | world.history.changes[world.span.newer]
@@ -46,10 +48,8 @@ class Played:
         good, bad = (newer, older) if span.find_fix else (older, newer)
         is_hidden = world.defect_in(good, BROKEN, CRASH) or world.defect_in(bad, BROKEN, CRASH)
         faults = [world.has_fault(end, in_replay=True) for end in (good, bad)]
-        # Nobody can tell a fault from an outage that has lasted for all of the good end's runs.
-        best = best_builds(tester.evidence()).get(span.good)
-        saw_a_pass = best and any(run.symptom.passed for run in best.observations)
-        is_excused = is_hidden or (world.run_outage and not saw_a_pass)
+        # Nobody can tell a fault at the good end from an outage that has not ended.
+        is_excused = is_hidden or self.machine.step in (*world.run_outage, *world.build_outage)
         if conclusion.status.ends_agree and faults == [False, True] and not is_excused:
             return "wrong"
         return "silent"

@@ -137,9 +137,7 @@ class SimulatedTester:
         if self.steps:
             names = list(self.steps)
             return Graph(span.older, zip(names[1:], names, strict=False))
-        # Git can only confirm a single commit, so no defect may widen the answer to a range.
-        is_misread = self.world.hides_merges and not self.world.defects
-        if is_misread and {span.older, span.newer} <= set(history.line):
+        if self.world.hides_merges and {span.older, span.newer} <= set(history.line):
             line = history.line[history.place(span.older) : history.place(span.newer) + 1]
             return Graph(span.older, zip(line[1:], line, strict=False))
         return history.graph(span.older, span.newer)

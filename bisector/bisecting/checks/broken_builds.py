@@ -6,6 +6,7 @@ then the culprit once more. Failures that were not their commits' doing are forg
 
 from bisector.bisecting.proposal import Finding, Passed, Proposal, SearchOn
 from bisector.model import Kind, Symptom
+from bisector.search import Conclusion
 from bisector.text import short
 
 
@@ -25,20 +26,28 @@ def broken_builds_have_a_control(proposal: Proposal) -> Finding:
 
 def _make_the_control(proposal: Proposal, failed: list[str]) -> Finding:
     good = [commit for commit in proposal.side("good") if not proposal.builds[commit].mark]
-    for commit in good[:1]:
-        if failure := _failure_now(proposal, commit):
-            proposal.tester.forget_builds([*failed, commit])
-            reason = (
-                f"{short(commit)} built before, and does not now: {failure.detail}. So the cause "
-                "is no commit, but the machine or the network. Cure that, and run the command again"
-            )
-            return proposal.withdrawn(reason, clears_the_candidates=True)
+    if good and (outage := outage_now(proposal, good[0])):
+        proposal.tester.forget_builds(failed)
+        return outage
     for commit in proposal.side("bad"):
         if commit in failed and not _failure_now(proposal, commit):
             return _builds_after_all(proposal, commit, failed)
     if not good:
         return None
     return Passed("The good side was built from nothing just before the bad side failed again.")
+
+
+def outage_now(proposal: Proposal, commit: str) -> Conclusion | None:
+    """Build a commit from nothing that has built before. If that fails, give the ending."""
+    failure = _failure_now(proposal, commit)
+    if failure is None:
+        return None
+    proposal.tester.forget_builds([commit])
+    reason = (
+        f"{short(commit)} built before, and does not now: {failure.detail}. So the cause "
+        "is no commit, but the machine or the network. Cure that, and run the command again"
+    )
+    return proposal.withdrawn(reason, clears_the_candidates=True)
 
 
 def _failure_now(proposal: Proposal, commit: str) -> Symptom | None:

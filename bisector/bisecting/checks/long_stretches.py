@@ -35,7 +35,7 @@ def no_long_stretch_is_untested(proposal: Proposal) -> Finding:
     ):
         later = _best_to_test(proposal, longest, tried)
         proposal.run.looked_at.add(later)
-        return search_from(proposal, later) or SearchOn()
+        return search_from(proposal, later, proposal.has_fault(later)) or SearchOn()
     return Passed(
         "Between it and the newer end, the longest stretch without a verdict has "
         f"{counted(len(longest), 'commit')}. No tested commit there is without its change."

@@ -11,7 +11,9 @@ from bisector.model import BuildRuns, Kind, Verdict
 from bisector.search.tally import by_chance
 from bisector.span import Span
 
-_LUCK = 0.01
+# Luck has to be less likely than this: for the runs of the two sides, and for those of all builds.
+_LUCK_OF_THE_TWO = 0.04
+_LUCK_OF_ALL = 0.01
 _MOST_RUNS = 600
 _GROWTH = 1 / 4
 """The runs grow by this share before the search looks at them again."""
@@ -32,18 +34,20 @@ def _compare(proposal: Proposal, edge: Span) -> Finding:
     good, bad = proposal.builds[edge.good], proposal.builds[edge.bad]
     if any(side.mark or side.harmful or not side.built for side in (good, bad)):
         return None
-    good_failures, good_runs = _count(proposal, [good])
     failures, runs = _count(proposal, [bad])
-    if failures and not good_failures:  # Only then may other builds speak for these two.
-        good_failures, good_runs = _count(proposal, _with_verdict(proposal, "good"))
-        failures, runs = _count(proposal, _with_verdict(proposal, "bad"))
-        if failures == runs:
-            return None
+    good_failures, good_runs = _count(proposal, [good])
+    if failures == runs and not good_failures and not _comes_and_goes(proposal):
+        return None
     seen = (
         f"the bad side showed the symptom in {failures} of {runs} runs, and the good side in "
         f"{good_failures} of {good_runs}"
     )
-    if by_chance(failures, runs, good_failures, good_runs) < _LUCK:
+    of_all_builds = (
+        *_count(proposal, _with_verdict(proposal, "bad")),
+        *_count(proposal, _with_verdict(proposal, "good")),
+    )
+    luck = by_chance(failures, runs, good_failures, good_runs)
+    if luck < _LUCK_OF_THE_TWO and by_chance(*of_all_builds) < _LUCK_OF_ALL:
         return Passed(f"It is not luck: {seen}.")
     if runs + good_runs >= _MOST_RUNS:
         return proposal.withdrawn(f"{seen}, which may be luck")
@@ -51,6 +55,16 @@ def _compare(proposal: Proposal, edge: Span) -> Finding:
         proposal.require_time()
         proposal.tester.run(edge.good if good_runs < 2 * runs else edge.bad)
     return SearchOn()
+
+
+def _comes_and_goes(proposal: Proposal) -> bool:
+    """Say whether any commit has shown the symptom in only some of its runs."""
+    outcomes = {
+        (build.commit, proposal.conclusion.shows(run.symptom))
+        for build in proposal.run.evidence()
+        for run in build.observations
+    }
+    return len(outcomes) > len({commit for commit, _ in outcomes})
 
 
 def _with_verdict(proposal: Proposal, verdict: Verdict) -> Iterable[BuildRuns]:

@@ -4,6 +4,7 @@ Where the toolchain, an era's flags or patches, or the fetched submodules change
 too, both sides are built with one. If the symptom follows the setting, the ending names that.
 """
 
+from bisector.bisecting.checks.broken_builds import outage_now
 from bisector.bisecting.proposal import Finding, Passed, Proposal
 from bisector.bisecting.tester import Alike, Difference, Tester
 from bisector.model import Status
@@ -23,6 +24,8 @@ def settings_are_the_same(proposal: Proposal) -> Finding:
         while difference := _next_difference(tester, edge, dealt_with):
             dealt_with.add(difference.name)
             outcome = _with_one_setting(proposal, difference, edge)
+            if outcome is None:
+                outcome = _again_after_a_control(proposal, difference, edge)
             if isinstance(outcome, Conclusion):
                 return outcome
             text = f"{difference.name.capitalize()} changes here too, {difference.change}."
@@ -41,6 +44,18 @@ def settings_are_the_same(proposal: Proposal) -> Finding:
 def _next_difference(tester: Tester, edge: Span, dealt_with: set[str]) -> Difference | None:
     differences = tester.set_up.differences(edge.older, edge.newer)
     return next((each for each in differences if each.name not in dealt_with), None)
+
+
+def _again_after_a_control(
+    proposal: Proposal, difference: Difference, edge: Span
+) -> Alike | Conclusion | None:
+    """The builds with the other's setting may have failed through an outage."""
+    for way in difference.ways:
+        failed = [build.commit for build in way.tester.evidence() if not build.built]
+        way.tester.forget_builds({edge.older, edge.newer}.intersection(failed))
+    if not difference.ways or not proposal.builds[edge.good].built:
+        return None
+    return outage_now(proposal, edge.good) or _with_one_setting(proposal, difference, edge)
 
 
 def _with_one_setting(

@@ -4,7 +4,11 @@ from dataclasses import replace
 
 from bisector.bisecting.proposal import AskInstead, Finding, Passed, Proposal
 from bisector.model import Status
+from bisector.search import Conclusion
 from bisector.text import short
+
+_MOST_TRIED = 4
+"""If a revert gives no verdict, the next commits are tried in its place, up to so many in all."""
 
 
 def change_was_not_undone(proposal: Proposal) -> Finding:
@@ -13,18 +17,39 @@ def change_was_not_undone(proposal: Proposal) -> Finding:
     hinted = proposal.tester.history.may_undo(proposal.conclusion.candidates[0])
     suspects = [commit for commit in hinted if commit in proposal.graph.index]
     for later in suspects:
-        if instead := search_from(proposal, later):
-            return instead
+        following = [c for c in proposal.graph.names if proposal.contains(c, later)]
+        for place, commit in enumerate(following[:_MOST_TRIED]):
+            has_fault = proposal.has_fault(commit)
+            if has_fault is not None:
+                if instead := search_from(proposal, commit, has_fault):
+                    return instead
+                if place:
+                    return _with_those_after(proposal, following[: place + 1])
+                break
+        else:
+            return _with_those_after(proposal, following)
     if not suspects:
         return None
     names = ", ".join(map(short, suspects))
     return Passed(f"{names} looked like a revert or a fix of it, and was not seen to undo it.")
 
 
-def search_from(proposal: Proposal, later: str) -> AskInstead | None:
-    """Test a later commit. If it behaves as the culprit's parent does, search on from there."""
+def _with_those_after(proposal: Proposal, following: list[str]) -> Conclusion:
+    """Add the suspects between a revert that cannot be tested and the first commit that can."""
+    revert, *rest = following
+    verdicts = proposal.conclusion.verdicts
+    judged = [commit for commit in rest if verdicts.get(commit, "skip") != "skip"]
+    suspects = [c for c in rest if not any(c != j and proposal.contains(c, j) for j in judged)]
+    reason = (
+        f"the change is at {short(proposal.conclusion.candidates[0])}. But {short(revert)} looks "
+        "like its revert and cannot be tested, so a commit after that may have brought it back"
+    )
+    return proposal.widened(suspects, reason)
+
+
+def search_from(proposal: Proposal, later: str, has_fault: bool | None) -> AskInstead | None:
+    """If a later commit behaves as the culprit's parent does, search on from there."""
     tester, span = proposal.tester, proposal.span
-    has_fault = proposal.has_fault(later)
     if has_fault is None or has_fault != span.find_fix:
         return None
     if not has_fault and tester.works(later) is False and tester.works(span.bad):
