@@ -9,6 +9,10 @@ class InputError(BisectError):
     """A recipe, probe file, flag or revision is wrong."""
 
 
+class MissingSecret(InputError):
+    """A command needs a secret that only an earlier one was given."""
+
+
 class SetupError(BisectError):
     """The machine is at fault, so what just happened says nothing about any commit."""
 

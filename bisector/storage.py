@@ -16,14 +16,6 @@ from bisector.records import from_json, to_json
 
 T = TypeVar("T")
 
-WORK_FILES = (
-    "source", "build", "prefix", "cache", "logs", "store", "run", "references", "baselines",
-    "repo.git", "repo.partial", "journal.sqlite", "bisect.log", "build.state", "stack", "slots",
-    "hunt.sqlite", "ending.json", "explanation.json", "evidence", "reduced", "dashboard.html",
-    "hunts", "findings", "imported.json",
-)  # fmt: skip
-"""What the harness keeps in a work directory, and may overwrite there."""
-
 # Kernel graphics drivers use the same error for a full GPU, and that is a symptom.
 _FULL = re.compile(r"^(?!.*(?:drm|ioctl)).*(No space left on device|Disk quota exceeded)", re.M)
 _SEARCHED_CHARACTERS = 1 << 20

@@ -4,6 +4,8 @@ import hashlib
 import json
 import re
 
+from bisector.masking import masked
+
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?)")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _PATH = re.compile(r"[\w.~+-]*(?:/[\w.+@-]+)+/?")
@@ -12,7 +14,6 @@ _NUMBER = re.compile(
     r"|\b(?:nan|inf)\b)",
     re.IGNORECASE,
 )
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
 
 
 def plain(text: str) -> str:
@@ -22,12 +23,8 @@ def plain(text: str) -> str:
 
 def normalised(message: str) -> str:
     """The part of a message that stays the same from one showing of a fault to the next."""
-    return " ".join(_NUMBER.sub("N", _PATH.sub("PATH", plain(message)[:400])).split())
-
-
-def without_credentials(text: str) -> str:
-    """Remove the user name and password from every URL."""
-    return _CREDENTIALS.sub("", text)
+    text = masked(plain(message))[:400]
+    return " ".join(_NUMBER.sub("N", _PATH.sub("PATH", text)).split())
 
 
 def fingerprint(*parts: object) -> str:

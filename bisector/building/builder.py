@@ -19,6 +19,7 @@ from bisector.building.target import OWN, BuildRequest, places
 from bisector.building.targets import PlannedBuild
 from bisector.building.upkeep import verify
 from bisector.history import Clone, Unpacking, Worktree
+from bisector.layout import InWork
 from bisector.model import Event, Kind, Observation, Progress, Symptom
 from bisector.recipe import Recipe
 from bisector.text import fingerprint
@@ -46,7 +47,7 @@ class Builder:
         self.places = places(work)
         self.trees = trees
         """Which of `SOURCE_DIR` and `BUILD_DIR` some probe wants."""
-        self.store = Store(work / "store")
+        self.store = Store(work / InWork.STORE)
         self.repairs = RepairBook(work)
         self.may_repair = repair
         origins = [project.history.origin for project in self.stack.projects.values()]
@@ -54,7 +55,7 @@ class Builder:
         """The user's own repositories."""
         self.made = 0
         """How many builds this invocation has made."""
-        steps = Steps(work, [work / "store", *self.clones], owner_env, recipe.spec.limits.log)
+        steps = Steps(work, [work / InWork.STORE, *self.clones], owner_env, recipe.spec.limits.log)
         self._directories: dict[str, BuildDirectory] = {}
         for name, project in self.stack.projects.items():
             source = places(work, name)["SOURCE_DIR"]

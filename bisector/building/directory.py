@@ -19,6 +19,7 @@ from bisector.building.trees import Trees
 from bisector.building.watch import OpenedFiles
 from bisector.errors import SetupError
 from bisector.history import GitError, Unpacking, Worktree
+from bisector.layout import InWork
 from bisector.model import Kind, Symptom
 from bisector.records import to_json
 from bisector.storage import empty, read_record, remove, require_room, write_record
@@ -54,7 +55,7 @@ class BuildDirectory:
         self._state = self._places["BUILD_DIR"].with_suffix(".state")
         """This file exists while `$BUILD_DIR` holds a finished build."""
         self._manifests: dict[str, Manifest] = {}
-        aside = work / "cache" / "aside" / (project or "self")
+        aside = work / InWork.CACHE / "aside" / (project or "self")
         self.trees = Trees([self._places[name] for name in _TREES], aside)
 
     def make(self, request: BuildRequest, watch: Callable[[str], None] | None = None) -> Build:
@@ -157,7 +158,7 @@ class BuildDirectory:
 
     def _new_log(self, target: Target, *, clean: bool) -> Path:
         ending = "-clean.log" if clean else ".log"
-        log = self._work / "logs" / f"build-{short(target.commit)}-{target.key[:6]}{ending}"
+        log = self._work / InWork.LOGS / f"build-{short(target.commit)}-{target.key[:6]}{ending}"
         log.parent.mkdir(exist_ok=True)
         log.write_bytes(b"")
         return log

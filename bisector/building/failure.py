@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from bisector.building.accesses import LIBRARY
+from bisector.masking import masked
 from bisector.model import Kind, Symptom
 from bisector.process import Finished
 from bisector.text import duration, normalised, plain
@@ -34,7 +35,7 @@ def first_error(output: str) -> str:
 def step_failure(
     step: str, run: Finished, error: str, missing_submodules: Sequence[str]
 ) -> Symptom:
-    command = " ".join(plain(step).split())
+    command = " ".join(masked(plain(step)).split())
     if run.hang:
         detail = f"`{command}` was not finished after {duration(run.seconds)}"
         return Symptom(Kind.BUILD_FAILED, detail, message="timeout")

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from bisector.errors import InputError, SetupError
 from bisector.history import Releases
+from bisector.layout import InWork
+from bisector.masking import masked, revealed_variables
 from bisector.recipe import Recipe
 from bisector.recipe.schema import ReleaseCommand
 from bisector.storage import write_whole
@@ -27,7 +29,7 @@ def open_releases(recipe: Recipe, work: Path, *, offline: bool) -> Releases:
     location = ("source", "releases", "command")
     where = recipe.document.where(*location)
     variables = recipe.variables | {"RECIPE_DIR": str(recipe.document.home(*location))}
-    cache = work / "cache"
+    cache = work / InWork.CACHE
     cache.mkdir(parents=True, exist_ok=True)
     kept = cache / f"releases-{fingerprint(releases.command, variables)[:16]}.txt"
     if offline and kept.exists():
@@ -39,7 +41,7 @@ def open_releases(recipe: Recipe, work: Path, *, offline: bool) -> Releases:
         listed = _parse(run.stdout, where)
         write_whole(kept, run.stdout)
         return listed
-    said = plain(run.stderr).strip()[-_ERROR_CHARACTERS:] or f"exit status {run.returncode}"
+    said = masked(plain(run.stderr)).strip()[-_ERROR_CHARACTERS:] or f"exit status {run.returncode}"
     if run.returncode == _BAD_INPUT or not kept.exists():
         raise SetupError(f"{where}: the releases cannot be listed: {said}")
     earlier = _parse(kept.read_text(encoding="utf-8"), where)
@@ -52,7 +54,7 @@ def _run(command: str, cwd: Path | None, env: dict[str, str]) -> subprocess.Comp
         return subprocess.run(
             ["/bin/sh", "-c", command],
             cwd=cwd,
-            env=env,
+            env=revealed_variables(env),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",

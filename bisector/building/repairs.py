@@ -10,6 +10,7 @@ from typing import NamedTuple
 from bisector.history import Clone
 from bisector.history.patches import PatchHunk, as_patch, hunks_between
 from bisector.history.variants import ConflictError, with_patch
+from bisector.layout import InWork
 from bisector.storage import read_versioned, write_whole
 
 FORMAT = 1
@@ -73,7 +74,7 @@ class RepairBook:
     """The work directory's repairs. Every change is on the disk when its method returns."""
 
     def __init__(self, work: Path) -> None:
-        self._folder = work / "repairs"
+        self._folder = work / InWork.REPAIRS
         self._index = self._folder / "repairs.json"
         record = read_versioned(self._index, FORMAT) or {"repairs": [], "builds": {}}
         learnt = [

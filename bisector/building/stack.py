@@ -9,6 +9,7 @@ from bisector.building.release_list import open_releases
 from bisector.building.target import OWN, places
 from bisector.errors import InputError
 from bisector.history import Clone, History
+from bisector.layout import InWork
 from bisector.recipe import Recipe
 from bisector.recipe.stack import StackMember, members
 from bisector.toolchains.provisioner import Provisioner
@@ -44,7 +45,7 @@ def _open_history(
     if recipe.spec.source.releases:
         return open_releases(recipe, home, offline=offline)
     home.mkdir(parents=True, exist_ok=True)
-    return Clone(recipe.origin, home / "repo.git", owner_env, recipe.setting("repo")[1])
+    return Clone(recipe.origin, home / InWork.CLONE, owner_env, recipe.setting("repo")[1])
 
 
 class Stack:

@@ -18,8 +18,10 @@ from bisector.building.inputs import (
 from bisector.building.machine import ccache_variables
 from bisector.building.target import Target
 from bisector.history.git import REPOSITORY_VARIABLES
+from bisector.layout import InWork
+from bisector.masking import masked
 from bisector.process import Confinement, Finished, Limits, System, run_process
-from bisector.storage import WORK_FILES, empty, require_room
+from bisector.storage import empty, require_room
 
 _NOT_INHERITED = (*REPOSITORY_VARIABLES, "DESTDIR", "XDG_CACHE_HOME", "TMPDIR")
 
@@ -49,7 +51,7 @@ class Steps:
 
     def run(self, target: Target, log: Path, watch: Callable[[str], None] | None) -> StepsRun:
         env, started = self._environment(target), time.time_ns()
-        folder = self._work / "cache" / "accesses"
+        folder = self._work / InWork.CACHE / "accesses"
         with access_log(folder, sees_tmp=not target.system.wrapper) as logged:
             failed = self._run(target, env, logged, log, watch)
             if not (accesses := logged.read()):
@@ -63,7 +65,7 @@ class Steps:
 
     def _files(self, target: Target, accesses: Collection[Access]) -> set[str]:
         recipe = Path(target.env["RECIPE_DIR"])
-        own = [self._work / name for name in WORK_FILES] + [*target.toolchains]
+        own = [self._work / name for name in InWork] + [*target.toolchains]
         own += [path for path in target.writable if not recipe.is_relative_to(path)]
         return files_used(accesses, own, system=target.system.own) - {f"{self._work}/", "/tmp/"}
 
@@ -76,7 +78,7 @@ class Steps:
         watch: Callable[[str], None] | None,
     ) -> tuple[str, Finished] | None:
         source = Path(inside["SOURCE_DIR"])
-        scratch = self._work / "cache"
+        scratch = self._work / InWork.CACHE
         for path in target.writable:
             if not path.exists():
                 path.mkdir(parents=True)
@@ -85,7 +87,7 @@ class Steps:
         deadline = time.monotonic() + target.timeout
         for step in target.steps:
             with log.open("a", encoding="utf-8") as file:
-                print("$", step, file=file)
+                print("$", masked(step), file=file)
             limits = Limits(max(deadline - time.monotonic(), 0.01), self._log_bytes)
             shell = logged.shell(step)
             argv, env = target.system.command(shell, inside, source, scratch, confinement)
@@ -97,7 +99,7 @@ class Steps:
 
     def _environment(self, target: Target) -> dict[str, str]:
         inherited = {k: v for k, v in target.system.environ.items() if _is_inherited(k)}
-        cache = self._work / "cache"
+        cache = self._work / InWork.CACHE
         inherited |= {"XDG_CACHE_HOME": str(cache), "TMPDIR": str(empty(cache / "tmp"))}
         env = {**inherited, **target.env, **self._owner_env}
         where = target.system, env.get("PATH", os.defpath)

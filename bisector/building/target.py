@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bisector.layout import InWork
 from bisector.process import System
 
 OWN = ""
@@ -51,5 +52,9 @@ class BuildRequest:
 
 def places(work: Path, project: str = OWN) -> dict[str, Path]:
     """Give `$SOURCE_DIR`, `$BUILD_DIR` and `$PREFIX`. The projects of a stack share the last."""
-    home = work / "stack" / project if project else work
-    return {"SOURCE_DIR": home / "source", "BUILD_DIR": home / "build", "PREFIX": work / "prefix"}
+    home = work / InWork.STACK / project if project else work
+    return {
+        "SOURCE_DIR": home / InWork.SOURCE,
+        "BUILD_DIR": home / InWork.BUILD,
+        "PREFIX": work / InWork.PREFIX,
+    }

@@ -11,6 +11,7 @@ from bisector.capturing.recorder import Recorder
 from bisector.capturing.result import Capture
 from bisector.capturing.search import LaunchSearch
 from bisector.errors import InputError
+from bisector.layout import InWork
 from bisector.model import Kind, Progress, Status, Symptom
 from bisector.recipe import Recipe
 from bisector.result import Result
@@ -70,7 +71,7 @@ def _capture(built: BuiltSides) -> Capture | None:
     key = built.key()
     if key is None:
         return None
-    folder = space.work / "captured"
+    folder = space.work / InWork.CAPTURED
     stored = read_record(folder / "capture.json", StoredCapture, FORMAT, renewable=True)
     if stored and stored.key == key and stored.capture.probe and stored.capture.probe.exists():
         return stored.capture

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from bisector.building.builds import Builds
 from bisector.capturing.recorder import Side, Sides
+from bisector.layout import InWork
 from bisector.probing.prober import Attempt
 from bisector.repairs.repairer import Repairer
 from bisector.span import Span
@@ -20,7 +21,7 @@ class BuiltSides:
         self.span = span
         self.runner = ProbeRunner(space, space.recipe)
         self.builds = space.builds.for_range(span.older, span.newer)
-        self.scratch = space.work / "cache" / "recordings"
+        self.scratch = space.work / InWork.CACHE / "recordings"
 
     def sides(self, builds: Builds, good: str, bad: str) -> Sides:
         """Take each commit's clean build, if it has one."""

@@ -12,8 +12,9 @@ from typer.core import TyperCommand
 
 from bisector.cli import cache, evidence, handover, hunting, probing, searching, set_up
 from bisector.errors import BisectError
+from bisector.masking import masked
 from bisector.result import RESULT_FORMAT
-from bisector.text import plain, without_credentials
+from bisector.text import plain
 
 _COMMANDS = {
     command.__name__.removesuffix("_"): command
@@ -99,7 +100,7 @@ def main() -> None:
 
 
 def _stop(message: str, args: list[str]) -> NoReturn:
-    message = without_credentials(plain(message))
+    message = masked(plain(message))
     print(f"error: {message}", file=sys.stderr, flush=True)
     if "--json" in args:
         print(json.dumps({"format": RESULT_FORMAT, "error": message}), flush=True)

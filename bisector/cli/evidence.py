@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bisector.cli.flags import JUDGING, Flags, Text, option, taking
+from bisector.cli.flags import JUDGING, Flags, Included, Text, option, taking
 from bisector.errors import InputError
 from bisector.model import Progress
 from bisector.outputs import watching
@@ -98,15 +98,15 @@ def report(
     """
     from bisector.evidence.explain import explain_quickly
     from bisector.evidence.report import Report
-    from bisector.storage import write_whole
+    from bisector.outputs.sharing import publish
 
     with _opened(flags, subject, culprit, running=False) as (case, progress):
         explain_quickly(case, progress)
         report = Report(case)
         if html:
-            write_whole(html, report.html())
+            publish(html, report.html())
         if markdown:
-            write_whole(markdown, report.markdown())
+            publish(markdown, report.markdown())
     written = " and ".join(str(path) for path in (markdown, html) if path)
     flags.finish(report.record, f"Wrote {written}" if written else report.markdown())
 
@@ -116,6 +116,7 @@ def bundle(
     flags: Flags,
     output: Annotated[Path, option("FILE.tar.gz", "The archive to write.")],
     subject: Subject = None,
+    include: Included = None,
     culprit: Culprit = None,
 ) -> None:
     """Pack the report, the recipe, the probe and, for a kernel, a C program that shows the fault.
@@ -127,9 +128,8 @@ def bundle(
 
     with _opened(flags, subject, culprit) as (case, progress):
         explain_quickly(case, progress)
-        notes = bundle(case, output)
-    record = {"format": RESULT_FORMAT, "bundle": str(output), "notes": notes}
-    flags.finish(record, plain("\n".join([f"Wrote {output}", *notes])))
+        written = bundle(case, output, include or ())
+    flags.finish(written.to_json(), str(written))
 
 
 @contextmanager

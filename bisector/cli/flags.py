@@ -14,6 +14,7 @@ import typer
 
 import bisector
 from bisector.errors import InputError, SetupError
+from bisector.masking import masked, with_each_text
 
 T = TypeVar("T")
 Command = Callable[..., None]
@@ -37,6 +38,9 @@ Texts = list[str] | None
 RecipeName = Annotated[str, typer.Argument(metavar="RECIPE", help="A path, or a shipped name.")]
 AnyRecipe = Annotated[Text, typer.Argument(metavar="[RECIPE]", help="A path, or a shipped name.")]
 Revision = Annotated[str, typer.Argument(metavar="REV", help="The commit or the release.")]
+Included = Annotated[
+    list[Path] | None, option("FILE", "Pack this file, though it is hidden or may hold a key.")
+]
 
 SOURCE = "repo variables pins toolchain offline work_dir"
 PATTERNS = "timeout good_if bad_if skip_if ulps abs rel"
@@ -148,6 +152,7 @@ class Flags:
 
     def show(self, record: Mapping[str, object], text: str, *, indent: int | None = 1) -> None:
         """Print the record with --json, and the text without."""
+        record, text = with_each_text((record, text), masked)
         try:
             print(json.dumps(record, indent=indent) if self.as_json else text, flush=True)
         except BrokenPipeError:  # which Typer would turn into a silent exit code of 1

@@ -6,10 +6,8 @@ from typing import Annotated
 
 import typer
 
-from bisector.cli.flags import SOURCE, Flags, RecipeName, option, taking
+from bisector.cli.flags import SOURCE, Flags, Included, RecipeName, option, taking
 from bisector.outputs import watching
-from bisector.result import RESULT_FORMAT
-from bisector.text import counted, megabytes, plain
 
 
 @taking(f"{SOURCE} wait as_json")
@@ -18,6 +16,7 @@ def export(
     recipe: RecipeName,
     output: Annotated[Path, option("FILE", "The archive to write, a gzipped tar file.")],
     builds: Annotated[bool, typer.Option("--builds", help="Add the stored builds.")] = False,
+    include: Included = None,
 ) -> None:
     """Pack the last bisection, finished or not, for somebody else to go on with.
 
@@ -28,18 +27,12 @@ def export(
 
     given, options = flags.to_overrides(), flags.to_options()
     loaded, options = recipe_as_last_used(recipe, given, options, needs_a_probe=False)
+    options = replace(options, host=None)
     with watching() as progress:
-        contents = export(loaded, output, replace(options, host=None), progress, with_builds=builds)
-    verdicts = len(contents.bisection.verdicts) if contents.bisection else 0
-    record = {
-        "format": RESULT_FORMAT,
-        "archive": str(output),
-        "verdicts": verdicts,
-        "builds": len(contents.builds),
-    }
-    held = f"{counted(verdicts, 'verdict')} and {counted(len(contents.builds), 'build')}"
-    text = plain(f"Wrote {output} ({megabytes(output.stat().st_size)}), with {held}.")
-    flags.finish(record, text)
+        written = export(
+            loaded, output, options, progress, with_builds=builds, included=include or ()
+        )
+    flags.finish(written.to_json(), str(written))
 
 
 @taking(f"{SOURCE} wait as_json")

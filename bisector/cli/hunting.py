@@ -62,13 +62,13 @@ def check(
     """
     from bisector.hunting import branch_check
     from bisector.hunting.junit import junit_xml
-    from bisector.storage import write_whole
+    from bisector.outputs.sharing import publish
 
     options, loaded = flags.to_options(), flags.recipe(recipe)
     with watching() as progress:
         result = branch_check.check(loaded, revision, options, progress, base=base)
     if junit:
-        write_whole(junit, junit_xml(result, loaded.name))
+        publish(junit, junit_xml(result, loaded.name))
     if markdown:
-        write_whole(markdown, result.markdown())
+        publish(markdown, result.markdown())
     flags.finish(result.to_json(), str(result), success=not result.fails("regressions"))

@@ -10,7 +10,7 @@ from bisector.demo.cases import CASES, DemoCase
 from bisector.errors import InputError, SetupError
 from bisector.history.git import Git
 from bisector.process import System
-from bisector.storage import empty
+from bisector.storage import empty, write_whole
 from bisector.text import plain
 
 COMMITS = 32
@@ -21,6 +21,7 @@ _DAY = 86_400
 _NEWS_EVERY = 3
 """Every third harmless commit touches no source, to show that the search tries those last."""
 _DRIVER = Path(__file__).with_name("driver")
+_BEGUN = "made-by-the-demo"
 _RECIPE = """\
 version: 1
 name: teaching
@@ -48,6 +49,9 @@ def write_demo(name: str, directory: Path) -> Path:
         raise InputError(f"there is no demo {name!r}; choose from: {', '.join(CASES)}")
     recipe = directory / "recipe.yaml"
     if not recipe.exists():
+        if any(directory.glob("*")) and not (directory / _BEGUN).exists():
+            raise InputError(f"{directory} is not the demo's; give --work-dir a new directory")
+        write_whole(directory / _BEGUN, "")
         write_history(CASES[name], empty(directory / "driver"))
         probe = CASES[name].probe
         if CASES[name].is_application:

@@ -1,11 +1,8 @@
 """One archive with all that somebody else needs to see the fault."""
 
-import io
 import json
-import tarfile
-import time
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bisector.bisecting.checks.one_project import START
@@ -13,14 +10,16 @@ from bisector.building.targets import PlannedBuild
 from bisector.errors import CannotError, InputError
 from bisector.evidence.case import Case
 from bisector.evidence.host_program import Files, host_program
-from bisector.evidence.publish import SECRET
 from bisector.evidence.reducer import with_kernel
 from bisector.evidence.report import Report, read_log
+from bisector.layout import InWork
 from bisector.outputs.pages import render
+from bisector.outputs.sharing import new_archive, shareable_file, why_private
 from bisector.probing.keys import named_files
 from bisector.recipe.probe_writer import CAPTURED
-from bisector.storage import write_whole
-from bisector.text import without_credentials
+from bisector.records import Record
+from bisector.result import RESULT_FORMAT
+from bisector.text import plain
 from bisector.toolchains import lock_file
 from bisector.workspace.command_line import command_line
 from bisector.workspace.options import Options
@@ -29,20 +28,43 @@ _LOG_BYTES = 1_000_000
 """A log is cut to this size, so that the bundle can be attached to a bug report."""
 _LARGEST_NAMED_FILE = 50_000_000
 """A larger file that the probe's command names is left out, for the same reason."""
-_COMPRESSION_LEVEL = 6
-"""gzip's own default. Python's is 9, which is much slower on large data files."""
 _DATA_SUFFIXES = (".bin", ".npy", ".raw")
 
 
-def bundle(case: Case, output: Path) -> list[str]:
-    """Write the archive, and return notes on what it holds or lacks."""
+_README = "README.txt"
+
+
+@dataclass(frozen=True)
+class Bundle(Record):
+    """What was written."""
+
+    bundle: str
+    files: list[str]
+    left_out: dict[str, str]
+    """The files that the probe or the builds use and that it lacks, each with the reason."""
+    notes: list[str]
+    format: int = RESULT_FORMAT
+
+    def __str__(self) -> str:
+        lines = [f"Wrote {self.bundle}, with these files:", *(f"  {name}" for name in self.files)]
+        return plain("\n".join([*lines, *self.notes]))
+
+
+def bundle(case: Case, output: Path, included: Collection[Path] = ()) -> Bundle:
+    """Write the archive. The `included` files are packed even if they look private."""
     if output.suffix.lower() in (".zip", ".xz", ".bz2", ".zst", ".7z"):
         raise InputError(f"--output: a bundle is a gzipped tar file; name it {output.stem}.tar.gz")
     report = Report(case)
     notes: list[str] = []
     if case.probe.plan.get("captured"):
         notes.append(f"{CAPTURED} So does the bundle; look at it before you share it.")
-    files = _reports_and_logs(case, report) | _sources(case, report) | _lock_file(case)
+    sources = _Sources(included)
+    sources.gather(case)
+    notes += [
+        f"{name} was left out, since {why}; --include packs it."
+        for name, why in sources.left_out.items()
+    ]
+    files = _reports_and_logs(case, report) | sources.files | _lock_file(case)
     try:
         files |= _programs(case, notes)
     except CannotError as error:
@@ -55,22 +77,14 @@ def bundle(case: Case, output: Path) -> list[str]:
         headline=report.headline,
         symptom=report.result.symptom,
     )
-    _write_archive(output, {"README.txt": readme.encode(), **files})
-    return notes
-
-
-def _write_archive(output: Path, files: Files) -> None:
-    """Put the files under one folder, which is named after the archive."""
+    files = {_README: readme.encode(), **files}
     folder = output.name.removesuffix(".gz").removesuffix(".tar").removesuffix(".tgz") or "bundle"
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=_COMPRESSION_LEVEL) as archive:
+    with new_archive(output, _README) as archive:
         for name, content in files.items():
-            entry = tarfile.TarInfo(f"{folder}/{name}")
-            entry.size = len(content)
-            entry.mtime = int(time.time())
-            entry.mode = 0o755 if content.startswith(b"#!") else 0o644
-            archive.addfile(entry, io.BytesIO(content))
-    write_whole(output, buffer.getvalue())
+            is_data = b"\0" in content or name.endswith(_DATA_SUFFIXES)
+            is_kept = is_data or name in sources.asked_for
+            archive.add(f"{folder}/{name}", content if is_kept else shareable_file(content))
+    return Bundle(str(output), list(files), sources.left_out, notes)
 
 
 def _reports_and_logs(case: Case, report: Report) -> Files:
@@ -109,10 +123,6 @@ def _command(case: Case, files: Files) -> str | None:
         bad=result.bad,
         repo=None if recipe.spec.source.releases else "CLONE",
         probe=probe,
-        variables={
-            name: "HIDDEN" if SECRET.search(name) else value
-            for name, value in recipe.overrides.variables.items()
-        },
         directory=Path("probe") if in_probe else None,
     )
     options = Options(
@@ -149,26 +159,53 @@ def _programs(case: Case, notes: list[str]) -> Files:
     return files
 
 
-def _sources(case: Case, report: Report) -> Files:
-    """Gather the recipe and the probe with their files."""
-    probe = case.probe
-    env = case.space.recipe.variables if case.space else {"RECIPE_DIR": str(probe.directory)}
-    named = named_files(probe, env, [])
-    probe_files = list(probe.files)
-    defined_in = Path(probe.where.rpartition(":")[0] or probe.where).resolve()
-    if defined_in.is_file():
-        probe_files.append(defined_in)
+class _Sources:
+    """The recipe and the probe with their files, each at its place relative to them."""
 
-    files: Files = {}
-    recipes = _recipe_files(case)
-    used = [*_build_files(case), *_lists(case), *named, *probe_files]
-    for recipe in recipes:
-        for path in [recipe, *_shareable(used, recipe.parent)]:
-            _add(files, "recipe", recipe.parent, path.resolve(), report)
-    for path in [*probe_files, *_shareable(named, probe.directory)]:
-        if path.resolve() not in recipes:
-            _add(files, "probe", probe.directory, path.resolve(), report)
-    return files
+    def __init__(self, included: Collection[Path]) -> None:
+        for path in included:
+            if not path.is_file():
+                raise InputError(f"--include: there is no file {path}")
+        self._included = [path.resolve() for path in included]
+        self.files: Files = {}
+        self.left_out: dict[str, str] = {}
+        self.asked_for: set[str] = set()
+
+    def gather(self, case: Case) -> None:
+        probe = case.probe
+        env = case.space.recipe.variables if case.space else {"RECIPE_DIR": str(probe.directory)}
+        named = named_files(probe, env, [])
+        own = list(probe.files)
+        defined_in = Path(probe.where.rpartition(":")[0] or probe.where).resolve()
+        if defined_in.is_file():
+            own.append(defined_in)
+        recipes = _recipe_files(case)
+        used = [*_build_files(case), *_lists(case), *named, *own]
+        for recipe in recipes:
+            self._add("recipe", recipe.parent, recipe, is_the_subject=True)
+            for path in used:
+                if path.is_relative_to(recipe.parent):
+                    self._add("recipe", recipe.parent, path, is_the_subject=path in recipes)
+        beside = [path for path in named if path.is_relative_to(probe.directory)]
+        for path in [*own, *beside, *self._included]:
+            if path.resolve() not in recipes:
+                self._add("probe", probe.directory, path, is_the_subject=path == defined_in)
+
+    def _add(self, folder: str, home: Path, path: Path, *, is_the_subject: bool) -> None:
+        place = path.relative_to(home) if path.is_relative_to(home) else Path(path.name)
+        real = path.resolve()
+        why = why_private(place) or why_private(Path(real.name))
+        if real.stat().st_size >= _LARGEST_NAMED_FILE and not path.name.endswith(_DATA_SUFFIXES):
+            why = "it is too large"
+        if why and not is_the_subject and real not in self._included:
+            self.left_out[str(place)] = why
+            return
+        name, content = f"{folder}/{place}", real.read_bytes()
+        while name in self.files and self.files[name] != content:
+            name += ".2"
+        self.files[name] = content
+        if real in self._included:
+            self.asked_for.add(name)
 
 
 def _recipe_files(case: Case) -> list[Path]:
@@ -209,28 +246,5 @@ def _lock_file(case: Case) -> Files:
     parts = [part for part in _parts_at_the_edge(case) if part.plan.requests and part.plan.solved]
     locks = {lock.name: lock for part in parts for lock in part.plan.locks}
     chosen = list(dict.fromkeys(part.toolchain.name for part in parts))
-    text = without_credentials(lock_file.lock_file_text(locks.values(), chosen))
-    return {lock_file.NAME: text.encode()} if locks else {}
-
-
-def _add(files: Files, folder: str, home: Path, path: Path, report: Report) -> None:
-    """Add a file at its place relative to `home`. Text is cleaned of secrets as the report is."""
-    content = path.read_bytes()
-    if b"\0" not in content and path.suffix not in _DATA_SUFFIXES:
-        content = report.clean_file(content)
-    name = f"{folder}/{path.relative_to(home) if path.is_relative_to(home) else path.name}"
-    while name in files and files[name] != content:
-        name += ".2"
-    files[name] = content
-
-
-def _shareable(paths: Sequence[Path], home: Path) -> list[Path]:
-    """Keep the files under `home` that are not huge, hidden or named like a secret."""
-    kept = []
-    for path in dict.fromkeys(paths):
-        if not path.is_relative_to(home) or path.stat().st_size >= _LARGEST_NAMED_FILE:
-            continue
-        parts = path.relative_to(home).parts
-        if not any(part.startswith(".") or SECRET.search(part) for part in parts):
-            kept.append(path)
-    return kept
+    text = lock_file.lock_file_text(locks.values(), chosen)
+    return {InWork.TOOLCHAINS: text.encode()} if locks else {}

@@ -12,6 +12,7 @@ from bisector.building.builds import Builds
 from bisector.errors import CannotError, InputError
 from bisector.evidence.pair import BuiltSides, Pair
 from bisector.evidence.parts import Parts
+from bisector.layout import InWork
 from bisector.model import Commit, Event, Kind, Observation, Progress, Status, Symptom
 from bisector.probing.against import Against, OtherDriver, parse_against
 from bisector.probing.keys import machine, probe_key
@@ -32,7 +33,6 @@ from bisector.workspace.options import Clock
 from bisector.workspace.workdir import claimed, default_work_dir
 from bisector.workspace.workspace import Workspace, open_workspace
 
-_FILE = "explanation.json"
 FORMAT = 1
 _NO_VERDICT = (Kind.CANNOT_TELL, Kind.NO_DEVICE)
 # An installed driver that passes is run again up to these limits, so that a flaky fault can show
@@ -71,11 +71,11 @@ class Case:
 
     def stored_parts(self) -> Parts:
         """Read what `explain` and `reduce` have stored about this result."""
-        stored = read_record(self.directory / _FILE, _Stored, FORMAT, renewable=True)
+        stored = read_record(self.directory / InWork.EXPLANATION, _Stored, FORMAT, renewable=True)
         return stored.parts if stored and stored.key == self.key else Parts()
 
     def store(self, parts: Parts) -> None:
-        write_record(self.directory / _FILE, _Stored(self.key, parts), FORMAT)
+        write_record(self.directory / InWork.EXPLANATION, _Stored(self.key, parts), FORMAT)
 
 
 def recipe_as_last_used(
@@ -123,7 +123,7 @@ def bisected(
     `running` is False if no probe will be run. A finished bisection's host is then not contacted.
     """
     work = options.work_dir or default_work_dir(recipe)
-    if not (work.expanduser() / "journal.sqlite").exists():
+    if not (work.expanduser() / InWork.JOURNAL).exists():
         raise InputError(
             f"{work} holds no bisection; run one first, or give its --repo or --work-dir"
         )
@@ -163,7 +163,7 @@ def _pair_of_builds(space: Workspace, builds: Builds | None, result: Result) -> 
         good.commit.hash if good else None,
         bad.commit.hash,
         result.symptom,
-        space.work / "evidence",
+        space.work / InWork.EVIDENCE,
         space.clock,
         space.progress,
         space.options.confidence,
@@ -193,7 +193,7 @@ def installed(
     key = fingerprint(probe_key(probe, {}, [], machine()), stamps(libraries), against_flag, device)
     directory = options.work_dir or user_cache_path("bisect-driver") / f"installed-{key[:8]}"
     with claimed(directory, options.wait, progress) as work:
-        scratch = empty(work / "evidence")
+        scratch = empty(work / InWork.EVIDENCE)
         clock = Clock(options.budget)
         sides = InstalledSides(probe, icd, against, device, scratch, {OWNER: str(scratch)})
         steps = {

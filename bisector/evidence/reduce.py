@@ -9,6 +9,7 @@ from bisector.evidence.case import Case
 from bisector.evidence.parts import Reduction, StoredReduction
 from bisector.evidence.probe_file import write_probe_file
 from bisector.evidence.reducer import Reducer, count_lines, count_work_items
+from bisector.layout import InWork
 
 
 def reduce(case: Case, output: Path | None) -> Reduction:
@@ -39,7 +40,7 @@ def reduce(case: Case, output: Path | None) -> Reduction:
 
 def _output_folder(case: Case, output: Path | None, earlier: Reduction | None) -> Path:
     """Choose the folder. One that has files must be the default, or that of the earlier run."""
-    default = case.directory / "reduced"
+    default = case.directory / InWork.REDUCED
     folder = (output or default).absolute()
     is_ours = folder == default or (earlier is not None and earlier.directory == str(folder))
     if not is_ours and folder.exists() and any(folder.iterdir()):

@@ -1,6 +1,5 @@
 """Write a case as Markdown for a bug tracker, and as one self-contained page."""
 
-import os
 import platform
 from contextlib import suppress
 from dataclasses import astuple
@@ -10,15 +9,16 @@ from pathlib import Path
 from bisector.errors import BisectError
 from bisector.evidence.case import Case
 from bisector.evidence.explain import explanation_of, title
-from bisector.evidence.publish import Scrubber
+from bisector.masking import remember
 from bisector.model import Status
 from bisector.outputs.pages import render
 from bisector.outputs.plot import LEFT, MARGIN, WIDTH, Mark, plot
+from bisector.outputs.sharing import Scrubber
 from bisector.outputs.terminal import describe_carried
 from bisector.probing.keys import DRIVER_VARIABLE, inherited
 from bisector.records import Json
 from bisector.result import Step
-from bisector.text import plain, short
+from bisector.text import short
 
 # These keep a report short enough to paste into a bug tracker.
 _LOG_BYTES = 6000
@@ -38,10 +38,10 @@ class Report:
     def __init__(self, case: Case) -> None:
         self._case = case
         result, variables = case.result, _variables(case)
+        remember(variables)
         commits = [*result.candidates, *(step.commit for step in result.steps)]
         commit_facts = [text for commit in commits for text in astuple(commit)]
         self.clean = Scrubber(variables, [*commit_facts, result.good, result.bad]).clean
-        self._source_scrubber = Scrubber(os.environ, commit_facts, logs=False)
         self.result = self.clean(result)
         self.headline = self.clean(title(case))
         self.environment = self.clean(_environment(case))
@@ -53,12 +53,6 @@ class Report:
         """What `report --json` prints."""
         about = {"environment": self.environment, "variables": self.variables}
         return {**self.result.to_json(), **self._explanation.to_json(), **about}
-
-    def clean_file(self, content: bytes) -> bytes:
-        """Clean a recipe or a script. One that holds nothing private keeps its exact bytes."""
-        text = os.fsdecode(content)
-        cleaned = self._source_scrubber.clean_text(text)
-        return content if cleaned == plain(text) else cleaned.encode()
 
     def markdown(self) -> str:
         heading = _HEADINGS[self.result.status]

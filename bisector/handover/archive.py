@@ -5,7 +5,6 @@ as a path: a file is stored under its hash once that has been checked.
 """
 
 import gzip
-import io
 import shutil
 import tarfile
 import zlib
@@ -18,15 +17,13 @@ from pydantic import ValidationError
 from bisector.building.objects import DamagedError, Objects
 from bisector.errors import InputError
 from bisector.handover.record import FORMAT, Contents
-from bisector.storage import remove
+from bisector.outputs.sharing import new_archive
 from bisector.text import megabytes
 
 LARGEST_CONTENTS = 32_000_000
 _CONTENTS = "contents.json"
 _PIECE = 1 << 19
 _LARGEST_READ = 2 * _PIECE
-_COMPRESSION_LEVEL = 3
-"""Builds are large, and a higher level takes several times as long for a tenth less."""
 _CURE = "have it made again with `bisect-driver export`"
 
 
@@ -51,25 +48,10 @@ def write_archive(output: Path, contents: Contents, objects: Objects) -> None:
             f"the list of these builds takes more than {megabytes(LARGEST_CONTENTS)}, which import "
             "refuses; prune the store with `bisect-driver cache`, or leave out --builds"
         )
-    if output.exists() and not output.is_file():
-        raise InputError(f"--output: {output} is no plain file; name one, such as handover.tar.gz")
-    output.parent.mkdir(parents=True, exist_ok=True)
-    partial = output.with_name(f".{output.name}.partial")
-    try:
-        with tarfile.open(partial, "w:gz", compresslevel=_COMPRESSION_LEVEL) as archive:
-            archive.addfile(_entry(_CONTENTS, len(text)), io.BytesIO(text))
-            for digest, size in contents.objects.items():
-                with objects.path(digest).open("rb") as file:
-                    archive.addfile(_entry(f"objects/{digest}", size), file)
-        partial.replace(output)
-    finally:
-        remove(partial)
-
-
-def _entry(name: str, size: int) -> tarfile.TarInfo:
-    entry = tarfile.TarInfo(name)
-    entry.size = size
-    return entry
+    with new_archive(output, _CONTENTS) as archive:
+        archive.add(_CONTENTS, text)
+        for digest in contents.objects:
+            archive.add(f"objects/{digest}", objects.path(digest))
 
 
 def read_contents(path: Path, most_bytes: int) -> Contents:

@@ -15,6 +15,7 @@ from bisector.handover.archive import unpack_objects
 from bisector.handover.made_with import first_difference, library_hash, made_with
 from bisector.handover.manifests import BadManifest, checked_manifest, checked_names
 from bisector.handover.record import Contents, ExportedBuild
+from bisector.layout import InWork
 from bisector.model import Event
 from bisector.process import bubblewrap
 from bisector.storage import remove
@@ -149,7 +150,7 @@ class BuildImport:
             space.builder.forget(own)
         for digest in objects.lacking(_files_of(manifests)):
             (self._staging / digest).replace(objects.path(digest))
-        log = space.work / "logs" / "imported.log"
+        log = space.work / InWork.LOGS / "imported.log"
         log.parent.mkdir(exist_ok=True)
         log.write_text("This build was imported, and its log stayed behind.\n")
         build = Build(

@@ -8,7 +8,8 @@ from pathlib import Path
 from bisector.errors import InputError
 from bisector.history.git import Git, GitError
 from bisector.history.repository import Repository
-from bisector.text import plain, without_credentials
+from bisector.masking import without_credentials
+from bisector.text import plain
 
 _FOLLOWED = (
     r"^(remote\..*\.(url|promisor|partialclonefilter|lfsurl)|extensions\.partialclone"

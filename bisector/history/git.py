@@ -7,7 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from bisector.errors import SetupError
-from bisector.text import plain, without_credentials
+from bisector.masking import without_credentials
+from bisector.text import plain
 
 REPOSITORY_VARIABLES = (
     "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR",

@@ -8,8 +8,9 @@ from time import monotonic
 
 from bisector.errors import InputError
 from bisector.history.git import Git, GitError
+from bisector.masking import without_credentials
 from bisector.model import Commit
-from bisector.text import plain, without_credentials
+from bisector.text import plain
 
 # Reading a range's diffs stops at these limits. Commits that touch many files are not read.
 _COMMITS_READ_AT_ONCE = 200

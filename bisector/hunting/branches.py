@@ -10,15 +10,13 @@ from tempfile import TemporaryDirectory
 
 from bisector.history import Clone
 from bisector.hunting.database import HuntDatabase
+from bisector.layout import InWork
 from bisector.storage import read_versioned, write_whole
 from bisector.text import fingerprint
 from bisector.workspace.workspace import Workspace
 
 FORMAT = 1
-FIRST = "hunt.sqlite"
-"""The database of the first branch that is hunted."""
-_OTHERS = "hunts"
-_INDEX = f"{_OTHERS}/first.json"
+_INDEX = f"{InWork.HUNTS}/first.json"
 """Says which branch that is."""
 _NO_BRANCH = "HEAD"
 """Tags, hashes, releases and a detached HEAD share one history, under this name."""
@@ -46,13 +44,13 @@ def database_of(space: Workspace, tip: str, *, claim: bool) -> Path:
         if claim:
             write_whole(space.work / _INDEX, json.dumps(record))
     if record and record["branch"] == branch:
-        return space.work / FIRST
+        return space.work / InWork.FIRST_HUNT
     readable = re.sub(r"[^A-Za-z0-9.-]", "_", branch)[:60]
-    return space.work / _OTHERS / f"{readable}-{fingerprint(branch)[:8]}.sqlite"
+    return space.work / InWork.HUNTS / f"{readable}-{fingerprint(branch)[:8]}.sqlite"
 
 
 def every_database(work: Path) -> list[Path]:
-    return [*work.glob(FIRST), *sorted(work.glob(f"{_OTHERS}/*.sqlite"))]
+    return [*work.glob(InWork.FIRST_HUNT), *sorted(work.glob(f"{InWork.HUNTS}/*.sqlite"))]
 
 
 @contextmanager
@@ -72,9 +70,9 @@ def _continues_the_first(space: Workspace, tip: str) -> bool:
     It is not if this branch lacks the last night's tip, and another branch has it.
     """
     history = space.history
-    if not (space.work / FIRST).exists() or not isinstance(history, Clone):
+    if not (space.work / InWork.FIRST_HUNT).exists() or not isinstance(history, Clone):
         return True
-    with copy_of(space.work / FIRST) as database:
+    with copy_of(space.work / InWork.FIRST_HUNT) as database:
         nights = database.latest_nights(1)
     if not nights or history.contains(tip, nights[0].tip):
         return True

@@ -1,6 +1,5 @@
 """Write the report and the logs of each finding that the dashboard links to."""
 
-import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,8 +10,9 @@ from bisector.evidence.report import Report, read_log
 from bisector.hunting.findings import folder_of, key_of
 from bisector.hunting.forge import commit_pages_of
 from bisector.hunting.records import CodeChange
+from bisector.layout import InWork
+from bisector.outputs.sharing import publish
 from bisector.recipe import Probe, typed_probe
-from bisector.storage import write_whole
 from bisector.workspace.workspace import Workspace
 
 _LOG_BYTES = 500_000
@@ -42,7 +42,7 @@ class FindingPages:
     def links(self, change: CodeChange) -> dict[str, str]:
         """Write the finding's files if need be, and give each one's label and address."""
         folder = folder_of(self._space.work, change)
-        report, explanation = folder / _REPORT, folder / "explanation.json"
+        report, explanation = folder / _REPORT, folder / InWork.EXPLANATION
         explained = explanation.stat().st_mtime if explanation.exists() else 0.0
         if not report.exists() or report.stat().st_mtime < explained:
             self._write(change, folder)
@@ -51,9 +51,8 @@ class FindingPages:
             return {label: file.as_uri() for label, file in files.items()}
         relative = folder.relative_to(self._space.work)
         if self._home != self._space.work:
-            (self._home / relative).mkdir(parents=True, exist_ok=True)
             for file in files.values():
-                shutil.copyfile(file, self._home / relative / file.name)
+                publish(self._home / relative / file.name, file.read_text(encoding="utf-8"))
         return {label: f"{relative}/{file.name}" for label, file in files.items()}
 
     def _write(self, change: CodeChange, folder: Path) -> None:
@@ -68,10 +67,10 @@ class FindingPages:
             logs[f"{step.verdict}.txt"] = step.example.log
         for name, log in logs.items():
             if text := read_log(log, _LOG_BYTES):
-                write_whole(folder / name, report.clean(text) + "\n")
+                publish(folder / name, report.clean(text) + "\n")
             elif log and Path(log).exists():
-                write_whole(folder / name, "(It printed nothing.)\n")
-        write_whole(folder / _REPORT, report.html())
+                publish(folder / name, "(It printed nothing.)\n")
+        publish(folder / _REPORT, report.html())
 
     def _probe(self, change: CodeChange) -> Probe:
         """Load the finding's probe. One that the recipe no longer has is shown by its name."""

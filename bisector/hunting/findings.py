@@ -13,6 +13,7 @@ from bisector.history.git import Git
 from bisector.hunting.branches import every_database
 from bisector.hunting.database import HuntDatabase
 from bisector.hunting.records import BUILD, CodeChange, Invocation
+from bisector.layout import InWork
 from bisector.model import Progress
 from bisector.recipe import Overrides, Recipe, load_recipe
 from bisector.result import Result
@@ -42,7 +43,7 @@ def folder_of(work: Path, change: CodeChange) -> Path:
     result = change.result
     commit = result.candidates[-1].hash if result.candidates else result.bad
     name = fingerprint(change.name, result.find, result.good, result.bad, result.bounds)
-    return work / "findings" / f"{re.sub(r'[^A-Za-z0-9.]', '_', short(commit))}-{name[:8]}"
+    return work / InWork.FINDINGS / f"{re.sub(r'[^A-Za-z0-9.]', '_', short(commit))}-{name[:8]}"
 
 
 def key_of(result: Result) -> str:
@@ -158,5 +159,5 @@ def _commit_among(revision: str, commits: set[str], recipe: Recipe, work: Path) 
     if len(starting) == 1 and re.fullmatch("[0-9a-fA-F]{4,}", revision):
         return starting[0]
     origin = recipe.origin if recipe.setting("repo")[0] else None
-    clone = origin if isinstance(origin, Path) else work / "repo.git"
+    clone = origin if isinstance(origin, Path) else work / InWork.CLONE
     return Repository(Git(clone, {}), str(clone)).resolve(revision, "--culprit")

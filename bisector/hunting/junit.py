@@ -4,6 +4,7 @@ import re
 from xml.etree import ElementTree
 
 from bisector.hunting.news import Night
+from bisector.outputs.sharing import shareable_text
 from bisector.outputs.terminal import describe_result
 from bisector.text import plain
 
@@ -53,7 +54,8 @@ def _mark(case: ElementTree.Element, tag: str, message: str, text: str = "") -> 
 
 
 def _xml_text(text: str) -> str:
-    """Remove the characters that XML does not allow."""
+    """Remove what is private, and the characters that XML does not allow."""
+    text = shareable_text(text)
     return (
         text if text.isascii() and text.isprintable() else re.sub("[\ufffe\uffff]", "", plain(text))
     )

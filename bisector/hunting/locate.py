@@ -10,6 +10,7 @@ from bisector.building.builds import Builds
 from bisector.hunting.outcome import PASS, RunOutcome, classifier
 from bisector.hunting.runs import OutOfTime, ProbeRuns
 from bisector.hunting.track import PendingBisection
+from bisector.layout import InWork
 from bisector.model import Status
 from bisector.recipe import Overrides, typed_probe
 from bisector.recipe.schema import DriverSpec
@@ -89,6 +90,6 @@ def _kept_log(space: Workspace, result: Result) -> str | None:
     if result.bisect_log is None:
         return None
     text = Path(result.bisect_log).read_text(encoding="utf-8", errors="replace")
-    kept = space.work / "logs" / f"bisect-{fingerprint(text)[:12]}.log"
+    kept = space.work / InWork.LOGS / f"bisect-{fingerprint(text)[:12]}.log"
     write_whole(kept, text)
     return str(kept)

@@ -10,7 +10,7 @@ from pathlib import Path
 from bisector.building.builds import Builds
 from bisector.errors import SetupError
 from bisector.history import Clone
-from bisector.hunting.branches import FIRST, branch_name, database_of
+from bisector.hunting.branches import branch_name, database_of
 from bisector.hunting.dashboard import dashboard
 from bisector.hunting.database import HuntDatabase
 from bisector.hunting.finding_pages import FindingPages
@@ -28,12 +28,13 @@ from bisector.hunting.probes import (
 from bisector.hunting.records import BUILD, Invocation
 from bisector.hunting.runs import OutOfTime
 from bisector.hunting.track import Track
+from bisector.layout import InWork
 from bisector.model import Progress
+from bisector.outputs.sharing import publish, shareable
 from bisector.process import OWNER, Limits, run_process
 from bisector.recipe import Recipe
 from bisector.recipe.lists import read_lists
 from bisector.session import Options
-from bisector.storage import write_whole
 from bisector.testing.revisions import tip_of
 from bisector.text import counted
 from bisector.toolchains.provisioner import FetchError
@@ -67,7 +68,10 @@ def hunt(
         database = exits.enter_context(closing(HuntDatabase(path)))
         flags = flags_to_store(recipe.overrides)
         database.begin_night(tip, Invocation(flags, recipe.spec.source.branch, space.options.host))
-        page = html or space.work / f"dashboard{'' if path.name == FIRST else f'-{path.stem}'}.html"
+        is_the_first = path.name == InWork.FIRST_HUNT
+        page = html or (
+            space.work / InWork.DASHBOARD if is_the_first else path.with_suffix(".html")
+        )
         night = Night(tip, database.night, dashboard=str(page.absolute()))
         _warn_if_behind(space, night)
         try:
@@ -89,9 +93,9 @@ def hunt(
         night.open_regressions = [change for change in every_change if change.is_open]
         database.end_night(night.status)
         title = f"{recipe.name}, {branch_name(space)}".removesuffix(", HEAD")
-        write_whole(page, dashboard(database, title, FindingPages(space, page)))
+        publish(page, dashboard(database, title, FindingPages(space, page)))
         if junit:
-            write_whole(junit, junit_xml(night, recipe.name))
+            publish(junit, junit_xml(night, recipe.name))
         _notify(space, database, night, notify)
         if deliver:
             deliver(night)
@@ -139,9 +143,9 @@ def _notify(space: Workspace, database: HuntDatabase, night: Night, typed: str |
     message = replace(night, changes=changes, machine_changes=machine_changes)
     if command and message.status != "quiet":
         home = Path.cwd() if typed else recipe.document.home("hunt", "notify")
-        file = space.work / "logs" / "notify.json"
-        log = space.work / "logs" / "notify.log"
-        write_whole(file, json.dumps(message.to_json()) + "\n")
+        file = space.work / InWork.LOGS / "notify.json"
+        log = space.work / InWork.LOGS / "notify.log"
+        publish(file, json.dumps(shareable(message.to_json())) + "\n")
         env = {**os.environ, **recipe.variables, "RECIPE_DIR": str(home), OWNER: str(space.work)}
         shell = ["/bin/sh", "-c", 'exec /bin/sh -c "$1" < "$2"', "sh", command, str(file)]
         if run_process(shell, cwd=home, env=env, log=log, limits=_NOTIFYING).status != 0:

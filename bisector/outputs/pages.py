@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from bisector.masking import masked
 from bisector.text import counted, duration, plain, short
 
 
@@ -37,8 +38,8 @@ def _longest_backticks(text: str) -> int:
 
 
 def _finalised(value: object) -> object:
-    """Remove terminal escapes and control characters from every value that a template prints."""
-    return value if isinstance(value, Markup) else plain(str(value))
+    """Remove escapes, control characters and secrets from a value, before it is quoted."""
+    return value if isinstance(value, Markup) else masked(plain(str(value)))
 
 
 @cache

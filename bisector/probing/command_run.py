@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from bisector.masking import masked, with_each_text
 from bisector.model import Kind, Observation, Symptom
 from bisector.probing import judge, output_file
 from bisector.probing.attempt import Attempt
@@ -68,7 +69,8 @@ class CommandRunner:
         if attempt.against and symptom.kind is Kind.WRONG_RESULT:
             facts["differs"] = [output_file.NUMBERS, output_file.TEXT]
         device = device_check.device if device_check else None
-        observation = replace(observation, tests=results.outcomes, messages=results.messages)
+        messages = with_each_text(results.messages, masked)
+        observation = replace(observation, tests=results.outcomes, messages=messages)
         return replace(observation, metric=metric, device=device, facts=facts)
 
     def _start(

@@ -5,6 +5,7 @@ import re
 import signal
 from dataclasses import replace
 
+from bisector.masking import masked
 from bisector.model import Kind, Symptom
 from bisector.process import Finished
 from bisector.recipe.probe_schema import ProbeSpec
@@ -106,7 +107,7 @@ def apply_patterns(
     spec: ProbeSpec, symptom: Symptom, run: Finished
 ) -> tuple[Symptom, float | None]:
     """Return the symptom once the probe's patterns have overruled it, and the printed metric."""
-    text = plain(run.output.replace("\r", "\n"))
+    text = plain(run.unmasked.replace("\r", "\n"))
     if spec.kind != "command" and not symptom.passed:
         text += f"\n{symptom}"
     if (line := _matching_line(spec.skip_if, text)) is not None:
@@ -136,7 +137,8 @@ def _matching_line(pattern: str | None, text: str) -> str | None:
     if not match:
         return None
     start = text.rfind("\n", 0, match.start()) + 1
-    return text[start : start + _LONGEST_LINE].partition("\n")[0].strip() or match[0]
+    line = text[start : start + _TAIL_SEARCHED].partition("\n")[0].strip() or match[0]
+    return masked(line)[:_LONGEST_LINE]
 
 
 def _metric(spec: ProbeSpec, text: str) -> float | None:

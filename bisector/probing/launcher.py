@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import gettempdir
 
+from bisector.masking import masked
 from bisector.model import Kind, Observation, Symptom
 from bisector.probing import judge
 from bisector.probing.attempt import Attempt
@@ -77,12 +78,12 @@ class Launcher:
             how = "beside" if loaded.ours else "in place of"
             detail = f"the probe loaded another driver {how} this one: {', '.join(loaded.foreign)}"
             symptom = Symptom(Kind.CANNOT_TELL, detail, message="another driver")
-        backtrace = run.hang.backtrace if run.hang else None
+        backtrace = masked(run.hang.backtrace) if run.hang and run.hang.backtrace else None
         if backtrace:
             with attempt.log.open("a", encoding="utf-8") as log:
                 print(f"\n{backtrace}", file=log)
         return Observation(
-            replace(symptom, detail=plain(symptom.detail)),
+            replace(symptom, detail=masked(plain(symptom.detail))),
             run.seconds,
             time=time.time(),
             log=str(attempt.log),

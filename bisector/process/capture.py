@@ -1,13 +1,17 @@
 """Keep the head and the tail of a process's output, however much there is."""
 
+import os
 import re
 from collections.abc import Sequence
 from typing import BinaryIO
+
+from bisector.masking import masked
 
 _BATCH_BYTES = 1 << 20
 """The tail grows by this much before it is cut, so that patterns are not tried on every read."""
 _OVERLAP_BYTES = 4096
 """Patterns are tried this far beyond the dropped part, to find a match that straddles a cut."""
+_CUT_WORD = re.compile(rb"\A\S{1,200}")
 _CONTEXT_CHARACTERS = 200
 """This much of a matching line is kept on each side of the match, since a line can be endless."""
 
@@ -46,20 +50,27 @@ class BoundedOutput:
         del self._tail[:excess]
         self._dropped += excess
 
-    def rest(self) -> bytes:
+    def _rest(self) -> bytes:
         """Give what follows the head: a note of what was dropped, its matches, and the tail."""
         self._cut_tail()
         if not self._dropped:
             return bytes(self._tail)
         matches = "".join(f"{line}\n" for line in self._matches.values())
-        return f"\n[... {self._dropped} bytes left out ...]\n{matches}".encode() + self._tail
+        note = f"\n[... {self._dropped} bytes left out ...]\n{matches}"
+        return note.encode() + _CUT_WORD.sub(b"", self._tail, count=1)
+
+    def content(self) -> bytes:
+        """Give all that is kept. A word that a cut goes through is dropped, as it may be secret."""
+        rest = self._rest()
+        head = _CUT_WORD.sub(b"", self.head[::-1], count=1)[::-1] if self._dropped else self.head
+        return bytes(head + rest)
 
     def latest(self) -> str:
         """Give the most recent output, without dropping anything."""
         return (self.head[-_BATCH_BYTES:] + self._tail[-_BATCH_BYTES:]).decode(errors="replace")
 
     def text(self) -> str:
-        return (self.head + self.rest()).decode(errors="replace")
+        return self.content().decode(errors="replace")
 
 
 def _line_around(match: re.Match[str]) -> str:
@@ -71,21 +82,30 @@ def _line_around(match: re.Match[str]) -> str:
 
 
 class Capture:
-    """Standard output and error, both apart and merged. The merged head is logged as it arrives."""
+    """Standard output and error, both apart and merged. The log gets them with secrets masked."""
 
     def __init__(self, log: BinaryIO, limit: int, patterns: Sequence[re.Pattern[str]]) -> None:
         self._log = log
+        self._logged = 0
         self.merged = BoundedOutput(limit, patterns)
         self.out = BoundedOutput(limit)
         self.err = BoundedOutput(limit)
 
     def add(self, data: bytes, *, error: bool) -> None:
-        written = len(self.merged.head)
+        """Log the head's whole lines as they arrive. A key's lines wait until its last has come."""
+        head, before = self.merged.head, len(self.merged.head)
         self.merged.add(data)
         stream = self.err if error else self.out
         stream.add(data)
-        self._log.write(self.merged.head[written:])
-        self._log.flush()
+        end = head.rfind(b"\n", before) + 1
+        begun, ended = (head.rfind(mark, self._logged, end) for mark in (b"--BEGIN ", b"--END "))
+        if end and begun <= ended:
+            self._write(head[self._logged : end])
 
     def close(self) -> None:
-        self._log.write(self.merged.rest())
+        self._write(self.merged.content()[self._logged :])
+
+    def _write(self, data: bytes | bytearray) -> None:
+        self._logged += len(data)
+        self._log.write(os.fsencode(masked(os.fsdecode(bytes(data)))))
+        self._log.flush()

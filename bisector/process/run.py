@@ -6,13 +6,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from select import select
 
 import psutil
 
 from bisector.errors import SetupError
+from bisector.masking import masked, revealed, revealed_variables
 from bisector.model import HangClass
 from bisector.process.capture import Capture
 from bisector.process.command import RunningCommand
@@ -66,6 +67,8 @@ class Finished:
     hang: Hang | None = None
     memory_used: int | None = None
     """The bytes in use, if it was stopped at the limit of memory."""
+    unmasked: str = field(default="", repr=False)
+    """The output with its secrets, for the probe's patterns alone: masking changes no verdict."""
 
 
 class _Guard:
@@ -159,6 +162,7 @@ def run_process(
     far, about once a second.
     """
     token = os.urandom(8).hex()
+    argv, env = [revealed(word) for word in argv], revealed_variables(env)
     with log.open("ab") as file, ExitStack() as pipes:
         command = RunningCommand(argv, {**env, RUN: token}, cwd)
         streams = {command.out: False, command.err: True}
@@ -189,14 +193,16 @@ def run_process(
         while _read(select(list(streams), [], [], 0)[0], streams, capture):
             pass
         capture.close()
+    output = capture.merged.text()
     return Finished(
         None if stopped else status,
         min(seconds, _MOST_EXTENSION * limits.seconds if limits.extendable else limits.seconds),
-        capture.merged.text(),
-        capture.out.text(),
-        capture.err.text(),
+        masked(output),
+        masked(capture.out.text()),
+        masked(capture.err.text()),
         guard.hang,
         guard.memory_used,
+        output,
     )
 
 

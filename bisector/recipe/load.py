@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bisector.errors import InputError
+from bisector.masking import sealed_command, sealed_variable
 from bisector.recipe.document import Document
 from bisector.recipe.extends import find_recipe, read_recipe
 from bisector.recipe.fields import suggest, validate
@@ -44,6 +45,12 @@ class Overrides:
     whole_suite: bool = False
     settings: Mapping[str, str] = field(default_factory=dict)
     """The probe's `options`, `global`, `local`, `ulps`, `abs` and `rel`."""
+
+    def __post_init__(self) -> None:
+        """Take the secrets out, so that nothing which is made from the flags can hold them."""
+        variables = {name: sealed_variable(name, value) for name, value in self.variables.items()}
+        object.__setattr__(self, "variables", variables)
+        object.__setattr__(self, "run", self.run and sealed_command(self.run))
 
     @property
     def probe_keys(self) -> dict[str, str]:

@@ -19,6 +19,7 @@ from typing import NoReturn
 from bisector.building.objects import Manifest, Mirror, Objects
 from bisector.building.target import places
 from bisector.errors import BisectError, SetupError
+from bisector.masking import learn_stand_ins
 from bisector.model import Observation
 from bisector.probing.device import boot, gpu_files, lock_file
 from bisector.probing.keys import DRIVER_VARIABLE, machine
@@ -130,9 +131,15 @@ class Agent:
         return True
 
     def run(
-        self, name: str, probe: Probe, attempt: Attempt, inherited: dict[str, str]
+        self,
+        name: str,
+        probe: Probe,
+        attempt: Attempt,
+        inherited: dict[str, str],
+        secrets: dict[str, str],
     ) -> tuple[Observation, list[Path]]:
         """Run the probe of this name once. Give the run, and the files that it recorded."""
+        learn_stand_ins(secrets)
         for variable, value in inherited.items():
             if variable not in os.environ or DRIVER_VARIABLE.fullmatch(variable):
                 os.environ[variable] = value

@@ -12,6 +12,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, get_type_hints
 from bisector.building.objects import Entry, Manifest, Objects, describe_directory
 from bisector.comparing.reference import Reference
 from bisector.errors import SetupError
+from bisector.masking import stand_ins
 from bisector.model import Observation
 from bisector.probing.isolation import Driver
 from bisector.probing.keys import inherited
@@ -188,7 +189,9 @@ class HostProber:
             if not name.startswith("LD_")
         }
         there = self._attempt_there(attempt, sent)
-        run, recorded = host.ask(Agent.run, fingerprint(probe), probe, there, variables)
+        run, recorded = host.ask(
+            Agent.run, fingerprint(probe), probe, there, variables, stand_ins()
+        )
         attempt.log.write_bytes(host.ask(Agent.read, there.log))
         if attempt.record:
             for file in recorded:

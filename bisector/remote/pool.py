@@ -18,6 +18,7 @@ from bisector.building.progress import build_event
 from bisector.building.store import Build
 from bisector.building.target import BuildRequest
 from bisector.errors import BisectError, SetupError
+from bisector.layout import InWork
 from bisector.model import Event, Progress
 from bisector.probing.device import boot
 from bisector.process import bubblewrap
@@ -266,7 +267,7 @@ def open_pool(
     progress(Event("doing", "starting the workers"))
     name = fingerprint(socket.gethostname(), work)[:16]
     cache = WorkerCache(work, name, None if scheduler else dict(os.environ))
-    with connected(workers, scheduler, work / "slots") as client:
+    with connected(workers, scheduler, work / InWork.SLOTS) as client:
         pool = BuildPool(client, cache, builder, log_bytes, workers, progress)
         try:
             yield pool

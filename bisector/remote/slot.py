@@ -8,7 +8,7 @@ import pickle
 import sys
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from bisector.building.directory import BuildDirectory
@@ -19,6 +19,8 @@ from bisector.building.target import BuildRequest, places
 from bisector.errors import BisectError
 from bisector.history import Unpacking, Worktree
 from bisector.history.git import Git
+from bisector.layout import InWork
+from bisector.masking import learn_stand_ins, stand_ins
 from bisector.process import OWNER
 
 BORROWED = "borrowed-objects"
@@ -38,9 +40,11 @@ class Job:
     """The user's own, which no build may write to."""
     own_clone: Path | None
     """This project's, for its submodules, if the worker is on the user's machine."""
+    secrets: dict[str, str] = field(default_factory=stand_ins, repr=False)
 
 
 def _carry_out(job: Job) -> Build:
+    learn_stand_ins(job.secrets)
     work, project = job.work, job.request.target.project
     source, owner_env = places(work, project)["SOURCE_DIR"], {OWNER: str(work)}
     tree: Worktree | Unpacking = Unpacking(source)
@@ -56,11 +60,13 @@ def _carry_out(job: Job) -> Build:
         tree = Worktree(Git(repository, owner_env), local, source)
     steps = Steps(
         work,
-        [work / "store", work / BORROWED, *filter(Path.exists, job.clones)],
+        [work / InWork.STORE, work / BORROWED, *filter(Path.exists, job.clones)],
         owner_env,
         job.log_bytes,
     )
-    return BuildDirectory(work, project, tree, Objects(work / "store"), steps).make(job.request)
+    return BuildDirectory(work, project, tree, Objects(work / InWork.STORE), steps).make(
+        job.request
+    )
 
 
 def _die_with_the_worker() -> None:

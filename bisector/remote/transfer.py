@@ -16,12 +16,13 @@ from bisector.building.objects import PIECE, DamagedError, Objects, describe_dir
 from bisector.building.store import Build
 from bisector.building.target import BuildRequest
 from bisector.history import Clone
+from bisector.layout import InWork
+from bisector.masking import without_credentials
 from bisector.recipe.named import digests
 from bisector.records import to_json
 from bisector.remote.pieces import send_in_pieces
 from bisector.remote.slot import Job
 from bisector.remote.worker_cache import WorkerCache
-from bisector.text import without_credentials
 
 T = TypeVar("T")
 
@@ -93,7 +94,7 @@ class BuildTransfer:
         if not (answer := self.call(cache.build, job, modes)):
             raise WorkerLost
         build, log = answer
-        path = cache.work / "logs" / Path(build.log).name
+        path = cache.work / InWork.LOGS / Path(build.log).name
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(log)
         self._fetch(objects, [*build.manifests.values(), *build.descriptive_objects])

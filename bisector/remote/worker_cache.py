@@ -24,13 +24,14 @@ from bisector.building.store import Build
 from bisector.building.target import Target, places
 from bisector.errors import SetupError
 from bisector.history.git import Git
+from bisector.layout import InWork
 from bisector.probing.device import boot
 from bisector.process import OWNER, bubblewrap
 from bisector.process.sandbox import seen_at
 from bisector.remote.pieces import Piece, store_pieces
 from bisector.remote.runtime import code_key
 from bisector.remote.slot import BORROWED, Job
-from bisector.storage import WORK_FILES, remove
+from bisector.storage import remove
 from bisector.text import plain
 
 _SET_BY_DASK = (
@@ -76,7 +77,7 @@ class WorkerCache:
     @property
     def _home(self) -> Path:
         if self.local:
-            return self.work / "slots"
+            return self.work / InWork.SLOTS
         return user_cache_path("bisect-driver") / "slots" / self.name
 
     @property
@@ -190,10 +191,12 @@ class WorkerCache:
         repository = own if local and own.exists() else self._repository(target.project)
         view = {
             work: slot,
-            work / "store": self._home / "objects",
+            work / InWork.STORE: self._home / "objects",
             work / BORROWED: repository / "objects",
         }
-        view[work / "cache" / "ccache"] = (work / "cache" if local else self._home) / "ccache"
+        view[work / InWork.CACHE / "ccache"] = (
+            work / InWork.CACHE if local else self._home
+        ) / "ccache"
         view |= {
             path: slot / f"writable-{n}"
             for n, path in enumerate(target.writable)
@@ -208,7 +211,7 @@ class WorkerCache:
                 path: path
                 for path in work.iterdir()
                 if path.exists()
-                and path.name not in {*WORK_FILES, "answer", "errors", "lock"}
+                and path.name not in {*"answer", "errors", "lock"}
                 and not path.name.endswith(("-wal", ".partial"))
             }
         elif not (home := Path(target.env["RECIPE_DIR"])).exists():

@@ -152,7 +152,8 @@ class Search:
         order = (bad, good) if settings.guess else (good, bad)
         for end in order:
             if end not in best or not best[end].observations:
-                return Test((graph.names[end],), WHY)
+                # The symptom is learnt at the bad end, so a new build of that must not be stale.
+                return Test((graph.names[end],), WHY, clean=end == bad and end not in best)
         if not stopping:
             for build in best.values():
                 runs = len(build.observations)

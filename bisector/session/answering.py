@@ -6,12 +6,12 @@ from bisector.bisecting import entrances, gate
 from bisector.bisecting.question import Question
 from bisector.building.stack import SearchAxis
 from bisector.errors import InputError
+from bisector.layout import InWork
 from bisector.model import Observation, Status
 from bisector.result import Result
 from bisector.session.summary import summarise
 from bisector.span import Span, older_and_newer
 from bisector.testing.conditions import Conditions
-from bisector.testing.git_history import LOG
 from bisector.testing.real_tester import Application, RealTester
 from bisector.testing.set_up_faults import looks_like_set_up, set_up_fault
 from bisector.text import short
@@ -65,7 +65,7 @@ def _result(found: gate.Answer) -> Result:
     tester, conclusion = found.tester, found.conclusion
     assert isinstance(tester, RealTester)
     if not conclusion.status.names_commits:
-        (tester.space.work / LOG).unlink(missing_ok=True)
+        (tester.space.work / InWork.BISECT_LOG).unlink(missing_ok=True)
         if conclusion.status is Status.INCONCLUSIVE and tester.out_of_time:
             tester.history.log_so_far(conclusion.verdicts)
     return summarise(found)

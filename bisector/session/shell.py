@@ -6,6 +6,8 @@ import subprocess
 from pathlib import Path
 
 from bisector.errors import SetupError
+from bisector.layout import InWork
+from bisector.masking import revealed, revealed_variables
 from bisector.model import Event, Progress
 from bisector.probing.isolation import isolated
 from bisector.recipe import Recipe
@@ -27,7 +29,7 @@ def shell(recipe: Recipe, revision: str, options: Options, progress: Progress) -
         driver = runner.driver(builds, commit, build)
         if problem := build.failure or driver.missing:
             raise SetupError(f"{short(commit)} gives no driver: {problem}\nlog: {build.log}")
-        scratch = empty(space.work / "run")
+        scratch = empty(space.work / InWork.RUN)
         env = isolated(driver, scratch, as_file=False)
         env = {name: value for name, value in env.items() if not name.startswith("LD_DEBUG")}
         program = os.environ.get("SHELL", "/bin/sh")
@@ -36,6 +38,6 @@ def shell(recipe: Recipe, revision: str, options: Options, progress: Progress) -
         progress(Event("note", f"{short(commit)} is the only driver here; `exit` leaves"))
         interrupt = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell
         try:
-            return subprocess.run(argv, env=outer).returncode
+            return subprocess.run([*map(revealed, argv)], env=revealed_variables(outer)).returncode
         finally:
             signal.signal(signal.SIGINT, interrupt)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from bisector.bisecting.gate import Answer
 from bisector.building.builds import Builds
 from bisector.building.repairs import Repair
+from bisector.layout import InWork
 from bisector.model import (
     BuildRuns,
     Commit,
@@ -24,7 +25,6 @@ from bisector.session.next_command import next_command
 from bisector.session.repeat_command import repeat_command
 from bisector.session.unbuildable_ends import unbuildable_ends
 from bisector.testing import empty_passes
-from bisector.testing.git_history import LOG
 from bisector.testing.printed_output import goes_by_exit_status, printed_difference
 from bisector.testing.real_tester import RealTester
 from bisector.text import short
@@ -41,7 +41,7 @@ def summarise(answer: Answer) -> Result:
         for commit, build in tested.items()
         if commit in conclusion.verdicts or build.clean
     ]
-    log = space.work / LOG
+    log = space.work / InWork.BISECT_LOG
     result = Result(
         conclusion.status,
         span.good,

@@ -6,11 +6,10 @@ from pathlib import Path
 from bisector.building.builds import Builds
 from bisector.history import Clone, GitBisect
 from bisector.history.undoing import commits_that_may_undo
+from bisector.layout import InWork
 from bisector.model import Verdict
 from bisector.search import Graph
 from bisector.span import Span
-
-LOG = "bisect.log"
 
 
 class GitHistory:
@@ -22,7 +21,7 @@ class GitHistory:
         self._graph = graph
         self._git = None
         if isinstance(builds.history, Clone):
-            self._git = GitBisect(builds.history, work / LOG, find_fix=span.find_fix)
+            self._git = GitBisect(builds.history, work / InWork.BISECT_LOG, find_fix=span.find_fix)
         self._picks: dict[frozenset[tuple[str, Verdict]], str | None] = {}
 
     def may_undo(self, commit: str) -> list[str]:

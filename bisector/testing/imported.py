@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bisector.bisecting.question import Question
+from bisector.layout import InWork
 from bisector.model import Verdict
 from bisector.search import Graph
 from bisector.storage import read_record, write_record
@@ -14,7 +15,6 @@ from bisector.testing.conditions import Conditions
 from bisector.text import counted
 
 FORMAT = 1
-_FILE = "imported.json"
 _CHANCE_WRONG = 0.001
 """A commit weighs this much less for each imported verdict that speaks against it."""
 _MOST_COUNTED = 3
@@ -35,13 +35,15 @@ class ImportedVerdicts:
 
 
 def keep_imported(work: Path, imported: ImportedVerdicts) -> None:
-    read_record(work / _FILE, ImportedVerdicts, FORMAT, renewable=True)  # It refuses a newer one.
-    write_record(work / _FILE, imported, FORMAT)
+    read_record(
+        work / InWork.IMPORTED, ImportedVerdicts, FORMAT, renewable=True
+    )  # It refuses a newer one.
+    write_record(work / InWork.IMPORTED, imported, FORMAT)
 
 
 def read_imported(work: Path, probe: str, find: str) -> ImportedVerdicts | None:
     """Read the imported verdicts, if they are about this probe and this kind of search."""
-    imported = read_record(work / _FILE, ImportedVerdicts, FORMAT, renewable=True)
+    imported = read_record(work / InWork.IMPORTED, ImportedVerdicts, FORMAT, renewable=True)
     return imported if imported and (imported.probe, imported.find) == (probe, find) else None
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from bisector.bisecting.question import Question
 from bisector.building.reads import commit_weights
 from bisector.history import Repository
+from bisector.layout import InWork
 from bisector.model import BuildRuns, Kind, Observation
 from bisector.probing.crash_frames import crash_frames
 from bisector.search import Graph
@@ -83,7 +84,7 @@ class Priors:
             return []
         attempt = runner.attempt(builds, bad, runner.placed(builds, bad, clean=False))
         prober, prefix = runner.prober(runner.recipe.probe), space.builder.places["PREFIX"]
-        return crash_frames(prober, attempt, prefix, space.work / "cache" / "frames")
+        return crash_frames(prober, attempt, prefix, space.work / InWork.CACHE / "frames")
 
     def _find_clues(self, failure: Observation | None, changes: dict[str, list[str]]) -> list[Clue]:
         conditions = self._conditions

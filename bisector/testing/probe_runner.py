@@ -7,6 +7,7 @@ from bisector.building.builds import Builds
 from bisector.building.store import Build
 from bisector.building.target import OWN
 from bisector.comparing.reference import Reference
+from bisector.layout import InWork
 from bisector.model import Event, Kind, Observation
 from bisector.probing.isolation import Driver
 from bisector.probing.keys import machine, probe_key
@@ -48,7 +49,9 @@ class ProbeRunner:
             recipe.limits_key,
         )
         self._reference_runner = ReferenceRunner(
-            self.prober(recipe.probe), space.work / "references", recipe.spec.limits.first_timeout
+            self.prober(recipe.probe),
+            space.work / InWork.REFERENCES,
+            recipe.spec.limits.first_timeout,
         )
         self._keys: dict[str, str] = {}
         self._hung: set[str] = set()
@@ -59,7 +62,7 @@ class ProbeRunner:
         space = self.space
         if space.host:
             return HostProber(space.host, probe, self._build_files)
-        return Prober(probe, space.work / "run", {OWNER: str(space.work)})
+        return Prober(probe, space.work / InWork.RUN, {OWNER: str(space.work)})
 
     def key(self, builds: Builds, commit: str, build: Build) -> str:
         """Identify the runs of this probe on this build. Builds with the same files share them."""
@@ -105,7 +108,9 @@ class ProbeRunner:
             recipe.probe, recipe.spec.limits, self.slowest_pass, backtrace=backtrace
         )
         space.runs += 1
-        log = space.work / "logs" / f"probe-{short(commit)}-{space.sitting[:6]}-{space.runs}.log"
+        log = (
+            space.work / InWork.LOGS / f"probe-{short(commit)}-{space.sitting[:6]}-{space.runs}.log"
+        )
         log.parent.mkdir(exist_ok=True)
         space.progress(Event("doing", f"probing {short(commit)}"))
         if space.host:

@@ -4,6 +4,7 @@ from functools import cached_property
 
 from bisector.building.builds import Builds
 from bisector.comparing.reference import Reference
+from bisector.layout import InWork
 from bisector.model import Observation
 from bisector.probing.made_up_inputs import fits
 from bisector.storage import remove
@@ -30,7 +31,7 @@ class ReferenceOutputs:
         runner, builds, commit = self._runner, self._builds, self.commit
         build = runner.space.built(builds, commit, clean=True)
         name = "none" if build.failure else runner.key(builds, commit, build)
-        baseline = Baseline(runner.space.work / "baselines" / (name + self._epoch))
+        baseline = Baseline(runner.space.work / InWork.BASELINES / (name + self._epoch))
 
         def run(against: Reference | None, record: Reference | None) -> Observation:
             if build.failure:

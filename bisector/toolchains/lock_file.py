@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bisector.layout import InWork
 from bisector.storage import read_record, record_text, write_whole
 from bisector.toolchains.lock import Lock, Request
 
 FORMAT = 1
-NAME = "toolchains.json"
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class LockFile:
     """Every change is on the disk when its method returns."""
 
     def __init__(self, work: Path) -> None:
-        self.path = work / NAME
+        self.path = work / InWork.TOOLCHAINS
         contents = read_record(self.path, _Contents, FORMAT) or _Contents((), ())
         self._locks = {lock.request: lock for lock in contents.locks}
         self.chosen = list(contents.chosen)

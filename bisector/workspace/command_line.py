@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 
+from bisector.masking import STAND_IN, without_credentials
 from bisector.recipe import Overrides, Recipe
-from bisector.text import without_credentials
 from bisector.workspace.options import Options
 
 
@@ -18,10 +18,19 @@ def command_line(
     arguments: Sequence[str], overrides: Overrides, options: Options | None = None
 ) -> str:
     """Give the shell command. `arguments` are the words before the flags, such as the recipe."""
-    command = shlex.join(["bisect-driver", *arguments, *flag_words(overrides, options)])
+    command = " ".join(map(_quoted, ["bisect-driver", *arguments, *flag_words(overrides, options)]))
     if overrides.run is not None and overrides.directory:  # A command runs where it was typed.
         return f"cd {shlex.quote(str(overrides.directory))} && {command}"
     return command
+
+
+def _quoted(word: str) -> str:
+    """Quote a word for the shell. A secret in it is left for the shell to fill in."""
+    text, *rest = STAND_IN.split(word)
+    quoted = shlex.quote(text) if text or not rest else ""
+    for name, text in zip(rest[::2], rest[1::2], strict=True):
+        quoted += f'"${name}"' + (shlex.quote(text) if text else "")
+    return quoted
 
 
 def flag_words(overrides: Overrides, options: Options | None = None) -> list[str]:

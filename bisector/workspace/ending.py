@@ -3,16 +3,17 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from bisector.layout import InWork
+from bisector.masking import without_credentials
 from bisector.recipe import Overrides, Recipe
 from bisector.recipe.named import digests
 from bisector.records import Record
 from bisector.result import Result
 from bisector.storage import read_record, write_record
-from bisector.text import fingerprint, without_credentials
+from bisector.text import fingerprint
 from bisector.workspace.workspace import Workspace
 
 FORMAT = 1
-_FILE = "ending.json"
 
 
 @dataclass(frozen=True)
@@ -61,16 +62,16 @@ def keep_ending(space: Workspace, result: Result | None) -> None:
         any_failure=options.any_failure,
         repair=options.repair,
     )
-    write_record(space.work / _FILE, ending, FORMAT)
+    write_record(space.work / InWork.ENDING, ending, FORMAT)
 
 
 def read_ending(work: Path) -> Ending | None:
-    return read_record(work.expanduser() / _FILE, Ending, FORMAT, renewable=True)
+    return read_record(work.expanduser() / InWork.ENDING, Ending, FORMAT, renewable=True)
 
 
 def ending_time(work: Path) -> float:
     """Give the time at which the last bisection began or ended."""
-    return (work / _FILE).stat().st_mtime
+    return (work / InWork.ENDING).stat().st_mtime
 
 
 def flags_to_store(overrides: Overrides) -> Overrides:

@@ -1,8 +1,8 @@
 """The work directory: whose it is, who is using it, and what the last run left behind."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from re import sub
 
@@ -10,14 +10,17 @@ from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from bisector.errors import InputError, SetupError
+from bisector.layout import InWork
 from bisector.model import Event, Progress
 from bisector.process import reap_strays
 from bisector.recipe import Recipe
-from bisector.storage import WORK_FILES
+from bisector.storage import write_whole
 from bisector.text import duration, fingerprint
 
 FORMAT = 1
 _MARKER = "bisect-driver.format"
+_MADE = "bisect-driver.made"
+"""Lists the names that the harness has made in the directory."""
 _LOCATION = "bisect-driver.location"
 
 
@@ -49,13 +52,8 @@ def claimed(
     marker = path / _MARKER
     try:
         path.mkdir(parents=True, exist_ok=True)
-        # These get emptied, so they must not be somebody's own.
-        taken = [name for name in WORK_FILES if (path / name).exists()]
-        if taken and not marker.exists():
-            raise InputError(
-                f"{path} is not a work directory, and its {taken[0]} would be overwritten; give "
-                "--work-dir a new or an empty directory"
-            )
+        if not marker.exists():  # Not even the lock is left in a folder that is refused.
+            _require_all_to_be_ours(path)
         lock = FileLock(path / "bisect-driver.lock", timeout=0)
         try:
             lock.acquire()
@@ -76,9 +74,40 @@ def claimed(
             raise SetupError(
                 f"{path} was written by a newer release; upgrade, or use another --work-dir"
             )
+        _require_all_to_be_ours(path)
+        # Until this run has ended, it may make any of them.
+        write_whole(path / _MADE, "".join(f"{name}\n" for name in InWork))
         if not found:
             marker.write_text(f"{FORMAT}\n")
         reap_strays(str(path))
-        yield path
+        try:
+            yield path
+        finally:
+            with suppress(OSError):  # The disk may be full, and the longer list will do.
+                write_whole(path / _MADE, "".join(f"{name}\n" for name in _present(path)))
     finally:
         lock.release()
+
+
+def _present(work: Path) -> list[InWork]:
+    return [name for name in InWork if os.path.lexists(work / name)]
+
+
+def _require_all_to_be_ours(work: Path) -> None:
+    """Refuse a directory in which the user has something under one of the harness's names."""
+    made: Container[str] = ()
+    if (work / _MADE).exists():
+        made = (work / _MADE).read_text(errors="replace").split()
+    elif (work / _MARKER).exists():  # An older release kept no list, and did not check these two.
+        indexes = {InWork.CAPTURED: "capture.json", InWork.REPAIRS: "repairs.json"}
+        made = [name for name in InWork if _is_known_by(work / name, indexes.get(name))]
+    for name in _present(work):
+        if name not in made:
+            raise InputError(
+                f"{work / name} was not made by bisect-driver, and would be overwritten; move "
+                "it, or give --work-dir a new or an empty directory"
+            )
+
+
+def _is_known_by(folder: Path, index: str | None) -> bool:
+    return index is None or (folder / index).exists() or not any(folder.glob("*"))

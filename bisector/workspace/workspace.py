@@ -14,6 +14,7 @@ from bisector.building.store import Build
 from bisector.building.target import OWN
 from bisector.building.upkeep import prune
 from bisector.history import History
+from bisector.layout import InWork
 from bisector.model import Event, Progress
 from bisector.probing.device import boot
 from bisector.process import OWNER, bubblewrap
@@ -175,7 +176,7 @@ def open_workspace(
             repair=options.repair,
         )
         exits.enter_context(closing(builder))
-        journal = exits.enter_context(closing(Journal(work / "journal.sqlite")))
+        journal = exits.enter_context(closing(Journal(work / InWork.JOURNAL)))
         host = None
         if options.host:
             progress(Event("doing", f"connecting to {options.host}"))

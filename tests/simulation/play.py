@@ -44,12 +44,18 @@ class Played:
             guilty = world.guilty(conclusion.symptom, older, at_the_end)
             if self.names[0] == "reproduce":  # A report may well be about a fault that is mended.
                 guilty |= world.guilty(conclusion.symptom, older, newer)
+            if conclusion.status is Status.RANGE:  # It may have the commit where a setting changes.
+                guilty |= {setting.since for setting in world.settings if setting.name in guilty}
+            if any(loan.lender in guilty for loan in tester.repairs.of(span.older)):
+                guilty |= world.cause.needs  # No build can have these without the lender.
             return "right" if guilty.intersection(conclusion.candidates) else "wrong"
         good, bad = (newer, older) if span.find_fix else (older, newer)
         is_hidden = world.defect_in(good, BROKEN, CRASH) or world.defect_in(bad, BROKEN, CRASH)
         faults = [world.has_fault(end, in_replay=True) for end in (good, bad)]
-        # Nobody can tell a fault at the good end from an outage that has not ended.
-        is_excused = is_hidden or self.machine.step in (*world.run_outage, *world.build_outage)
+        # Nobody can tell a fault at the good end from an outage that covers its last build or run.
+        last = [self.machine.last_steps.get(tester.changes(span.good)), self.machine.step]
+        outages = {*world.run_outage, *world.build_outage}
+        is_excused = is_hidden or outages.intersection(last)
         if conclusion.status.ends_agree and faults == [False, True] and not is_excused:
             return "wrong"
         return "silent"

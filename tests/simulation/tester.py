@@ -55,6 +55,8 @@ class Machine:
     commits: dict[str, None] = field(default_factory=dict)
     unconfirmed: list[Build] = field(default_factory=list)
     """The build of each failure since the last pass."""
+    last_steps: dict[Changes, int] = field(default_factory=dict)
+    """When each build was last run."""
     events: list[str] = field(default_factory=list)
     last_built: Changes | None = None
     is_wedged: bool = False
@@ -95,6 +97,7 @@ class Machine:
             symptom, metric = FAULT, None
         run = Observation(symptom, self.costs.run, metric, self.time, str(self.sitting))
         build.runs += (run,)
+        self.last_steps[build.changes] = self.step
         self.unconfirmed = [] if symptom.passed else [*self.unconfirmed, build]
         return run
 

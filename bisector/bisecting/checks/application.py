@@ -21,8 +21,8 @@ def application_agrees(proposal: Proposal) -> Finding:
     agrees, remark = seen
     line = line_to_the_newer_end(proposal)
     verdicts = proposal.conclusion.verdicts
-    tested = [commit for commit, verdict in verdicts.items() if verdict != "skip"]
-    built = [n for n in range(1, len(line) - 1) if line[n] in tested]
+    built = [n for n in range(1, len(line) - 1) if verdicts.get(line[n], "skip") != "skip"]
+    tested = [build.commit for build in proposal.run.evidence() if build.built]
     later = [line[n] for n in sorted(built, key=lambda n: abs(2 * n - len(line)))[:1]]
     later += [c for c in proposal.tester.history.may_undo(edge.newer) if c in tested]
     for commit in dict.fromkeys(later) if agrees else ():

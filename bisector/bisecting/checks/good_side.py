@@ -9,6 +9,7 @@ search for a fix, the commit that broke the driver is reverted in the same way.
 from dataclasses import replace
 
 from bisector.bisecting.proposal import AskInstead, Finding, Passed, Proposal
+from bisector.bisecting.question import GoodEnd
 from bisector.model import Kind, Status
 from bisector.search import Conclusion
 from bisector.span import Span
@@ -44,6 +45,7 @@ def _with_void_passes(proposal: Proposal, edge: Span) -> Finding:
     proposal.note(why)
     sound = _nearest_sound_pass(proposal, edge)
     stretch = _up_to(proposal, edge, sound or proposal.span.good, why)
+    is_a_guess = tester.question.good_end is GoodEnd.GUESSED
     carrying = None
     if proposal.conclusion.status is Status.FOUND:
         carrying = tester.repairs.carrying(edge.newer, reverts=fix)
@@ -51,7 +53,9 @@ def _with_void_passes(proposal: Proposal, edge: Span) -> Finding:
         if sound:
             return stretch
         reason = f"{stretch.reason}. No commit that works was seen to pass, so it may lie beyond"
-        return replace(stretch, reason=reason)
+        if tester.question.good_end is GoodEnd.TRUSTED:
+            return replace(stretch, reason=reason)
+        return replace(stretch, status=Status.INCONCLUSIVE, reason=reason, look_further=is_a_guess)
     what = "The later commits were tested without it" if fix else "Its change was carried back"
     note = f"{short(edge.newer)} only {'hid' if fix else 'uncovered'} the fault: {why}. {what}."
     if not sound:
@@ -60,7 +64,9 @@ def _with_void_passes(proposal: Proposal, edge: Span) -> Finding:
             f"{why}, up to the good end. With {short(edge.newer)} {how},"
             " no commit could be named: it brings the fault itself, or the good end has it already"
         )
-        stretch = replace(stretch, status=Status.INCONCLUSIVE, reason=reason)
+        stretch = replace(
+            stretch, status=Status.INCONCLUSIVE, reason=reason, look_further=is_a_guess
+        )
     return AskInstead(carrying, note, otherwise=stretch)
 
 

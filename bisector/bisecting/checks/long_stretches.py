@@ -7,6 +7,7 @@ for half of the range. A search that jumped to its answer has not looked there, 
 from itertools import pairwise
 from math import log2
 
+from bisector.bisecting.checks.broken_builds import outage_now
 from bisector.bisecting.checks.undone import search_from
 from bisector.bisecting.proposal import Finding, Passed, Proposal, SearchOn
 from bisector.model import Kind
@@ -30,12 +31,17 @@ def no_long_stretch_is_untested(proposal: Proposal) -> Finding:
     stretches = (line[start + 1 : end] for start, end in pairwise([0, *known, len(line) - 1]))
     longest = max(stretches, key=len)
     tried = [commit for commit in longest if commit in proposal.run.looked_at]
-    if len(longest) > _allowed(proposal) and len(tried) < min(
-        len(longest), _MOST_WITHOUT_A_VERDICT
-    ):
+    is_too_long = len(longest) > _allowed(proposal)
+    if is_too_long and len(tried) < min(len(longest), _MOST_WITHOUT_A_VERDICT):
         later = _best_to_test(proposal, longest, tried)
         proposal.run.looked_at.add(later)
         return search_from(proposal, later, proposal.has_fault(later)) or SearchOn()
+    good = proposal.edges()[0].good
+    do_not_build = [c for c in tried if c in proposal.builds and not proposal.builds[c].built]
+    needs_a_control = is_too_long and do_not_build and proposal.builds[good].built
+    if needs_a_control and (outage := outage_now(proposal, good)):
+        proposal.tester.forget_builds(do_not_build)
+        return outage
     return Passed(
         "Between it and the newer end, the longest stretch without a verdict has "
         f"{counted(len(longest), 'commit')}. No tested commit there is without its change."

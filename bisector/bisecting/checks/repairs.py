@@ -20,7 +20,8 @@ def repairs_are_innocent(proposal: Proposal) -> Finding:
         proposal.note("once repaired, the bad end passes; so its broken build is the symptom")
         return AskInstead(repairs.left_out())
     if proposal.is_about(Kind.BUILD_FAILED):
-        return None
+        has_repairs = any(repairs.of(edge.bad) for edge in proposal.edges())
+        return AskInstead(repairs.left_out()) if has_repairs else None
     sentences = []
     for edge in proposal.edges():
         tester = proposal.tester

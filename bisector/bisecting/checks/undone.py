@@ -23,8 +23,8 @@ def change_was_not_undone(proposal: Proposal) -> Finding:
             if has_fault is not None:
                 if instead := search_from(proposal, commit, has_fault):
                     return instead
-                if place:
-                    return _with_those_after(proposal, following[: place + 1])
+                if place or _has_a_later_repair(proposal, commit):
+                    return _with_those_after(proposal, following, commit)
                 break
         else:
             return _with_those_after(proposal, following)
@@ -34,15 +34,23 @@ def change_was_not_undone(proposal: Proposal) -> Finding:
     return Passed(f"{names} looked like a revert or a fix of it, and was not seen to undo it.")
 
 
-def _with_those_after(proposal: Proposal, following: list[str]) -> Conclusion:
+def _has_a_later_repair(proposal: Proposal, commit: str) -> bool:
+    """Say whether the commit has a repair that may be what brings the change back."""
+    repairs = proposal.tester.repairs
+    needed_anyway = repairs.of(proposal.span.older)
+    return any(not loan.reverts and loan not in needed_anyway for loan in repairs.of(commit))
+
+
+def _with_those_after(proposal: Proposal, following: list[str], *tested: str) -> Conclusion:
     """Add the suspects between a revert that cannot be tested and the first commit that can."""
     revert, *rest = following
     verdicts = proposal.conclusion.verdicts
     judged = [commit for commit in rest if verdicts.get(commit, "skip") != "skip"]
+    judged = [c for c in (*judged, *tested) if not _has_a_later_repair(proposal, c)]
     suspects = [c for c in rest if not any(c != j and proposal.contains(c, j) for j in judged)]
     reason = (
         f"the change is at {short(proposal.conclusion.candidates[0])}. But {short(revert)} looks "
-        "like its revert and cannot be tested, so a commit after that may have brought it back"
+        "like its revert and cannot be tested as it is, so a later commit may have brought it back"
     )
     return proposal.widened(suspects, reason)
 

@@ -15,6 +15,7 @@ from typing import Any, assert_never
 import pyopencl as cl
 
 from bisector.comparing.reference import Reference
+from bisector.masking import masked
 from bisector.model import Kind, Symptom
 from bisector.probe_plan import ProbePlan
 from bisector.probing.worker.expected import NumpyReference
@@ -51,7 +52,9 @@ def run_job(job: Job, events: Events) -> Symptom:
     except Exception as error:  # the probe's own bug says nothing about the driver
         frame = traceback.extract_tb(error.__traceback__)[-1]
         detail = f"{frame.filename}:{frame.lineno}: {type(error).__name__}: {error}"
-        symptom = Symptom(Kind.CANNOT_TELL, detail[:_LONGEST_DETAIL], message=type(error).__name__)
+        symptom = Symptom(
+            Kind.CANNOT_TELL, masked(detail)[:_LONGEST_DETAIL], message=type(error).__name__
+        )
     else:
         return Symptom(Kind.PASS)
     return replace(symptom, phase=events.current_phase)
@@ -188,7 +191,7 @@ def _run_script(job: Job, events: Events) -> None:
         if ending.code:
             is_status = isinstance(ending.code, int)
             detail = f"exit {ending.code}" if is_status else f"exit 1: {ending.code}"
-            detail = detail[:_LONGEST_DETAIL]
+            detail = masked(detail)[:_LONGEST_DETAIL]
             raise ProbeEnded(Kind.FAILED, detail, normalised(detail)) from None
     except (cl.Error, AssertionError, ImportError, MemoryError):
         raise
@@ -206,7 +209,9 @@ def _run_without_device(job: Job, events: Events) -> None:
         _judge_returned(function(job["library"]), events)
     except AssertionError as error:
         detail = str(error)
-        raise ProbeEnded(Kind.COMPILE_ERROR, detail[:_LONGEST_DETAIL], normalised(detail)) from None
+        raise ProbeEnded(
+            Kind.COMPILE_ERROR, masked(detail)[:_LONGEST_DETAIL], normalised(detail)
+        ) from None
 
 
 def _judge_returned(returned: object, events: Events) -> None:

@@ -1,0 +1,38 @@
+"""The names in a work directory. Every path there starts with one of these.
+
+The harness overwrites and empties them, so `workspace/workdir.py` first makes sure that none is
+the user's own.
+"""
+
+from enum import StrEnum
+
+
+class InWork(StrEnum):
+    SOURCE = "source"
+    BUILD = "build"
+    BUILD_STATE = "build.state"
+    PREFIX = "prefix"
+    STACK = "stack"
+    CLONE = "repo.git"
+    UNFINISHED_CLONE = "repo.partial"
+    SLOTS = "slots"
+    STORE = "store"
+    REPAIRS = "repairs"
+    TOOLCHAINS = "toolchains.json"
+    CACHE = "cache"
+    LOGS = "logs"
+    RUN = "run"
+    REFERENCES = "references"
+    BASELINES = "baselines"
+    JOURNAL = "journal.sqlite"
+    BISECT_LOG = "bisect.log"
+    ENDING = "ending.json"
+    IMPORTED = "imported.json"
+    CAPTURED = "captured"
+    EXPLANATION = "explanation.json"
+    EVIDENCE = "evidence"
+    REDUCED = "reduced"
+    FIRST_HUNT = "hunt.sqlite"
+    HUNTS = "hunts"
+    FINDINGS = "findings"
+    DASHBOARD = "dashboard.html"
