@@ -4,10 +4,8 @@ The harness overwrites and empties them, so `workspace/workdir.py` first makes s
 the user's own.
 """
 
-from enum import StrEnum
 
-
-class InWork(StrEnum):
+class InWork:
     SOURCE = "source"
     BUILD = "build"
     BUILD_STATE = "build.state"
@@ -36,3 +34,6 @@ class InWork(StrEnum):
     HUNTS = "hunts"
     FINDINGS = "findings"
     DASHBOARD = "dashboard.html"
+
+
+NAMES_IN_WORK: tuple[str, ...] = tuple(name for key, name in vars(InWork).items() if key.isupper())

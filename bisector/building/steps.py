@@ -18,7 +18,7 @@ from bisector.building.inputs import (
 from bisector.building.machine import ccache_variables
 from bisector.building.target import Target
 from bisector.history.git import REPOSITORY_VARIABLES
-from bisector.layout import InWork
+from bisector.layout import NAMES_IN_WORK, InWork
 from bisector.masking import masked
 from bisector.process import Confinement, Finished, Limits, System, run_process
 from bisector.storage import empty, require_room
@@ -65,7 +65,7 @@ class Steps:
 
     def _files(self, target: Target, accesses: Collection[Access]) -> set[str]:
         recipe = Path(target.env["RECIPE_DIR"])
-        own = [self._work / name for name in InWork] + [*target.toolchains]
+        own = [self._work / name for name in NAMES_IN_WORK] + [*target.toolchains]
         own += [path for path in target.writable if not recipe.is_relative_to(path)]
         return files_used(accesses, own, system=target.system.own) - {f"{self._work}/", "/tmp/"}
 

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from bisector.errors import InputError, SetupError
-from bisector.layout import InWork
+from bisector.layout import NAMES_IN_WORK, InWork
 from bisector.model import Event, Progress
 from bisector.process import reap_strays
 from bisector.recipe import Recipe
@@ -76,7 +76,7 @@ def claimed(
             )
         _require_all_to_be_ours(path)
         # Until this run has ended, it may make any of them.
-        write_whole(path / _MADE, "".join(f"{name}\n" for name in InWork))
+        write_whole(path / _MADE, "".join(f"{name}\n" for name in NAMES_IN_WORK))
         if not found:
             marker.write_text(f"{FORMAT}\n")
         reap_strays(str(path))
@@ -89,8 +89,8 @@ def claimed(
         lock.release()
 
 
-def _present(work: Path) -> list[InWork]:
-    return [name for name in InWork if os.path.lexists(work / name)]
+def _present(work: Path) -> list[str]:
+    return [name for name in NAMES_IN_WORK if os.path.lexists(work / name)]
 
 
 def _require_all_to_be_ours(work: Path) -> None:
@@ -100,7 +100,7 @@ def _require_all_to_be_ours(work: Path) -> None:
         made = (work / _MADE).read_text(errors="replace").split()
     elif (work / _MARKER).exists():  # An older release kept no list, and did not check these two.
         indexes = {InWork.CAPTURED: "capture.json", InWork.REPAIRS: "repairs.json"}
-        made = [name for name in InWork if _is_known_by(work / name, indexes.get(name))]
+        made = [name for name in NAMES_IN_WORK if _is_known_by(work / name, indexes.get(name))]
     for name in _present(work):
         if name not in made:
             raise InputError(
