@@ -4,8 +4,7 @@ A secret is the value of a variable whose name looks secret, a password in a URL
 shape of a well-known token or key. It is known when a build or a probe runs, so it is masked there.
 
 A secret in a flag is replaced by a *stand-in* as soon as the flag is read. The stand-in has the
-variable's name and a hash of the value, so keys still change with the value. Only the process that
-needs the value gets it back.
+variable's name and a hash of the value. Only keys and the process that needs it get the value back.
 """
 
 import hashlib
@@ -129,6 +128,8 @@ def with_each_text(data: T, change: Callable[[str], str]) -> T:
 
 def sealed_variable(name: str, value: str) -> str:
     """Give a stand-in for a variable's value if that holds a secret, and otherwise the value."""
+    if STAND_IN.fullmatch(value):
+        return value
     remember({name: value})
     is_secret = value in _names or _SHAPES.search(value) or _URL_CREDENTIALS.search(value)
     return _stand_in(name, value) if is_secret else value
@@ -163,19 +164,24 @@ def learn_stand_ins(secrets: Mapping[str, str]) -> None:
         _names.setdefault(secret, STAND_IN.sub(r"\1", text))
 
 
+def secret_behind(stand_in: str) -> str | None:
+    """Give the secret, if it can be had. An earlier invocation's comes from the environment."""
+    name = STAND_IN.sub(r"\1", stand_in)
+    if stand_in not in _values and name in os.environ:
+        learn_stand_ins({stand_in: os.environ[name]})
+    return _values.get(stand_in)
+
+
 def revealed(text: str) -> str:
-    """Put the secrets back. One that an earlier invocation was given comes from the environment."""
+    """Put the secrets back, or raise MissingSecret."""
 
     def secret_of(match: re.Match[str]) -> str:
-        name = match[1]
-        if match[0] not in _values and name in os.environ:
-            learn_stand_ins({match[0]: os.environ[name]})
-        if match[0] not in _values:
+        if (secret := secret_behind(match[0])) is None:
             raise MissingSecret(
-                f"this needs the secret {name} again, which was not stored; put it in the "
-                f"environment, as in `{name}=... bisect-driver ...`"
+                f"this needs the secret {match[1]} again, which was not stored; put it in the "
+                f"environment, as in `{match[1]}=... bisect-driver ...`"
             )
-        return _values[match[0]]
+        return secret
 
     return STAND_IN.sub(secret_of, text)
 

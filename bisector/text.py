@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 
-from bisector.masking import masked
+from bisector.masking import STAND_IN, masked, secret_behind
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?)")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -27,9 +27,16 @@ def normalised(message: str) -> str:
     return " ".join(_NUMBER.sub("N", _PATH.sub("PATH", text)).split())
 
 
-def fingerprint(*parts: object) -> str:
-    """A stable hash of JSON-like values."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+def fingerprint(*parts: object, with_secrets: bool = True) -> str:
+    """Hash JSON-like values. A stand-in counts as its secret, where that can be had."""
+
+    def secret(stand_in: re.Match[str]) -> str:
+        return json.dumps(secret_behind(stand_in[0]) or stand_in[0])[1:-1]
+
+    text = json.dumps(parts, sort_keys=True, default=str)
+    return hashlib.sha256(
+        (STAND_IN.sub(secret, text) if with_secrets else text).encode()
+    ).hexdigest()
 
 
 def short(name: str) -> str:

@@ -29,7 +29,7 @@ def examples(language):
 
 RECIPES = [text for text in examples("yaml") if re.search("(?m)^(build|extends):", text)]
 COMMANDS = [
-    line.partition("#")[0]
+    re.split(" [#>|] ", line)[0]
     for text in examples("sh")
     for line in text.splitlines()
     if line.startswith("bisect-driver ")

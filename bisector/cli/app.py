@@ -16,7 +16,7 @@ from bisector.masking import masked
 from bisector.result import RESULT_FORMAT
 from bisector.text import plain
 
-_COMMANDS = {
+COMMANDS = {
     command.__name__.removesuffix("_"): command
     for group in (
         (searching.bisect, searching.demo, searching.reproduce, searching.mark),
@@ -53,7 +53,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _name, _command in _COMMANDS.items():
+for _name, _command in COMMANDS.items():
     app.command(_name, cls=_Command)(_command)
 
 
@@ -78,7 +78,7 @@ def _top(
 
 def main() -> None:
     args = sys.argv[1:]
-    if args and args[0] not in (*_COMMANDS, *_OWN_FLAGS):
+    if args and args[0] not in (*COMMANDS, *_OWN_FLAGS):
         args.insert(0, "bisect")
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -50,6 +50,8 @@ def explain(
     if unknown := sorted(set(names) - set(PARTS)):
         raise InputError(f"--only: there is no part {unknown[0]!r}; choose from: {_PARTS}")
     with _opened(flags, subject, culprit) as (case, progress):
+        if case.space:
+            case.space.recipe.require_secrets()
         explain(case, names, progress)
         explanation = explanation_of(case)
     record = case.result.to_json() | explanation.to_json()

@@ -128,16 +128,18 @@ def bisected(
             f"{work} holds no bisection; run one first, or give its --repo or --work-dir"
         )
     ending = read_ending(work)
-    result = ending.result if ending and ending.question == question_key(recipe) else None
+    result = ending.result if ending and ending.is_about(recipe) else None
     if result and not running:
         options = replace(options, host=None)
     with open_workspace(recipe, options, progress) as space:
         if result is None:
+            recipe.require_secrets()
             result = result_so_far(space)
             if ending and ending.recipe != str(recipe.path) and result.edge("bad") is None:
                 reason = f"the last bisection here had the recipe {ending.recipe}; name that one"
                 result = replace(result, reason=reason)
-        key = fingerprint(result.status, result.bounds, question_key(recipe))
+        question = ending.question if ending and ending.is_about(recipe) else question_key(recipe)
+        key = fingerprint(result.status, result.bounds, question)
         yield case_of(space, result, space.work, key)
 
 

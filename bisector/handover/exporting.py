@@ -79,6 +79,8 @@ def export(
         raise InputError(f"{work} holds no bisection; to hand over its builds, add --builds")
     with open_workspace(recipe, options, progress) as space:
         objects = space.builder.store.objects
+        if with_builds or (ending and ending.result is None):
+            recipe.require_secrets()
         packer = BuildPacker(space, included)
         builds = packer.pack() if with_builds else []
         digests = packer.digests

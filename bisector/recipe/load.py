@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bisector.errors import InputError
-from bisector.masking import sealed_command, sealed_variable
+from bisector.masking import revealed, sealed_command, sealed_variable
 from bisector.recipe.document import Document
 from bisector.recipe.extends import find_recipe, read_recipe
 from bisector.recipe.fields import suggest, validate
@@ -129,6 +129,11 @@ class Recipe:
         if text.startswith("-") or not _URL.match(text):
             raise InputError(f"{where}: there is no directory {path}; name a git clone or a URL")
         return text
+
+    def require_secrets(self) -> None:
+        """Ask for the secrets of stored flags. Builds and runs cannot be found without them."""
+        for text in (*self.overrides.variables.values(), self.overrides.run or ""):
+            revealed(text)
 
     def with_probe(self, name: str) -> "Recipe":
         """Give the same recipe with another probe chosen."""

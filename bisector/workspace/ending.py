@@ -31,8 +31,12 @@ class Ending(Record):
     any_failure: bool = False
     repair: bool = True
 
+    def is_about(self, recipe: Recipe) -> bool:
+        """An older release stored the secrets of the flags, and hashed them into the question."""
+        return self.question in (question_key(recipe), question_key(recipe, with_secrets=True))
 
-def question_key(recipe: Recipe) -> str:
+
+def question_key(recipe: Recipe, *, with_secrets: bool = False) -> str:
     """Hash whatever the user can change about what a bisection asks. The tip is not part of it."""
     spec, probe = recipe.spec, recipe.probe
     how = spec.model_dump(include={"build", "stack"}, exclude_defaults=True)
@@ -45,7 +49,7 @@ def question_key(recipe: Recipe) -> str:
         parts.append(recipe.overrides.toolchain)
     if probe.selection.test:
         parts.append(probe.selection.test)
-    return fingerprint(*parts)
+    return fingerprint(*parts, with_secrets=with_secrets)
 
 
 def keep_ending(space: Workspace, result: Result | None) -> None:

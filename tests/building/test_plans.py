@@ -28,16 +28,16 @@ def test_which_commits_an_era_covers(project, when, matching):
     assert [n for n in range(3) if not p.test(p.commits[n]).symptom.passed] == matching
 
 
-def test_a_new_era_starts_from_an_empty_build_directory_and_is_pointed_out(project):
+def test_a_new_era_starts_from_an_empty_build_directory_and_is_named_as_the_cause(project):
     p = project("ok " * 8)
     own = 'test ! -e "$BUILD_DIR/{}"; touch "$BUILD_DIR/{}"; echo {} > "$PREFIX/state"'
     steps = ["set -e; " + own.format(*words) for words in (("a", "b", "bad"), ("b", "a", "ok"))]
     eras = [{"when": {"before": p.commits[5]}, "steps": steps[1]}]
     p.recipe["build"] = {"steps": [steps[0], 'cp number "$PREFIX"'], "eras": eras}
     result = p.bisect()
-    assert result.culprit == p.commits[5]
-    assert result.builds <= len(result.steps) + 2
-    assert result.notes[0].startswith("The recipe's era changes exactly here")
+    assert (result.status, result.candidates) == ("inconclusive", ())
+    assert result.reason.startswith("the symptom follows the recipe's era")
+    assert [step.verdict for step in result.steps].count("skip") == 0
 
 
 @pytest.mark.parametrize("form", ["file", "crlf file", "commit"])

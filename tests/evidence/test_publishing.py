@@ -188,7 +188,7 @@ def test_a_program_that_would_not_show_the_fault_is_left_out(teaching, tmp_path)
     assert "passes on the bad side" in note
 
 
-def test_the_bundles_recipe_runs_and_another_recipe_keeps_its_own_report(project, tmp_path):
+def test_the_bundles_recipe_runs_and_the_report_names_the_last_recipe(project, tmp_path):
     p = project()
     (p.root / "check").write_text(p.probe["command"])
     p.probe["command"] = "sh check; true"
@@ -198,9 +198,10 @@ def test_the_bundles_recipe_runs_and_another_recipe_keeps_its_own_report(project
     cli("bundle", *p.arguments("--output", tmp_path / "b.tgz"))
     folder = unpacked(tmp_path / "b.tgz", tmp_path / "out")
     (command,) = re.findall("    bisect-driver (.*)", (folder / "README.txt").read_text())
-    assert command.endswith(flags.replace("hunter2", "HIDDEN"))
-    words = [*command.replace("CLONE", str(p.repo)).split(), "--work-dir", p.work]
+    assert command.endswith(flags.replace("hunter2", '"$TOKEN"'))
+    command = command.replace("CLONE", str(p.repo)).replace('"$TOKEN"', "hunter2")
+    words = [*command.split(), "--work-dir", p.work]
     assert cli_json(*words, cwd=folder)[1]["culprit"] == p.commits[5]
     assert cli(*words, "--run", "true", cwd=folder).returncode == 1
     report = cli("report", *p.arguments(*flags.removesuffix("--any-failure").split()))
-    assert f"Fixes: {p.commits[5][:12]}" in report.stdout
+    assert f"had the recipe {folder}" in " ".join(report.stdout.split())

@@ -132,13 +132,13 @@ def test_without_roles_what_the_kernel_may_write_is_compared(tmp_path, teaching)
     assert run_probe(probe, teaching, against="-DN=1").symptom.kind is Kind.WRONG_RESULT
 
 
-def test_a_bare_file_with_macros_and_a_kernel_that_is_left_out(tmp_path, teaching):
+def test_a_bare_file_with_macros_and_a_kernel_that_is_left_out(tmp_path):
     (bare := tmp_path / "bare.cl").write_text(
         "#define KERNEL __kernel\nKERNEL void f(global int *out) { out[get_global_id(0)] = N; }\n"
         "#if 0\n#endif\n#ifdef WIDE\nkernel void g(global half *out) {}\n#endif\n"
     )
     probe = write_probe(tmp_path, kernel=bare.name, options="-DN=0", global_="2 Mi")
-    assert run_probe(probe, teaching, against="-DN=1").symptom.detail.startswith("out (f): 2097152")
+    assert run_probe(probe, against="-DN=1").symptom.detail.startswith("out (f): 2097152")
 
 
 def test_a_compile_only_probe_sweeps_its_options(tmp_path, teaching):

@@ -1,0 +1,46 @@
+"""No ending excludes the guilty, whichever entrance, shortcut and disturbances meet."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from bisector.bisecting import gate
+from tests.simulation.entrances import ENTRANCES
+from tests.simulation.play import CROSSINGS, play, without
+
+NEEDS_THE_CHECK = {}
+"""For each check, a search that goes wrong without it. `benchmarks.simulation` finds them."""
+
+
+@pytest.mark.parametrize("entrance", range(len(ENTRANCES)), ids=[e.__name__ for e in ENTRANCES])
+def test_every_crossing(entrance):
+    outcomes = Counter()
+    for number in range(entrance, CROSSINGS, len(ENTRANCES)):
+        played = play(number)
+        assert played.outcome != "wrong", f"{number}\n{played}"
+        outcomes[played.outcome] += 1
+    # Saying nothing is never wrong, so most searches must name the guilty too.
+    least = {"reproduce": 0.3, "report_after_an_interrupt": 0}.get(
+        ENTRANCES[entrance].__name__, 0.7
+    )
+    assert outcomes["right"] >= least * outcomes.total()
+
+
+@pytest.mark.parametrize("check", gate.CHECKS, ids=lambda check: check.__name__)
+def test_each_check_is_needed(check):
+    number = NEEDS_THE_CHECK[check.__name__]
+    assert play(number).outcome != "wrong"
+    with without(check):
+        assert play(number).outcome == "wrong"
+
+
+def test_only_the_gate_makes_an_answer_and_only_the_summary_a_result_that_blames():
+    def files_with(pattern):
+        return {f.name for f in Path("bisector").rglob("*.py") if re.search(pattern, f.read_text())}
+
+    assert files_with(r"(?<!\w)Answer\(") == {"gate.py"}
+    assert files_with(r"(?<!\w)Result\((?!\s*(Status\.(INCONCLUSIVE|NOT_REP)|Record))") == {
+        "summary.py"
+    }
