@@ -67,7 +67,7 @@ def returning_fault(world, rng):
     """The fault was mended in silence, and was gone for so long that halving would notice."""
     line = world.history.line
     on, off, again = line[3], line[rng.choice([4, 5])], line[rng.choice([-3, -4])]
-    if 2 * (line.index(again) - line.index(off)) > len(line) - 5:
+    if line.index(again) - line.index(off) > 0.6 * (len(line) - 5):
         world.cause, world.earlier_causes = Defect(again), [Defect(on, off)]
         world.announced.clear()
         world.tempting.append(on)

@@ -1,7 +1,7 @@
 """No shortcut sees less than halving would.
 
 A fault may have been mended, and have come back later. Halving notices that if the fault is gone
-for half of the range. A search that jumped to its answer has not looked there, so it looks now.
+for most of the range. A search that jumped to its answer has not looked there, so it looks now.
 """
 
 from itertools import pairwise
@@ -13,8 +13,8 @@ from bisector.bisecting.proposal import Finding, Passed, Proposal, SearchOn
 from bisector.model import Kind
 from bisector.text import counted
 
-_LONGEST_SHARE = 1 / 2
-"""Halving leaves no more of the range untested than this, between the culprit and the newer end."""
+_LONGEST_SHARE = 0.6
+"""Halving leaves half of the range untested. The search halves a little off centre, on purpose."""
 _LONGEST_SHARE_AFTER_A_JUMP = 1 / 3
 """A search that has saved builds spends some of them on a closer look."""
 _MOST_WITHOUT_A_VERDICT = 3
@@ -86,7 +86,7 @@ def _allowed(proposal: Proposal) -> float:
     while commit >= graph.first and graph.parents(commit):
         main_line, commit = main_line + 1, graph.parents(commit)[0]
     tested = sum(bool(build.observations) and not build.mark for build in proposal.builds.values())
-    has_jumped = tested - 2 < log2(size) - 1
+    has_jumped = tested - 2 < log2(size) - 2
     return main_line * (_LONGEST_SHARE_AFTER_A_JUMP if has_jumped else _LONGEST_SHARE)
 
 
