@@ -149,6 +149,20 @@ class WrongOutput(TypedDict):
 
 
 @dataclass(frozen=True)
+class DeviceFacts(Record):
+    """What a device says of itself."""
+
+    names: tuple[str, ...] = ()
+    """Its own, its platform's and its vendor's names and versions."""
+    macros: dict[str, int] = field(default_factory=dict)
+    """What its compiler defines."""
+    c_version: int = 12
+    """The newest OpenCL C that it offers to everybody, as in 12 for 1.2."""
+    denormals: tuple[str, ...] = ("float", "double", "half")
+    """The types whose denormal numbers it keeps."""
+
+
+@dataclass(frozen=True)
 class Observation(Record):
     """A fact: one run of one probe on one build."""
 
@@ -172,6 +186,11 @@ class Observation(Record):
     tests: Mapping[str, str] = field(default_factory=dict)
     """For a suite: each test's outcome, such as `pass`, `fail`, `crash`, `timeout` or `skip`."""
     wrong: WrongOutput | None = None
+    about: DeviceFacts | None = None
+    """It is there if the device was asked, as for a kernel that tests the device's macros."""
+    printed: tuple[str, ...] = ()
+    """For a reporter's program that passed: its lines, less times, addresses and driver names."""
+    notes: tuple[str, ...] = ()
     loaded: dict[str, str] = field(
         default_factory=dict, compare=False, repr=False, metadata={"exclude": True}
     )

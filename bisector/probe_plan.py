@@ -165,6 +165,7 @@ ProbePlan = TypedDict(
         "undefined": list[UndefinedName],
         "missing headers": list[UndefinedName],
         "captured": bool,  # the launch is one that an application made
+        "depends on the device": str,  # the file to read again, once the device is known
         "own checks": bool,  # a piglit header gives the inputs and the expected values
         "sizes given": bool,  # only the arguments are made up
         "fixed groups": list[str],  # the kernels that require a work-group size

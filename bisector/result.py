@@ -5,6 +5,7 @@ The keys are stored in work directories and printed by `--json`, so they never c
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, assert_never
 
@@ -121,6 +122,7 @@ class Result(Record):
     """After a search of releases: the command that goes on to the commit."""
     capture: dict[str, Any] | None = None
     """With `--capture`: what the command `capture` prints with `--json`."""
+    patterns: Mapping[str, str] = field(default_factory=dict, metadata={"exclude": True})
     checks: tuple[str, ...] = ()
     """What was shown before the answer was given, in a sentence for each check."""
 

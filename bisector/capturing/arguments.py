@@ -1,12 +1,9 @@
 """Spell a recorded launch's arguments as a probe file does."""
 
-import shutil
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
-from bisector.capturing.element_types import declared_type
 from bisector.capturing.layer_records import Buffer, Image, Local, Memory, Sampler, Scalar, Value
 from bisector.capturing.trace import Blobs, CannotReplay
 from bisector.kernels.cl_types import SCALARS, layout_of
@@ -31,10 +28,10 @@ _LARGEST_OFFSET = 1 << 20
 """A sub-buffer's offset is replayed up to this size, since its parent is allocated too."""
 
 
-def write_arguments(
-    values: Sequence[Value], parameters: Sequence[Parameter] | None, blobs: Blobs, folder: Path
+def argument_settings(
+    values: Sequence[Value], parameters: Sequence[Parameter] | None, blobs: Blobs
 ) -> dict[str, Settings]:
-    """Copy the data into the folder, and return the probe's `args`. Raises CannotReplay."""
+    """Give the probe's `args`, whose files are the recording's own. Raises CannotReplay."""
     known: Sequence[Parameter | None] = parameters or [None] * len(values)
     if len(known) != len(values):
         raise CannotReplay("its parameters depend on macros that only the driver defines")
@@ -45,8 +42,7 @@ def write_arguments(
     _link_aliases(values, list(args.items()))
     for name, value in zip(names, values, strict=True):
         if isinstance(value, Memory | Scalar) and not {"within", "value"} & args[name].keys():
-            args[name]["file"] = f"{name}.bin"
-            shutil.copyfile(blobs.path(value.contents), folder / f"{name}.bin")
+            args[name]["file"] = str(blobs.path(value.contents))
     return args
 
 
@@ -168,3 +164,20 @@ def _link_aliases(values: Sequence[Value], args: list[tuple[str, Settings]]) -> 
             break
         else:
             wholes.append(n)
+
+
+def declared_type(parameter: Parameter | None, size: int) -> tuple[str, int]:
+    """Give a type and a count for so many bytes: the parameter's own type, if that fits."""
+    names = ["uint", "uchar"]
+    if parameter and parameter.layout and size % parameter.layout.size == 0:
+        return parameter.type, size // parameter.layout.size
+    if parameter:
+        names[:0] = [parameter.type, parameter.type.rstrip("0123456789")]
+    for name in names:
+        try:
+            count, left_over = divmod(size, layout_of(name, {}).size)
+        except KeyError:
+            continue
+        if not left_over:
+            return name, count
+    raise AssertionError("any size is a number of bytes")

@@ -56,13 +56,14 @@ def bisect_by_capture(
         if older is None or space.builder.stack.moved:
             raise InputError("--capture compares two commits of one project; give --good and --bad")
         built = BuiltSides(space, Span(older, newer, space.options.find_fix))
+        capture = _capture(built)
+        if capture is None:
+            return _with_the_application(space, "an end does not build")
         try:
-            capture = _capture(built)
-            if capture is None:
-                return _with_the_application(space, "an end does not build")
             return replace(_with_the_replay(built, capture), capture=capture.to_json())
         finally:
-            remove(built.scratch)
+            if not space.clock.out_of_time:
+                remove(built.scratch)
 
 
 def _capture(built: BuiltSides) -> Capture | None:
@@ -76,7 +77,10 @@ def _capture(built: BuiltSides) -> Capture | None:
     if stored and stored.key == key and stored.capture.probe and stored.capture.probe.exists():
         return stored.capture
     sides = built.sides(built.builds, span.good, span.bad)
-    search = LaunchSearch(space.recipe.probe, sides, built.scratch, space.progress)
+    scratch = built.scratch / key[:16]  # It holds the recordings of a capture that was cut off.
+    if not scratch.exists():
+        remove(built.scratch)
+    search = LaunchSearch(space.recipe.probe, sides, scratch, space.progress, space.clock)
     capture = search.run(empty(folder))
     if capture.probe:
         write_record(folder / "capture.json", StoredCapture(key, capture), FORMAT)
@@ -122,7 +126,9 @@ class _Application:
     def differs(self, builds: Builds, good: str, bad: str) -> tuple[bool, str]:
         built, launch, at_ends = self._built, self._capture.launch, self._capture.application
         sides = built.sides(builds, good, bad)
-        recorder = Recorder(built.space.recipe.probe, sides, built.scratch, built.space.progress)
+        recorder = Recorder(
+            built.space.recipe.probe, sides, empty(built.scratch / "sides"), built.space.progress
+        )
         if at_ends["good"].passed and not at_ends["bad"].passed:
             for commit, side in ((good, sides.good), (bad, sides.bad)):
                 if builds.key(commit) not in self._endings:
@@ -137,6 +143,7 @@ class _Application:
             return True, "its own verdict is the same at both ends, so it was not run again"
         self._was_recorded = True
         first, second = recorder.record(sides.good), recorder.record(sides.bad)
+        # Other inputs give other outputs anywhere, so those launches say nothing against it.
         new = ~np.isin(second.launches["outputs"], first.launches["outputs"])
         changed = {second.name(int(name)) for name in np.unique(second.launches["name"][new])}
         outputs = "other" if launch.kernel in changed else "the same"

@@ -3,19 +3,26 @@
 import os
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+
+from platformdirs import user_cache_path
 
 from bisector.capturing.recorder import Side, Sides
 from bisector.capturing.result import Capture
 from bisector.capturing.search import LaunchSearch
-from bisector.errors import InputError
+from bisector.errors import BisectError, InputError, SetupError
+from bisector.layout import InWork
 from bisector.model import Progress
 from bisector.probing.isolation import Driver
+from bisector.probing.keys import machine, probe_key
 from bisector.probing.prober import Attempt, Prober
 from bisector.probing.reference_runner import installed_driver
 from bisector.process import OWNER
 from bisector.recipe import LimitsSpec, Probe
+from bisector.storage import remove, stamps
 from bisector.testing.limits import limits_for
+from bisector.text import fingerprint
+from bisector.workspace.options import Clock
+from bisector.workspace.workdir import claimed, is_busy
 
 
 def capture(
@@ -26,10 +33,12 @@ def capture(
     *,
     device: str | None = None,
     progress: Progress | None = None,
+    budget: float | None = None,
 ) -> Capture:
     """Find the launch that goes wrong on `icd`, and write it as a probe into `output`.
 
-    `against` is a driver that works, or build options that start with `-`.
+    `against` is a driver that works, or build options that start with `-`. After an interrupt or
+    a spent `budget` of seconds, the same call goes on with the recordings that were made.
     """
     output = output.expanduser().absolute()
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
@@ -46,11 +55,34 @@ def capture(
     def side(name: str, driver: Driver, added: str | None) -> Side:
         return Side(name, partial(Attempt, driver, limits, Path(os.devnull), options=added))
 
-    # The recordings may be large, and /tmp is often in memory.
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=f".{output.name}-", dir=output.parent) as name:
-        scratch = Path(name).resolve()
-        runner = partial(Prober, scratch=scratch / "run", owner_env={OWNER: name})
+    libraries = stamps(str(driver.library) for driver in (good, bad))
+    key = fingerprint(probe_key(application, env, [], machine()), libraries, against, device)
+    clock = Clock(budget)
+    with claimed(unfinished_captures() / key[:16]) as work:
+        forget_unfinished_captures()
+        runner = partial(Prober, scratch=work / InWork.RUN, owner_env={OWNER: str(work)})
         sides = Sides(side("the good side", good, options), side("the bad side", bad, None), runner)
-        search = LaunchSearch(application, sides, scratch / "capture", progress or (lambda _: None))
-        return search.run(output)
+        scratch, progress = work / InWork.CAPTURED, progress or (lambda _: None)
+        try:
+            search = LaunchSearch(application, sides, scratch, progress, clock)
+            if search.problem:
+                raise SetupError(f"the bad side cannot run the application: {search.problem}")
+            found = search.run(output)
+        except BisectError:
+            remove(scratch)
+            raise
+    if found.probe or not clock.out_of_time:
+        remove(work)
+    return found
+
+
+def unfinished_captures() -> Path:
+    """Give the folder in which recordings wait for a capture that was cut off to go on."""
+    return user_cache_path("bisect-driver") / "captures"
+
+
+def forget_unfinished_captures() -> None:
+    """Remove the recordings of all captures that are not running."""
+    for folder in unfinished_captures().glob("*"):
+        if not is_busy(folder):
+            remove(folder)

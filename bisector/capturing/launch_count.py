@@ -7,7 +7,7 @@ from bisector.capturing.recorder import Recorder
 from bisector.capturing.search import why_no_launch
 from bisector.errors import SetupError
 from bisector.result import Result
-from bisector.storage import remove
+from bisector.storage import empty, remove
 from bisector.text import counted
 from bisector.workspace.workspace import Workspace
 
@@ -23,7 +23,7 @@ def with_launch_count(space: Workspace, result: Result) -> Result:
     built = BuiltSides(space, result.span)
     sides = built.sides(built.builds, result.good, result.bad)
     try:
-        trace = Recorder(probe, sides, built.scratch, space.progress).record(sides.bad)
+        trace = Recorder(probe, sides, empty(built.scratch), space.progress).record(sides.bad)
     except SetupError:  # There is no C compiler, and the result stands without this.
         return result
     finally:

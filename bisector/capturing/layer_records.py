@@ -41,6 +41,12 @@ class LaunchLost(BaseModel):
     lost: int
 
 
+class Unfollowed(BaseModel):
+    """A call of a function that the application asked for by its name."""
+
+    unfollowed: Blob
+
+
 class LaunchSaved(BaseModel):
     """The contents of the process's launch of this number were kept. `launch` describes them."""
 
@@ -48,7 +54,16 @@ class LaunchSaved(BaseModel):
     launch: Blob
 
 
-Call = FailedCall | Answer | BuildStarted | BuildEnded | BinaryRefused | LaunchLost | LaunchSaved
+Call = (
+    LaunchSaved
+    | FailedCall
+    | Answer
+    | BuildStarted
+    | BuildEnded
+    | BinaryRefused
+    | LaunchLost
+    | Unfollowed
+)
 """One line of a process's file `calls`."""
 
 
@@ -91,6 +106,8 @@ class Memory(BaseModel):
     """The address of the application's own memory, if the object uses that."""
     allocation: int
     contents: Blob
+    result: Blob | None = None
+    """The contents after the launch, if the kernel could write it and got to its end."""
 
 
 class Buffer(Memory):

@@ -1,28 +1,27 @@
 """Run an application with the recording layer."""
 
-import platform
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 
 from bisector.capturing.trace import Trace, read_trace
 from bisector.comparing.reference import Reference
-from bisector.model import Event, Observation, Progress
+from bisector.model import DeviceFacts, Event, Observation, Progress, Symptom
 from bisector.probing.prober import Attempt, Runner
 from bisector.process import System
-from bisector.process.native import compile_library
+from bisector.process.native import cached_library, compile_library
 from bisector.recipe import Probe
-from bisector.recipe.named import digests
-from bisector.storage import empty, require_room
+from bisector.storage import empty, read_record, require_room, write_record
 from bisector.testing.limits import with_own_timeout
 from bisector.text import fingerprint
 
 _SOURCES = sorted(Path(__file__).with_name("layer").glob("*.[ch]"))
+
+FORMAT = 1
+_RUN = "run.json"
 
 Hashes = NDArray[np.uint64]
 
@@ -46,10 +45,10 @@ class Sides:
 
 
 class Recorder:
-    """Makes the recordings of one capture, in a folder of their own."""
+    """Makes the recordings of one capture. Those that its folder has already are not made again."""
 
     def __init__(self, application: Probe, sides: Sides, folder: Path, progress: Progress) -> None:
-        self.folder = empty(folder)
+        self.folder = folder
         self.runs = 0
         self.refuses_binaries = True
         self._application = application
@@ -57,25 +56,41 @@ class Recorder:
         self._runner = sides.runner(application)
         self._progress = progress
         self._slowest_pass: float | None = None
-        self._outputs = Reference(empty(folder / "outputs"))
-        empty(folder / "blobs")
+        self._outputs = Reference(folder / "outputs")
+        for path in (self._outputs.directory, folder / "blobs"):
+            path.mkdir(parents=True, exist_ok=True)
 
-    def record(
-        self, side: Side, *, known: Hashes | None = None, wanted: Hashes | None = None
-    ) -> Trace:
+    def device_of(self, side: Side) -> DeviceFacts | Symptom:
+        """Ask the side's device what it is, or give the reason why it has none."""
+        run = self._runner.run(replace(side.attempt(), only_the_device=True))
+        return run.about or run.symptom
+
+    def record(self, side: Side, **hashes: Hashes) -> Trace:
         """Run the application once, and keep a hash of each launch.
 
-        Contents are kept for the first few launches whose digests are not `known`, and for those
-        whose keys are `wanted`.
+        Contents are kept for the launches whose hashes are not `known`, whose keys are `wanted`,
+        or whose kernels are `printing`.
         """
-        attempt = side.attempt()
         self.runs += 1
-        self._progress(Event("doing", f"recording the application on {side.name}"))
-        folder = empty(self.folder / f"run-{self.runs}")
-        for name, hashes in (("known", known), ("wanted", wanted)):
-            if hashes is not None:
-                # An empty file would mean that there is nothing to compare with.
-                np.union1d(hashes, np.zeros(1, np.uint64)).tofile(folder / name)
+        folder = self.folder / f"run-{self.runs}-{fingerprint(side.name, list(hashes))[:8]}"
+        run = read_record(folder / _RUN, Observation, FORMAT, renewable=True)
+        if run is None:
+            self._progress(Event("note", f"recording the application on {side.name}"))
+            run = self._record(side, empty(folder), hashes)
+            write_record(folder / _RUN, run, FORMAT)
+        elif run.symptom.passed:
+            self._slowest_pass = max(run.seconds, self._slowest_pass or 0.0)
+        trace = read_trace(run, folder)
+        self._progress(
+            Event("done", f"{side.name}: {run.symptom}; launches: {len(trace.launches)}")
+        )
+        return trace
+
+    def _record(self, side: Side, folder: Path, hashes: dict[str, Hashes]) -> Observation:
+        attempt = side.attempt()
+        for name, values in hashes.items():
+            # An empty file would mean that there is nothing to compare with.
+            np.union1d(values, np.zeros(1, np.uint64)).tofile(folder / name)
         variables = {
             "OPENCL_LAYERS": str(self._layer(attempt.driver.system)),
             "BISECT_DRIVER_RECORDING": str(folder),
@@ -86,15 +101,12 @@ class Recorder:
             variables["BISECT_DRIVER_REFUSE_BINARIES"] = "1"
         run = self._run(side, replace(attempt, variables=variables))
         require_room([folder], "")
-        trace = read_trace(run, folder)
-        self._progress(
-            Event("done", f"{side.name}: {run.symptom}; launches: {len(trace.launches)}")
-        )
-        return trace
+        return run
 
     def run_plainly(self, side: Side) -> Observation:
         """Run the application once, without the layer."""
         attempt = side.attempt()
+        self.runs += 1
         self._progress(Event("doing", f"running the application on {side.name}"))
         return self._run(side, attempt)
 
@@ -113,15 +125,7 @@ class Recorder:
 
     def _layer(self, system: System) -> Path:
         """Compile the layer. The one for this machine's own system is kept in the cache."""
-        if not system.own:
-            library = self.folder / f"layer-{system.identity[:8]}" / "library.so"
-            return (
-                library if library.exists() else compile_library(_SOURCES, library.parent, system)
-            )
-        key = fingerprint(digests(_SOURCES), platform.machine(), platform.libc_ver())
-        library = user_cache_path("bisect-driver") / "layers" / f"{key[:16]}.so"
-        if not library.exists():
-            library.parent.mkdir(parents=True, exist_ok=True)
-            with TemporaryDirectory(dir=library.parent) as scratch:
-                compile_library(_SOURCES, Path(scratch), System()).replace(library)
-        return library
+        if system.own:
+            return cached_library(_SOURCES)
+        library = self.folder / f"layer-{system.identity[:8]}" / "library.so"
+        return library if library.exists() else compile_library(_SOURCES, library.parent, system)

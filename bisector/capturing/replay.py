@@ -1,5 +1,7 @@
 """Write one recorded launch as a probe, and see whether it tells the two sides apart."""
 
+import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil
@@ -7,19 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
-from bisector.capturing.arguments import write_arguments
-from bisector.capturing.element_types import float_type_of
 from bisector.capturing.programs import write_program
+from bisector.capturing.recorded_launches import RecordedKernel, RecordedKernels
 from bisector.capturing.recorder import Side, Sides
 from bisector.capturing.result import WrongLaunch
 from bisector.capturing.trace import CannotReplay, Trace
 from bisector.comparing.allowance import Allowance, allowance
 from bisector.comparing.distance import Distance, distance
+from bisector.comparing.element_types import float_type_of
 from bisector.comparing.reference import Reference
 from bisector.errors import InputError
-from bisector.kernels.program import Kernel
-from bisector.kernels.signature import read_program
-from bisector.model import Kind, Observation, Symptom, median_metric
+from bisector.model import DeviceFacts, Kind, Observation, Symptom, median_metric
 from bisector.probe_plan import is_output, output_name
 from bisector.recipe import Probe, load_probe
 from bisector.recipe.probe_writer import CAPTURED, Settings, as_yaml
@@ -28,6 +28,7 @@ from bisector.search.metrics import measure_change
 from bisector.storage import empty
 from bisector.testing.limits import with_own_timeout
 
+VARIES = "its outputs vary from run to run on the good side"
 _CHECKS = 2
 """The good side is run this often against its own outputs, to find those that vary."""
 _TRIES_FOR_A_FLAKY_FAULT = 4
@@ -57,15 +58,20 @@ class Difference:
         return WrongLaunch(self.index, self.kernel, self.distance, self.symptom)
 
 
-class Unsteady(CannotReplay):
-    """The launch's outputs vary from run to run on the good side."""
-
-
 class Replay:
     """One launch or one build, as a probe in a folder of its own. Methods raise CannotReplay."""
 
-    def __init__(self, sides: Sides, application: Probe, folder: Path) -> None:
+    def __init__(
+        self,
+        sides: Sides,
+        application: Probe,
+        folder: Path,
+        kernels: RecordedKernels,
+        devices: Sequence[DeviceFacts],
+    ) -> None:
         self._sides = sides
+        self._kernels = kernels
+        self._devices = devices
         self._folder = empty(folder / "probe")
         self._scratch = folder
         self._settings: Settings = {"version": 1, "about": CAPTURED}
@@ -74,7 +80,7 @@ class Replay:
         if application.spec.timeout:
             self._settings["timeout"] = application.spec.timeout
         self._slowest_pass: float | None = None
-        self._kernel: Kernel | None = None
+        self._kernel: RecordedKernel | None = None
 
     def build(self, trace: Trace, program: str) -> Difference | None:
         self._settings |= write_program(trace.blobs, program, "", self._folder)
@@ -83,21 +89,15 @@ class Replay:
         symptom = self._run(self._sides.bad).symptom
         return None if symptom.passed else Difference(None, None, symptom, self._folder)
 
-    def launch(
-        self, trace: Trace, index: int, *, is_sure: bool, is_racy: bool
-    ) -> Difference | None:
-        """Return the difference, if there is one.
-
-        `is_sure` says that the application went wrong here, so that a pass may be luck. `is_racy`
-        says that two runs of the application on the good side differed here.
-        """
+    def launch(self, trace: Trace, index: int) -> Difference | None:
+        """Return the difference, if there is one. The application went wrong here."""
         self._write_launch(trace, index)
         expected = Reference(empty(self._scratch / "good"))
         self._passing_run(record=expected)
         if self._read_bytes_as_floats(expected):
             self._passing_run(record=Reference(empty(expected.directory)))
         actual = Reference(empty(self._scratch / "bad"))
-        for _ in range(_TRIES_FOR_A_FLAKY_FAULT if is_sure else 1):
+        for _ in range(_TRIES_FOR_A_FLAKY_FAULT):
             run = self._run(self._sides.bad, against=expected, record=actual)
             if not run.symptom.passed:
                 break
@@ -107,8 +107,6 @@ class Replay:
             raise CannotReplay(f"on the bad side, the replay ends in {run.symptom}")
         found = Difference(index, trace.kernel(index), run.symptom, self._folder)
         varying = self._varying_outputs(expected)
-        if is_racy and not varying and run.symptom.kind is Kind.WRONG_RESULT:
-            raise Unsteady("its outputs vary from run to run on the good side")
         if varying:
             names = ", ".join(sorted(varying))
             found = replace(
@@ -117,9 +115,15 @@ class Replay:
         outputs = self._keep_expected(expected, varying)
         if run.symptom.kind is not Kind.WRONG_RESULT:
             return found
-        differing = [name for name in run.facts.get("differs", ()) if name in outputs]
+        differs = run.facts.get("differs", ())
+        if "printf" in differs and "printf" not in varying:
+            printed = expected.load("printf")
+            assert printed is not None
+            self._settings["expect"]["printf"] = printed.tobytes().decode()
+            return found
+        differing = [name for name in differs if name in outputs]
         if not differing:
-            raise Unsteady("its outputs vary from run to run on the good side")
+            raise CannotReplay(VARIES)
         pairs = [(actual.load(name), expected.load(name)) for name in differing]
         distances = [distance(a, b) for a, b in pairs if a is not None and b is not None]
         return self._measured(found, max(distances, key=lambda each: each.relative))
@@ -157,28 +161,20 @@ class Replay:
         return None
 
     def _write_launch(self, trace: Trace, index: int) -> None:
-        blobs, entry = trace.blobs, trace.kernel(index)
-        launch = trace.saved_launch(index)
-        settings = self._settings
-        settings |= write_program(blobs, trace.program(index), entry, self._folder)
-        path = self._folder / settings["kernel"]
-        if path.suffix == ".cl":
-            kernels = read_program(path, path.read_bytes(), settings["options"]).kernels
-            self._kernel = kernels.get(entry)
-        parameters = self._kernel.parameters if self._kernel else None
-        settings |= {"entry": entry, "global": launch.global_size}
-        if any(launch.local):
-            settings["local"] = launch.local
-        if any(launch.offset):
-            settings["offset"] = launch.offset
-        settings["args"] = write_arguments(launch.values, parameters, blobs, self._folder)
+        self._kernel = self._kernels.of(trace, index)
+        shutil.copytree(self._kernel.folder, self._folder, dirs_exist_ok=True)
+        self._settings |= self._kernel.launch_settings(trace, index)
+        for name, argument in self._settings["args"].items():
+            if "file" in argument:
+                shutil.copyfile(argument["file"], self._folder / f"{name}.bin")
+                argument["file"] = f"{name}.bin"
 
     def _read_bytes_as_floats(self, outputs: Reference) -> bool:
         """Change the type of each output that has no telling one. Says whether there was any."""
         changed = False
-        for name, argument in self._settings["args"].items():
-            untyped = ("char", "uchar") if self._kernel else ("uint", "uchar")
-            array = outputs.load(name) if argument.get("buffer") in untyped else None
+        assert self._kernel
+        for name in self._kernel.untyped(self._settings["args"]):
+            argument, array = self._settings["args"][name], outputs.load(name)
             if array is not None and (type_name := float_type_of(array.reshape(-1).view(np.uint8))):
                 argument["buffer"] = type_name
                 del argument["count"]
@@ -190,7 +186,7 @@ class Replay:
         for _ in range(_CHECKS):
             run = self._run(self._sides.good, against=expected)
             if not run.symptom.passed and "differs" not in run.facts:
-                raise Unsteady(f"on the good side, the replay sometimes ends in {run.symptom}")
+                raise CannotReplay(f"on the good side, the replay sometimes ends in {run.symptom}")
             varying.update(run.facts.get("differs", ()))
         return varying
 
@@ -205,14 +201,14 @@ class Replay:
             if varying & members.keys():
                 self._settings["args"][name]["role"] = "in"
                 continue
-            raw = np.fromfile(argument["file"], np.uint8).reshape(-1, layout["size"])
+            files[name] = f"{name}.expected.bin"
+            copy = shutil.copyfile(argument["file"], self._folder / files[name])
+            raw = np.memmap(copy, np.uint8, "r+").reshape(-1, layout["size"])
             for output, member in members.items():
                 values = expected.load(output)
                 assert values is not None
-                columns = np.array(values).view(np.uint8).reshape(len(raw), -1)
+                columns = np.ascontiguousarray(values).view(np.uint8).reshape(len(raw), -1)
                 raw[:, member["offset"] : member["offset"] + columns.shape[1]] = columns
-            files[name] = f"{name}.expected.bin"
-            raw.tofile(self._folder / files[name])
             kept |= members.keys()
         self._settings["expect"] = {"files": files}
         return kept
@@ -222,9 +218,9 @@ class Replay:
             near_zero = float(f"{min(_TOLERANCE * worst.usual, 0.1):.1g}")
             self._settings["compare"] = {"rel": _TOLERANCE, "abs": near_zero}
         allowed = None
-        if self._kernel:
+        if self._kernel and (kernel := self._kernel.kernel):
             path = self._folder / self._settings["kernel"]
-            allowed = allowance(path, self._kernel, self._settings["options"], worst)
+            allowed = allowance(path, kernel, self._settings["options"], worst, self._devices)
         return replace(found, distance=worst.relative, allowance=allowed)
 
     def _probe(self) -> Probe:

@@ -1,6 +1,6 @@
 """How a capture ended. The fields are the keys of `--json` and of a stored `capture.json`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -40,6 +40,10 @@ class Capture(Record):
     divergence: tuple[str, ...] = ()
     launches: int
     """How many the application made on the bad side."""
+    compared: int | None = None
+    not_compared: dict[str, int] = field(default_factory=dict)
+    """How many launches were not, for each reason."""
+    next_command: str | None = None
     application: dict[str, Symptom]
     """The application's own outcome on the `good` and the `bad` side."""
     application_runs: int
@@ -60,5 +64,8 @@ def describe_capture(capture: Capture) -> str:
     if capture.notes:
         lines += ["", *capture.notes]
     lines += ["", *(f"On the {side} side: {each}" for side, each in capture.application.items())]
-    lines.append(f"{counted(capture.application_runs, 'run')} of the application.")
+    runs = counted(capture.application_runs, "run")
+    lines.append(f"{capture.compared} of {capture.launches} launches were compared, in {runs}.")
+    if capture.next_command:
+        lines += ["", "Go on with:", f"  {capture.next_command}"]
     return plain("\n".join(lines))

@@ -1,208 +1,195 @@
-"""Find the launch that goes wrong. Hashes choose the suspects, and replays decide."""
+"""Find the launch that goes wrong. A launch is cleared by its hashes, or by a replay."""
 
 import shutil
+from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from bisector.capturing.bulk_replay import BulkReplay
+from bisector.capturing.coverage import Coverage
 from bisector.capturing.divergence import divergence
-from bisector.capturing.layer_records import BinaryRefused, BuildEnded, LaunchLost
+from bisector.capturing.layer_records import BinaryRefused, BuildEnded
+from bisector.capturing.recorded_launches import RecordedKernels
 from bisector.capturing.recorder import Recorder, Sides
-from bisector.capturing.replay import Difference, Replay, Unsteady
-from bisector.capturing.result import Capture, Ending
-from bisector.capturing.suspects import Suspects
+from bisector.capturing.replay import VARIES, Difference, Replay
+from bisector.capturing.result import Capture, Ending, WrongLaunch
 from bisector.capturing.trace import CannotReplay, State, Trace
 from bisector.errors import SetupError
-from bisector.model import Event, Kind, Progress
+from bisector.model import DeviceFacts, Event, Kind, Progress, Symptom
+from bisector.probing.programs import printed_difference
 from bisector.recipe import Probe
 from bisector.testing.set_up_faults import looks_like_set_up
+from bisector.workspace.options import Clock
 
 _PRIVATE = "The probe holds the application's source and data. Look at it before you share it."
-_QUICK_APPLICATION = 10.0
-"""Seconds. One that takes less is always run twice on the good side, to see what varies."""
-_MOST_REPLAYS = 24
-_FAR_OFF = 0.1
-"""No later launch can outrank one that is this far off."""
+_NOT_REPRODUCED = "it goes wrong in the application, but not in its replay"
 _AS_BAD = 0.1
 """An earlier launch wins if its distance is at least this share of the worst one's."""
-_UNOBSERVED = {
-    State.USES_SVM: "it uses shared virtual memory, which may hold pointers",
-    State.USES_PIPE: "it uses a pipe",
-    State.TOO_LARGE: "it waits for a user event, with too much memory to keep meanwhile",
-    State.UNREADABLE: "its memory could not be read",
-}
+_MOST_PROBES = 12
+_MOST_PROBES_OF_A_KERNEL = 2
+_MOST_OTHERS = 10
+_MOST_WANTED = 1000
+"""So many launches are asked for by their keys, when the application is recorded again."""
+# A kernel has lost time if it takes this many times as long, and the loss is large enough to feel.
+_SLOWER = 1.5
+_LEAST_SECONDS_LOST = 0.2
+_LEAST_SHARE_LOST = 0.1
 
 
 class LaunchSearch:
-    """One capture."""
+    """One capture. With the same `scratch`, another goes on where this one was cut off."""
 
-    def __init__(self, application: Probe, sides: Sides, scratch: Path, progress: Progress) -> None:
-        self.recorder = Recorder(application, sides, scratch, progress)
+    def __init__(
+        self, application: Probe, sides: Sides, scratch: Path, progress: Progress, clock: Clock
+    ) -> None:
+        self._recorder = Recorder(application, sides, scratch, progress)
         self._application = application
         self._sides = sides
+        self._scratch = scratch
         self._progress = progress
-        self._found: list[tuple[Difference, Replay]] = []
-        self._replays = 0
-        self._unsteady: dict[str, str] = {}
-        self._unchecked: dict[str, str] = {}
-        """Why a kernel could not be compared, by its name."""
-        self._not_reproduced: list[str] = []
-        self._agreed = 0
+        self._clock = clock
+        good, bad = map(self._recorder.device_of, (sides.good, sides.bad))
+        if isinstance(good, Symptom):
+            raise SetupError(f"{sides.good.name} cannot run the application: {good}")
+        self.problem = bad if isinstance(bad, Symptom) else None
+        """Why the bad side has no device."""
+        self._devices = [each for each in (good, bad) if isinstance(each, DeviceFacts)]
+        self._kernels = RecordedKernels(scratch / "kernels", good)
+        self._suspects: dict[int, tuple[WrongLaunch, Trace, int]] = {}
+        """For each launch that differs: how, and the recording and the place of its contents."""
+        self._probes: Counter[str] = Counter()
 
     def run(self, output: Path) -> Capture:
         """Write the probe into `output`, if a launch is found."""
-        good = self._record_good()
+        good = self._good = self._bad = self._record_good()
+        self._coverage = Coverage(good, good, [])
         if not good.layer_loaded or not (len(good.launches) or good.logged(BuildEnded)):
-            return self._ending("inconclusive", why_no_launch(good), good, good)
-        goods = [good]
-        if good.run.seconds < _QUICK_APPLICATION:
-            goods.append(self.recorder.record(self._sides.good))
-        known = np.unique(np.concatenate([each.digests for each in goods]))
-        bad = self.recorder.record(self._sides.bad, known=known)
-        suspects = Suspects(bad, goods)
-        self._note_unobserved(bad)
-        self._replay_builds(good, bad)
-        self._replay_launches(bad, suspects, list(bad.saved))
-        self._look_closer(goods, bad, suspects)
-        if self._not_reproduced and not self._found and len(goods) == 1:
-            self._excuse_races(Suspects(bad, [good, self.recorder.record(self._sides.good)]), bad)
-        while chosen := self._choose():
-            if found := self._verify(*chosen):
-                return self._found_ending(found, output, good, bad)
-        return self._empty_ending(good, bad)
+            return self._ending("inconclusive", why_no_launch(good))
+        printing = self._kernels.printing(good)
+        hashes = {"known": good.digests, "printing": np.array(printing, np.uint64)}
+        bad = self._bad = self._recorder.record(self._sides.bad, **hashes)
+        self._coverage = Coverage(bad, good, [*printing, *self._kernels.printing(bad)])
+        self._compare(bad, {index: index for index in bad.saved})
+        found = self._failed_build() or self._likeliest() or self._look_closer()
+        return self._found_ending(found, output) if found else self._empty_ending()
 
     def _record_good(self) -> Trace:
-        trace = self.recorder.record(self._sides.good)
+        trace = self._recorder.record(self._sides.good)
         if looks_like_set_up(trace.run.symptom):
             raise SetupError(f"the application cannot run on the good side: {trace.run.symptom}")
         if trace.logged(BinaryRefused) and not (trace.run.symptom.passed and len(trace.launches)):
-            self.recorder.refuses_binaries = False  # It has no source to fall back on.
-            return self.recorder.record(self._sides.good)
+            self._recorder.refuses_binaries = False  # It has no source to fall back on.
+            return self._recorder.record(self._sides.good)
         return trace
 
-    def _note_unobserved(self, trace: Trace) -> None:
-        for state, why in _UNOBSERVED.items():
-            for name in np.unique(trace.launches["name"][trace.launches["state"] == state]):
-                self._unchecked[trace.name(int(name))] = why
-        if trace.logged(LaunchLost):
-            self._unchecked["the later launches"] = "there were more than the layer records"
+    def _compare(self, trace: Trace, numbers: dict[int, int]) -> None:
+        """Replay what a recording has kept. `numbers` has each one's index in the first."""
+        replays = BulkReplay(
+            self._sides, self._application, self._kernels, self._progress, lambda: self._clock.left
+        )
+        outcomes = replays.run(trace, trace.folder / "replays")
+        varying = {(trace.kernel(each.index), name) for each in outcomes for name in each.varying}
+        for outcome in outcomes:
+            index, kernel = numbers[outcome.index], trace.kernel(outcome.index)
+            steady = [each for each in outcome.differences if (kernel, each.name) not in varying]
+            self._coverage.compared(index)
+            if outcome.error or len(steady) < len(outcome.differences):
+                self._coverage.not_compared([index], outcome.error or VARIES)
+            if steady:
+                worst = max(steady, key=lambda each: each.distance)
+                detail = f"{worst.name}: {worst.detail}"
+                symptom = Symptom(Kind.WRONG_RESULT, detail, message=worst.category)
+                launch = WrongLaunch(index, kernel, worst.distance, symptom)
+                self._suspects[index] = launch, trace, outcome.index
+        for place, index in numbers.items():
+            if trace.launches["state"][place] <= State.RUNNING:  # It crashed, hung or was refused.
+                launch = WrongLaunch(index, trace.kernel(place), 1.0, trace.run.symptom)
+                self._suspects[index] = launch, trace, place
 
-    def _replay_builds(self, good: Trace, bad: Trace) -> None:
+    def _failed_build(self) -> Difference | None:
         """Replay a build that the bad side did not get through."""
+        good, bad = self._good, self._bad
         failed_anyway = {call.built for call in good.logged(BuildEnded) if call.error}
         failed = [call.built for call in bad.logged(BuildEnded) if call.error]
         failed = [program for program in failed if program not in failed_anyway]
         for program in (bad.unfinished_builds or failed)[:1]:
-            self._attempt(
-                "a build", partial(Replay.build, trace=bad, program=program), is_sure=True
-            )
-
-    def _replay_launches(self, trace: Trace, suspects: Suspects, indices: list[int]) -> None:
-        for index in suspects.in_order(indices):
-            if self._is_outranked(index):
-                continue
-            is_racy = bool(suspects.racy[index])
-            went_wrong = suspects.same_inputs[index] or trace.launches["state"][index] <= 0
-            is_sure = bool(went_wrong) and not is_racy
-            replay = partial(
-                Replay.launch, trace=trace, index=index, is_sure=is_sure, is_racy=is_racy
-            )
-            self._attempt(trace.kernel(index), replay, is_sure=is_sure)
-
-    def _look_closer(self, goods: list[Trace], bad: Trace, suspects: Suspects) -> None:
-        """Record once more, for the contents of launches that the hashes point to."""
-        last = np.flatnonzero(bad.launches["state"] == State.RUNNING).tolist()
-        wanted = [*last[:2], *suspects.outliers()]
-        wanted = [index for index in wanted if index in last or not self._is_outranked(index)]
-        slowest = None if self._found or last else suspects.slowest()
-        if slowest is not None:
-            wanted.append(slowest)
-        if not wanted:
-            return
-        again = self.recorder.record(self._sides.bad, wanted=bad.keys[wanted])
-        timed = [
-            n for n in again.saved if slowest is not None and again.keys[n] == bad.keys[slowest]
-        ]
-        self._replay_launches(again, Suspects(again, goods), list(again.saved))
-        if timed and not self._found:
-            index = timed[0]
-            self._attempt(
-                again.kernel(index), partial(Replay.timed_launch, trace=again, index=index)
-            )
-        for index in set(wanted) - {slowest}:
-            if bad.keys[index] not in again.keys[list(again.saved)]:
-                self._unchecked[bad.kernel(index)] = "its contents could not be kept"
-
-    def _is_outranked(self, index: int) -> bool:
-        return any(
-            each.distance >= _FAR_OFF and (each.index is None or each.index < index)
-            for each, _ in self._found
-            if each.symptom.kind is not Kind.COMPILE_ERROR
-        )
-
-    def _attempt(
-        self, name: str, run: Callable[[Replay], Difference | None], *, is_sure: bool = False
-    ) -> None:
-        if name in self._unsteady:
-            return
-        if self._replays >= _MOST_REPLAYS:
-            self._unchecked[name] = f"only {_MOST_REPLAYS} launches are replayed"
-            return
-        self._replays += 1
-        self._progress(Event("doing", f"replaying {name}"))
-        folder = self.recorder.folder / f"replay-{self._replays}"
-        replay = Replay(self._sides, self._application, folder)
-        try:
-            found = run(replay)
-        except Unsteady as error:
-            self._unsteady[name] = str(error)
-        except CannotReplay as error:
-            self._unchecked[name] = str(error)
-        else:
-            if found:
-                self._found.append((found, replay))
-                return
-            self._agreed += 1
-            # With a tolerance, outputs that differ may well pass.
-            if is_sure and not self._application.spec.compare.model_fields_set:
-                self._not_reproduced.append(name)
-        shutil.rmtree(folder)
-
-    def _excuse_races(self, suspects: Suspects, bad: Trace) -> None:
-        for name in np.unique(bad.launches["name"][suspects.racy]):
-            self._unsteady[bad.name(int(name))] = (
-                "its outputs vary from run to run on the good side"
-            )
-
-    def _choose(self) -> tuple[Difference, Replay] | None:
-        """Take the first of the launches that are about as far off as the worst one."""
-        if not self._found:
-            return None
-        worst = max(each.distance for each, _ in self._found)
-        as_bad = [pair for pair in self._found if pair[0].distance >= _AS_BAD * worst]
-        chosen = min(as_bad, key=lambda pair: np.inf if pair[0].index is None else pair[0].index)
-        self._found.remove(chosen)
-        return chosen
-
-    def _verify(self, difference: Difference, replay: Replay) -> Difference | None:
-        name = difference.kernel or "a build"
-        try:
-            if found := replay.verified(difference):
-                return found
-            self._not_reproduced.append(name)
-        except CannotReplay as error:
-            self._unsteady[name] = str(error)
+            with suppress(CannotReplay):
+                return self._probe("a build", partial(Replay.build, trace=bad, program=program))
         return None
 
-    def _found_ending(self, found: Difference, output: Path, good: Trace, bad: Trace) -> Capture:
+    def _likeliest(self) -> Difference | None:
+        """Make probes of the suspects, until one tells the sides apart by itself."""
+        while self._suspects:
+            worst = max(launch.distance for launch, _, _ in self._suspects.values())
+            least = _AS_BAD * worst
+            index = min(n for n, (each, _, _) in self._suspects.items() if each.distance >= least)
+            launch, trace, place = self._suspects.pop(index)
+            assert launch.kernel
+            try:
+                replay = partial(Replay.launch, trace=trace, index=place)
+                if found := self._probe(launch.kernel, replay):
+                    self._coverage.compared(index)
+                    return replace(found, index=index)
+                why = _NOT_REPRODUCED
+            except CannotReplay as error:
+                why = str(error)
+            given_up = [index]
+            if self._probes[launch.kernel] >= _MOST_PROBES_OF_A_KERNEL or why == VARIES:
+                given_up += [
+                    n for n, each in self._suspects.items() if each[0].kernel == launch.kernel
+                ]
+            self._coverage.not_compared(given_up, why)
+            self._suspects = {n: each for n, each in self._suspects.items() if n not in given_up}
+        return None
+
+    def _probe(self, name: str, run: Callable[[Replay], Difference | None]) -> Difference | None:
+        if self._probes.total() >= _MOST_PROBES or self._clock.out_of_time:
+            raise CannotReplay("it differs, and there was no time left to make a probe of it")
+        self._probes[name] += 1
+        self._progress(Event("note", f"making a probe of {name}"))
+        folder = self._scratch / "probe"
+        replay = Replay(self._sides, self._application, folder, self._kernels, self._devices)
+        found = run(replay)
+        return found and replay.verified(found)
+
+    def _look_closer(self) -> Difference | None:
+        """Record once more, for launches whose contents can only be kept before they run."""
+        bad = self._bad
+        states = bad.launches["state"]
+        has_failed = not bad.run.symptom.passed
+        cut_off = np.isin(states, (State.RUNNING, State.HELD_BACK)) & has_failed
+        same_inputs = (states == State.DONE) & np.isin(bad.launches["inputs"], self._good.digests)
+        unsaved = [n for n in self._coverage.open if n not in bad.saved]
+        wanted = [n for n in unsaved if cut_off[n] or same_inputs[n]][:_MOST_WANTED]
+        slowest = None if has_failed else _slowest(bad, self._good)
+        keys = bad.keys[wanted if slowest is None else [*wanted, slowest]]
+        if not len(keys) or self._clock.out_of_time:
+            return None
+        again = self._recorder.record(self._sides.bad, wanted=keys)
+        numbers = dict(zip(bad.keys.tolist(), range(len(states)), strict=True))
+        places = {place: numbers[int(again.keys[place])] for place in again.saved}
+        if wanted:
+            self._compare(again, places)
+        found = self._likeliest()
+        for place in (place for place, index in places.items() if index == slowest and not found):
+            with suppress(CannotReplay):
+                timed = partial(Replay.timed_launch, trace=again, index=place)
+                found = self._probe(again.kernel(place), timed)
+        return found
+
+    def _found_ending(self, found: Difference, output: Path) -> Capture:
         shutil.copytree(found.folder, output, dirs_exist_ok=True)
         what = "a build" if found.index is None else f"launch {found.index}, of {found.kernel},"
         reason = f"{what} goes wrong. Its replay fails on the bad side and passes on the good one"
-        others = sorted((each for each, _ in self._found), key=lambda each: -each.distance)
-        ending = self._ending("found", reason, good, bad, found.index or 0)
+        others = sorted(
+            (each for each, _, _ in self._suspects.values()), key=lambda each: -each.distance
+        )
+        ending = self._ending("found", reason, found.index or 0)
         allowance = [str(found.allowance)] if found.allowance else []
         return replace(
             ending,
@@ -210,52 +197,73 @@ class LaunchSearch:
             symptom=found.symptom,
             probe=output / "probe.yaml",
             specification=found.allowance,
-            others=tuple(each.launch for each in others),
+            others=tuple(others[:_MOST_OTHERS]),
             notes=(*allowance, *found.notes, *ending.notes, _PRIVATE),
         )
 
-    def _empty_ending(self, good: Trace, bad: Trace) -> Capture:
-        unexplained = [name for name in self._not_reproduced if name not in self._unsteady]
-        if unexplained:
-            reason = f"{unexplained[0]} goes wrong in the application, but not in its replay"
-        elif not len(good.launches):
-            reason = why_no_launch(good)
-        elif bad.run.symptom.signature != good.run.symptom.signature:
-            reason = "the application's outcome differs, and no launch that was compared does"
-        elif not len(bad.launches):
-            reason = f"on the bad side, {why_no_launch(bad)}"
-        elif self._unchecked:
-            reason = "no launch that was compared differs, and some could not be compared"
-        else:
-            reason = f"none of {len(bad.launches)} launches gives other outputs for the same inputs"
-            if self._agreed:
-                reason += f". {self._agreed} had other hashes, and agreed when replayed"
-            return self._ending("same", reason, good, bad)
-        return self._ending("inconclusive", reason, good, bad)
+    def _empty_ending(self) -> Capture:
+        if doubt := self._why_not_the_same():
+            return self._ending("inconclusive", doubt)
+        count = len(self._bad.launches)
+        return self._ending(
+            "same", f"none of {count} launches gives other outputs for the same inputs"
+        )
 
-    def _ending(
-        self,
-        status: Ending,
-        reason: str,
-        good: Trace,
-        bad: Trace,
-        found: int | None = None,
-    ) -> Capture:
-        notes = [f"{name} is not blamed: {why}." for name, why in self._unsteady.items()]
-        notes += [f"{name} cannot be replayed: {why}." for name, why in self._unchecked.items()]
+    def _why_not_the_same(self) -> str | None:
+        good, bad, coverage = self._good, self._bad, self._coverage
+        unexplained = [n for n, why in coverage.open.items() if why == _NOT_REPRODUCED]
+        left_out = np.flatnonzero(~np.isin(good.launches["name"], bad.launches["name"]))
+        if unexplained:
+            return (
+                f"{bad.kernel(unexplained[0])} goes wrong in the application, but not in its replay"
+            )
+        if not len(good.launches):
+            return why_no_launch(good)
+        if bad.run.symptom.signature != good.run.symptom.signature:
+            return "the application's outcome differs, and no launch that was compared does"
+        if not len(bad.launches):
+            return f"on the bad side, {why_no_launch(bad)}"
+        if coverage.open:
+            return "no launch that was compared differs, and some could not be compared"
+        if coverage.unseen:
+            return f"no launch that was recorded differs, but {coverage.unseen[0]}"
+        if len(left_out):
+            return f"only the good side launches {good.kernel(int(left_out[0]))}"
+        if printed_difference([good.run], [bad.run]):
+            again = self._recorder.run_plainly(self._sides.good)
+            if difference := printed_difference([good.run, again], [bad.run]):
+                return f"no launch differs, but on the bad side {difference}"
+        return None
+
+    def _ending(self, status: Ending, reason: str, found: int | None = None) -> Capture:
+        good, bad, coverage = self._good, self._bad, self._coverage
         outcomes = {"good": good.run.symptom}
         if bad is not good:
             outcomes["bad"] = bad.run.symptom
-        differences = divergence(good, bad, found) if bad is not good else []
         return Capture(
             status=status,
             reason=reason,
-            divergence=tuple(differences),
+            divergence=tuple(divergence(good, bad, found) if bad is not good else ()),
             launches=len(bad.launches),
+            compared=len(bad.launches) - len(coverage.open),
+            not_compared=coverage.reasons,
             application=outcomes,
-            application_runs=self.recorder.runs,
-            notes=tuple(notes),
+            application_runs=self._recorder.runs,
+            notes=(*good.run.notes, *coverage.notes),
         )
+
+
+def _slowest(bad: Trace, good: Trace) -> int | None:
+    """Give a usual launch of the kernel that lost the most time, if any lost much."""
+    ours, theirs = bad.seconds_by_name(), good.seconds_by_name()
+    lost = {name: ours[name] - theirs[name] for name in ours.keys() & theirs.keys()}
+    least = max(_LEAST_SECONDS_LOST, _LEAST_SHARE_LOST * good.run.seconds)
+    name = max(lost, key=lambda name: lost[name], default=None)
+    if name is None or lost[name] < least or ours[name] < _SLOWER * theirs[name]:
+        return None
+    nanoseconds = bad.launches["nanoseconds"]
+    indices = np.flatnonzero((bad.launches["name"] == np.uint64(name)) & (nanoseconds > 0))
+    return int(indices[np.argsort(nanoseconds[indices])][len(indices) // 2])
 
 
 def why_no_launch(trace: Trace) -> str:

@@ -27,7 +27,7 @@ from bisector.text import plain
 RECORD = np.dtype(
     [
         *((name, "u8") for name in ("started", "kernel", "name", "inputs", "outputs")),
-        *((name, "u8") for name in ("sum before", "sum after", "nanoseconds")),
+        ("nanoseconds", "u8"),
         ("occurrence", "u4"),
         ("state", "i4"),
     ]
@@ -49,6 +49,7 @@ class State(IntEnum):
     USES_PIPE = 4
     TOO_LARGE = 5
     UNREADABLE = 6
+    USES_FOREIGN = 7
 
 
 class CannotReplay(Exception):
@@ -90,6 +91,7 @@ class Trace:
     saved: dict[int, str]
     """The blob that describes each launch whose contents were kept, by the launch's index."""
     unfinished_builds: list[str]
+    folder: Path
 
     def kernel(self, index: int) -> str:
         return self.name(int(self.launches["name"][index]))
@@ -110,6 +112,15 @@ class Trace:
 
     def logged(self, kind: type[SomeCall]) -> list[SomeCall]:
         return [call for call in self.calls if isinstance(call, kind)]
+
+    def first_of_its_program(self, index: int) -> bool:
+        earlier = np.unique(self.launches["kernel"][:index], return_index=True)[1].tolist()
+        return all(self.program(other) != self.program(index) for other in earlier)
+
+    def seconds_by_name(self) -> dict[int, float]:
+        names, groups = np.unique(self.launches["name"], return_inverse=True)
+        seconds = np.bincount(groups, self.launches["nanoseconds"] / 1e9, len(names))
+        return dict(zip(names.tolist(), seconds.tolist(), strict=True))
 
     def saved_launch(self, index: int) -> SavedLaunch:
         return SavedLaunch.model_validate_json(self.blobs.read(self.saved[index]))
@@ -144,7 +155,7 @@ def read_trace(run: Observation, folder: Path) -> Trace:
         calls += own
         first += len(part)
     blobs = Blobs(folder.parent / "blobs")
-    return Trace(run, blobs, bool(processes), launches[order], calls, saved, unfinished)
+    return Trace(run, blobs, bool(processes), launches[order], calls, saved, unfinished, folder)
 
 
 def _processes_of_the_last_start(folder: Path) -> list[Path]:

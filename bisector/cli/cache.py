@@ -65,6 +65,9 @@ def _toolchains(action: Action, limit: int) -> None:
 
     cache = ToolchainCache()
     if action == "prune":
+        from bisector.capturing.installed import forget_unfinished_captures
+
+        forget_unfinished_captures()
         print(f"freed {cache.prune(limit) / 1e6:.1f} MB of toolchains")
     for toolchain in cache.listing():
         lock = toolchain.lock

@@ -43,7 +43,7 @@ Included = Annotated[
 ]
 
 SOURCE = "repo variables pins toolchain offline work_dir"
-PATTERNS = "timeout good_if bad_if skip_if ulps abs rel"
+PATTERNS = "timeout good_if bad_if skip_if must_print ulps abs rel"
 JUDGING = f"run {PATTERNS} options global_size local_size"
 PROBING = f"probe {JUDGING} repeat host"
 SEARCHING = f"{SOURCE} {PROBING} strategy any_failure hint confidence budget"
@@ -77,6 +77,7 @@ class Flags:
     good_if: Annotated[Text, _judging("PATTERN", "Output that makes a run a pass.")] = None
     bad_if: Annotated[Text, _judging("PATTERN", "Output that is the symptom.")] = None
     skip_if: Annotated[Text, _judging("PATTERN", "Output that makes a run void.")] = None
+    must_print: Annotated[Text, _judging("PATTERN", "Output without which a run fails.")] = None
     ulps: Annotated[Text, _judging("N", "Floats may differ by this many ULPs.")] = None
     abs: Annotated[Text, _judging("X", "Numbers may differ by this much.")] = None
     rel: Annotated[Text, _judging("X", "Numbers may differ by this share of their value.")] = None

@@ -100,7 +100,7 @@ def probe(
     flags.finish(record, text, success=success)
 
 
-@taking(f"run {PATTERNS} device as_json")
+@taking(f"run {PATTERNS} device budget as_json")
 def capture(
     flags: Flags,
     icd: Annotated[str, option("FILE|LIBRARY", "The driver on which it goes wrong.")],
@@ -117,9 +117,9 @@ def capture(
     """
     from bisector.capturing import describe_capture
 
-    application, device = flags.lone_probe(name), flags.device
+    application, device, budget = flags.lone_probe(name), flags.device, flags.to_options().budget
     with watching() as progress:
         found = bisector.capture(
-            application, icd, against, output, device=device, progress=progress
+            application, icd, against, output, device=device, progress=progress, budget=budget
         )
     flags.finish(found.to_json(), describe_capture(found), success=found.status == "found")

@@ -1,107 +1,117 @@
 """Say whether OpenCL's specification allows two drivers to differ as they did on a kernel."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 from typing import Literal
 
+from bisector.comparing.accuracy import EPSILON, Freedom, freedom_of
 from bisector.comparing.distance import Distance
 from bisector.kernels.program import Kernel
-from bisector.kernels.signature import calls_in, types_in
+from bisector.model import DeviceFacts
 
-_ULP_BOUNDS = {
-    2: "cbrt rsqrt log1p",
-    3: "sqrt exp exp2 exp10 expm1 log log2 log10",
-    4: "sin cos sincos sinpi cospi asin acos sinh cosh asinh acosh hypot",
-    5: "tan tanh atan atanh asinpi acospi atanpi",
-    6: "tanpi atan2 atan2pi",
-    16: "pow pown powr rootn erf erfc tgamma",
-}
-"""How many ULPs each function may be off in single precision, in the full profile."""
-_DIVISION_ULPS = 2.5
-_ESTIMATED = "cos|divide|exp|exp2|exp10|log|log2|log10|powr|recip|rsqrt|sin|sqrt|tan"
-_NATIVE = re.compile(f"native_(?:{_ESTIMATED})")
-_HALF = re.compile(f"half_(?:{_ESTIMATED})|fast_(?:distance|length|normalize)")
-_RELAXING_OPTIONS = (
-    "-cl-fast-relaxed-math",
-    "-cl-unsafe-math-optimizations",
-    "-cl-mad-enable",
-    "-cl-finite-math-only",
-    "-cl-no-signed-zeros",
-    "-cl-denorms-are-zero",
-)
-_ROUNDING_SCALE = 1e-4
-"""A share of the value. Some hundreds of roundings in single precision can add up to this."""
-_ESTIMATE_SCALE = 2e-3
-"""`half_` functions may be 8192 ULP off, which is about half of this."""
+_GROWTH = 800
+"""Some hundreds of roundings may add up, and a subtraction may magnify them."""
+_MOST_LIKELY = {"float": 4e-3, "double": 4e-3, "half": 0.05}
+"""An error that is larger than this share of the value is not taken for a sum of roundings."""
+_RELAXED = ("-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations")
 _CONTRACTION_OFF = re.compile(r"FP_CONTRACT\s+OFF")
+_VERDICTS = {
+    "likely": "The specification most likely allows this difference.",
+    "possibly": "The specification may allow this difference.",
+    "no": "The specification does not allow this difference, unless the kernel is at fault.",
+    "unknown": "Whether the specification allows this difference is unknown.",
+}
 
 
 @dataclass(frozen=True)
 class Allowance:
     """A judgement from the kernel's text and the size of the difference. It proves nothing."""
 
-    allowed: Literal["likely", "possibly", "no"]
+    allowed: Literal["likely", "possibly", "no", "unknown"]
     reasons: tuple[str, ...]
 
     def __str__(self) -> str:
-        verdict = {
-            "likely": "The specification most likely allows this difference",
-            "possibly": "The specification may allow this difference",
-            "no": "The specification does not allow this difference, unless the kernel is at fault",
-        }[self.allowed]
-        return f"{verdict}: {'; '.join(self.reasons)}."
+        sentences = (f"{reason[0].upper()}{reason[1:]}." for reason in self.reasons)
+        return " ".join([_VERDICTS[self.allowed], *sentences])
 
 
-def allowance(path: Path, kernel: Kernel, options: str, distance: Distance) -> Allowance:
+def allowance(
+    path: Path, kernel: Kernel, options: str, distance: Distance, devices: Sequence[DeviceFacts]
+) -> Allowance:
     """Judge a difference of this size in the outputs of a kernel from the file `path`."""
-    code, calls = kernel.code, calls_in(kernel)
-    source = path.read_text(errors="replace")
-    types = set(re.findall(r"\w+", " ".join(types_in(path, options, kernel))))
-    if not types & {"float", "double", "half"}:
+    from bisector.kernels.signature import operations_in  # A test host has no libclang.
+
+    operations = sorted(operations_in(path, options, kernel, devices[0]))
+    if not operations:
         return Allowance("no", ("the kernel computes with integers alone, which are exact",))
-    size = "integers are off by one at most"
+    words = options.split()
+    if special := _about_special_values(distance, words, devices):
+        return special
+    size = "the integers that differ are off by more than a rounding"
     if distance.ulps is not None:
         size = (
             f"the worst error is {distance.relative:.2g} of its value, or {distance.ulps:.3g} ULP"
         )
-    elif distance.relative > _ROUNDING_SCALE:
-        size = "integers are off by more than a rounding"
+    elif distance.relative < _MOST_LIKELY["float"] / 10:
+        size = "the integers that differ are off by one"
 
-    unbounded = [
-        f"the accuracy of {name} is up to the driver"
-        for name in sorted(calls)
-        if _NATIVE.fullmatch(name)
-    ]
-    unbounded += [
-        f"{option} relaxes the rules" for option in _RELAXING_OPTIONS[:2] if option in options
-    ]
-    estimates = [f"{name} may be 8192 ULP off" for name in sorted(calls) if _HALF.fullmatch(name)]
-    if "half" in types:
-        estimates.append("half precision has only 11 bits")
-    rounding = [
-        f"{name} may be {ulps} ULP off"
-        for ulps, names in _ULP_BOUNDS.items()
-        for name in names.split()
-        if name in calls
-    ]
-    if re.search(r" /=? ", code):
-        rounding.append(f"a division may be {_DIVISION_ULPS} ULP off")
-    if "mad" in calls:
-        rounding.append("mad may round once or twice")
-    if re.search(r" \*=? ", code) and not _CONTRACTION_OFF.search(source):
-        rounding.append("a multiplication and an addition may be contracted into one")
-    if "read_imagef" in calls:
-        rounding.append("reading an image may convert and filter with less precision")
-    rounding += [f"{each} relaxes the rules" for each in _RELAXING_OPTIONS[2:] if each in options]
-
-    freedoms = (*unbounded, *estimates, *rounding)
-    scale = _ESTIMATE_SCALE if unbounded or estimates else _ROUNDING_SCALE
-    if freedoms and distance.relative <= scale:
-        return Allowance("likely", (size, *freedoms))
-    if unbounded:
-        return Allowance("possibly", (size, *unbounded))
+    freedoms, without_a_bound = _freedoms(path, operations, words, devices)
+    allows = f"it allows that {', and that '.join(each.text for each in freedoms)}"
+    most = max(_MOST_LIKELY[precision] for _, precision in operations)
+    reach = max((min(_GROWTH * each.share, most) for each in freedoms), default=0.0)
+    absolute = 2 * sum(each.absolute for each in freedoms)
+    if freedoms and (distance.relative <= reach or distance.gap <= absolute):
+        return Allowance("likely", (size, allows))
+    if unbounded := [each.text for each in freedoms if each.share == inf]:
+        return Allowance("possibly", (size, f"however, {', and '.join(unbounded)}"))
+    if without_a_bound:
+        return Allowance("unknown", (size, f"it gives no bound for {', '.join(without_a_bound)}"))
     if freedoms:
-        beyond = f"that is far more than follows from this: {', '.join(freedoms)}"
-        return Allowance("no", (size, beyond))
+        return Allowance("no", (size, allows, "that explains only a far smaller error"))
     return Allowance("no", (size, "every operation in the kernel must be rounded correctly"))
+
+
+def _about_special_values(
+    distance: Distance, options: list[str], devices: Sequence[DeviceFacts]
+) -> Allowance | None:
+    """Judge a difference that is only in denormal numbers, or in the signs of zeros."""
+    if distance.flushed:
+        seen = "one side has zeros where the other has denormal numbers, and nothing else differs"
+        if "-cl-denorms-are-zero" in options or set(_RELAXED) & set(options):
+            return Allowance("likely", (seen, "the build options let a driver flush those"))
+        if any(distance.flushed not in device.denormals for device in devices):
+            return Allowance("likely", (seen, "a device says that it flushes those"))
+        return Allowance("no", (seen, "both devices say that they keep those"))
+    if not distance.relative and {"-cl-no-signed-zeros", *_RELAXED} & set(options):
+        return Allowance("likely", ("only signs of zeros differ, which the options allow",))
+    return None
+
+
+def _freedoms(
+    path: Path,
+    operations: list[tuple[str, str]],
+    options: list[str],
+    devices: Sequence[DeviceFacts],
+) -> tuple[list[Freedom], list[str]]:
+    """List what may differ, and the functions about which the specification says nothing."""
+    embedded = any("__EMBEDDED_PROFILE__" in device.macros for device in devices)
+    exact_divide = "-cl-fp32-correctly-rounded-divide-sqrt" in options
+    may_contract = not _CONTRACTION_OFF.search(path.read_text(errors="replace"))
+    freedoms = [Freedom(f"{each} relaxes the rules", inf) for each in _RELAXED if each in options]
+    without_a_bound = []
+    for name, precision in operations:
+        adds_a_product = name == "*" and ("+", precision) in operations
+        if adds_a_product and (may_contract or "-cl-mad-enable" in options):
+            text = "a multiplication and an addition may be rounded as one"
+            freedoms.append(Freedom(text, EPSILON[precision]))
+        try:
+            freedom = freedom_of(name, precision, embedded=embedded, exact_divide=exact_divide)
+        except KeyError:
+            without_a_bound.append(name)
+        else:
+            freedoms += [freedom] if freedom else []
+    largest_last = sorted(freedoms, key=lambda each: each.share)
+    return list({each.text: each for each in largest_last}.values()), without_a_bound

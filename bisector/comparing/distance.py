@@ -7,6 +7,7 @@ import numpy as np
 from bisector.comparing.numbers import Array, ulp_error
 
 _PIECE = 1 << 20
+_TYPES = {2: "half", 4: "float", 8: "double"}
 ROUNDING = 1e-6
 """The distance of a pixel's value that is off by one, which another rounding explains."""
 _LEAST_FOR_A_WIDE_INTEGER = 1e-3
@@ -23,12 +24,17 @@ class Distance:
     """None for integers."""
     usual: float = 0.0
     """The median size of the expected values."""
+    gap: float = 0.0
+    """The largest plain difference."""
+    flushed: str | None = None
+    """The type, if all that differs is that denormal numbers have become zeros."""
 
 
 def distance(actual: Array, expected: Array) -> Distance:
     actual, expected = actual.reshape(-1), expected.reshape(-1)
     is_float = actual.dtype.kind == "f"
     worst_gap = worst_share = worst_ulps = 0.0
+    only_flushed = is_float
     with np.errstate(all="ignore"):
         sample = abs(expected[:: len(expected) // _PIECE + 1].astype(np.float64))
         sample = sample[np.isfinite(sample) & (sample > 0)]
@@ -41,14 +47,19 @@ def distance(actual: Array, expected: Array) -> Distance:
             got, wanted = got[differs], wanted[differs]
             gaps = abs(got.astype(np.float64) - wanted.astype(np.float64))
             shares = gaps / np.maximum(abs(wanted.astype(np.float64)), usual)
-            worst_gap = max(worst_gap, float(gaps.max()))
+            worst_gap = max(worst_gap, float(np.nan_to_num(gaps, nan=np.inf).max()))
             worst_share = max(worst_share, float(np.nan_to_num(shares, nan=1).max()), 1e-300)
             if is_float:
+                is_tiny = np.maximum(abs(got), abs(wanted)) < np.finfo(got.dtype).tiny
+                only_flushed &= bool((is_tiny & ((got == 0) | (wanted == 0))).all())
                 ulps = np.nan_to_num(ulp_error(got, wanted), nan=np.inf, posinf=np.inf)
                 worst_ulps = max(worst_ulps, float(ulps.max()))
     relative = min(worst_share, 1.0)
-    if is_float or not relative:
-        return Distance(relative, worst_ulps if is_float else None, usual)
+    if not relative:
+        return Distance(0.0, 0.0 if is_float else None, usual)
+    if is_float:
+        flushed = _TYPES[actual.dtype.itemsize] if only_flushed else None
+        return Distance(relative, worst_ulps, usual, worst_gap, flushed)
     if actual.dtype.itemsize <= 2 and worst_gap == 1:
-        return Distance(ROUNDING, None, usual)
-    return Distance(max(relative, _LEAST_FOR_A_WIDE_INTEGER), None, usual)
+        return Distance(ROUNDING, None, usual, worst_gap)
+    return Distance(max(relative, _LEAST_FOR_A_WIDE_INTEGER), None, usual, worst_gap)

@@ -37,7 +37,7 @@ enum {
 };
 
 #define NULL ((void *)0)
-#define __IMAGE_SUPPORT__ 1
+#define CL_VERSION_3_1 310
 
 #define CHAR_BIT 8
 #define CHAR_MAX 127

@@ -9,17 +9,18 @@ from bisector.kernels.cl_types import layout_of
 from bisector.kernels.numbers import literal
 from bisector.kernels.piglit_header import PiglitHeader, Setting
 from bisector.kernels.program import Parameter, Program
+from bisector.model import DeviceFacts
 from bisector.probe_plan import ArgumentKind, ArgumentPlan, LaunchPlan, Number, numbers_per_element
 
 _ONLY_FOR_PIGLIT = ("expect_build_fail", "device_regex", "platform_regex", "program_binary_file")
-_USUAL_VERSION = 12
+_FIRST_VERSION, _USUAL_VERSION = 10, 12
 _ARGUMENT = re.compile(r"(\d+)\s+(?:(buffer|image|sampler)\s+)?(.*)")
 _TYPE = re.compile(r"(\w+)\s*(?:\[\s*(\d+)\s*\])?\s*(.*)")
 _PROPERTY = re.compile(r"\b(image_\w+|normalized_coords|addressing_mode|filter_mode)\s+(\w+)")
 _TOLERANCE = re.compile(r"\btolerance\s+(\S+)\s*(ulp)?")
 
 
-def piglit_options(header: PiglitHeader) -> str:
+def piglit_options(header: PiglitHeader, device: DeviceFacts | None) -> str:
     """Give the build options. Raises InputError for a test that only piglit itself can judge."""
     for setting in header.config:
         if setting.key in _ONLY_FOR_PIGLIT and setting.value.lower() not in ("0", "false"):
@@ -28,9 +29,12 @@ def piglit_options(header: PiglitHeader) -> str:
                 "--run 'cl-program-tester FILE'"
             )
     options = header.get("build_options")
-    version = header.get("clc_version_min")
-    if version.isdecimal() and int(version) > _USUAL_VERSION and "-cl-std" not in options:
-        options += f" -cl-std=CL{int(version) / 10}"
+    least, most = (header.get(f"clc_version_{end}") for end in ("min", "max"))
+    version = device.c_version if device else _USUAL_VERSION
+    version = min(version, int(most)) if most.isdecimal() and int(most) else version
+    version = max(version, int(least)) if least.isdecimal() else version
+    if version > _FIRST_VERSION and "-cl-std" not in options:
+        options += f" -cl-std=CL{version / 10}"
     return options.strip()
 
 
@@ -49,10 +53,10 @@ def piglit_launches(header: PiglitHeader, program: Program, options: str) -> Ite
         try:
             dimensions = int(settings.get("dimensions", 1))
             work_items, group, offset = (
-                [int(size) for size in settings.get(key, default).split()[:dimensions]]
+                _sizes(settings.get(key, default), dimensions)
                 for key, default in (
-                    ("global_size", "1"),
-                    ("local_size", ""),
+                    ("global_size", "1 1 1"),
+                    ("local_size", "1 1 1"),
                     ("global_offset", ""),
                 )
             )
@@ -74,6 +78,10 @@ def piglit_launches(header: PiglitHeader, program: Program, options: str) -> Ite
         if offset:
             launch["offset"] = offset
         yield launch
+
+
+def _sizes(text: str, dimensions: int) -> list[int]:
+    return [] if text.upper() == "NULL" else [int(size) for size in text.split()[:dimensions]]
 
 
 def _add_argument(

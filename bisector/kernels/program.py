@@ -45,6 +45,10 @@ class Program:
     places: dict[str, range] = field(default_factory=dict)
     """The bytes of the source that define each function. Those in headers are not listed."""
     missing_headers: list[UndefinedName] = field(default_factory=list)
+    tests_the_device: bool = False
+    """It has an `#if` on a macro that depends on the device."""
+    variables: list[str] = field(default_factory=list)
+    """Those that keep their values from one launch to the next."""
 
     @property
     def structs(self) -> dict[str, Layout]:

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from ctypes import c_void_p
+from ctypes import c_int, c_void_p
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -16,6 +16,7 @@ from bisector.kernels.cl_types import SCALARS
 from bisector.kernels.clang_types import builtin_name, element_of, is_array, is_kind, struct_layout
 from bisector.kernels.includes import include_folders
 from bisector.kernels.program import Kernel, Parameter, Program
+from bisector.model import DeviceFacts
 from bisector.probe_plan import UndefinedName
 
 _PRELUDE = Path(__file__).with_name("opencl_prelude.h")
@@ -40,16 +41,34 @@ _IS_KERNEL = re.compile(r"\b(?:__)?kernel\b")
 _UNDEFINED = re.compile(r"(?:undeclared identifier|unknown type name) '(\w+)'")
 _MISSING_HEADER = re.compile(r"'(.+)' file not found")
 _TESTED_MACRO = re.compile(r"^[ \t]*#[ \t]*(?:ifdef\s+|(?:el)?if\s+defined[\s(]*)(\w+)", re.M)
+_CONDITION = re.compile(r"^[ \t]*#[ \t]*(?:el)?if(?:.*\\\n)*.*", re.M)
+_DEVICE_MACRO = re.compile(
+    r"\b(?:cl(?:es)?_[a-z]+_\w+|__opencl_c_\w+"
+    r"|__(?:OPENCL_VERSION|IMAGE_SUPPORT|EMBEDDED_PROFILE|ENDIAN_LITTLE)__)"
+)
+_USUAL_MACROS = {"__IMAGE_SUPPORT__": 1, "__OPENCL_VERSION__": 300}
+_OFTEN_IN_HEADERS = ("cl_khr_fp64", "cl_khr_fp16", "cl_amd_fp64", "__opencl_c_fp64")
+_CONSTANT = re.compile(r"\b(?:const|__constant|sampler_t)\b")
+_STATIC = re.compile(r"^ +static (?!.*\b(?:const|__constant)\b)[^=;\[]*?(\w+) ?[=;\[]", re.M)
+_FLOAT = re.compile(r"(?:(?:const|volatile|__\w+) )*(float|double|half)\b(?!.*\*)")
+_OPERATORS = {3: "*", 4: "/", 6: "+", 7: "+", 23: "*", 24: "/", 26: "+", 27: "+"}
+"""By libclang's number for each. Subtracting counts as adding, and `x *= y` as multiplying."""
 _OPAQUE = re.compile(r"\b(image[123]d\w*_t|sampler_t)\b")
 
 
-def read_program(path: Path, source: bytes, options: str = "", cwd: Path | None = None) -> Program:
+def read_program(
+    path: Path,
+    source: bytes,
+    options: str = "",
+    cwd: Path | None = None,
+    device: DeviceFacts | None = None,
+) -> Program:
     """Compile `source` as the file `path`. Relative `-I` folders start at `cwd`.
 
     A kernel that crashes or hangs a driver's compiler may do the same to libclang, so that runs
     in a child process.
     """
-    arguments = _preprocessor_options(options, cwd or path.parent)
+    arguments = _arguments(source, options, cwd or path.parent, device)
     _index()  # Load libclang once, and not in each child.
     program = call_in_child(lambda: _read_program(path, source, arguments), _READING_SECONDS)
     return program or Program({}, [], "the compiler cannot read it")
@@ -82,7 +101,31 @@ def _read_program(path: Path, source: bytes, arguments: list[str]) -> Program | 
         if (header := _MISSING_HEADER.match(error.spelling))
     ]
     first_error = f"{_where(errors[0])}: {errors[0].spelling}" if errors else ""
-    return Program(kernels, list(undefined.values()), first_error, _places(unit), headers)
+    return Program(
+        kernels,
+        list(undefined.values()),
+        first_error,
+        _places(unit),
+        headers,
+        tests_the_device=any(map(_DEVICE_MACRO.search, _CONDITION.findall(_all_text(unit, text)))),
+        variables=_variables(unit, kernels),
+    )
+
+
+def _all_text(unit: TranslationUnit, text: str) -> str:
+    headers = {Path(each.include.name) for each in unit.get_includes()} - {_PRELUDE}
+    return "\n".join([text, *(header.read_text(errors="replace") for header in headers)])
+
+
+def _variables(unit: TranslationUnit, kernels: dict[str, Kernel]) -> list[str]:
+    """List the variables that keep their values from one launch to the next."""
+    names = [
+        cursor.spelling
+        for cursor in unit.cursor.get_children()
+        if cursor._kind_id == CursorKind.VAR_DECL.value
+        and not _CONSTANT.search(cursor.type.get_canonical().spelling.rpartition("*")[2])
+    ]
+    return names + [name for each in kernels.values() for name in _STATIC.findall(each.code)]
 
 
 def without_unused_functions(source: bytes, program: Program, entries: list[str]) -> bytes:
@@ -95,17 +138,28 @@ def without_unused_functions(source: bytes, program: Program, entries: list[str]
     return source
 
 
-def types_in(path: Path, options: str, kernel: Kernel) -> set[str]:
-    """List the types of all that a kernel and its functions compute, with no typedef left."""
-    unit = _parse(path, path.read_bytes(), _preprocessor_options(options, path.parent))
+def operations_in(
+    path: Path, options: str, kernel: Kernel, device: DeviceFacts | None
+) -> set[tuple[str, str]]:
+    """List the built-in functions and operators that give floats, each with its precision."""
+    source = path.read_bytes()
+    unit = _parse(path, source, _arguments(source, options, path.parent, device))
     functions = _functions(unit) if unit else {}
     nodes = [functions[name] for name in functions.keys() & calls_in(kernel)]
-    types = set()
+    found = set()
     while nodes:  # Generated code can nest deeper than Python recurses.
         node = nodes.pop()
-        types.add(node.type.get_canonical().spelling)
         nodes += node.get_children()
-    return types
+        if precision := _FLOAT.match(node.type.get_canonical().spelling):
+            name = _OPERATORS.get(cindex.conf.lib.clang_getCursorBinaryOperatorKind(node), "=")
+            if node._kind_id == CursorKind.CALL_EXPR.value and node.spelling not in functions:
+                name = node.spelling
+            found.add((name, precision[1]))
+    # A vendor's function is unknown to libclang, so its calls are missing from the tree.
+    errors = [each.spelling for each in unit.diagnostics] if unit else []
+    unknown = {name[1] for name in map(_UNDEFINED.search, errors) if name}
+    found |= {(name, "float") for name in unknown if found}
+    return found
 
 
 def calls_in(kernel: Kernel) -> list[str]:
@@ -118,6 +172,15 @@ def _where(error: cindex.Diagnostic) -> str:
     return f"{os.path.basename(file.name) if file else 'the options'}:{error.location.line}"
 
 
+def _arguments(source: bytes, options: str, cwd: Path, device: DeviceFacts | None) -> list[str]:
+    """Without a device, the kernel is read for one that has every extension."""
+    macros = device.macros if device else _USUAL_MACROS
+    named = {*_DEVICE_MACRO.findall(source.decode(errors="replace")), *_OFTEN_IN_HEADERS}
+    undefined = [f"-U{name}" for name in sorted(named | macros.keys())] if device else []
+    defined = [f"-D{name}={value}" for name, value in macros.items()]
+    return [*undefined, *defined, *_preprocessor_options(options, cwd)]
+
+
 def _preprocessor_options(options: str, cwd: Path) -> list[str]:
     """Keep the build options that change what the source says."""
     joined = re.sub(r"(?<!\S)(-[DU])\s+", r"\1", options)
@@ -126,6 +189,8 @@ def _preprocessor_options(options: str, cwd: Path) -> list[str]:
     except ValueError:
         words = joined.split()
     kept = [word for word in words if re.match(r"-[DU].|-cl-std=CL\d\.\d$|-cl-fast-rel", word)]
+    # OpenCL C 3.1 is newer than libclang, and declares kernels as 3.0 does.
+    kept = [re.sub(r"^-cl-std=CL3\.\d", "-cl-std=CL3.0", word) for word in kept]
     return kept + [f"-I{cwd / folder}" for folder in (*include_folders(options), "")]
 
 
@@ -141,10 +206,12 @@ def _parse(path: Path, source: bytes, arguments: list[str]) -> TranslationUnit |
 
 @cache
 def _index() -> cindex.Index:
-    """Load libclang, and declare the one function that its Python module lacks."""
+    """Load libclang, and declare the two functions that its Python module lacks."""
     text = cindex._CXString
     declaration = ("clang_getCursorPrettyPrinted", [Cursor, c_void_p], text, text.from_result)
     cindex.register_function(cindex.conf.lib, declaration, False)
+    operator = ("clang_getCursorBinaryOperatorKind", [Cursor], c_int)
+    cindex.register_function(cindex.conf.lib, operator, False)
     return cindex.Index.create()
 
 

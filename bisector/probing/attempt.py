@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bisector.comparing.reference import Reference
+from bisector.probe_plan import ProbePlan
 from bisector.probing.isolation import Driver
 from bisector.process import Limits
 from bisector.recipe.schema import IrSpec
@@ -35,3 +36,7 @@ class Attempt:
     """For a bare kernel: the number of the made-up inputs that each launch gets."""
     trials: Sequence[Sequence[int]] | None = None
     """For a bare kernel: the made-up inputs to try for each launch, in place of a plain run."""
+    only_the_device: bool = False
+    """Do not run the probe, but look for the device, and ask it what it is."""
+    plan_changes: ProbePlan | None = None
+    """The parts of the plan that are different on this device."""

@@ -9,6 +9,7 @@ from bisector.probing import judge, output_file
 from bisector.probing.attempt import Attempt
 from bisector.probing.isolation import Loaded, loaded_by
 from bisector.probing.launcher import Launcher
+from bisector.probing.programs import judged_as_a_program
 from bisector.probing.suite_run import judge_suite, suite_variables
 from bisector.probing.worker_run import run_in_worker
 from bisector.process import Finished
@@ -71,6 +72,9 @@ class CommandRunner:
         device = device_check.device if device_check else None
         messages = with_each_text(results.messages, masked)
         observation = replace(observation, tests=results.outcomes, messages=messages)
+        if self._launcher.probe.is_reproducer:
+            about = device_check.about if device_check else None
+            observation = judged_as_a_program(self._launcher.probe, observation, run, about)
         return replace(observation, metric=metric, device=device, facts=facts)
 
     def _start(

@@ -90,7 +90,7 @@ class Loaded:
 
 
 def loaded_by(scratch: Path, driver: Driver, layer: str | None = None) -> Loaded:
-    """`layer` is one that the harness gave the loader, and so is no other driver."""
+    """`layer` lists those that the harness gave the loader, which are no other drivers."""
     ours, foreign, everything = False, set(), set()
     for trace in (scratch / "loaded").iterdir():
         text = os.fsdecode(trace.read_bytes())
@@ -104,7 +104,11 @@ def loaded_by(scratch: Path, driver: Driver, layer: str | None = None) -> Loaded
         by_name = {os.path.basename(path): path for path in paths}
         for name, how, parent in _LOADED.findall(text):
             path = name if "/" in name else by_name.get(name, "")
-            if path not in paths or path == layer or os.path.realpath(path) == real:
+            if (
+                path not in paths
+                or path in (layer or "").split(":")
+                or os.path.realpath(path) == real
+            ):
                 continue
             # Our driver may load any library itself, another driver included.
             offered = how != "needed" and os.path.basename(parent).startswith("libOpenCL")

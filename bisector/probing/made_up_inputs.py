@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from bisector.comparing.reference import Reference
-from bisector.model import Kind, Observation, Symptom
-from bisector.probe_plan import is_output, output_name
+from bisector.model import DeviceFacts, Kind, Observation, Symptom
+from bisector.probe_plan import ProbePlan, is_output, output_name
 from bisector.probing.input_choices import CHOICES, LEFT_OUT, with_choices
 from bisector.probing.input_search import InputSearch
 from bisector.probing.prober import Attempt, Runner
@@ -19,12 +19,33 @@ FACT = "made-up inputs"
 """The name of the number of each launch's choice, in a run's facts and in a reference."""
 
 
+class ForTheDevice:
+    """A runner that first reads a kernel as the device will compile it, where that matters."""
+
+    def __init__(self, prober: Runner) -> None:
+        self.probe = prober.probe
+        self._prober = prober
+        self._read: dict[str, tuple[DeviceFacts, ProbePlan]] = {}
+
+    def run(self, attempt: Attempt) -> Observation:
+        if "depends on the device" not in self.probe.plan:
+            return self._prober.run(attempt)
+        identity = f"{attempt.driver.identity} {attempt.driver.device}"
+        if identity not in self._read:
+            asked = self._prober.run(replace(attempt, only_the_device=True))
+            if asked.about is None:
+                return asked
+            self._read[identity] = asked.about, self.probe.changes_for(asked.about)
+        about, changes = self._read[identity]
+        return replace(self._prober.run(replace(attempt, plan_changes=changes)), about=about)
+
+
 class MadeUpInputs:
     """A runner that gives every run of a bare kernel inputs that are known to suit it."""
 
     def __init__(self, prober: Runner) -> None:
         self.probe = prober.probe
-        self._prober = prober
+        self._prober = ForTheDevice(prober)
         self._chosen: list[int] | None = None
 
     def run(self, attempt: Attempt) -> Observation:
@@ -81,6 +102,10 @@ def fits(probe: Probe, reference: Reference) -> bool:
 
 def with_inputs_of(probe: Probe, run: Observation) -> Probe:
     """Give the probe with the inputs that this run of it had."""
+    if run.about and "depends on the device" in probe.plan:
+        plan = probe.plan | probe.changes_for(run.about)
+        del plan["depends on the device"]
+        probe = replace(probe, plan=plan)
     if FACT not in run.facts:
         return probe
     return replace(probe, plan=with_choices(probe.plan, run.facts[FACT]))

@@ -10,6 +10,7 @@ from bisector.model import Kind, Observation, Symptom
 from bisector.probing import device
 from bisector.probing.attempt import Attempt
 from bisector.probing.command_run import CommandRunner
+from bisector.probing.gpu_offer import GpuOffer
 from bisector.probing.launcher import Launcher
 from bisector.probing.worker_run import run_in_worker
 from bisector.recipe import Probe
@@ -34,6 +35,7 @@ class Prober:
         self.probe = probe
         self._launcher = Launcher(probe, scratch, owner_env)
         self._commands = CommandRunner(self._launcher)
+        self._gpu_offer = GpuOffer()
 
     def run(self, attempt: Attempt) -> Observation:
         """Wait for a turn on the device, and run the probe."""
@@ -45,13 +47,20 @@ class Prober:
         alone = attempt.unattended or timed or bool(driver.library and device.gpu_files())
         with device.turn(alone=alone), device.kernel_log() as read_kernel_log:
             try:
-                if self.probe.in_worker:
-                    run = run_in_worker(self._launcher, attempt, "run probe")
+                if attempt.only_the_device:
+                    run = run_in_worker(self._launcher, attempt, "find device")
+                elif self.probe.is_reproducer:
+                    run = self._gpu_offer.run(self._run, attempt)
                 else:
-                    run = self._commands.run(attempt)
+                    run = self._run(attempt)
             finally:
                 remove(self._launcher.scratch)
             return replace(run, kernel_log=read_kernel_log())
+
+    def _run(self, attempt: Attempt) -> Observation:
+        if self.probe.in_worker:
+            return run_in_worker(self._launcher, attempt, "run probe")
+        return self._commands.run(attempt)
 
     def export_data(self, attempt: Attempt) -> Observation:
         """Save a kernel probe's inputs and expected outputs in `attempt.record`, with no device."""

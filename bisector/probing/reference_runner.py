@@ -13,6 +13,7 @@ from bisector.probing.against import Against, BuildOptions, OtherDriver
 from bisector.probing.isolation import Driver
 from bisector.probing.made_up_inputs import MadeUpInputs
 from bisector.probing.prober import Attempt, Runner
+from bisector.probing.programs import STEADY_RUNS, printed_difference
 from bisector.storage import empty
 
 
@@ -78,7 +79,18 @@ class ReferenceRunner:
             if not self.last.symptom.passed:
                 return self._run_without_reference(attempt, self.last.symptom)
             self._references[driver.identity] = reference
-        return self.prober.run(replace(attempt, against=self._references[driver.identity]))
+        attempt = replace(attempt, against=self._references[driver.identity])
+        return self._with_what_it_prints(attempt, self.prober.run(attempt))
+
+    def _with_what_it_prints(self, attempt: Attempt, run: Observation) -> Observation:
+        """Fail a program that steadily prints something else than it does on the reference."""
+        good, bad = [self.last] if self.last else [], [run]
+        while (difference := printed_difference(good, bad)) and len(bad) < STEADY_RUNS:
+            good.append(self.run_reference(attempt))
+            bad.append(self.prober.run(attempt))
+        if difference is None:
+            return run
+        return replace(run, symptom=Symptom(Kind.WRONG_RESULT, str(difference), message="prints"))
 
     def run_reference(self, attempt: Attempt) -> Observation:
         """Run the reference once more, for its metric."""

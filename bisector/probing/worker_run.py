@@ -6,13 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from bisector.errors import SetupError
-from bisector.model import Kind, Observation, Symptom
+from bisector.model import DeviceFacts, Kind, Observation, Symptom
 from bisector.probing import judge
 from bisector.probing.attempt import Attempt
 from bisector.probing.input_choices import with_choices
 from bisector.probing.interpreter import worker_command
 from bisector.probing.isolation import loaded_by, pyopencl_has_a_loader
 from bisector.probing.launcher import Launcher
+from bisector.probing.programs import judged_as_a_program
 from bisector.probing.worker.messages import EVENTS_FILE, JOB_FILE, Job, Task, WorkerReport
 from bisector.process import Finished
 from bisector.storage import require_room
@@ -24,7 +25,7 @@ def run_in_worker(launcher: Launcher, attempt: Attempt, task: Task) -> Observati
     scratch = launcher.scratch
     env = launcher.prepare(attempt, icd_as_file=pyopencl_has_a_loader())
     env |= {"PYOPENCL_NO_CACHE": "1", "OPENBLAS_NUM_THREADS": "1"}
-    plan = launcher.probe.plan
+    plan = launcher.probe.plan | (attempt.plan_changes or {})
     job = Job(
         task=task,
         plan=with_choices(plan, attempt.inputs) if attempt.inputs else plan,
@@ -52,8 +53,12 @@ def run_in_worker(launcher: Launcher, attempt: Attempt, task: Task) -> Observati
         symptom, printed_metric = judge.apply_patterns(launcher.probe.spec, symptom, run)
     loaded = loaded_by(scratch, driver, env.get("OPENCL_LAYERS"))
     observation = launcher.observe(attempt, run, symptom, loaded)
+    about = DeviceFacts.from_json(report["about"]) if "about" in report else None
+    if task == "run probe" and launcher.probe.is_reproducer:
+        observation, about = judged_as_a_program(launcher.probe, observation, run, about), None
     return replace(
         observation,
+        about=about,
         metric=report.get("metric") if printed_metric is None else printed_metric,
         wrong=report.get("wrong"),
         device=plain(report["device"]) if "device" in report else None,

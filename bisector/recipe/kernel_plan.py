@@ -20,7 +20,7 @@ from bisector.recipe.fields import suggest
 from bisector.recipe.named import expand
 from bisector.recipe.probe_schema import ArgumentSpec, ProbeSpec
 from bisector.recipe.probe_source import ProbeSource
-from bisector.recipe.probe_writer import CAPTURED
+from bisector.recipe.probe_writer import CAPTURED, as_text
 
 _MOST_CASES = 1000
 """A larger sweep is most likely a mistake, and every run of the probe would go through it all."""
@@ -35,18 +35,18 @@ def plan_kernel(source: ProbeSource, path: Path) -> ProbePlan:
     # A test host imports this module, and has no libclang.
     from bisector.kernels.signature import read_program
 
-    spec = source.spec
+    spec, given = source.spec, path
     sweep = _sweep(source)
     option_sets = list(dict.fromkeys(expand(spec.options, values) for values in sweep))
     is_spirv = path.suffix == ".spv"
     header = None if is_spirv or spec.args is not None else read_header(path)
     if header:
-        option_sets = [f"{piglit_options(header)} {option_sets[0]}".strip()]
+        option_sets = [f"{piglit_options(header, source.device)} {option_sets[0]}".strip()]
         if name := header.get("program_source_file"):
             path = source.find_file(str(path.parent / name), "kernel")
     text = b"" if is_spirv else kernel_text(path)
     code = text.decode(errors="replace")
-    program = read_program(path, text, option_sets[0], source.directory)
+    program = read_program(path, text, option_sets[0], source.directory, source.device)
     source.structs.update(program.structs)
     plan: ProbePlan = {
         "kernel": str(path),
@@ -69,6 +69,8 @@ def plan_kernel(source: ProbeSource, path: Path) -> ProbePlan:
         plan["link"] = {"files": files, "options": spec.link.options}
     if spec.compile_only:
         return plan
+    if header or (spec.args is None and program.tests_the_device):
+        plan["depends on the device"] = str(given)
     if header:
         plan["own checks"] = True
         plan["implied"] += header.get("require_device_extensions").split()
@@ -171,16 +173,7 @@ def _inferred_settings(
             f"{path}: the kernel {kernel.name} takes a `{error.args[0]}`, which a kernel probe "
             "cannot pass; define that type with --options, or give a host program as the probe"
         ) from None
-    return ProbeSpec.model_validate(_as_text({"kernel": path.name, **settings}))
-
-
-def _as_text(value: object) -> object:
-    """Turn every number into text, which is how the schema gets it from a file."""
-    if isinstance(value, dict):
-        return {key: _as_text(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_as_text(item) for item in value]
-    return str(value)
+    return ProbeSpec.model_validate(as_text({"kernel": path.name, **settings}))
 
 
 def _in_signature_order(source: ProbeSource, kernel: Kernel, args: Arguments) -> Arguments:

@@ -45,6 +45,7 @@ class Overrides:
     whole_suite: bool = False
     settings: Mapping[str, str] = field(default_factory=dict)
     """The probe's `options`, `global`, `local`, `ulps`, `abs` and `rel`."""
+    must_print: str | None = None
 
     def __post_init__(self) -> None:
         """Take the secrets out, so that nothing which is made from the flags can hold them."""
@@ -56,7 +57,7 @@ class Overrides:
     def probe_keys(self) -> dict[str, str]:
         """Give the probe's settings that flags replace, under their keys in a probe file."""
         keys = {"timeout": self.timeout, "good-if": self.good_if, "bad-if": self.bad_if}
-        keys |= {"skip-if": self.skip_if, **self.settings}
+        keys |= {"skip-if": self.skip_if, "must-print": self.must_print, **self.settings}
         return {key: value for key, value in keys.items() if value is not None}
 
     def without_probe_flags(self) -> "Overrides":
@@ -146,6 +147,15 @@ class Recipe:
         overrides = replace(self.overrides, test=test, whole_suite=whole_suite)
         selection = replace(self.probe.selection, test=test, whole_suite=whole_suite)
         return replace(self, overrides=overrides, probe=self.probe.selecting(selection))
+
+    def with_patterns(self, patterns: Mapping[str, str]) -> "Recipe":
+        """Give the same recipe, as if `--bad-if` and `--must-print` had been given."""
+        given = self.overrides
+        overrides = replace(
+            given, bad_if=patterns.get("bad-if"), must_print=patterns.get("must-print")
+        )
+        probe = _choose_probe(self.spec, self.document, overrides)
+        return replace(self, overrides=overrides, probe=probe)
 
     def with_probe_file(self, path: Path) -> "Recipe":
         """Give the same recipe with this probe, and without the flags that were for its own."""

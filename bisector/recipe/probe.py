@@ -7,9 +7,11 @@ from pathlib import Path
 
 from bisector.errors import InputError
 from bisector.kernels.includes import includes_of
+from bisector.model import DeviceFacts
 from bisector.probe_plan import ProbePlan
 from bisector.recipe.document import Document, read_document
 from bisector.recipe.fields import suggest, validate
+from bisector.recipe.kernel_plan import plan_kernel
 from bisector.recipe.named import listed_files
 from bisector.recipe.planning import plan_probe
 from bisector.recipe.probe_flags import with_flags
@@ -37,6 +39,13 @@ class Probe:
     """What the worker needs, with every size, type and path worked out."""
     selection: Selection = field(default_factory=Selection)
     """For a suite: the tests that count."""
+    is_reproducer: bool = False
+    """It is a program or a script as a reporter gave it, and no probe file says how to judge it."""
+
+    @property
+    def goes_by_what_it_prints(self) -> bool:
+        spec = self.spec
+        return self.is_reproducer and not (spec.bad_if or spec.good_if or spec.must_print)
 
     @property
     def in_worker(self) -> bool:
@@ -99,6 +108,14 @@ class Probe:
         good = runs_kernel or (spec.output is not None and spec.output.reference is None)
         return ExpectSpec.model_validate({"good": good})
 
+    def changes_for(self, device: DeviceFacts) -> ProbePlan:
+        """Read the kernel as this device compiles it, and give what changes in the plan."""
+        source = ProbeSource(self.spec, Document(self.where, {}), self.directory, device=device)
+        plan = plan_kernel(source, Path(self.plan["depends on the device"]))
+        anew = {(each["entry"], each["label"]): each for each in plan["cases"]}
+        cases = [anew.get((old["entry"], old["label"]), old) for old in self.plan["cases"]]
+        return {"cases": cases, "option sets": plan["option sets"]}
+
 
 def typed_probe(
     command: str, keys: Mapping[str, str] | None = None, directory: Path | None = None
@@ -107,7 +124,9 @@ def typed_probe(
     if not command.strip():
         raise InputError("--run: the command is empty; give one, in quotes")
     document = Document("--run", {"command": command})
-    return probe_from("run", document, directory or Path.cwd(), keys or {})
+    return replace(
+        probe_from("run", document, directory or Path.cwd(), keys or {}), is_reproducer=True
+    )
 
 
 def load_probe(
@@ -120,7 +139,8 @@ def load_probe(
 ) -> Probe:
     """Load a shipped probe, a probe file, a kernel or a program. `keys` replace what it says."""
     document, directory = _open(str(name), base or Path(), where, others)
-    return probe_from(Path(name).stem, document, directory, keys or {})
+    probe = probe_from(Path(name).stem, document, directory, keys or {})
+    return replace(probe, is_reproducer=probe.is_application and not document.lines)
 
 
 def probe_from(name: str, document: Document, directory: Path, keys: Mapping[str, str]) -> Probe:

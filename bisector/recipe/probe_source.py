@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bisector.kernels.cl_types import SCALARS, Layout, layout_of
+from bisector.model import DeviceFacts
 from bisector.recipe.document import Document
 from bisector.recipe.fields import suggest
 from bisector.recipe.probe_schema import ProbeSpec
@@ -23,6 +24,7 @@ class ProbeSource:
     """Every file that `find_file` has found. They become part of the probe's key."""
     structs: dict[str, Layout] = field(default_factory=dict)
     """The structs that the kernels take, as the compiler lays them out."""
+    device: DeviceFacts | None = None
 
     @contextmanager
     def errors_at(self, *location: str) -> Iterator[None]:

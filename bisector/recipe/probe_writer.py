@@ -24,6 +24,15 @@ def as_yaml(settings: Settings) -> str:
     return yaml.safe_dump(given, sort_keys=False, default_flow_style=None, allow_unicode=True)
 
 
+def as_text(value: object) -> Any:
+    """Turn every number into text, which is how the schema gets it from a file."""
+    if isinstance(value, dict):
+        return {key: as_text(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [as_text(item) for item in value]
+    return str(value)
+
+
 def launch_settings(launch: LaunchPlan, folder: Path) -> Settings:
     """Give the settings of one launch, and copy its data files into `folder`."""
     return {

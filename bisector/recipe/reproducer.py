@@ -13,9 +13,11 @@ _COMPILERS = {".c": "cc -x c"} | dict.fromkeys((".cpp", ".cc", ".cxx", ".c++"), 
 _PROBE_FILES = (".yaml", ".yml", ".json")
 _HAS_MAIN = re.compile(rb"\bmain\s*\(")
 _HAS_KERNEL = re.compile(rb"\b(?:__)?kernel\s+(?:void|__attribute__)|\bvoid\s+(?:__)?kernel\b")
+# What the compiler says is shown only if it fails, since a note would be taken for the symptom.
 _COMPILE_AND_RUN = (
-    '{compiler} {file} -x none -o "$OUTPUT_DIR/program" -lOpenCL -lm -ldl -pthread || '
-    "{{ echo 'The program did not compile. On Debian, ocl-icd-opencl-dev has the OpenCL headers; "
+    'said=$({compiler} {file} -x none -o "$OUTPUT_DIR/program" -lOpenCL -lm -ldl -pthread 2>&1) || '
+    '{{ printf "%s\\n" "$said" >&2; '
+    "echo 'The program did not compile. On Debian, ocl-icd-opencl-dev has the OpenCL headers; "
     'for other flags, use --run.\'; exit 125; }}; exec "$OUTPUT_DIR/program"'
 )
 

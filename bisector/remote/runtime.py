@@ -17,7 +17,7 @@ from bisector.errors import SetupError
 from bisector.recipe.named import digests
 from bisector.text import fingerprint, plain
 
-_NEEDED = ("numpy", "psutil", "pydantic", "pyopencl", "PyYAML")
+_NEEDED = ("numpy", "platformdirs", "psutil", "pydantic", "pyopencl", "PyYAML")
 _PACKAGE = Path(__file__).parents[1]
 _ERROR_CHARACTERS = 400
 """Only the end of pip's output is shown, since that has the reason for a failure."""
@@ -51,7 +51,7 @@ def _distributions() -> dict[str, Distribution]:
 
 
 def _sources() -> list[Path]:
-    return sorted(_PACKAGE.rglob("*.py"))
+    return sorted([*_PACKAGE.rglob("*.py"), _PACKAGE / "probing" / "gpu_offer.c"])
 
 
 @cache

@@ -1,6 +1,7 @@
 """Make a commit build with patches from the project's own history, at a bounded cost."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from bisector.building.builds import Builds
 from bisector.building.repairs import Repair, repaired_tree
 from bisector.building.store import Build
 from bisector.history import Clone
+from bisector.history.patches import as_patch, hunks_between
 from bisector.model import Symptom
 from bisector.repairs import candidates
 from bisector.repairs.build_error import BuildError, locate_error, quoted_name
@@ -18,7 +20,7 @@ _MOST_FAILED_BUILDS = 4
 """Patches that leave the error as it is may cost this many builds in one search."""
 _MOST_FIXES_TRIED = 3
 """For one error. That leaves a build for a revert."""
-_MOST_REVERTS_TRIED = 2
+_MOST_REVERTS_TRIED = 4
 """In place of a fix, to see whether the fix brought the fault."""
 _MOST_ERRORS = 4
 """So many errors in a row are repaired at one commit."""
@@ -72,11 +74,19 @@ class Repairer:
         return True
 
     def reverts_instead_of(self, fix: Repair, commit: str) -> Iterator[Repair]:
-        """Yield reverts of the commits that may have made this fix necessary."""
+        """Yield reverts of the commits that may have made this fix necessary.
+
+        Where later changes of the error's file are in the way, they are reverted too.
+        """
         clone = self._builds.history
         assert isinstance(clone, Clone)
         error = BuildError(fix.error, fix.file, line=fix.line, name=quoted_name(fix.error))
-        return islice(candidates.reverts(clone, commit, None, error), _MOST_REVERTS_TRIED)
+        for revert in islice(candidates.reverts(clone, commit, None, error), _MOST_REVERTS_TRIED):
+            if repaired_tree(clone, commit, [revert]) is None:
+                hunks = hunks_between(clone, commit, clone.parents(revert.commit)[0])
+                revert = replace(revert, patch=as_patch(h for h in hunks if h.is_in(fix.file)))
+            if revert.patch:
+                yield revert
 
     def _cure(
         self, clone: Clone, task: _Task, applied: Sequence[Repair], failed: Build

@@ -93,6 +93,8 @@ class Conclusion:
     notes: tuple[str, ...] = ()
     bounds: tuple[str, ...] = ()
     verdicts: Mapping[str, Verdict] = field(default_factory=dict)
+    patterns: Mapping[str, str] = field(default_factory=dict)
+    """The probe's settings with which the ends would differ, where they do not without."""
     look_further: bool = False
     """The guess at a good end was wrong, or may have been."""
     shows: Callable[[Symptom], bool] = lambda symptom: False

@@ -1,5 +1,7 @@
 """One bisection, as the user asks for it."""
 
+from dataclasses import replace
+
 from bisector.bisecting.question import Question
 from bisector.result import Result
 from bisector.session.answering import answer, answer_for_a_stack, answer_without_a_good_end
@@ -26,6 +28,16 @@ def bisect_in(space: Workspace) -> Result:
         space.recipe = recipe.with_test(selection.test, whole_suite=True)
         keep_ending(space, None)
         result = _search(space, older, newer)
+    if result.patterns:
+        space.note(f"{result.reason}; taking that as the symptom")
+        note = (
+            f"What it prints is the symptom: {result.reason}. To go by its exit status alone, add "
+            "--must-print '^'."
+        )
+        space.recipe = recipe.with_patterns(result.patterns)
+        keep_ending(space, None)
+        result = _search(space, result.span.older, newer)
+        result = replace(result, notes=(note, *result.notes))
     keep_ending(space, result)
     return result
 

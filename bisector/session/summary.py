@@ -25,7 +25,6 @@ from bisector.session.next_command import next_command
 from bisector.session.repeat_command import repeat_command
 from bisector.session.unbuildable_ends import unbuildable_ends
 from bisector.testing import empty_passes
-from bisector.testing.printed_output import goes_by_exit_status, printed_difference
 from bisector.testing.real_tester import RealTester
 from bisector.text import short
 
@@ -56,6 +55,7 @@ def summarise(answer: Answer) -> Result:
         steps=tuple(steps),
         bounds=conclusion.bounds,
         checks=answer.checks,
+        patterns=conclusion.patterns,
         other_failures=_other_failures(list(tested.values()), conclusion),
         builds=space.builder.made,
         runs=space.runs,
@@ -77,12 +77,12 @@ def summarise(answer: Answer) -> Result:
         )
     command, remarks = next_command(conditions.recipe, space.options, result)
     result = replace(result, next_command=command, notes=(*result.notes, *remarks))
-    result = _with_empty_passes(result, conditions.recipe, tested)
+    result = _with_empty_passes(result, conditions.recipe)
     return _with_shortfall(result, conditions.shortfall)
 
 
-def _with_empty_passes(result: Result, recipe: Recipe, tested: dict[str, BuildRuns]) -> Result:
-    """Say if the driver was not loaded, or if ends that both pass print different things."""
+def _with_empty_passes(result: Result, recipe: Recipe) -> Result:
+    """Say if the driver was not loaded, and what else there is to say about the runs."""
     passing = [step for step in result.steps if step.commit.hash in result.bounds]
     passing = [step for step in passing if step.example.symptom.passed and not step.marked]
     unused = [
@@ -94,11 +94,8 @@ def _with_empty_passes(result: Result, recipe: Recipe, tested: dict[str, BuildRu
     if {result.good, result.bad} <= set(unused):
         return replace(result, reason=f"at both ends, {empty_passes.DRIVER_UNUSED}")
     notes = [f"At {short(commit)}, {empty_passes.DRIVER_UNUSED}." for commit in unused]
-    both_pass = result.status is Status.NOT_REPRODUCED and len(passing) > 1
-    if both_pass and goes_by_exit_status(recipe.probe):
-        good, bad = (tested[end].observations for end in (result.good, result.bad))
-        if difference := printed_difference(good, bad):
-            notes.append(f"{difference[0].upper()}{difference[1:]}.")
+    bounds = [step for step in result.steps if step.commit.hash in result.bounds]
+    notes += dict.fromkeys(note for step in bounds for note in step.example.notes)
     return replace(result, notes=(*result.notes, *notes))
 
 

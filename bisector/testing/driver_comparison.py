@@ -61,7 +61,9 @@ def compare_drivers(
         installed_driver(icd, {}, device)  # A mistyped name is refused before anything runs.
         if icds.count(icd) > 1:
             raise InputError(f"--icd: {icd} is given twice; name each driver once")
-    compares = against is None and bool(probe.expect.good or probe.spec.metric)
+    compares = against is None and bool(
+        probe.expect.good or probe.spec.metric or probe.goes_by_what_it_prints
+    )
     reference = None
     outcomes: dict[str, Outcome] = {}
     for icd in icds:

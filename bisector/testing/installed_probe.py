@@ -103,7 +103,7 @@ def probe(
             first_failure = not run.symptom.passed and all(each.symptom.passed for each in runs)
             runs.append(replace(run, log=_kept(attempt.log, probe, icd) if first_failure else None))
             attempt.log.unlink(missing_ok=True)
-        notes = list(_differing_facts(runs[0], sides.reference.last))
+        notes = [*runs[0].notes, *_differing_facts(runs[0], sides.reference.last)]
         metric = probe.spec.metric
         if reference and metric and all(map(has_metric, runs)):
             attempt = replace(attempt, log=Path(os.devnull))

@@ -21,6 +21,7 @@ FORMAT = 1
 _MARKER = "bisect-driver.format"
 _MADE = "bisect-driver.made"
 """Lists the names that the harness has made in the directory."""
+_LOCK = "bisect-driver.lock"
 _LOCATION = "bisect-driver.location"
 
 
@@ -54,7 +55,7 @@ def claimed(
         path.mkdir(parents=True, exist_ok=True)
         if not marker.exists():  # Not even the lock is left in a folder that is refused.
             _require_all_to_be_ours(path)
-        lock = FileLock(path / "bisect-driver.lock", timeout=0)
+        lock = FileLock(path / _LOCK, timeout=0)
         try:
             lock.acquire()
         except Timeout:
@@ -87,6 +88,14 @@ def claimed(
                 write_whole(path / _MADE, "".join(f"{name}\n" for name in _present(path)))
     finally:
         lock.release()
+
+
+def is_busy(work: Path) -> bool:
+    try:
+        with FileLock(work / _LOCK, timeout=0):
+            return False
+    except Timeout:
+        return True
 
 
 def _present(work: Path) -> list[str]:

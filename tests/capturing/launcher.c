@@ -1,5 +1,6 @@
 /* launcher FILE KERNEL...: launch the kernels in turn, on one buffer and with the launch's number.
- * With $CACHE, the program is loaded from that file's binary, which is made if it is no good. */
+ * With $CACHE, the program is loaded from that file's binary, which is made if it is no good.
+ * $OPTIONS are its build options, $EXTENSION is called once, and with $CALLBACK a callback launches. */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <stdio.h>
@@ -13,6 +14,16 @@ static size_t read_file(const char *name)
     return file ? fread(text, 1, sizeof text, file) : 0;
 }
 
+static cl_command_queue queue;
+static volatile int launched;
+
+static void launch(cl_event event, cl_int status, void *kernel)
+{
+    size_t items = 16;
+    clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, NULL);
+    launched = 1;
+}
+
 int main(int argc, char **argv)
 {
     cl_platform_id platform;
@@ -23,7 +34,7 @@ int main(int argc, char **argv)
     clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL);
     clGetDeviceInfo(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof largest, &largest, NULL);
     cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
-    cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
+    queue = clCreateCommandQueue(context, device, 0, NULL);
 
     size_t size = cache ? read_file(cache) : 0, items = 16;
     const unsigned char **binary = (const unsigned char **)&source;
@@ -31,7 +42,7 @@ int main(int argc, char **argv)
     if (!program) {
         size = read_file(argv[1]);
         program = clCreateProgramWithSource(context, 1, &source, &size, NULL);
-        if (clBuildProgram(program, 1, &device, "", NULL, NULL)) return 1;
+        if (clBuildProgram(program, 1, &device, getenv("OPTIONS"), NULL, NULL)) return 1;
         if (cache) {
             clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL);
             clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, binary, NULL);
@@ -49,7 +60,17 @@ int main(int argc, char **argv)
         cl_kernel kernel = clCreateKernel(program, argv[n + 2], NULL);
         clSetKernelArg(kernel, 0, sizeof buffer, &buffer);
         clSetKernelArg(kernel, 1, sizeof n, &n);
-        clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, NULL);
+        cl_event marker;
+        launched = 0;
+        if (getenv("CALLBACK")) {
+            clEnqueueWriteBuffer(queue, buffer, 0, 0, sizeof numbers, numbers, 0, NULL, &marker);
+            clSetEventCallback(marker, CL_COMPLETE, launch, kernel);
+            while (!launched) clFlush(queue);
+        } else {
+            launch(NULL, 0, kernel);
+        }
     }
+    if (getenv("EXTENSION"))
+        ((int (*)(cl_mem, cl_mem))clGetExtensionFunctionAddressForPlatform(platform, getenv("EXTENSION")))(NULL, NULL);
     return clFinish(queue) != 0;
 }

@@ -1,6 +1,7 @@
 """From an application to the launch that goes wrong, on real drivers."""
 
 import json
+import os
 import shutil
 import subprocess
 import tarfile
@@ -8,18 +9,29 @@ from pathlib import Path
 
 import pytest
 import yaml
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 import bisector
+from benchmarks import generated_applications
 from bisector import Kind
 from bisector.capturing.bisection import FORMAT, StoredCapture
-from bisector.comparing.allowance import allowance
-from bisector.comparing.distance import Distance
 from bisector.demo import write_demo
 from bisector.demo.cases import Edit
 from bisector.demo.history import build_application
-from bisector.kernels.signature import read_program
 from bisector.storage import read_record
-from tests.helpers import POCL, PYTHON, cli, cli_json, commit, git, new_repo, teaching_driver
+from tests.helpers import (
+    OCLGRIND,
+    POCL,
+    PYTHON,
+    VENDORS,
+    cli,
+    cli_json,
+    commit,
+    git,
+    new_repo,
+    teaching_driver,
+)
 
 SAMPLES = Path(__file__).parent
 pytestmark = pytest.mark.usefixtures("shared_cache")
@@ -58,29 +70,6 @@ def test_one_ulp_early_does_not_hide_garbage_later_in_the_same_kernel(capture):
     assert [each.index for each in result.others] == [3]
 
 
-@pytest.mark.parametrize(
-    ("body", "off_by", "allowed", "reason"),
-    [
-        ("*x = native_sin(*x);", 0.5, "possibly", "native_sin is up to the driver"),
-        ("*x = native_own(*x);", 0.5, "no", "must be rounded correctly"),
-        ("*x = sqrt(*x);", 1e-7, "likely", "sqrt may be 3 ULP off"),
-        ("*x = sqrt(*x);", 0.01, "no", "far more than follows from this: sqrt"),
-        ("*n = convert_int4(sin(convert_float4(*n)));", 1e-6, "likely", "sin may be 4 ULP off"),
-        ("*n = *n * 3 / 2;", 1e-6, "no", "integers alone"),
-    ],
-)
-def test_what_the_specification_allows(tmp_path, body, off_by, allowed, reason):
-    parameter = "real *x" if "*x" in body else "int4 *n"
-    path = tmp_path / "k.cl"
-    path.write_text(
-        "typedef float real; real native_own(real x) { return x; }\n"
-        f"kernel void f(global {parameter}) {{ {body} }}"
-    )
-    kernel = read_program(path, path.read_bytes()).kernels["f"]
-    judged = allowance(path, kernel, "", Distance(relative=off_by, ulps=2))
-    assert (judged.allowed, reason in str(judged)) == (allowed, True), str(judged)
-
-
 def test_a_tolerance_lets_a_rounding_pass(capture):
     bodies = {"move": "X *= 1 + BAD * 1e-7f;"}
     assert capture(bodies, "move").launch.index == 0
@@ -88,11 +77,11 @@ def test_a_tolerance_lets_a_rounding_pass(capture):
 
 
 def test_a_launch_that_varies_is_not_blamed_and_hides_nothing(capture):
-    noise = "#ifndef __OPENCL_VERSION__\nint getpid(void); X += getpid() % 10007;\n#endif\n"
+    noise = "#ifndef __OPENCL_VERSION__\nlong clock(void); X += clock() % 10007;\n#endif\n"
     bodies = {"noise": f"\n{noise}", "scale": "X *= 2 + BAD;"}
     result = capture(bodies, "noise scale")
     assert (result.launch.index, result.others) == (1, ())
-    assert "noise is not blamed" in result.notes[0]
+    assert result.not_compared == {"its outputs vary from run to run on the good side": 1}
 
 
 def test_the_same_driver_twice_is_the_same_and_writes_nothing(capture, teaching, tmp_path):
@@ -146,10 +135,75 @@ def test_an_application_that_launches_nothing(capture):
     assert (result.status, "launched no kernel" in result.reason) == ("inconclusive", True)
 
 
-def python_application(name, output):
+@settings(max_examples=3)
+@given(st.integers(0, 999), st.integers(-3, 5))
+@example(5, -1)
+def test_with_random_data_one_wrong_launch_is_found_and_none_is_the_same(seed, wrong):
+    result = generated_applications.captured(seed, wrong)
+    index = result.launch.index if result.launch else -1
+    assert (result.status, index) == (("found", wrong) if wrong >= 0 else ("same", -1))
+    assert result.compared == result.launches == 6
+
+
+def test_what_a_kernel_prints_is_compared(capture):
+    bodies = {"say": 'if (!get_global_id(0)) printf("round %d\\n", BAD && n == 1 ? 7 : n);'}
+    result = capture(bodies, "say say", icd=OCLGRIND)
+    assert (result.launch.index, "round 7" in result.symptom.detail) == (1, True)
+
+
+def test_nans_that_differ_in_payload_are_equal(capture):
+    assert capture({"f": "*(global int *)&X = 0x7fc00000 + BAD;"}, "f").status == "same"
+
+
+def test_a_variable_that_a_replay_would_lack_is_named(capture):
+    bodies = {"f": "static global int count; if (!get_global_id(0)) X = count++ == 1 && BAD;"}
+    result = capture(bodies, "f f", icd=OCLGRIND, first="OPTIONS=-cl-std=CL2.0 ")
+    assert result.not_compared == {"its variable count is not carried between launches": 1}
+
+
+def test_a_call_that_the_layer_cannot_follow_is_counted(capture):
+    result = capture({"f": "X += 1;"}, "f", icd=POCL, first="EXTENSION=clSetContentSizeBufferPoCL ")
+    assert (result.status, result.compared) == ("inconclusive", 1)
+    assert "cannot follow clSetContentSizeBufferPoCL, of which it saw 1 call" in result.reason
+
+
+def test_a_callback_that_launches_does_not_stop_rusticl(capture, monkeypatch):
+    monkeypatch.setenv("RUSTICL_ENABLE", "llvmpipe")
+    monkeypatch.setenv("LP_CL", "1")
+    result = capture(
+        {"f": "X += BAD;"}, "f", icd=VENDORS / "rusticl.icd", first="CALLBACK=1 ", timeout="30s"
+    )
+    assert (result.status, result.application["bad"].passed) == ("found", True)
+
+
+def test_a_capture_that_was_killed_goes_on_and_leaves_nothing(
+    launcher, teaching, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path.with_name("own-cache")))
+    (tmp_path / "k.cl").write_text("kernel void f(global float *x, int n) { *x = n; }")
+    harness = "$(cut -d' ' -f4 /proc/$PPID/stat)"
+    script = f"echo >> runs; [ $(wc -l < runs) = 2 ] && kill -9 {harness}; {launcher} k.cl f"
+    words = [
+        "capture",
+        "--run",
+        script,
+        "--icd",
+        teaching,
+        "--against",
+        "-DGOOD",
+        "--output",
+        "out",
+    ]
+    assert [cli(*words, cwd=tmp_path).returncode for _ in range(2)] == [-9, 1]
+    assert (tmp_path / "runs").read_text() == "\n" * 3
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["k.cl", "runs"]
+    assert not list(Path(os.environ["XDG_CACHE_HOME"]).glob("bisect-driver/captures/*"))
+
+
+def python_application(name, output, icd=OCLGRIND):
     command = f"{PYTHON} {SAMPLES / 'application.py'} {name}"
     return cli_json(
-        "capture", "--run", command, "--icd", POCL, "--against", "-DGOOD", "--output", output
+        "capture", "--run", command, "--icd", icd, "--against", "-DGOOD", "--output", output
     )
 
 
@@ -170,14 +224,21 @@ def test_what_a_launch_can_have_reaches_a_c_program(tmp_path, name, kernel):
 
     archive = tmp_path / "b.tar.gz"
     run = cli(
-        "bundle", result["probe"], "--icd", POCL, "--output", archive, "--work-dir", tmp_path / "w"
+        "bundle",
+        result["probe"],
+        "--icd",
+        OCLGRIND,
+        "--output",
+        archive,
+        "--work-dir",
+        tmp_path / "w",
     )
     assert "holds the application's source and data" in run.stdout + run.stderr
     with tarfile.open(archive) as bundle:
         bundle.extractall(tmp_path)
     # The expected values are the good side's, which the program's own check must reproduce.
     source = tmp_path / "b" / ("kernel.cl" if name == "memory" else "linked1.cl")
-    script = f"cc repro.c -o repro -lOpenCL && OCL_ICD_VENDORS={POCL} ./repro"
+    script = f"cc repro.c -o repro -lOpenCL && OCL_ICD_VENDORS={OCLGRIND} ./repro"
     assert subprocess.run(script, shell=True, cwd=tmp_path / "b").returncode == 1
     source.write_text(f"#define GOOD\n{source.read_text()}")
     assert subprocess.run(script, shell=True, cwd=tmp_path / "b").returncode == 0
@@ -188,9 +249,9 @@ def test_a_launch_behind_a_user_event_is_recorded(tmp_path):
 
 
 def test_shared_virtual_memory_is_named_and_not_replayed(tmp_path):
-    code, result = python_application("svm", tmp_path / "out")
+    code, result = python_application("svm", tmp_path / "out", POCL)
     assert (code, result["status"]) == (1, "inconclusive")
-    assert "shared cannot be replayed: it uses shared virtual memory" in result["notes"][0]
+    assert "since it uses shared virtual memory" in result["notes"][0]
 
 
 def test_a_folder_with_files_is_refused(tmp_path):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import bisector
 from bisector import Kind
 from tests.helpers import OCLGRIND, POCL, run_probe, write_probe
 
@@ -151,3 +152,38 @@ def test_with_use_each_files_paths_are_its_own(tmp_path, teaching):
     (tmp_path / "add.py").write_text("def expected(a, b): return a - b")
     probe = write_probe(tmp_path, use="vector-add", expect={"numpy": "add.py"})
     assert run_probe(probe, teaching).symptom.kind is Kind.WRONG_RESULT
+
+
+def test_a_kernel_is_read_with_the_devices_own_macros(tmp_path, teaching):
+    (bare := tmp_path / "bare.cl").write_text(
+        "#if defined cl_khr_fp64 || __OPENCL_VERSION__ > 120\n#define real double\n#else\n"
+        "#define real float\n#endif\nkernel void f(global real *x) { x[get_global_id(0)] = N; }"
+    )
+    probe = bisector.load_probe(bare, {"options": "-DN=0"})
+    assert probe.plan["cases"][0]["args"][0]["type"] == "double"
+    run = run_probe(probe, teaching, against="-DN=1")
+    assert probe.changes_for(run.about)["cases"][0]["args"][0]["type"] == "float"
+    assert run.wrong["size"] == probe.plan["cases"][0]["args"][0]["count"]
+    assert "is 0.0, expected 1.0" in run.symptom.detail
+
+
+def test_a_piglit_header_is_read_as_piglit_reads_it(tmp_path):
+    test = "[test]\nglobal_size: 4 1 1\n{}arg_out: 0 buffer int[1] {}\n"
+    (file := tmp_path / "t.cl").write_text(
+        "/*!\n[config]\nkernel_name: f\nclc_version_max: 11\n"
+        + test.format("", 111)
+        + test.format("local_size: NULL\n", 110).replace("110\n", "110 tolerance 4\n")
+        + "!*/\nkernel void f(global int *x) { *x = get_local_size(0) + CL_VERSION_1_1; }"
+    )
+    probe = bisector.load_probe(file)
+    assert [case["local"] for case in probe.plan["cases"]] == [[1], None]
+    run = run_probe(probe, OCLGRIND)
+    assert (run.symptom.passed, probe.changes_for(run.about)["option sets"]) == (
+        True,
+        ["-cl-std=CL1.1"],
+    )
+
+
+def test_opencl_c_3_1_is_understood(tmp_path):
+    (file := tmp_path / "k.cl").write_text("kernel void f(global int *x) { *x = 1; }")
+    assert bisector.load_probe(file, {"options": "-cl-std=CL3.1"}).plan["cases"][0]["entry"] == "f"

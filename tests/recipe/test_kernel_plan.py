@@ -150,7 +150,7 @@ def test_a_piglit_header_gives_the_launches(tmp_path):
     (tmp_path / "k.cl").write_text(text)
     (launch,) = load_probe(tmp_path / "k.cl").plan["cases"]
     a, b, c = launch["args"]
-    assert (launch["global"], launch["options"], c["kind"]) == ([2], "-DA", "local")
+    assert (launch["global"], launch["options"], c["kind"]) == ([2], "-DA -cl-std=CL1.2", "local")
     assert (a["role"], a["values"], a["expected"]["values"]) == ("inout", [-1, 8], [3, 3])
     assert (b["role"], b["compare"]["ulps"]) == ("out", 2.5)
     (tmp_path / "k.cl").write_text(text.replace("1.5", "1.5 2"))

@@ -10,7 +10,22 @@ from bisector.bisecting import gate
 from tests.simulation.entrances import ENTRANCES
 from tests.simulation.play import CROSSINGS, play, without
 
-NEEDS_THE_CHECK = {}
+NEEDS_THE_CHECK = {
+    "marks_are_current": 75,
+    "builds_were_made_here": 77,
+    "runs_hold_now": 905,
+    "device_worked": 976,
+    "difference_is_not_luck": 161,
+    "change_was_not_undone": 505,
+    "no_long_stretch_is_untested": 212,
+    "broken_builds_have_a_control": 812,
+    "settings_are_the_same": 378,
+    "good_side_works": 714,
+    "repairs_are_innocent": 252,
+    "one_project_moved": 5,
+    "application_agrees": 74,
+    "git_agrees": 338,
+}
 """For each check, a search that goes wrong without it. `benchmarks.simulation` finds them."""
 
 

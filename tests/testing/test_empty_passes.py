@@ -2,7 +2,7 @@
 
 import shlex
 
-from bisector import Kind, Status, probe, typed_probe
+from bisector import Kind, load_probe, probe, typed_probe
 from tests.helpers import POCL, cli_json, write_probe
 
 
@@ -14,14 +14,64 @@ def test_a_command_that_never_loads_the_driver_is_the_reason(project):
     assert not probe(typed_probe("clinfo -l"), POCL).notes
 
 
-def test_ends_that_only_print_otherwise_stop_early_with_the_flag_that_works(project):
+def test_what_a_program_prints_is_the_symptom_where_both_ends_exit_with_0(project):
     p = project()
-    command = p.arguments("--run", 'echo "run $$"; echo "sum (1+2): $(cat "$PREFIX/state")"')
-    result = cli_json(*command)[1]
-    assert (result["status"], result["runs"] < 10) == (Status.INCONCLUSIVE, True)
-    assert "good: sum (1+2): ok\n  bad:  sum (1+2): bad\n" in result["reason"]
-    flags = shlex.split(result["reason"].split("fault, add ")[1].split(". If")[0])
-    assert cli_json(*command, *flags)[1]["culprit"] == p.commits[5]
+    script = (
+        'echo "run $$ took 1$(cat "$PREFIX/number") ms"; echo "sum (1+2): $(cat "$PREFIX/state")"'
+    )
+    result = cli_json(*p.arguments("--run", script))[1]
+    assert result["culprit"] == p.commits[5]
+    assert (
+        "it prints 'sum (1+2): bad', where the good side prints 'sum (1+2): ok'"
+        in result["notes"][0]
+    )
+    assert cli_json(*shlex.split(result["repeat_command"].partition("bisect-driver ")[2]))[0] == 1
+    assert (
+        cli_json(*p.arguments("--run", script, "--must-print", "^"))[1]["status"]
+        == "not-reproduced"
+    )
+
+
+PROGRAM = """#include <CL/cl.h>
+#include <stdio.h>
+int main(int count, char **words) {{
+    cl_platform_id platform; cl_device_id device = 0; char name[99]; cl_ulong bytes;
+    {before}
+    clGetPlatformIDs(1, &platform, 0);
+    if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_{kind}, 1, &device, 0)) return 0;
+    clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name, name, 0);
+    clGetDeviceInfo(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof bytes, &bytes, 0);
+    printf("on %s at %p\\n", name, (void *)device);
+    {after}
+}}"""
+
+
+def program(folder, icd, kind="ALL", before="", after="", **keywords):
+    (folder / "p.c").write_text(PROGRAM.format(kind=kind, before=before, after=after))
+    return probe(load_probe(folder / "p.c"), icd, **keywords)
+
+
+def test_two_drivers_differ_by_an_answer_and_not_by_their_names(tmp_path, teaching):
+    assert program(tmp_path, teaching, against=str(POCL)).example.symptom.passed
+    symptom = program(
+        tmp_path, teaching, after='printf("%lu", bytes);', against=str(POCL)
+    ).example.symptom
+    assert (symptom.kind, "it prints '16777216'" in symptom.detail) == (Kind.WRONG_RESULT, True)
+
+
+def test_a_program_that_insists_on_a_gpu_gets_the_cpu_and_no_compiler_note(tmp_path):
+    outcome = program(tmp_path, POCL, "GPU", after='puts("element 3 is 0"); return 1;')
+    assert (str(outcome.example.symptom), "asks for a GPU" in outcome.notes[0]) == (
+        "failed: exit 1",
+        True,
+    )
+
+
+def test_a_program_that_prints_its_usage_has_tested_nothing(tmp_path, teaching):
+    symptom = program(
+        tmp_path, teaching, before='if (count < 2) return !puts("Usage: p N");'
+    ).example.symptom
+    assert (symptom.kind, "--run" in symptom.detail) == (Kind.CANNOT_TELL, True)
 
 
 def test_against_compares_the_metric(tmp_path, teaching):

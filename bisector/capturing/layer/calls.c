@@ -3,16 +3,11 @@
 
 enum { LONGEST_ANSWER = 4096 };
 
-static Hash hash_of_text(const char *text)
-{
-    Digest digest = {0};
-    digest_more(&digest, text, strlen(text));
-    return digest.hash;
-}
+_Atomic unsigned queues;
 
 int noted(const char *call, int error)
 {
-    if (error && !count_up(mix(hash_of_text(call), error)))
+    if (error && !count_up(mix(hash_more(0, call, strlen(call)), error)))
         log_line("{\"call\": \"%s\", \"error\": %d, \"launches\": %u}", call, error, launches);
     return error;
 }
@@ -50,11 +45,6 @@ static int work_group_info(Handle kernel, Handle device, unsigned name, size_t r
     return error;
 }
 
-/* Every parameter of these calls is an integer or a pointer, and none has more than 14. So one
- * list of 14 words passes any of them on. */
-typedef uintptr_t W;
-#define WORDS W a, W b, W c, W d, W e, W f, W g, W h, W i, W j, W k, W l, W m, W n
-#define PASSED_ON a, b, c, d, e, f, g, h, i, j, k, l, m, n
 #define TRANSFERS(each) \
     each(41, clWaitForEvents) each(47, clFinish) each(48, clEnqueueReadBuffer) \
     each(49, clEnqueueWriteBuffer) each(50, clEnqueueCopyBuffer) each(51, clEnqueueReadImage) \
@@ -69,9 +59,33 @@ typedef uintptr_t W;
 
 TRANSFERS(DEFINE)
 
+enum { CREATE_QUEUE = 9, CREATE_QUEUE_WITH_PROPERTIES = 123, QUEUE_PROPERTIES = 0x1093, OUT_OF_ORDER = 1 };
+
+/* A queue that runs its commands out of order counts as several. */
+static Handle counted_queue(Handle queue)
+{
+    uint64_t properties = 0;
+    if (!queue) return NULL;
+    DRIVER(GET_QUEUE_INFO, query)(queue, QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
+    queues += properties & OUT_OF_ORDER ? 2 : 1;
+    return queue;
+}
+
+static Handle create_queue(Handle context, Handle device, uint64_t properties, int *error)
+{
+    return counted_queue(DRIVER(CREATE_QUEUE, create_queue)(context, device, properties, error));
+}
+
+static Handle create_queue_with(Handle context, Handle device, void *properties, int *error)
+{
+    return counted_queue(DRIVER(CREATE_QUEUE_WITH_PROPERTIES, create_queue_with)(context, device, properties, error));
+}
+
 void watch_calls(void)
 {
     layer[GET_DEVICE_INFO] = device_info;
     layer[GET_WORK_GROUP_INFO] = work_group_info;
+    layer[CREATE_QUEUE] = create_queue;
+    layer[CREATE_QUEUE_WITH_PROPERTIES] = create_queue_with;
     TRANSFERS(INSTALL)
 }

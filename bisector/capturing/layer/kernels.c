@@ -64,9 +64,14 @@ static int set_argument(Handle kernel, unsigned index, size_t size, void *value)
     return noted("clSetKernelArg", error);
 }
 
-static int set_svm_argument(Handle kernel, unsigned index, void *pointer)
+void mark_shared_argument(Handle kernel, unsigned index)
 {
     keep_argument(kernel, index, (Argument){.is_svm = 1});
+}
+
+static int set_svm_argument(Handle kernel, unsigned index, void *pointer)
+{
+    mark_shared_argument(kernel, index);
     return DRIVER(SET_SVM_ARGUMENT, set_svm_argument)(kernel, index, pointer);
 }
 

@@ -2,14 +2,14 @@
 #include "layer.h"
 
 /* A state below zero is the driver's error code. */
-enum { RUNNING, DONE, HELD_BACK, USES_SVM, USES_PIPE, TOO_LARGE, UNREADABLE };
+enum { RUNNING, DONE, HELD_BACK, USES_SVM, USES_PIPE, TOO_LARGE, UNREADABLE, USES_FOREIGN };
 
 /* One entry of the file `launches`. trace.py has the same layout. */
 typedef struct {
     uint64_t started;
     Hash kernel, name;
     Hash inputs, outputs; /* The second one covers the first. */
-    uint64_t sum_before, sum_after, nanoseconds;
+    uint64_t nanoseconds;
     uint32_t occurrence; /* how many launches of this name came before it in the process */
     int32_t state;
 } Record;
@@ -18,7 +18,7 @@ typedef struct {
     Argument given;
     Object object;       /* It is UNKNOWN for a plain value and for local memory. */
     void *copies[2];     /* the contents, before and after */
-    Digest digests[2];
+    Hash hashes[2];
 } Value;
 enum { BEFORE, AFTER };
 
@@ -36,5 +36,7 @@ static inline int has_contents(const Value *value)
 
 void hash_inputs(Launch *);
 void hash_outputs(Launch *);
+int has_new_inputs(const Launch *);
 int is_in_question(const Launch *);
+int may_keep(const Launch *);
 void save_launch(const Launch *);

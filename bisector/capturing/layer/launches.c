@@ -1,18 +1,22 @@
 /* Read a launch's memory before and after it runs.
  *
  * Each command waits for the one before it, so this works on any queue. The layer then waits for
- * the launch, which puts a crash or a hang inside it. While a user event is not yet set, waiting
- * could last for ever, so the launch is finished by a callback. */
+ * the launch, which puts a crash or a hang inside it. Where waiting could last for ever, or would
+ * cost far more than the launch itself, the launch is finished by a callback. */
 #include "launch.h"
 #include <limits.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { READ_ONLY = 4, EVENT_QUEUE = 0x11D0, COMPLETE = 0, MOST_LAUNCHES = 4 << 20 };
+enum { READ_ONLY = 4, EVENT_QUEUE = 0x11D0, COMPLETE = 0 };
 #define LARGEST_COPIED (256 << 20) /* A launch with more bytes is read a piece at a time. */
+#define MOST_HELD_BACK (1 << 30)
+
+/* Of a kernel that is this quick on this little memory, one launch in so many is waited for. */
+enum { QUICK_NANOSECONDS = 200000, LITTLE_MEMORY = 64 << 10, WAITED_FOR_ONE_IN = 1000 };
 
 _Atomic unsigned launches;
-static _Atomic int unset_user_events, held_back;
+static _Atomic int held_back;
 static _Atomic size_t bytes_held_back;
 
 /* The events that the next command has to wait for. */
@@ -52,8 +56,10 @@ static void read_part(Chain *chain, const Object *object, size_t at, size_t size
 {
     const Memory *m = &object->memory;
     Handle event = NULL;
+    /* The pitches are given, since not every driver works them out rightly. */
+    size_t row = m->pixel * m->region[0], slice = m->region[2] > 1 ? row * m->region[1] : 0;
     int error = object->kind == IMAGE
-        ? DRIVER(READ_IMAGE, read_image)(chain->queue, m->handle, 0, (size_t[3]){0}, m->region, 0, 0, to,
+        ? DRIVER(READ_IMAGE, read_image)(chain->queue, m->handle, 0, (size_t[3]){0}, m->region, row, slice, to,
                                          chain->count, chain->events, &event)
         : DRIVER(READ_BUFFER, read_buffer)(chain->queue, m->handle, 0, at, size, to, chain->count,
                                            chain->events, &event);
@@ -61,7 +67,7 @@ static void read_part(Chain *chain, const Object *object, size_t at, size_t size
 }
 
 /* An image has to be read in one piece. */
-static void digest_in_pieces(Chain *chain, Value *value, int when, int save)
+static void hash_in_pieces(Chain *chain, Value *value, int when, int save)
 {
     char path[PATH_MAX];
     size_t size = value->object.memory.size, step = value->object.kind == IMAGE ? size : PIECE;
@@ -71,10 +77,10 @@ static void digest_in_pieces(Chain *chain, Value *value, int when, int save)
         size_t part = size - at < step ? size - at : step;
         read_part(chain, &value->object, at, part, piece);
         wait_for(chain);
-        digest_more(&value->digests[when], piece, part);
+        value->hashes[when] = hash_more(at ? value->hashes[when] : 0, piece, part);
         if (file) fwrite(piece, 1, part, file);
     }
-    if (file) end_blob(file, path, value->digests[when].hash);
+    if (file) end_blob(file, path, value->hashes[when]);
     free(piece);
 }
 
@@ -83,7 +89,7 @@ static void read_all(Chain *chain, Launch *launch, int when, int save)
     for (Value *value = launch->values; value < launch->values + launch->count; value++) {
         const Memory *m = &value->object.memory;
         if (!has_contents(value) || (when == AFTER && m->flags & READ_ONLY)) continue;
-        if (launch->bytes > LARGEST_COPIED) digest_in_pieces(chain, value, when, save);
+        if (launch->bytes > LARGEST_COPIED) hash_in_pieces(chain, value, when, save);
         else if ((value->copies[when] = malloc(m->size))) read_part(chain, &value->object, 0, m->size, value->copies[when]);
     }
 }
@@ -109,6 +115,7 @@ static Launch *new_launch(Handle kernel, unsigned dimensions, const size_t *offs
         if (has_contents(value)) launch->bytes += value->object.memory.size;
         if (given.is_svm) launch->record.state = USES_SVM;
         if (value->object.kind == PIPE) launch->record.state = USES_PIPE;
+        if (value->object.kind == FOREIGN) launch->record.state = USES_FOREIGN;
     }
     pthread_mutex_unlock(&lock);
     for (unsigned d = 0; launch && d < dimensions; d++) {
@@ -141,11 +148,12 @@ static int is_wanted(const Launch *launch)
     return contains(wanted, launch->record.name + launch->record.occurrence) && has_room_for(launch->bytes);
 }
 
-static void finish(Launch *launch, int state)
+/* A large launch has no copies, so it is kept only if its contents were written as they were read. */
+static void finish(Launch *launch, int state, int is_kept)
 {
     hash_outputs(launch);
     if (state < 0) launch->record.outputs = mix(launch->record.inputs, state);
-    if (state != UNREADABLE && launch->bytes <= LARGEST_COPIED && is_in_question(launch) && has_room_for(launch->bytes))
+    if (state != UNREADABLE && (is_kept || (launch->bytes <= LARGEST_COPIED && is_in_question(launch) && may_keep(launch))))
         save_launch(launch);
     note(launch, state);
     forget(launch);
@@ -156,10 +164,27 @@ static void finish_held_back(Handle event, int status, void *data)
     Launch *launch = data;
     size_t bytes = launch->bytes;
     hash_inputs(launch);
-    if (is_wanted(launch)) save_launch(launch);
-    finish(launch, status < 0 ? UNREADABLE : DONE);
+    finish(launch, status < 0 ? UNREADABLE : DONE, is_wanted(launch));
     bytes_held_back -= bytes;
     held_back--;
+}
+
+/* Says whether the kernel was quick when it was last timed. With `nanoseconds`, it is timed now. */
+static int is_quick(Handle kernel, uint64_t nanoseconds)
+{
+    pthread_mutex_lock(&lock);
+    Object *object = object_of(kernel);
+    if (nanoseconds) object->kernel.is_quick = nanoseconds < QUICK_NANOSECONDS;
+    int answer = object->kernel.is_quick;
+    pthread_mutex_unlock(&lock);
+    return answer;
+}
+
+/* With one queue, nothing that the application does next can overtake the layer's reads. */
+static int is_not_worth_a_wait(const Launch *launch, Handle kernel)
+{
+    return launch->index > WAITED_FOR_ONE_IN && launch->record.occurrence % WAITED_FOR_ONE_IN && queues == 1
+        && launch->bytes <= LITTLE_MEMORY && !wanted.count && is_quick(kernel, 0);
 }
 
 /* A command on another queue may not start until that queue is flushed. */
@@ -176,10 +201,12 @@ static int run_kernel(Handle queue, Handle kernel, unsigned dimensions, const si
                       const size_t *global, const size_t *local, unsigned count, const Handle *events,
                       Handle *event_out)
 {
-    int is_valid = global && dimensions >= 1 && dimensions <= 3, may_wait = unset_user_events <= 0;
+    int is_valid = global && dimensions >= 1 && dimensions <= 3;
     if (launches == MOST_LAUNCHES && !count_up(3)) log_line("{\"lost\": %u}", launches);
     Launch *launch = is_valid && launches < MOST_LAUNCHES ? new_launch(kernel, dimensions, offset, global, local) : NULL;
-    if (launch && !may_wait && bytes_held_back + launch->bytes > LARGEST_COPIED) launch->record.state = TOO_LARGE;
+    int may_wait = launch && obstacles <= 0 && !is_not_worth_a_wait(launch, kernel);
+    if (launch && !may_wait && (launch->bytes > LARGEST_COPIED || bytes_held_back > MOST_HELD_BACK))
+        launch->record.state = TOO_LARGE;
     if (launch && launch->record.state != RUNNING) {
         note(launch, launch->record.state);
         forget(launch);
@@ -197,6 +224,8 @@ static int run_kernel(Handle queue, Handle kernel, unsigned dimensions, const si
         if (wait_for(&chain)) chain.error = -1;
         hash_inputs(launch);
         if (save && !chain.error) save_launch(launch);
+        if (!save && launch->bytes > LARGEST_COPIED && has_new_inputs(launch) && (save = may_keep(launch)))
+            read_all(&chain, launch, BEFORE, save);
         note(launch, RUNNING);
     }
 
@@ -210,11 +239,12 @@ static int run_kernel(Handle queue, Handle kernel, unsigned dimensions, const si
         extend(&chain, 0, event);
         if (may_wait) state = wait_for(&chain);
         launch->record.nanoseconds = may_wait ? now() - started : 0;
-        if (!state) read_all(&chain, launch, AFTER, 0);
+        if (may_wait) is_quick(kernel, launch->record.nanoseconds);
+        if (!state) read_all(&chain, launch, AFTER, save);
     }
     if (may_wait || !chain.last) {
         wait_for(&chain);
-        finish(launch, chain.error ? UNREADABLE : state ?: DONE);
+        finish(launch, chain.error ? UNREADABLE : state ?: DONE, save);
     } else {
         held_back++;
         bytes_held_back += launch->bytes;
@@ -231,20 +261,6 @@ static int run_task(Handle queue, Handle kernel, unsigned count, const Handle *e
     return run_kernel(queue, kernel, 1, NULL, &one, &one, count, events, event);
 }
 
-static Handle create_user_event(Handle context, int *error)
-{
-    Handle event = DRIVER(CREATE_USER_EVENT, create_user_event)(context, error);
-    if (event) unset_user_events++;
-    return event;
-}
-
-static int set_user_event(Handle event, int status)
-{
-    int error = DRIVER(SET_USER_EVENT, set_user_event)(event, status);
-    if (!error) unset_user_events--;
-    return error;
-}
-
 /* An application may exit before the driver has made its last callback. */
 static void wait_for_callbacks(void)
 {
@@ -255,7 +271,5 @@ void watch_launches(void)
 {
     layer[RUN_KERNEL] = run_kernel;
     layer[RUN_TASK] = run_task;
-    layer[CREATE_USER_EVENT] = create_user_event;
-    layer[SET_USER_EVENT] = set_user_event;
     atexit(wait_for_callbacks);
 }

@@ -23,6 +23,8 @@ EXPORT int clInitLayer(unsigned count, void **below, unsigned *count_out, void *
     memcpy(driver, below, count * sizeof *below);
     open_store();
     watch_calls();
+    watch_events();
+    watch_extensions();
     watch_memory();
     watch_programs();
     watch_kernels();

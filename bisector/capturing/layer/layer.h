@@ -14,7 +14,7 @@ typedef uint64_t Hash;
 
 /* The places in the dispatch table, which the cl_khr_icd extension fixes. */
 enum {
-    GET_DEVICE_INFO = 3, CREATE_BUFFER = 14, CREATE_IMAGE_2D, CREATE_IMAGE_3D, GET_MEMORY_INFO = 20,
+    GET_DEVICE_INFO = 3, GET_QUEUE_INFO = 12, CREATE_BUFFER = 14, CREATE_IMAGE_2D, CREATE_IMAGE_3D, GET_MEMORY_INFO = 20,
     GET_IMAGE_INFO, CREATE_SAMPLER, GET_SAMPLER_INFO = 25, PROGRAM_FROM_SOURCE, PROGRAM_FROM_BINARY,
     BUILD_PROGRAM = 30, GET_PROGRAM_INFO = 32, CREATE_KERNEL = 34, CREATE_ALL_KERNELS,
     SET_ARGUMENT = 38, GET_KERNEL_INFO, GET_WORK_GROUP_INFO, WAIT_FOR_EVENTS, GET_EVENT_INFO,
@@ -33,9 +33,14 @@ extern void *layer[SLOTS];  /* what the application calls */
 int query(Handle, unsigned name, size_t room, void *value, size_t *size);
 int call_on(Handle);
 
+/* Where every parameter of a call is an integer or a pointer, 14 words pass any of them on. */
+typedef uintptr_t W;
+#define WORDS W a, W b, W c, W d, W e, W f, W g, W h, W i, W j, W k, W l, W m, W n
+#define PASSED_ON a, b, c, d, e, f, g, h, i, j, k, l, m, n
+
 /* ---- objects.c: what is known about each handle ---- */
 
-typedef enum { UNKNOWN, BUFFER, IMAGE, SAMPLER, PIPE, PROGRAM, KERNEL, COUNTER } Kind;
+typedef enum { UNKNOWN, BUFFER, IMAGE, SAMPLER, PIPE, FOREIGN, PROGRAM, KERNEL, COUNTER } Kind;
 
 typedef struct {
     Handle handle, parent; /* The parent of a sub-buffer, or of an image on a buffer. */
@@ -58,7 +63,7 @@ typedef struct {
         Memory memory;
         unsigned sampler[3];
         struct { Hash text, built; int is_final; } program; /* A build leaves a final one as it is. */
-        struct { Hash id, name; unsigned count; Argument *arguments; int uses_svm; } kernel;
+        struct { Hash id, name; unsigned count; Argument *arguments; int uses_svm, is_quick; } kernel;
         unsigned count;
     };
 } Object;
@@ -71,11 +76,11 @@ unsigned count_up(Hash key); /* Gives how often it was called with this key befo
 
 /* ---- store.c: hashes and files ---- */
 
-typedef struct { Hash hash; uint64_t sum; } Digest;
+enum { MOST_LAUNCHES = 4 << 20 };
 enum { PIECE = 4 << 20 }; /* Contents are hashed in pieces of this size. */
 
 Hash mix(Hash, uint64_t);
-void digest_more(Digest *, const void *, size_t);
+Hash hash_more(Hash, const void *, size_t);
 Hash keep(const void *, size_t); /* Stores the bytes in a file that is named after their hash. */
 Hash keep_text(const char *);
 FILE *begin_blob(char *path);
@@ -88,7 +93,9 @@ void write_record(unsigned index, const void *, size_t);
 void open_store(void);
 
 typedef struct { const Hash *hashes; size_t count; } Set;
-extern Set known, wanted;
+/* The harness gives these: the other side's hashes, the keys of launches to keep before they run,
+ * and the names of kernels that print. */
+extern Set known, wanted, printing;
 int contains(Set, Hash);
 
 /* ---- the other files ---- */
@@ -98,7 +105,12 @@ int noted(const char *call, int error); /* Logs an error, and gives it back. */
 Handle created(const char *call, Handle, int error, int *error_out);
 char *read_text(const char *path);
 void write_headers(FILE *, const char *source, const char *options);
+void mark_shared_argument(Handle kernel, unsigned index);
+extern _Atomic int obstacles; /* user events that are not set, and callbacks that have not returned */
+extern _Atomic unsigned queues;
 void watch_calls(void);
+void watch_events(void);
+void watch_extensions(void);
 void watch_memory(void);
 void watch_programs(void);
 void watch_kernels(void);

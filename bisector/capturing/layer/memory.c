@@ -22,8 +22,9 @@ static Handle new_buffer(Handle context, const uint64_t *properties, uint64_t fl
                          void *host, int *error_out)
 {
     /* Without contents, a buffer would hold other bytes in every run, and no two launches would
-     * have the same inputs. */
-    int is_blank = !host && !(flags & (USE_HOST_PTR | COPY_HOST_PTR)), error = 0;
+     * have the same inputs. Properties say that its memory comes from elsewhere. */
+    int is_imported = properties && *properties;
+    int is_blank = !is_imported && !host && !(flags & (USE_HOST_PTR | COPY_HOST_PTR)), error = 0;
     void *zeros = is_blank && size && size <= LARGEST_ZEROED ? calloc(1, size) : NULL;
     uint64_t used = readable(flags) | (zeros ? COPY_HOST_PTR : 0);
     Handle buffer = properties
@@ -31,7 +32,7 @@ static Handle new_buffer(Handle context, const uint64_t *properties, uint64_t fl
         : DRIVER(CREATE_BUFFER, create_buffer)(context, used, size, zeros ?: host, &error);
     free(zeros);
     uintptr_t address = flags & USE_HOST_PTR ? (uintptr_t)host : 0;
-    remember(buffer, (Object){BUFFER, .memory = {buffer, .flags = flags, .size = size, .host = address}});
+    remember(buffer, (Object){is_imported ? FOREIGN : BUFFER, .memory = {buffer, .flags = flags, .size = size, .host = address}});
     return created("clCreateBuffer", buffer, error, error_out);
 }
 
@@ -84,13 +85,15 @@ static Handle create_image(Handle context, uint64_t flags, void *format, void *s
     return new_image(image, flags, error, error_out);
 }
 
-static Handle create_image_with(Handle context, void *properties, uint64_t flags, void *format,
+static Handle create_image_with(Handle context, uint64_t *properties, uint64_t flags, void *format,
                                 void *shape, void *host, int *error_out)
 {
     int error = 0;
     Handle image = DRIVER(CREATE_IMAGE_WITH_PROPERTIES, create_image_with)(
         context, properties, readable(flags), format, shape, host, &error);
-    return new_image(image, flags, error, error_out);
+    new_image(image, flags, error, error_out);
+    if (properties && *properties) remember(image, (Object){FOREIGN});
+    return image;
 }
 
 static Handle create_image_2d(Handle context, uint64_t flags, void *format, size_t width,

@@ -1,52 +1,52 @@
 /* Hash a launch, decide whether its contents are worth keeping, and write them out. */
 #include "launch.h"
 
-/* For each kernel, so many launches are kept that have the other side's inputs, or other inputs. */
-enum { MOST_WITH_SAME_INPUTS = 2, MOST_WITH_OTHER_INPUTS = 1, MOST_IN_ALL = 200 };
+/* So many launches are kept that have the other side's inputs, and so many that have others. */
+enum { MOST_WITH_SAME_INPUTS = 2000, MOST_WITH_OTHER_INPUTS = 20000 };
 
-static void digest_copies(Launch *launch, int when)
+static void hash_copies(Launch *launch, int when)
 {
     for (Value *value = launch->values; value < launch->values + launch->count; value++)
-        if (value->copies[when])
-            digest_more(&value->digests[when], value->copies[when], value->object.memory.size);
+        if (value->copies[when]) value->hashes[when] = hash_more(0, value->copies[when], value->object.memory.size);
 }
 
 void hash_inputs(Launch *launch)
 {
-    Digest all = {launch->record.name};
-    digest_copies(launch, BEFORE);
+    Hash all = launch->record.name;
+    hash_copies(launch, BEFORE);
     for (unsigned d = 0; d < launch->dimensions; d++)
-        all.hash = mix(mix(mix(all.hash, launch->offset[d]), launch->global[d]), launch->local[d]);
+        all = mix(mix(mix(all, launch->offset[d]), launch->global[d]), launch->local[d]);
     for (Value *value = launch->values; value < launch->values + launch->count; value++) {
-        launch->record.sum_before += value->digests[BEFORE].sum;
-        if (has_contents(value)) all.hash = mix(all.hash, value->digests[BEFORE].hash);
-        else if (value->object.kind == SAMPLER) digest_more(&all, value->object.sampler, sizeof value->object.sampler);
-        else if (value->given.value) digest_more(&all, value->given.value, value->given.size);
-        else all.hash = mix(all.hash, value->given.size);
+        if (has_contents(value)) all = mix(all, value->hashes[BEFORE]);
+        else if (value->object.kind == SAMPLER) all = hash_more(all, value->object.sampler, sizeof value->object.sampler);
+        else if (value->given.value) all = hash_more(all, value->given.value, value->given.size);
+        else all = mix(all, value->given.size);
     }
-    launch->record.inputs = all.hash;
+    launch->record.inputs = all;
 }
 
 void hash_outputs(Launch *launch)
 {
     Record *record = &launch->record;
-    digest_copies(launch, AFTER);
+    hash_copies(launch, AFTER);
     record->outputs = mix(record->inputs, 1);
-    for (Value *value = launch->values; value < launch->values + launch->count; value++) {
-        /* What the kernel cannot write was not read again. */
-        Digest digest = value->digests[value->digests[AFTER].hash ? AFTER : BEFORE];
-        record->outputs = mix(record->outputs, digest.hash);
-        record->sum_after += digest.sum;
-    }
+    for (Value *value = launch->values; value < launch->values + launch->count; value++)
+        record->outputs = mix(record->outputs, value->hashes[AFTER]);
 }
 
+int has_new_inputs(const Launch *launch) { return known.count && !contains(known, launch->record.inputs); }
+
+/* No hash clears this launch. */
 int is_in_question(const Launch *launch)
 {
-    const Record *record = &launch->record;
-    if (!known.count || contains(known, record->outputs)) return 0;
-    int same = contains(known, record->inputs);
-    unsigned most = same ? MOST_WITH_SAME_INPUTS : MOST_WITH_OTHER_INPUTS;
-    return count_up(mix(record->kernel, same)) < most && count_up(mix(1, same)) < MOST_IN_ALL;
+    return known.count && (!contains(known, launch->record.outputs) || contains(printing, launch->record.name));
+}
+
+int may_keep(const Launch *launch)
+{
+    int is_new = has_new_inputs(launch) || contains(printing, launch->record.name);
+    unsigned most = is_new ? MOST_WITH_OTHER_INPUTS : MOST_WITH_SAME_INPUTS;
+    return has_room_for(2 * launch->bytes) && count_up(mix(1, is_new)) < most;
 }
 
 static void write_sizes(FILE *file, const char *name, const size_t *sizes, unsigned count)
@@ -68,10 +68,12 @@ static void write_value(FILE *file, const Value *value)
     }
     if (has_contents(value)) {
         if (value->copies[BEFORE]) keep(value->copies[BEFORE], m->size);
+        if (value->copies[AFTER]) keep(value->copies[AFTER], m->size);
+        if (value->hashes[AFTER]) fprintf(file, "\"result\": " HASH ", ", AS_HASH(value->hashes[AFTER]));
         fprintf(file, "\"kind\": \"%s\", \"size\": %zu, \"flags\": %u, \"offset\": %zu, \"host\": %zu, "
                       "\"allocation\": %zu, \"contents\": " HASH "}",
                 value->object.kind == IMAGE ? "image" : "buffer", m->size, (unsigned)m->flags, m->offset,
-                (size_t)m->host, (size_t)(m->parent ?: m->handle), AS_HASH(value->digests[BEFORE].hash));
+                (size_t)m->host, (size_t)(m->parent ?: m->handle), AS_HASH(value->hashes[BEFORE]));
     } else if (value->object.kind == SAMPLER) {
         fprintf(file, "\"kind\": \"sampler\", \"modes\": [%u, %u, %u]}", sampler[0], sampler[1], sampler[2]);
     } else if (value->given.value) {

@@ -9,22 +9,27 @@
 
 #define MOST_BYTES_KEPT (4ULL << 30)
 
-Set known, wanted;
+enum { RECORDS_AT_A_TIME = 1 << 12 };
+
+Set known, wanted, printing;
 static char *blobs, *run;
 static int calls_file = -1, launches_file = -1;
 static _Atomic uint64_t bytes_kept;
+static _Atomic unsigned room_for_records;
+static char *records;
 
 Hash mix(Hash hash, uint64_t word)
 {
     hash = (hash ^ word) * 0x9E3779B97F4A7C15ULL;
-    return hash ^ hash >> 29;
+    hash = (hash ^ hash >> 29) * 0xBF58476D1CE4E5B9ULL;
+    return hash ^ hash >> 32;
 }
 
-static void digest_piece(Digest *digest, const char *bytes, size_t size)
+static Hash hash_piece(Hash hash, const char *bytes, size_t size)
 {
     /* Four independent lanes keep the multiplier busy. */
     Hash a = 1, b = 2, c = 3, d = 4;
-    uint64_t sum = 0, words[4];
+    uint64_t words[4];
     for (size_t at = 0; at < size; at += sizeof words) {
         if (size - at >= sizeof words) {
             memcpy(words, bytes + at, sizeof words);
@@ -33,17 +38,15 @@ static void digest_piece(Digest *digest, const char *bytes, size_t size)
             memcpy(words, bytes + at, size - at);
         }
         a = mix(a, words[0]), b = mix(b, words[1]), c = mix(c, words[2]), d = mix(d, words[3]);
-        for (int n = 0; n < 4; n++) sum += (words[n] & 0x7FFFFFFF) + (words[n] >> 32 & 0x7FFFFFFF);
     }
-    digest->hash = mix(mix(mix(mix(mix(digest->hash, a), b), c), d), size);
-    digest->sum += sum;
+    return mix(mix(mix(mix(mix(hash, a), b), c), d), size);
 }
 
-/* The sum is of the 32-bit words without their signs. A float that is one ULP off moves it by 1. */
-void digest_more(Digest *digest, const void *bytes, size_t size)
+Hash hash_more(Hash hash, const void *bytes, size_t size)
 {
     for (size_t at = 0; at < size; at += PIECE)
-        digest_piece(digest, (const char *)bytes + at, size - at < PIECE ? size - at : PIECE);
+        hash = hash_piece(hash, (const char *)bytes + at, size - at < PIECE ? size - at : PIECE);
+    return hash;
 }
 
 void blob_path(char *path, Hash hash) { snprintf(path, PATH_MAX, "%s/%016llx", blobs, AS_HASH(hash)); }
@@ -51,9 +54,7 @@ void blob_path(char *path, Hash hash) { snprintf(path, PATH_MAX, "%s/%016llx", b
 /* A link at this path leads from a binary that this run made to its program's description. */
 void origin_path(char *path, const void *binary, size_t size)
 {
-    Digest digest = {0};
-    digest_more(&digest, binary, size);
-    snprintf(path, PATH_MAX, "%s/origin-%016llx", run, AS_HASH(digest.hash));
+    snprintf(path, PATH_MAX, "%s/origin-%016llx", run, AS_HASH(hash_more(0, binary, size)));
 }
 
 FILE *begin_blob(char *path)
@@ -68,31 +69,26 @@ void end_blob(FILE *file, const char *partial, Hash hash)
     char path[PATH_MAX];
     int failed = ferror(file);
     blob_path(path, hash);
+    if (access(path, F_OK)) bytes_kept += ftell(file);
     if (fclose(file) || failed || rename(partial, path)) unlink(partial);
 }
 
 Hash keep(const void *bytes, size_t size)
 {
     char path[PATH_MAX];
-    Digest digest = {0};
-    digest_more(&digest, bytes, size);
-    blob_path(path, digest.hash);
+    Hash hash = hash_more(0, bytes, size);
+    blob_path(path, hash);
     FILE *file = access(path, F_OK) ? begin_blob(path) : NULL;
     if (file) {
         fwrite(bytes, 1, size, file);
-        end_blob(file, path, digest.hash);
+        end_blob(file, path, hash);
     }
-    return digest.hash;
+    return hash;
 }
 
 Hash keep_text(const char *text) { return keep(text, text ? strlen(text) : 0); }
 
-int has_room_for(size_t size)
-{
-    if (bytes_kept + size > MOST_BYTES_KEPT) return 0;
-    bytes_kept += size;
-    return 1;
-}
+int has_room_for(size_t size) { return bytes_kept + size <= MOST_BYTES_KEPT; }
 
 /* Nothing is buffered, so that the files are whole when the driver crashes the process. */
 void log_line(const char *format, ...)
@@ -107,10 +103,19 @@ void log_line(const char *format, ...)
     va_end(values);
 }
 
+/* The file is mapped, since a system call for each record would cost more than a small launch. */
 void write_record(unsigned index, const void *record, size_t size)
 {
-    if (pwrite(launches_file, record, size, (off_t)index * size) < 0)
-        log_line("{\"lost\": %u}", index);
+    if (index >= room_for_records) {
+        pthread_mutex_lock(&lock);
+        if (!records) records = mmap(NULL, MOST_LAUNCHES * size, PROT_WRITE, MAP_SHARED, launches_file, 0);
+        unsigned room = index - index % RECORDS_AT_A_TIME + RECORDS_AT_A_TIME;
+        if (records != MAP_FAILED && room > room_for_records && !posix_fallocate(launches_file, 0, room * size))
+            room_for_records = room;
+        pthread_mutex_unlock(&lock);
+    }
+    if (index < room_for_records) memcpy(records + index * size, record, size);
+    else log_line("{\"lost\": %u}", index);
 }
 
 int contains(Set set, Hash hash)
@@ -148,8 +153,9 @@ static void open_process_files(void)
     snprintf(folder, sizeof folder, "%s/process-%s-XXXXXX", run, getenv("BISECT_DRIVER_RUN") ?: "");
     if (!mkdtemp(folder)) return;
     calls_file = open_in(folder, "calls", O_WRONLY | O_CREAT | O_APPEND);
-    launches_file = open_in(folder, "launches", O_WRONLY | O_CREAT);
-    launches = 0;
+    launches_file = open_in(folder, "launches", O_RDWR | O_CREAT);
+    launches = room_for_records = 0;
+    records = NULL;
 }
 
 static void start_child(void)
@@ -164,6 +170,7 @@ void open_store(void)
     if (asprintf(&blobs, "%s/../blobs", run) < 0) abort();
     known = read_set("known");
     wanted = read_set("wanted");
+    printing = read_set("printing");
     open_process_files();
     pthread_atfork(NULL, NULL, start_child);
 }

@@ -64,6 +64,10 @@ class Data:
         if argument["role"] == "out":
             self.raw[:] = POISON
             return
+        if not argument.get("file", ".npy").endswith(".npy"):
+            with open(argument["file"], "rb") as file:
+                file.readinto(self.raw.data)
+            return
         self.raw[:] = 0
         given = self.read_contents(argument)
         # Each argument has a stream of its own, so adding one does not change the others.
@@ -88,7 +92,7 @@ class Data:
         elif contents["file"].endswith(".npy"):
             rows = np.load(contents["file"], mmap_mode="r").reshape(-1, width)
         else:
-            return Data(self._argument, np.fromfile(contents["file"], np.uint8)).members
+            return Data(self._argument, np.memmap(contents["file"], np.uint8, "r")).members
         members = {}
         column = 0
         for member in self._layout["members"]:

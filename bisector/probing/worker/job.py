@@ -7,7 +7,7 @@ import runpy
 import sys
 import traceback
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from numbers import Real
 from pathlib import Path
 from typing import Any, assert_never
@@ -18,6 +18,7 @@ from bisector.comparing.reference import Reference
 from bisector.masking import masked
 from bisector.model import Kind, Symptom
 from bisector.probe_plan import ProbePlan
+from bisector.probing.worker.device_facts import facts_of
 from bisector.probing.worker.expected import NumpyReference
 from bisector.probing.worker.export import export
 from bisector.probing.worker.kernel import run_kernel_probe
@@ -63,7 +64,8 @@ def run_job(job: Job, events: Events) -> Symptom:
 def _do_task(job: Job, events: Events) -> None:
     match job["task"]:
         case "find device":
-            _find_device(job["library"], job["device"], events)
+            device = _find_device(job["library"], job["device"], events)
+            events.tell(about=asdict(facts_of(device)))
         case "export data":
             _export_data(job)
         case "run probe":
@@ -177,6 +179,7 @@ def _run_on_device(job: Job, events: Events) -> None:
 def _run_script(job: Job, events: Events) -> None:
     """Run a Python file as `python FILE` would. Any exception but a missing module fails it."""
     device = _find_device(job["library"], job["device"], events)
+    events.tell(about=asdict(facts_of(device)))
     os.environ["PYOPENCL_CTX"] = f"0:{_devices(device.platform).index(device)}"
     file = job["plan"]["python"][0]
     sys.dont_write_bytecode = True

@@ -181,8 +181,10 @@ class Kit:
         expected = self._against.load(name) if self._against else None
         if expected is None:
             return
+        if expected.dtype != actual.dtype:
+            self.cannot_tell(f"the two devices' macros give {name} different types")
         mismatch = compare(actual, expected, self.tolerance)
-        if mismatch and before is not None and actual.tobytes() == before.tobytes():
+        if mismatch and before is not None and not compare(actual, before, Tolerance()):
             mismatch = Mismatch("never ran", f"never ran: it is unchanged; {mismatch.detail}")
         if mismatch:
             self._differences.setdefault(name, mismatch)

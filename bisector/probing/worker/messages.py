@@ -40,6 +40,7 @@ class WorkerReport(TypedDict, total=False):
 
     phase: str
     device: str
+    about: Json
     facts: Json
     metric: float
     wrong: WrongOutput

@@ -1,31 +1,12 @@
-"""Choose the type in which a recorded buffer's bytes are compared."""
+"""Tell the type of a recorded buffer from its bytes."""
 
 import numpy as np
 
 from bisector.comparing.numbers import Array
-from bisector.kernels.cl_types import layout_of
-from bisector.kernels.program import Parameter
 
 _SAMPLE_BYTES = 1 << 20
 _USUAL_FLOATS = (1e-12, 1e12)
 _USUAL_SHARE = 0.99
-
-
-def declared_type(parameter: Parameter | None, size: int) -> tuple[str, int]:
-    """Give a type and a count for so many bytes: the parameter's own type, if that fits."""
-    names = ["uint", "uchar"]
-    if parameter and parameter.layout and size % parameter.layout.size == 0:
-        return parameter.type, size // parameter.layout.size
-    if parameter:
-        names[:0] = [parameter.type, parameter.type.rstrip("0123456789")]
-    for name in names:
-        try:
-            count, left_over = divmod(size, layout_of(name, {}).size)
-        except KeyError:
-            continue
-        if not left_over:
-            return name, count
-    raise AssertionError("any size is a number of bytes")
 
 
 def float_type_of(raw: Array) -> str | None:
