@@ -85,7 +85,7 @@ def broken_builds(world, rng):
 
 
 def broken_good_end(world, rng):
-    mended = world.history.line[rng.randint(3, _place(world) + 1)]
+    mended = world.history.line[rng.randint(3, max(_place(world) + 1, 3))]
     world.defects.append(Defect("c1", mended, BROKEN))
     world.repairs = "fix"
 

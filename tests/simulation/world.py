@@ -171,7 +171,8 @@ class World:
             return {each.on for each in (self.cause, *self.earlier_causes) if each.is_in(newer)}
         alike = [defect for defect in self.defects if defect.symptom == symptom]
         if self.span.find_fix:
-            return {defect.off for defect in alike if defect.is_in(older)}
+            # Two breaks with one message may follow each other without a gap.
+            return {each.off for each in alike if each.off in newer and each.off not in older}
         return {defect.on for defect in alike if defect.is_in(newer)}
 
 

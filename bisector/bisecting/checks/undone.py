@@ -3,23 +3,25 @@
 from dataclasses import replace
 
 from bisector.bisecting.proposal import AskInstead, Finding, Passed, Proposal
-from bisector.model import Status
+from bisector.bisecting.tester import OutdatedRuns
+from bisector.model import Kind
 from bisector.search import Conclusion
 from bisector.text import short
 
 _MOST_TRIED = 4
 """If a revert gives no verdict, the next commits are tried in its place, up to so many in all."""
+_MOST_CANDIDATES = 20
+_MOST_CONTROLS = 3
 
 
 def change_was_not_undone(proposal: Proposal) -> Finding:
-    if proposal.conclusion.status is not Status.FOUND or proposal.tester.question.parents:
+    if not proposal.edges() or proposal.tester.question.parents:
         return None
-    hinted = proposal.tester.history.may_undo(proposal.conclusion.candidates[0])
-    suspects = [commit for commit in hinted if commit in proposal.graph.index]
+    suspects = _hinted(proposal)
     for later in suspects:
         following = [c for c in proposal.graph.names if proposal.contains(c, later)]
         for place, commit in enumerate(following[:_MOST_TRIED]):
-            has_fault = proposal.has_fault(commit)
+            has_fault = _has_fault_after_a_control(proposal, commit)
             if has_fault is not None:
                 if instead := search_from(proposal, commit, has_fault):
                     return instead
@@ -32,6 +34,28 @@ def change_was_not_undone(proposal: Proposal) -> Finding:
         return None
     names = ", ".join(map(short, suspects))
     return Passed(f"{names} looked like a revert or a fix of it, and was not seen to undo it.")
+
+
+def _hinted(proposal: Proposal) -> list[str]:
+    """List the commits after the candidates that look like a revert of one."""
+    candidates, graph = proposal.conclusion.candidates, proposal.graph
+    asked = [commit for commit in candidates[-_MOST_CANDIDATES:] if commit in graph.index]
+    hinted = dict.fromkeys(c for commit in asked for c in proposal.tester.history.may_undo(commit))
+    return [commit for commit in hinted if commit in graph.index and commit not in candidates]
+
+
+def _has_fault_after_a_control(proposal: Proposal, commit: str) -> bool | None:
+    """A failure may be an outage's. It counts if it comes again after the good side has passed."""
+    has_fault = proposal.has_fault(commit)
+    if not has_fault or proposal.is_about(Kind.SLOW) or proposal.is_about(Kind.BUILD_FAILED):
+        return has_fault
+    good = proposal.side("good")[0]
+    controls = (proposal.tester.run(good).symptom for _ in range(_MOST_CONTROLS))
+    if all(map(proposal.conclusion.shows, controls)):
+        return None
+    if proposal.has_fault(commit) is False:
+        raise OutdatedRuns(f"{short(commit)} failed, and passes now")
+    return True
 
 
 def _has_a_later_repair(proposal: Proposal, commit: str) -> bool:
