@@ -38,6 +38,7 @@ _RIGHT_CODE, _WRONG_CODE = "return CL_INVALID_VALUE;\n}", "return CL_INVALID_EVE
 _ERROR_CODE: Edit = ("", "lib/CL/clGetEventInfo.c", _RIGHT_CODE, _WRONG_CODE)
 _ERROR_CODE_FIXED: Edit = ("", "lib/CL/clGetEventInfo.c", _WRONG_CODE, _RIGHT_CODE)
 _MENDED: Edit = ("", BROKEN[1], "static cl_queue ", "static cl_command_queue ")
+_THREE_FILES = ("lib/CL/clFlush.c", "lib/CL/devices/devices.c", "lib/llvmopencl/Flatten.cc")
 _BRANCHES: dict[str, tuple[int, int, dict[int, Edit]]] = {
     "repair": (60, 31, {12: BROKEN, 31: CULPRITS["main"][1], 50: _MENDED}),
     "crash": (_COMMITS, 163, {163: _CRASH}),
@@ -62,7 +63,31 @@ def reindent(file: Path, rng: Random, spared: set[str]) -> None:
     file.write_text("\n".join(lines))
 
 
+def write_three_breaks(repo: Planted) -> None:
+    """The tag `three-breaks` does not build, and later commits mend one file each."""
+    repo.git("checkout", "-qb", "breaks", "good")
+    for n, name in enumerate(_THREE_FILES):
+        repo.harmless(repo.path / name, f"static number_{n}_t count_{n};")
+    repo.git("tag", "three-breaks")
+    for n, name in enumerate(_THREE_FILES):
+        repo.edit((f"Change {n}", name, f"number_{n}_t", "int"))
+    repo.edit(CULPRITS["main"][1])
+    repo.git("tag", "culprit-breaks")
+
+
+def write_header_changes(repo: Planted) -> None:
+    """Every commit changes a header that nearly all files include."""
+    repo.git("checkout", "-qb", "header", "good")
+    for n in range(1, 17):
+        repo.harmless(repo.path / "include/pocl.h", f"extern int pocl_header_mark_{n};")
+        if n == 11:
+            repo.edit(CULPRITS["main"][1])
+            repo.git("tag", "culprit-header")
+
+
 def write(repo: Planted) -> None:
+    write_three_breaks(repo)
+    write_header_changes(repo)
     patterns = ("lib/CL/*.c", "lib/CL/devices/*.c", "lib/CL/devices/cuda/*.c", "tests/runtime/*.c")
     files = sorted(file for pattern in patterns for file in repo.path.glob(pattern))
     sizes = [file.stat().st_size for file in files]

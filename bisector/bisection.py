@@ -4,6 +4,7 @@ from bisector.model import Progress
 from bisector.recipe import Recipe
 from bisector.result import Result
 from bisector.session.bisection import bisect_in
+from bisector.session.known_regressions import with_a_question
 from bisector.testing.set_up_faults import require_gpu
 from bisector.workspace.options import Options
 from bisector.workspace.workspace import open_workspace
@@ -16,6 +17,7 @@ def bisect(
 
     Calling it again resumes. Raises BisectError for bad input and for a fault of the set-up.
     """
+    recipe = with_a_question(recipe, options or Options(), progress)
     require_gpu(recipe, options)
     with open_workspace(recipe, options, progress) as space:
         result = bisect_in(space)

@@ -267,7 +267,8 @@ class Event:
     share: float | None = None
     """How much of that task is done, from 0 to 1, if that is known."""
     unit: str | None = None
-    """What `remaining` counts from now on: `commit` or `release`."""
+    """What `remaining` counts from now on: `commit`, `release` or `package`."""
+    builds_left: int | None = None
 
 
 Progress = Callable[[Event], None]

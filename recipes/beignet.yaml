@@ -36,6 +36,7 @@ build:
         packages: [cmake, make, pkg-config, g++, ccache, python, llvm-$TOOL_VERSION-dev,
                    clang-$TOOL_VERSION, libclang-$TOOL_VERSION-dev, libdrm-dev, libedit-dev,
                    libxext-dev, libxfixes-dev, ocl-icd-dev, ocl-icd-opencl-dev, zlib1g-dev]
+  precompile: llvm/
   steps:
     - sh "$RECIPE_DIR/beignet/build"
   # The newest LLVM goes by the version, and within a version by the day on which support came.
@@ -93,3 +94,14 @@ probes:
     python: beignet/compile.py:emits_code
     compile-only: true
 sanity: emits-code
+regressions:
+  large-allocation:
+    about: a kernel on large buffers is accepted, and never runs
+    probe: allocation
+    good: Release_v1.0.0
+    bad: Release_v1.0.1
+  fused-multiply-add:
+    about: a * b + c is rounded once and not twice, which shows in the assembly with no GPU
+    probe: precision-assembly
+    good: e529586d
+    bad: Release_v1.2.0

@@ -65,6 +65,7 @@ build:
           deb http://archive.ubuntu.com/ubuntu xenial-updates main universe
         packages: *old
   env: {DISABLED: disabled}
+  precompile: llvm/
   steps:
     - sh "$RECIPE_DIR/mesa/with-libclc" declare && sh "$RECIPE_DIR/mesa/set-up"
     - ninja -C "$BUILD_DIR" -j "$JOBS" install && sh "$RECIPE_DIR/mesa/with-libclc" prove

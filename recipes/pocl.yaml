@@ -35,6 +35,7 @@ build:
                    libclang-15-dev, libclang-cpp15-dev, libhwloc-dev, ocl-icd-opencl-dev,
                    ocl-icd-dev, zlib1g-dev]
   files: [pocl]
+  precompile: llvm/
   steps:
     - sh "$RECIPE_DIR/pocl/set-up"
     - ninja -C "$BUILD_DIR" -j "$JOBS" install

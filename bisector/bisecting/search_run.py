@@ -94,8 +94,9 @@ class SearchRun:
 
     def _make(self, test: Test, costs: Costs, remaining: int) -> None:
         tester = self.tester
-        left = (log2(remaining) + 2) * (costs.build + _RUNS_FOR_A_BUILD * costs.run)
-        tester.tell(Event("doing", test.why, remaining, left))
+        builds = round(log2(remaining)) + 2
+        seconds = builds * (costs.build + _RUNS_FOR_A_BUILD * costs.run)
+        tester.tell(Event("doing", test.why, remaining, seconds, builds_left=builds))
         outcomes: Counter[str] = Counter()
         for place, commit in enumerate(test.commits):
             run = tester.run(commit, clean=test.clean and place == 0)

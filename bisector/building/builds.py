@@ -4,12 +4,13 @@ from collections.abc import Container, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from bisector.building.builder import Builder
+from bisector.building.failure import is_a_compilers_error
 from bisector.building.objects import identity
 from bisector.building.planner import ToolchainRule
 from bisector.building.repairs import Carried, Repair
 from bisector.building.stack import SearchAxis
 from bisector.building.store import Build
-from bisector.building.target import OWN, BuildRequest
+from bisector.building.target import OWN, BuildRequest, places
 from bisector.building.targets import PlannedBuild, Targets
 from bisector.history import Clone, History
 from bisector.recipe import Recipe
@@ -219,9 +220,10 @@ class Builds:
         return built[OWN] if len(keys) == 1 else builder.keep(self._sum(key, built))
 
     def _attempts(self, request: BuildRequest) -> Requests:
-        """Try a failed incremental build again clean, unless a clean one has failed alike."""
+        """Try a failed incremental build again clean, if the build directory may be to blame."""
         build = self.builder.record((yield self.builder.prepare(request)))
-        if build.failure and not build.clean:
+        source = places(self.builder.places["PREFIX"].parent, request.target.project)["SOURCE_DIR"]
+        if build.failure and not build.clean and not is_a_compilers_error(build.error, source):
             known = [each.failure for _, each in self.stored(self._linked) if each.clean]
             if all(build.failure.signature != other.signature for other in known if other):
                 again = self.builder.prepare(replace(request, clean=True))

@@ -118,7 +118,9 @@ class BuildDirectory:
         """Give the build, and its inputs together with those of the `earlier` builds here."""
         # Whatever asks git about this checkout has to open the file `.git` first.
         with closing(OpenedFiles([self._places["SOURCE_DIR"] / ".git"])) as opened:
-            failed, inputs, names_commit = self._steps.run(target, Path(build.log), watch)
+            failed, inputs, names_commit = self._steps.run(
+                target, Path(build.log), watch, clean=build.clean
+            )
             asked_git = bool(opened.take()) or not opened.complete
         is_checkout = isinstance(self._tree, Worktree)
         build = replace(build, asked_git=asked_git or (names_commit and is_checkout))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from bisector.building.accesses import LIBRARY
 from bisector.masking import masked
@@ -18,6 +19,8 @@ _ERRORS = (
     ),
     re.compile(r"^.*(?:\berror\b|\bfatal\b|\bfailed\b|\*\*\*).*", re.MULTILINE | re.IGNORECASE),
 )
+_IN_A_FILE = re.compile(r"(.+?):\d+(?::\d+)?: error: ")
+_MISSING_FILE = re.compile("No such file|file not found")
 _KILLED = re.compile(r"Killed signal terminated|\bKilled$|out of memory allocating", re.MULTILINE)
 
 
@@ -30,6 +33,18 @@ def first_error(output: str) -> str:
         if match := pattern.search(text):
             return " ".join(match[0].split())
     return lines[-1] if lines else ""
+
+
+def is_a_compilers_error(error: str, source: Path) -> bool:
+    """Say whether a compiler refused a line of a source file, which it has just read afresh.
+
+    A missing header, or an error in a generated file, may come from what an earlier build left.
+    """
+    place = _IN_A_FILE.match(error)
+    if place is None or _MISSING_FILE.search(error):
+        return False
+    file = re.sub(rf"^(\.\./)+({re.escape(source.name)}/)?", "", place[1])
+    return (source / file).is_relative_to(source) and (source / file).is_file()
 
 
 def step_failure(

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from bisector.process import System
-from bisector.storage import empty, stamps
+from bisector.storage import stamps
 from bisector.text import fingerprint
 
 _TOOLS = ("cc", "c++", "gcc", "g++", "clang", "ld", "as", "llvm-config", "cmake", "meson")
@@ -18,7 +18,6 @@ _INHERITED = re.compile(
     r"CC|CXX|AR|LD|(C|CXX|CPP|LD|RUST)FLAGS|C(PLUS)?_INCLUDE_PATH|CPATH|(LD_)?LIBRARY_PATH"
     r"|PKG_CONFIG\w*|CMAKE_\w+|LLVM_\w+|(LIB)?CLANG_PATH|RUSTUP_TOOLCHAIN|SOURCE_DATE_EPOCH"
 )
-_COMPILER = re.compile(r"(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-\d+)?")
 _MOST_BINARIES = 200
 """ldd is asked about this many files. The rest of a large install link to the same libraries."""
 _SYSTEM = ["/usr/bin", "/usr/include", "/usr/lib*/pkgconfig", "/usr/lib/*/pkgconfig"]
@@ -67,23 +66,3 @@ def system_libraries(files: Iterable[Path], prefix: Path) -> list[str]:
         text = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
     needed = {*binaries, *re.findall(r"=> (/.*) \(0x", text)}
     return sorted(path for path in needed if not Path(path).is_relative_to(prefix))
-
-
-def ccache_variables(directory: Path, system: System, search: str) -> dict[str, str]:
-    """Put ccache in front of the compilers on `search`, where it is installed and works."""
-    ccache = system.which("ccache", search)
-    if not ccache or system.run([ccache, "--version"]).returncode:
-        return {}
-    links = empty(directory / "compilers")
-    for name in filter(_COMPILER.fullmatch, system.programs(search)):
-        compiler = system.which(name, search)
-        if compiler and Path(compiler).resolve().name != "ccache":
-            (links / name).symlink_to(ccache)
-    variables = {
-        "PATH": f"{links}{os.pathsep}{search}",
-        "CCACHE_DIR": str(directory / "ccache"),
-        "CCACHE_TEMPDIR": str(directory / "ccache" / "tmp"),
-    }
-    if system.conda:  # CMake looks for compilers under CMAKE_PREFIX_PATH before it looks on PATH.
-        variables |= {f"CMAKE_{language}_COMPILER_LAUNCHER": ccache for language in ("C", "CXX")}
-    return variables

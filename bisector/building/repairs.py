@@ -94,7 +94,7 @@ class RepairBook:
         """Give the repair's patch file, which is written if need be."""
         path = self._folder / repair.name
         if self._read(repair.name) != repair.patch:
-            self._folder.mkdir(exist_ok=True)
+            self._folder.mkdir(parents=True, exist_ok=True)
             path.write_bytes(repair.patch)
         return path
 

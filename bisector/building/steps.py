@@ -8,6 +8,7 @@ from tempfile import gettempdir
 from typing import NamedTuple
 
 from bisector.building.accesses import Access, AccessLog, access_log
+from bisector.building.compilers import HEADERS, ccache_variables, header_variables
 from bisector.building.inputs import (
     Inputs,
     edited_since,
@@ -15,7 +16,6 @@ from bisector.building.inputs import (
     programs_used,
     variables_used,
 )
-from bisector.building.machine import ccache_variables
 from bisector.building.target import Target
 from bisector.history.git import REPOSITORY_VARIABLES
 from bisector.layout import NAMES_IN_WORK, InWork
@@ -23,7 +23,7 @@ from bisector.masking import masked
 from bisector.process import Confinement, Finished, Limits, System, run_process
 from bisector.storage import empty, require_room
 
-_NOT_INHERITED = (*REPOSITORY_VARIABLES, "DESTDIR", "XDG_CACHE_HOME", "TMPDIR")
+_NOT_INHERITED = (*REPOSITORY_VARIABLES, "DESTDIR", "XDG_CACHE_HOME", "TMPDIR", HEADERS)
 
 
 class StepsRun(NamedTuple):
@@ -47,10 +47,16 @@ class Steps:
         self._protected = protected
         self._owner_env = owner_env
         self._log_bytes = log_bytes
-        self._ccache: dict[tuple[System, str], dict[str, str]] = {}
+        self._ccache: dict[tuple[System, str, bool], dict[str, str]] = {}
 
-    def run(self, target: Target, log: Path, watch: Callable[[str], None] | None) -> StepsRun:
+    def run(
+        self, target: Target, log: Path, watch: Callable[[str], None] | None, *, clean: bool
+    ) -> StepsRun:
+        """A `clean` build may be one that an answer rests on, so it gets no precompiled headers."""
         env, started = self._environment(target), time.time_ns()
+        if target.precompile and not clean:
+            home = self._work / InWork.CACHE / "precompiled" / target.plan[:12]
+            env |= header_variables(home, Path(env["SOURCE_DIR"]), target.precompile)
         folder = self._work / InWork.CACHE / "accesses"
         with access_log(folder, sees_tmp=not target.system.wrapper) as logged:
             failed = self._run(target, env, logged, log, watch)
@@ -102,10 +108,12 @@ class Steps:
         cache = self._work / InWork.CACHE
         inherited |= {"XDG_CACHE_HOME": str(cache), "TMPDIR": str(empty(cache / "tmp"))}
         env = {**inherited, **target.env, **self._owner_env}
-        where = target.system, env.get("PATH", os.defpath)
-        if where not in self._ccache:
-            self._ccache = {where: ccache_variables(cache, *where)}
-        return env | self._ccache[where]
+        search, precompiles = env.get("PATH", os.defpath), bool(target.precompile)
+        key = target.system, search, precompiles
+        if key not in self._ccache:
+            variables = ccache_variables(cache, target.system, search, may_precompile=precompiles)
+            self._ccache = {key: variables}
+        return env | self._ccache[key]
 
 
 def _is_inherited(name: str) -> bool:

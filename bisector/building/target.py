@@ -34,6 +34,7 @@ class Target:
     inherited: Mapping[str, str]
     """Those of the user's variables that are part of the key."""
     required: Sequence[str]
+    precompile: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,7 @@ class PlannedBuild:
             files=[*self.files, *repairs],
             inherited=settings.inherited,
             required=plan.required,
+            precompile=settings.spec.precompile,
         )
 
 

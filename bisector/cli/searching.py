@@ -31,14 +31,19 @@ def bisect(
     capture: Annotated[
         bool, option(None, "Bisect with the one launch of --run that goes wrong.", "--capture")
     ] = False,
+    regression: Annotated[Text, option("NAME", "One of the recipe's known regressions.")] = None,
 ) -> None:
     """Find the first bad commit. The same command again resumes.
 
     Example: bisect-driver pocl --repo ~/src/pocl --good v5.0 --bad v6.0 --probe fails.cl
     """
-    options, loaded = flags.to_options(), flags.recipe(recipe)
+    options = flags.to_options()
     search = bisector.bisect_by_capture if capture else bisector.bisect
     with watching() as progress:
+        progress(bisector.Event("doing", "reading the recipe and the probe"))
+        loaded = flags.recipe(recipe)
+        if regression is not None:
+            loaded = loaded.with_regression(regression)
         result = search(loaded, options, progress)
     flags.finish(result.to_json(), describe_result(result), success=result.culprit is not None)
 

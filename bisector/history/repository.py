@@ -1,5 +1,6 @@
 """The questions that a bisection asks about history. None of them changes anything."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime
 from functools import cached_property
@@ -103,6 +104,14 @@ class Repository:
     def has_word(self, commit: str, word: str) -> bool:
         """Say whether any text file of the commit has this whole word."""
         return self.git.holds("grep", "--quiet", "-I", "-w", "-F", "-e", word, commit)
+
+    def count_files_with(self, commit: str, words: Sequence[str]) -> Counter[str]:
+        """Count the commit's files that have each whole word. A partial clone is not searched."""
+        if not words or self.is_partial:
+            return Counter()
+        search = ("grep", "-I", "-w", "-F", "--only-matching", "--null", "-f", "-", commit)
+        found = set(self.git.attempt(*search, lines=words)[1].splitlines())
+        return Counter(line.rpartition("\0")[2] for line in found)
 
     def description(self, commit: str) -> str:
         """Give what a build can learn from git about which commit it is."""

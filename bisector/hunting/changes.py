@@ -4,7 +4,7 @@ A night and a check pick their suspects in their own ways, and both come here wi
 establish all of a probe's changes before they bisect any.
 """
 
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from functools import partial
 
 from bisector.hunting.cause import Diagnosis, diagnose
@@ -19,8 +19,17 @@ from bisector.suites.suite import ENDS_EARLY
 from bisector.testing.health import WedgedError
 from bisector.testing.observer import Observer
 
-MANY_SUSPECTS = 10
-"""When more of a suite's tests than this have changed, runs of the whole suite are cheaper."""
+_START_SECONDS = 0.1
+"""What a run costs besides its own time: its build is put in place, and it is recorded."""
+
+
+def go_together(runs: ProbeRuns, tests: Sequence[str]) -> bool:
+    """Say whether one run of the whole suite takes less time than these tests do one by one."""
+    tests = [test for test in tests if test]
+    if len(tests) < 2 or runs.recipe.probe.selection.test:
+        return False
+    (whole,), (alone,) = runs.whole.take(runs.tip, 1), runs.of(tests[0]).take(runs.tip, 1)
+    return whole.seconds + _START_SECONDS <= len(tests) * (alone.seconds + _START_SECONDS)
 
 
 def repeated_changes(changes: Mapping[str, Collection[RunOutcome]]) -> set[str]:
@@ -41,14 +50,14 @@ def repeated_changes(changes: Mapping[str, Collection[RunOutcome]]) -> set[str]:
 
 
 def establish(
-    runs: ProbeRuns, test: str, usual: Behaviour, outcome: RunOutcome, *, many: bool
+    runs: ProbeRuns, test: str, usual: Behaviour, outcome: RunOutcome, *, together: bool
 ) -> Diagnosis:
     """Find out why the tip shows the outcome. Raises OutOfTime.
 
-    A test runs alone, unless there are `many` suspects or only its suite shows the change.
+    A test runs alone, unless the suspects go `together` or only its suite shows the change.
     """
     # A runner may refuse to run a test that the old commit does not have.
-    if test and not (many or MISSING in usual.seen or runs.recipe.probe.selection.test):
+    if test and not (together or MISSING in usual.seen or runs.recipe.probe.selection.test):
         found = _diagnose(runs, test, usual, outcome, alone=True)
         if found.cause == "code" or not _suite_shows_more(runs, test, found.change):
             return found

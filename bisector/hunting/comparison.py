@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from bisector.hunting.changes import MANY_SUSPECTS, establish, repeated_changes
+from bisector.hunting.changes import establish, go_together, repeated_changes
 from bisector.hunting.metric_tracker import measure
 from bisector.hunting.news import Check
 from bisector.hunting.outcome import (
@@ -97,9 +97,10 @@ class Comparer:
             if at_old.keys() != {MISSING}:  # No other change stands for a new test that fails.
                 del suspects[test]
 
+        together = go_together(runs, list(suspects))
         for test, (at_old, outcome) in suspects.items():
-            usual, many = Behaviour(check.base, check.base, at_old), len(suspects) > MANY_SUSPECTS
-            cause, change = establish(runs, test, usual, outcome, many=many)
+            usual = Behaviour(check.base, check.base, at_old)
+            cause, change = establish(runs, test, usual, outcome, together=together)
             if cause == "code" and not self._may_be_luck(test, change):
                 self.differences.append(Difference(test, change, frozenset(at_old)))
             else:

@@ -1,6 +1,8 @@
 """Write the report and the logs of each finding that the dashboard links to."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from bisector.building.target import OWN
@@ -16,6 +18,7 @@ from bisector.recipe import Probe, typed_probe
 from bisector.workspace.workspace import Workspace
 
 _LOG_BYTES = 500_000
+_MOST_NAMED = 100
 _REPORT = "report.html"
 _FILES = {
     "report": _REPORT,
@@ -39,13 +42,16 @@ class FindingPages:
     def forge(self, project: str | None) -> str | None:
         return self._forges.get(project or OWN)
 
-    def links(self, change: CodeChange) -> dict[str, str]:
-        """Write the finding's files if need be, and give each one's label and address."""
+    def links(self, changes: Sequence[CodeChange]) -> dict[str, str]:
+        """Write the files of one culprit's finding if need be, and give their labels and addresses.
+
+        The report is about the first of its changes, or the one that was explained last.
+        """
+        change = max(changes, key=self._time_explained)
         folder = folder_of(self._space.work, change)
-        report, explanation = folder / _REPORT, folder / InWork.EXPLANATION
-        explained = explanation.stat().st_mtime if explanation.exists() else 0.0
-        if not report.exists() or report.stat().st_mtime < explained:
-            self._write(change, folder)
+        report = folder / _REPORT
+        if not report.exists() or report.stat().st_mtime < self._time_explained(change):
+            self._write(_naming_the_others(change, changes), folder)
         files = {label: folder / name for label, name in _FILES.items() if (folder / name).exists()}
         if not self._is_a_file:  # such as /dev/stdout
             return {label: file.as_uri() for label, file in files.items()}
@@ -54,6 +60,10 @@ class FindingPages:
             for file in files.values():
                 publish(self._home / relative / file.name, file.read_text(encoding="utf-8"))
         return {label: f"{relative}/{file.name}" for label, file in files.items()}
+
+    def _time_explained(self, change: CodeChange) -> float:
+        explanation = folder_of(self._space.work, change) / InWork.EXPLANATION
+        return explanation.stat().st_mtime if explanation.exists() else 0.0
 
     def _write(self, change: CodeChange, folder: Path) -> None:
         space, result = self._space, change.result
@@ -81,3 +91,12 @@ class FindingPages:
             with suppress(BisectError):
                 return recipe.with_probe(change.probe).probe
         return typed_probe(change.probe)
+
+
+def _naming_the_others(change: CodeChange, changes: Sequence[CodeChange]) -> CodeChange:
+    others = [other.name for other in changes if other is not change]
+    if not others:
+        return change
+    more = f", and {len(others) - _MOST_NAMED} more" if len(others) > _MOST_NAMED else ""
+    note = f"These changed there too: {', '.join(others[:_MOST_NAMED])}{more}."
+    return replace(change, result=replace(change.result, notes=(*change.result.notes, note)))

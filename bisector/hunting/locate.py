@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Set
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from bisector.bisecting.question import Classifier, Question
@@ -68,7 +69,10 @@ def locate_change(
     else:
         classify = classifier(test, bad={change.outcome}, good={*earlier, PASS})
     tester = runs.of(test if change.alone else "").tester
-    result = locate(tester, Span(change.old, change.new, find_fix=is_fix), classify, likely)
+    span = Span(change.old, change.new, find_fix=is_fix)
+    search = partial(locate, tester, span, likely=likely)
+    is_shared = test and not change.alone
+    result = runs.searches.result(span, classify, search) if is_shared else search(classify)
     # A stored run has lost what its test said, which the run that confirmed the change still has.
     if result.symptom is None or (test and change.symptom and not change.symptom.passed):
         result = replace(result, symptom=change.symptom)

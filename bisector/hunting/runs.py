@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from bisector.building.builds import Builds
+from bisector.hunting.shared_searches import SharedSearches
 from bisector.hunting.track import Track
 from bisector.model import Observation
 from bisector.recipe import Recipe
@@ -58,6 +59,7 @@ class ProbeRuns:
         self.name = recipe.probe.name
         self.probe_track = probe_track
         self.tip = tip
+        self.searches = SharedSearches()
         self._fresh: dict[str, FreshRuns] = {}
 
     @property

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bisector.errors import SetupError
 from bisector.hunting.cause import suspect_outcome
-from bisector.hunting.changes import MANY_SUSPECTS, bisect_change, establish
+from bisector.hunting.changes import bisect_change, establish, go_together
 from bisector.hunting.database import HuntDatabase
 from bisector.hunting.news import Night
 from bisector.hunting.outcome import MISSING, PASS, SKIP, RunOutcome, count_outcomes, outcome_of
@@ -37,10 +37,10 @@ class ChangeTriage:
 
         Each comes with its suspect outcome, if any. `changed` lists what differs in the set-up.
         """
-        many = len(suspects) > MANY_SUSPECTS
+        together = go_together(self._runs, [track.test for track, _ in suspects])
         behind = []
         for track, suspect in suspects:
-            self._undo_a_set_up_change(track, self._runs.of("" if many else track.test))
+            self._undo_a_set_up_change(track, self._runs.of("" if together else track.test))
             counts = count_outcomes(self._runs.whole.take(self._tip, 1), track.test, track.seen)
             if outcome := suspect or suspect_outcome(track.seen, counts):
                 behind.append((track, outcome))
@@ -49,7 +49,7 @@ class ChangeTriage:
                 self._database.save(track)
         for _ in range(_MOST_CHANGES):
             for track, outcome in behind:
-                self._look_into(track, outcome, changed, many=many)
+                self._look_into(track, outcome, changed, together=together)
             self.bisect_pending(track for track, _ in behind)
             behind = [(track, outcome) for track, outcome in behind if track.last != self._tip]
 
@@ -71,9 +71,9 @@ class ChangeTriage:
                     self._record_bisection(track, change, found)
 
     def _look_into(
-        self, track: Track, outcome: RunOutcome, changed: list[str], *, many: bool
+        self, track: Track, outcome: RunOutcome, changed: list[str], *, together: bool
     ) -> None:
-        cause, change = establish(self._runs, track.test, track.usual, outcome, many=many)
+        cause, change = establish(self._runs, track.test, track.usual, outcome, together=together)
         if cause == "chance":
             # If it never came again, the one run that raised the suspicion still counts.
             track.advance(Counter(change.seen) | Counter([change.outcome]), self._tip)
@@ -81,7 +81,7 @@ class ChangeTriage:
             self._record_set_up_change(track, change, changed)
         elif change.outcome == PASS and not self._was_failing(track):
             track.restart(change.seen, self._tip)
-        elif track.test and not change.alone:
+        elif track.test and not (change.alone or together):
             (run,) = self._runs.of(track.test).take(self._tip, 1)
             track.pending = replace(change, alone=outcome_of(run, track.test) == change.outcome)
         else:

@@ -1,8 +1,10 @@
 """Make up the first arguments and sizes that a bare kernel is tried with."""
 
 import re
+from collections.abc import Iterable
 from itertools import zip_longest
 from math import lcm, prod
+from typing import NamedTuple
 
 from bisector.kernels.cl_types import Layout, layout_of
 from bisector.kernels.program import Kernel, Parameter
@@ -39,18 +41,30 @@ _AXIS_QUERY = re.compile(r"\bget_(?:global|local|group)_(?:id|size)\(+([012])")
 _USES_GROUPS = re.compile(r"\b(?:get_(?:local|group|num)_\w+|__local)\b")
 
 
-def infer(kernel: Kernel, whole_code: str, work_items: int) -> Json:
+class FileTraits(NamedTuple):
+    """What any of a file's kernels does. A kernel that does not say is taken to be like them."""
+
+    axes: frozenset[str]
+    uses_groups: bool
+
+    @classmethod
+    def of(cls, kernels: Iterable[Kernel]) -> "FileTraits":
+        # Kernels share their helpers, so most lines come many times.
+        code = "\n".join({line for kernel in kernels for line in kernel.code.splitlines()})
+        return cls(frozenset(_AXIS_QUERY.findall(code)), bool(_USES_GROUPS.search(code)))
+
+
+def infer(kernel: Kernel, file: FileTraits, work_items: int) -> Json:
     """Make up the settings of a probe file that runs `kernel`.
 
-    `whole_code` is that of all the file's kernels. `work_items` is the global size that the user
-    gave, or 0. The buffers are large enough for it. Raises KeyError with the name of a type that
-    no probe can pass.
+    `work_items` is the global size that the user gave, or 0. The buffers are large enough for it.
+    Raises KeyError with the name of a type that no probe can pass.
     """
-    axes = _AXIS_QUERY.findall(kernel.code) or _AXIS_QUERY.findall(whole_code)
+    axes = _AXIS_QUERY.findall(kernel.code) or file.axes
     dimensions = int(max(axes, default=0)) + 1
     side = _SIDE[dimensions]
     group = kernel.group
-    if group is None and _USES_GROUPS.search(whole_code):
+    if group is None and file.uses_groups:
         group = (_GROUP_SIDE[dimensions],) * dimensions
 
     group_items = prod(group) if group else _GROUP_ITEMS

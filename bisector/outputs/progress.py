@@ -21,7 +21,7 @@ class _State:
     def __init__(self) -> None:
         self._started = time.monotonic()
         self._doing = "starting"
-        self._total = self._remaining = 0
+        self._total = self._remaining = self._builds_left = 0
         self._unit = "commit"
         self._end: float | None = None
         self._task: str | None = None
@@ -36,14 +36,18 @@ class _State:
             self._total = max(self._total, event.remaining)
         if event.seconds_left is not None:
             self._end = time.monotonic() + event.seconds_left
+        self._builds_left = event.builds_left or self._builds_left
+        text = plain(event.text)
         if event.kind == "doing":
-            self._doing = plain(event.text)
+            self._doing = text
             self._share = event.share
             if live or not self._task_is_due(event.task):
                 return None
+            if to_go := self._to_go():
+                text += f" ({to_go})"
         left = f" {self._remaining:>{len(str(self._total))}} left" if self._total else ""
         minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
-        return f"[{minutes:2}:{seconds:02}{left}] {plain(event.text)}"
+        return f"[{minutes:2}:{seconds:02}{left}] {text}"
 
     def _task_is_due(self, task: str | None) -> bool:
         now = time.monotonic()
@@ -61,9 +65,13 @@ class _State:
             halvings = max(self._total.bit_length() - 1, 1)
             done = _BAR - _BAR * (self._remaining.bit_length() - 1) // halvings
             parts.insert(0, f"{_bar(done)} {self._remaining} of {counted(self._total, self._unit)}")
+        return " | ".join(filter(None, [*parts, self._to_go()]))
+
+    def _to_go(self) -> str | None:
+        left = [counted(self._builds_left, "build")] if self._builds_left else []
         if self._end and self._end > time.monotonic():
-            parts.append(f"about {duration(self._end - time.monotonic())} to go")
-        return " | ".join(parts)
+            left.append(duration(self._end - time.monotonic()))
+        return f"about {' and '.join(left)} to go" if left else None
 
 
 def _bar(filled: int) -> str:

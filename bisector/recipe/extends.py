@@ -53,6 +53,9 @@ def read_recipe(path: Path, depth: int = 0) -> Document:
         own.fail(("extends",), "`extends` goes round in a circle; name a recipe that does not")
     found = find_recipe(name, path.parent, own.where("extends"), besides=path.resolve())
     base = read_recipe(found, depth + 1)
+    source = own.data.get("source")
+    if "probes" in own.data or (isinstance(source, dict) and source.keys() & {"good", "bad"}):
+        base.data.pop("regressions", None)  # This recipe asks a question of its own.
     lines = base.lines | own.lines
     return Document(own.name, _merge(base, own, base.data, own.data, ()), lines)
 

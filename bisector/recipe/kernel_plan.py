@@ -7,7 +7,7 @@ from math import prod
 from pathlib import Path
 
 from bisector.errors import InputError
-from bisector.kernels.infer import infer
+from bisector.kernels.infer import FileTraits, infer
 from bisector.kernels.numbers import without_units
 from bisector.kernels.piglit_header import read_header
 from bisector.kernels.piglit_plan import piglit_launches, piglit_options
@@ -104,10 +104,11 @@ def _launches(
     kernels = _kernels_to_run(source, path, program)
     several = len(kernels) > 1
     always_compiled = set(re.findall(r"\w+", unconditional(code)))
+    traits = FileTraits.of(program.kernels.values())
     for kernel in kernels:
         settings = spec
         if spec.args is None:
-            settings = _inferred_settings(source, kernel, path, program, sweep)
+            settings = _inferred_settings(source, kernel, path, traits, sweep)
         elif spec.global_ is None:
             source.document.fail(("args",), "`global` is missing; give the number of work-items")
         global_size = spec.global_ or settings.global_ or []
@@ -157,7 +158,7 @@ def _kernels_to_run(source: ProbeSource, path: Path, program: Program) -> list[K
 
 
 def _inferred_settings(
-    source: ProbeSource, kernel: Kernel, path: Path, program: Program, sweep: Sweep
+    source: ProbeSource, kernel: Kernel, path: Path, traits: FileTraits, sweep: Sweep
 ) -> ProbeSpec:
     """Make up the sizes and arguments, for use where the probe gives none."""
     spec = source.spec
@@ -165,9 +166,8 @@ def _inferred_settings(
     if spec.global_:
         with source.errors_at("global"):
             most_work_items = max(prod(extent(spec.global_, values)) for values in sweep)
-    whole_code = "\n".join(each.code for each in program.kernels.values())
     try:
-        settings = infer(kernel, whole_code, most_work_items)
+        settings = infer(kernel, traits, most_work_items)
     except KeyError as error:
         raise InputError(
             f"{path}: the kernel {kernel.name} takes a `{error.args[0]}`, which a kernel probe "

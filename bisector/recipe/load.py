@@ -142,6 +142,17 @@ class Recipe:
         probe = _choose_probe(self.spec, self.document, overrides)
         return _checked(replace(self, overrides=overrides, probe=probe))
 
+    def with_regression(self, name: str) -> "Recipe":
+        """Give the same recipe, with a known regression's probe and ends where no flag has any."""
+        known, given = self.spec.regressions, self.overrides
+        if name not in known:
+            cure = suggest(name, list(known)) if known else "it lists none"
+            raise InputError(f"--regression: {self.document.name} has no {name!r}; {cure}")
+        chosen = known[name]
+        overrides = replace(given, good=given.good or chosen.good, bad=given.bad or chosen.bad)
+        recipe = replace(self, overrides=overrides)
+        return recipe if given.probe or given.run else recipe.with_probe(chosen.probe)
+
     def with_test(self, test: str, *, whole_suite: bool = False) -> "Recipe":
         """Give the same recipe, with only this test of its suite counting."""
         overrides = replace(self.overrides, test=test, whole_suite=whole_suite)

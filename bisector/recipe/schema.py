@@ -213,6 +213,8 @@ class EraSpec(_HowSpec):
 
 class BuildSpec(_HowSpec):
     steps: OneOrMore[str]
+    precompile: OneOrMore[str] = Field(default_factory=list)
+    """The starts of the names of C++ headers that never change, such as `llvm/`."""
     eras: list[EraSpec] = Field(default_factory=list)
 
     @property
@@ -266,6 +268,15 @@ class DriverSpec(Spec):
     """Probes see the prefix's files at `/`, as if its packages were installed."""
 
 
+class RegressionSpec(Spec):
+    """A known regression, for anybody to bisect."""
+
+    about: str
+    probe: str
+    good: str
+    bad: str
+
+
 class HuntSpec(Spec):
     fails: OneOrMore[str] = Field(default_factory=list)
     flakes: OneOrMore[str] = Field(default_factory=list)
@@ -298,6 +309,7 @@ class RecipeSpec(Spec):
     probes: dict[str, Annotated[ProbeSpec, BeforeValidator(_named_probe)]] = Field(
         default_factory=dict
     )
+    regressions: dict[str, RegressionSpec] = Field(default_factory=dict)
     sanity: str | None = None
     """The probe that any working build passes, or `none`."""
     stack: dict[Annotated[str, AfterValidator(_project)], ProjectSpec] = Field(default_factory=dict)

@@ -13,6 +13,7 @@ from bisector.history.patches import as_patch, hunks_between
 from bisector.model import Symptom
 from bisector.repairs import candidates
 from bisector.repairs.build_error import BuildError, locate_error, quoted_name
+from bisector.repairs.memory import remember, remembered
 from bisector.text import short
 from bisector.workspace.workspace import Workspace
 
@@ -64,6 +65,7 @@ class Repairer:
         repairs = self._cure(clone, _Task(commit, older_end, edges), applied, build)
         if repairs:
             builds.keep_repairs(commit, repairs)
+            remember(repairs)
         return bool(repairs)
 
     def builds_unrepaired(self, commit: str) -> bool:
@@ -127,6 +129,7 @@ class Repairer:
                 if patched and not (older_end and _is_a_neighbour(clone, patched, repair)):
                     yield repair
 
+        yield from usable(remembered(clone, commit, error))
         for edge in reversed(edges):
             reverts = clone.contains(commit, edge)
             yield from usable(candidates.from_commit(clone, edge, error, reverts=reverts))

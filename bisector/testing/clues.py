@@ -1,29 +1,30 @@
-"""Take words from a failure, a probe and a hint, and favour the commits that have them."""
+"""Take words from a failure, a kernel and a hint, and favour the commits that have them."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log
 from pathlib import Path
 
 from bisector.kernels.source import kernel_text
 from bisector.model import Observation
-from bisector.probing.keys import named_files
 from bisector.recipe import Probe
 from bisector.text import counted
 
 # The odds that the culprit is among the commits which the words from one source point to.
-_ODDS = {"hint": 6.0, "failure": 4.0, "probe": 0.5}
+_ODDS = {"hint": 6.0, "failure": 4.0, "kernel": 0.5}
 _COMMON_SHARE = 0.25
 """A word that more of the commits have says nothing."""
 _MOST_WORDS = 200
 _MOST_FRAMES = 12
-_LARGEST_SOURCE = 1 << 16
+_FEW_FILES = 5
+_MOST_FILES = 50
+"""A word counts fully if so few of the project's files have it, and not at all with more."""
 _SHORTEST_PHRASE = 12
 
 _FILE = re.compile(r"[\w./+-]*[\w+-]\.[A-Za-z]\w{0,4}\b")
 _IDENTIFIER = re.compile(r"\b(?=\w{4})[A-Za-z_]\w*(?:_|[a-z][A-Z])\w*")
-_CALL = re.compile(r"\b([A-Za-z_]\w{2,})\s*\(")
+_IN_EVERY_KERNEL = re.compile(r"get_(global|local|group|num|work)_\w+|__\w+|as_\w+")
 _PHRASE = re.compile(r"[A-Za-z][A-Za-z ,-]+[A-Za-z]")
 _HINT_WORD = re.compile(r"[\w./+-]{2,}\w")
 
@@ -35,40 +36,33 @@ class Clue:
     word: str
     source: str
     commits: tuple[str, ...]
+    rarity: float = 1.0
+    """It is less than 1 for a word that many of the project's files have."""
 
     def __str__(self) -> str:
         return f"`{self.word}` from the {self.source} ({counted(len(self.commits), 'commit')})"
 
 
-def probe_words(probe: Probe, work: Path) -> list[str]:
-    """List the functions and names that a probe uses."""
-    if "kernel" in probe.plan:
-        return _calls_of_launched_kernels(probe)
-    words = []
-    for file in [*probe.files, *named_files(probe, {}, [work])]:
-        if file.is_file() and file.stat().st_size < _LARGEST_SOURCE:
-            source = file.read_bytes().decode(errors="replace")
-            if "\0" not in source:  # It is not a compiled program.
-                words += [*_CALL.findall(source), *_IDENTIFIER.findall(source)]
-    return words
+def built_ins_of(probe: Probe) -> list[str]:
+    """List the built-in functions that a kernel probe calls, less those that every kernel does.
 
-
-def _calls_of_launched_kernels(probe: Probe) -> list[str]:
-    """Ask the compiler, so that comments and unused functions give no clues."""
+    The compiler is asked, so that comments and unused functions give no clues.
+    """
     from bisector.kernels.signature import calls_in, read_program  # libclang is slow to load.
 
     plan = probe.plan
-    path = Path(plan["kernel"])
-    if path.suffix == ".spv":
+    path = Path(plan.get("kernel", ""))
+    if "kernel" not in plan or path.suffix == ".spv":
         return []
     program = read_program(path, kernel_text(path), plan["option sets"][0], probe.directory)
     entries = dict.fromkeys(launch["entry"] for launch in plan["cases"])
     kernels = [program.kernels[entry] for entry in entries if entry in program.kernels]
-    return [name for kernel in kernels for name in calls_in(kernel) if name not in program.places]
+    called = (name for kernel in kernels for name in calls_in(kernel))
+    return [n for n in called if n not in program.places and not _IN_EVERY_KERNEL.fullmatch(n)]
 
 
 def words_of(
-    failure: Observation | None, from_probe: Iterable[str], hints: Sequence[str]
+    failure: Observation | None, built_ins: Iterable[str], hints: Sequence[str]
 ) -> dict[str, str]:
     """List the words to look for, each with its source."""
     words = {word: "hint" for hint in hints for word in _HINT_WORD.findall(hint)}
@@ -79,7 +73,7 @@ def words_of(
         found = [*_FILE.findall(text), *_IDENTIFIER.findall(_FILE.sub(" ", text))]
         found += [phrase for phrase in phrases if len(phrase) >= _SHORTEST_PHRASE]
         words = dict.fromkeys(found, "failure") | words
-    words |= {word: "probe" for word in from_probe if word not in words}
+    words |= {word: "kernel" for word in built_ins if word not in words}
     return dict(list(words.items())[:_MOST_WORDS])
 
 
@@ -98,7 +92,7 @@ def find_clues(
     for word, source in words.items():
         whole = re.compile(rf"(?<![a-z0-9]){re.escape(word.lower())}(?![a-z0-9])")
         commits = [c for c, text in lowered.items() if word.lower() in text and whole.search(text)]
-        matches = _implements if source == "probe" else _names
+        matches = _implements if source == "kernel" else _names
         commits += [c for c, names in files.items() if any(matches(word, n) for n in names)]
         commits = list(dict.fromkeys(commits))
         if 0 < len(commits) <= _COMMON_SHARE * size:
@@ -106,13 +100,23 @@ def find_clues(
     return sorted(clues, key=lambda clue: (-_ODDS[clue.source], len(clue.commits)))
 
 
+def weighed_by_rarity(clues: Sequence[Clue], files_with: Mapping[str, int]) -> list[Clue]:
+    """Weaken or drop the clues that are all over the project. The user's hints stay as they are."""
+    kept = []
+    for clue in clues:
+        files = 0 if clue.source == "hint" else files_with.get(clue.word, 0)
+        if files <= _MOST_FILES:
+            kept.append(replace(clue, rarity=_FEW_FILES / max(files, _FEW_FILES)))
+    return kept
+
+
 def clue_factors(clues: Sequence[Clue], size: int) -> dict[str, float]:
     """Say how much likelier each commit is than one that no clue points to."""
     factors: dict[str, float] = {}
     for source, odds in _ODDS.items():
-        rarity = {clue: log(size / len(clue.commits)) for clue in clues if clue.source == source}
-        for clue, weight in rarity.items():
-            share = odds * weight / sum(rarity.values())
+        weights = {clue: log(size / len(clue.commits)) for clue in clues if clue.source == source}
+        for clue, weight in weights.items():
+            share = odds * clue.rarity * weight / sum(weights.values())
             for commit in clue.commits:
                 factors[commit] = factors.get(commit, 1.0) + share * size / len(clue.commits)
     return factors

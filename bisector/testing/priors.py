@@ -11,13 +11,20 @@ from bisector.model import BuildRuns, Kind, Observation
 from bisector.probing.crash_frames import crash_frames
 from bisector.search import Graph
 from bisector.search.matching import NO_VERDICT
-from bisector.testing.clues import Clue, clue_factors, find_clues, probe_words, words_of
+from bisector.testing.clues import (
+    Clue,
+    built_ins_of,
+    clue_factors,
+    find_clues,
+    weighed_by_rarity,
+    words_of,
+)
 from bisector.testing.conditions import Conditions
 from bisector.testing.imported import imported_weights
+from bisector.text import short
 
 _MOST_WEIGHED = 20_000
 """Listing the files of more commits than this takes longer than the build that it could save."""
-_MOST_CLUES_SHOWN = 3
 _QUICK_RUN = 5.0
 """Seconds. A run that is this quick is worth making, however quick the builds are."""
 
@@ -33,6 +40,8 @@ class Priors:
         self._commits = graph.names[graph.first :]
         self._is_done = not 1 < len(self._commits) <= _MOST_WEIGHED
         self._clues: list[Clue] = []
+        self._graph = graph
+        self._announced = {question.span.older, question.span.newer}
 
     def weights(self, evidence: Sequence[BuildRuns]) -> dict[str, float] | None:
         """Give each commit's weight, the first time that this can be done."""
@@ -59,11 +68,20 @@ class Priors:
         if failure and failure.symptom.kind is Kind.CRASH:
             failure = replace(failure, backtrace="\n".join(self._crash_frames(failure)))
         self._clues = self._find_clues(failure, changes)
-        if self._clues:
-            shown = ", ".join(map(str, self._clues[:_MOST_CLUES_SHOWN]))
-            self._space.note(f"trying first the commits that have {shown}")
         factors = clue_factors(self._clues, len(self._commits))
         return {commit: weight * factors.get(commit, 1.0) for commit, weight in weights.items()}
+
+    def announce(self, commit: str) -> None:
+        """Name the clue behind a commit's first test, if it or one of its children has one."""
+        if commit in self._announced:
+            return
+        self._announced.add(commit)
+        graph = self._graph
+        for clue in self._clues:
+            parents = {graph.names[n] for c in clue.commits for n in graph.parents(graph.index[c])}
+            if commit in clue.commits or commit in parents:
+                self._space.note(f"trying {short(commit)} for the clue {clue}")
+                return
 
     def notes(self, candidates: Sequence[str]) -> list[str]:
         """Name the best clue that pointed to the answer, or say that none did."""
@@ -91,8 +109,10 @@ class Priors:
         history, probe = conditions.builds.history, conditions.recipe.probe
         if not isinstance(history, Repository):
             return []
-        words = words_of(failure, probe_words(probe, self._space.work), self._space.options.hint)
+        words = words_of(failure, built_ins_of(probe), self._space.options.hint)
         if not words:
             return []
         texts = history.change_texts(self._commits, changes)
-        return find_clues(words, changes, texts, len(self._commits))
+        clues = find_clues(words, changes, texts, len(self._commits))
+        files_with = history.count_files_with(self._question.span.newer, [c.word for c in clues])
+        return weighed_by_rarity(clues, files_with)

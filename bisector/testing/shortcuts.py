@@ -69,6 +69,8 @@ class Shortcuts:
         step = self._outputs.next(evidence) or search.next(evidence, costs)
         if isinstance(step, Conclusion):
             self._scheduler.stop()
+        elif not self._has_a_likely_commit:
+            self._priors.announce(step.commits[0])
         return step
 
     def instead_of(

@@ -39,7 +39,8 @@ class Ending(Record):
 def question_key(recipe: Recipe, *, with_secrets: bool = False) -> str:
     """Hash whatever the user can change about what a bisection asks. The tip is not part of it."""
     spec, probe = recipe.spec, recipe.probe
-    how = spec.model_dump(include={"build", "stack"}, exclude_defaults=True)
+    only_speed = {"build": {"precompile"}}
+    how = spec.model_dump(include={"build", "stack"}, exclude=only_speed, exclude_defaults=True)
     driver = spec.driver.model_dump(exclude={"ir", "workarounds"}, exclude_defaults=True)
     asked = probe.spec.model_dump(exclude={"about"}, exclude_defaults=True), digests(probe.files)
     ends = [recipe.setting(end)[0] for end in ("good", "bad")]

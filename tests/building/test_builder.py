@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 
+import bisector
 from bisector import InputError, Kind, SetupError
 from bisector.building.reads import commit_weights, files_read
 from bisector.process import System
+from bisector.workspace.workspace import open_workspace
 from tests.helpers import COMMAND, cli_json, commit
 
 
@@ -188,3 +190,40 @@ def test_a_script_counts_even_where_the_recipes_folder_is_writable(project, tmp_
     for state in ("ok", "bad"):
         (tmp_path / "build.sh").write_text(f'echo {state} > "$PREFIX/state"')
         assert p.test().symptom.passed == (state == "ok")
+
+
+def test_only_incremental_builds_get_precompiled_headers(project):
+    p = project("ok")
+    library = p.root / "library" / "big"
+    library.mkdir(parents=True)
+    (library / "one.h").write_text("#pragma once\n#define ONE 1\n")
+    (library / "two.h").write_text("#pragma once\n#define TWO 2\n")
+    uses_both = "#include <big/one.h>\n#include <big/two.h>\n"
+    # main.cc tells whether it was given a header that it does not include.
+    main = '#include <big/one.h>\n#include <cstdio>\nint main() {{\n#ifdef TWO\nputs("helped");\n'
+    main += '#endif\nputs("{}"); }}\n'
+    files = {"a.cc": uses_both, "b.cc": uses_both, "clash.cc": "#include <big/one.h>\nint TWO;\n"}
+    p.recipe["source"]["good"] = commit(p.repo, "Start", **files, **{"main.cc": main.format(0)})
+    commits = [
+        commit(p.repo, "Change", **{"main.cc": main.format(f"{n} {'bad' if n > 4 else 'ok'}")})
+        for n in range(1, 9)
+    ]
+    compile_ = f'c++ -I{library.parent} -c "$SOURCE_DIR/$name.cc" -o $name.o'
+    steps = f'cd "$BUILD_DIR"; for name in main clash; do {compile_} || exit; done'
+    p.recipe["build"] = {"precompile": "big/", "steps": f'{steps}; c++ main.o -o "$PREFIX/app"'}
+    p.probe["command"] = '"$PREFIX/app" | tee /dev/stderr | grep -qv "bad\\|helped"'
+    result = p.bisect()
+    assert result.culprit == commits[4]
+    helped = {step.clean: "helped" in Path(step.example.log).read_text() for step in result.steps}
+    assert helped == {True: False, False: True}
+    assert not result.other_failures
+
+
+def test_a_compilers_error_is_not_confirmed_by_a_clean_build(project):
+    p = project("ok")
+    p.recipe["build"]["steps"] = ['cc -c "$SOURCE_DIR/a.c" -o "$PREFIX/a.o"', 'cp state "$PREFIX"']
+    sources = ["int a;", "nothing a;", '#include "absent.h"']
+    works, wrong, lacking = (commit(p.repo, "Change", **{"a.c": text}) for text in sources)
+    with open_workspace(p.load(), bisector.Options(p.work), None) as space:
+        made = [space.built(space.builds, each, clean=False) for each in (works, wrong, lacking)]
+        assert [(b.clean, bool(b.failure)) for b in made[1:]] == [(False, True), (True, True)]

@@ -12,6 +12,7 @@ from bisector.hunting.database import HuntDatabase
 from bisector.hunting.formats import FORMATS
 from bisector.hunting.track import Track
 from bisector.workspace.stored_tests import TABLE, StoredTests
+from tests.hunting.hunted import Hunted
 
 
 def test_a_test_leaves_its_group_when_it_changes(scripted):
@@ -58,3 +59,26 @@ def test_the_journal_gives_back_the_outcomes_of_each_run(changes):
         digests = list(map(StoredTests(database).put, runs))
         read = list(map(StoredTests(database).get, digests))
     assert [(dict(each), len(each)) for each in read] == [(run, len(run)) for run in runs]
+
+
+def test_tests_that_broke_together_cost_no_more_runs_than_one(project):
+    def suite(*ranges):
+        broken = {n for each in ranges for n in each}
+        return " ".join(f"t{n}={'fail' if n in broken else 'ok'}" for n in range(200))
+
+    h = Hunted(project("ok"), suite=suite())
+    h.night()
+    h.change(suite=suite([199]))
+    runs_for_one = h.night().runs
+    h.change(suite=suite([199], range(100, 150)))
+    assert h.night().runs <= 2 * runs_for_one
+
+    groups = [range(20), range(20, 23), range(23, 60)]
+    culprits = [h.change(suite=suite([199], range(100, 150), *groups[:n])) for n in (1, 2, 3)]
+    night = h.night()
+    found = {int(each.test.rpartition("t")[2]): each.result for each in night.regressions}
+    assert {n: result.culprit for n, result in found.items()} == {
+        n: culprit for group, culprit in zip(groups, culprits, strict=True) for n in group
+    }
+    assert all(f"t{n}" in result.edge("bad").example.symptom.detail for n, result in found.items())
+    assert len(list(h.p.work.glob("findings/*/report.html"))) == 5

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
+import bisector
 from bisector.demo.cases import CASES
 from bisector.demo.history import write_history
+from bisector.session.known_regressions import with_a_question
 from tests.helpers import POCL, before_path, cli, cli_json, commit, fake_tool, git, new_repo
 
 BEIGNET = """cmake_minimum_required(VERSION 3.5)
@@ -50,8 +52,31 @@ def without_a_gpu(tmp_path):
     return tmp_path / "r.yaml"
 
 
+@pytest.mark.parametrize(
+    ("given", "host", "question"),
+    [
+        ({}, None, ("precision-assembly", "e529586d", "Release_v1.2.0")),
+        ({}, "box", ("allocation", "Release_v1.0.0", "Release_v1.0.1")),
+        ({"bad": "master"}, None, ("allocation", "Release_v1.0.0", "master")),
+        ({"probe": "compile"}, None, ("compile", "Release_v1.0.0", "Release_v1.0.1")),
+    ],
+)
+def test_beignet_with_no_question_takes_a_regression_that_can_run(given, host, question):
+    recipe, events = bisector.load_recipe("beignet", bisector.Overrides(**given)), []
+    chosen = with_a_question(recipe, bisector.Options(host=host), events.append)
+    assert (chosen.probe.name, chosen.setting("good")[0], chosen.setting("bad")[0]) == question
+    assert len(events) == (not given)
+
+
+def test_a_recipe_with_its_own_probe_does_not_inherit_known_regressions(tmp_path):
+    (tmp_path / "mine.yaml").write_text("extends: beignet\nprobes: {mine: vector-add}")
+    assert not bisector.load_recipe(tmp_path / "mine.yaml").spec.regressions
+    assert "fused-multiply-add" in cli("beignet", "--regression", "fused").stderr
+
+
 def test_beignet_asks_for_its_gpu_before_it_fetches_anything(tmp_path):
-    run = cli("recipes/beignet.yaml", "--work-dir", tmp_path / "w", cwd=tmp_path)
+    flags = ["--regression", "large-allocation", "--work-dir", tmp_path / "w"]
+    run = cli("recipes/beignet.yaml", *flags, cwd=tmp_path)
     assert (run.returncode, "needs an Intel GPU" in run.stderr) == (2, True)
     assert "--probe compile or --probe precision-assembly" in run.stderr
     assert not (tmp_path / "w").exists()

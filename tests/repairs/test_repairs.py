@@ -115,3 +115,11 @@ def test_an_end_that_cannot_be_repaired_is_described(project):
     assert result.culprit == p.commits[3]
     assert "error: old" in note and "this machine's own tools, and no repair was found" in note
     assert any(note.endswith(f"that builds is {commit[:12]}.") for commit in p.commits[1:3])
+
+
+def test_a_fix_is_remembered_for_other_work_directories(project, monkeypatch):
+    p = history(project, 6, a={0: "gone", 5: "0 * 1"}, v={3: "1"})
+    assert p.bisect().culprit == p.commits[3]
+    monkeypatch.setattr("bisector.repairs.candidates.later_fixes", lambda *_: iter(()))
+    p.work = p.root / "another"
+    assert [repair.source for repair in p.bisect().repairs] == [p.commits[5]]

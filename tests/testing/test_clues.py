@@ -2,13 +2,14 @@
 
 import pytest
 
+import bisector
 from bisector import Kind, Observation, Symptom, load_probe
-from bisector.testing.clues import clue_factors, find_clues, probe_words, words_of
+from bisector.testing.clues import built_ins_of, clue_factors, find_clues, words_of
 from tests.helpers import commit
 
 FILES = {"a": ["lib/CL/queue.c"], "b": ["lib/llvm/loops.cc"], "c": ["README", "lib/sqrt.cl"]}
 TEXTS = {
-    "a": "Tidy\n+  case CL_KERNEL_LOCAL_MEM_SIZE:",
+    "a": "Tidy\n+  case CL_KERNEL_LOCAL_MEM_SIZE: get_group_id(__builtin_nanf)",
     "b": 'Tidy\n@@ -1 +1 @@ run_passes(void)\n+  log("no room for the loop");',
     "c": "Speed up barriers\n+  async_work_group_copy",
 }
@@ -25,6 +26,7 @@ TEXTS = {
         ("wrong", None, "async_work_group_copy((local float *)0, x, 1, 0);", "", "c"),
         ("wrong", None, "*x = sqrt(*x);", "", "c"),
         ("wrong", None, "/* run_passes() */ *x = 1;", "", ""),
+        ("wrong", None, 'x[get_group_id(0)] = __builtin_nanf("");', "", ""),
         ("wrong", None, "", "barriers", "c"),
         ("wrong", None, "", "lib/llvm", "b"),
         ("ueue.c:41: LOCAL_MEM_SIZES", None, "", "", ""),
@@ -32,7 +34,7 @@ TEXTS = {
 )
 def test_which_commits_a_clue_points_to(tmp_path, detail, backtrace, source, hint, commits):
     (tmp_path / "k.cl").write_text(f"kernel void f(global float *x) {{ {source} }}")
-    from_probe = probe_words(load_probe(tmp_path / "k.cl"), tmp_path / "work")
+    from_probe = built_ins_of(load_probe(tmp_path / "k.cl"))
     failure = Observation(Symptom(Kind.FAILED, detail), backtrace=backtrace)
     clues = find_clues(words_of(failure, from_probe, [hint]), FILES, TEXTS, 100)
     assert "".join(clue_factors(clues, 100)) == commits
@@ -64,3 +66,21 @@ def test_a_crash_that_prints_nothing_points_to_the_function_that_it_is_in(projec
     result = p.bisect()
     assert (result.culprit, result.builds <= 5) == (p.commits[11], True)
     assert "`store_value` from the failure (1 commit) led here" in result.notes[0]
+
+
+def test_a_scripts_own_words_and_words_that_are_everywhere_are_no_clues(project):
+    p = project("ok")
+    everywhere = {f"file{n}": "pool_size" for n in range(60)}
+    p.recipe["source"]["good"] = commit(p.repo, "Start", **everywhere)
+    for n in range(1, 17):
+        word = {3: "pool_size", 5: "scale_all", 11: "tile_count"}.get(n, f"line {n}")
+        commit(p.repo, "Change", number=word, state="bad" if n >= 11 else "ok")
+    (p.root / "check.sh").write_text(
+        'scale_all() { ! grep -q bad "$PREFIX/state"; }\n'
+        'scale_all || { echo "error: pool_size and tile_count are 0"; false; }\n'
+    )
+    p.probe["command"] = "sh check.sh"
+    events = []
+    bisector.bisect(p.load(), bisector.Options(p.work), events.append)
+    clues = {event.text.split("`")[1] for event in events if "for the clue" in event.text}
+    assert clues == {"tile_count"}

@@ -10,6 +10,7 @@ from math import log2
 from bisector.bisecting.checks.broken_builds import outage_now
 from bisector.bisecting.checks.undone import search_from
 from bisector.bisecting.proposal import Finding, Passed, Proposal, SearchOn
+from bisector.bisecting.question import GoodEnd
 from bisector.model import Kind
 from bisector.text import counted
 
@@ -86,7 +87,8 @@ def _allowed(proposal: Proposal) -> float:
     while commit >= graph.first and graph.parents(commit):
         main_line, commit = main_line + 1, graph.parents(commit)[0]
     tested = sum(bool(build.observations) and not build.mark for build in proposal.builds.values())
-    has_jumped = tested - 2 < log2(size) - 2
+    has_guessed = proposal.tester.question.good_end is not GoodEnd.TRUSTED
+    has_jumped = has_guessed or tested - 2 < log2(size) - 2
     return main_line * (_LONGEST_SHARE_AFTER_A_JUMP if has_jumped else _LONGEST_SHARE)
 
 

@@ -31,7 +31,10 @@ def repairs_are_innocent(proposal: Proposal) -> Finding:
             ways = repairs.shared(edge.older, edge.newer)
             shared = next((way for way in ways if proposal.still_differ(way, edge)), None)
             if shared is None:
-                return _with_the_repaired_stretch(proposal, unshared)
+                # The repairs that both sides have cannot be cleared now either.
+                needed_anyway = repairs.of(span.older)
+                others = [loan for loan in repairs.of(edge.newer) if loan not in needed_anyway]
+                return _with_the_repaired_stretch(proposal, unshared, others)
             tester = shared
         for loan in dict.fromkeys((*tester.repairs.of(edge.older), *tester.repairs.of(edge.newer))):
             cleared = _clear(proposal, tester, loan, edge)
@@ -52,7 +55,9 @@ def _unshared(tester: Tester, edge: Span) -> list[Loan]:
     ]
 
 
-def _with_the_repaired_stretch(proposal: Proposal, loans: list[Loan]) -> Conclusion:
+def _with_the_repaired_stretch(
+    proposal: Proposal, loans: list[Loan], others: list[Loan]
+) -> Conclusion:
     """The commits up to a fix, or since a reverted one, cannot be tested without it either."""
     graph, candidates = proposal.graph, proposal.conclusion.candidates
     lenders = list(dict.fromkeys(loan.lender for loan in loans))
@@ -64,6 +69,7 @@ def _with_the_repaired_stretch(proposal: Proposal, loans: list[Loan]) -> Conclus
         f"with repairs, the change is at {short(candidates[0])}; but only one side of it has the "
         f"repair from {', '.join(map(short, lenders))}, which may be the cause"
     )
+    lenders += [loan.lender for loan in others if not loan.reverts]
     return proposal.widened([*(graph.names[n] for n in between), *lenders], reason)
 
 

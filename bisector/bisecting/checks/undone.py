@@ -46,6 +46,8 @@ def _hinted(proposal: Proposal) -> list[str]:
 
 def _has_fault_after_a_control(proposal: Proposal, commit: str) -> bool | None:
     """A failure may be an outage's. It counts if it comes again after the good side has passed."""
+    proposal.require_time()
+    proposal.tester.run(commit, clean=True)  # An incremental build may have kept the change.
     has_fault = proposal.has_fault(commit)
     if not has_fault or proposal.is_about(Kind.SLOW) or proposal.is_about(Kind.BUILD_FAILED):
         return has_fault
