@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from bisector.reproducing import Reproduction, reproduce
     from bisector.result import Outcome, Result
     from bisector.session import Options, probe, test
+    from bisector.triaging import Triage, triage
 
 __all__ = [
     "BisectError",
@@ -36,6 +37,7 @@ __all__ = [
     "SetupError",
     "Status",
     "Symptom",
+    "Triage",
     "bisect",
     "bisect_by_capture",
     "capture",
@@ -45,6 +47,7 @@ __all__ = [
     "probe",
     "reproduce",
     "test",
+    "triage",
     "typed_probe",
 ]  # fmt: skip
 
@@ -52,6 +55,7 @@ _HOMES = dict.fromkeys(("Options", "probe", "test"), "session") | {"bisect": "bi
 _HOMES |= dict.fromkeys(("BisectError", "InputError", "SetupError"), "errors")
 _HOMES |= dict.fromkeys(("Event", "Kind", "Observation", "Status", "Symptom"), "model")
 _HOMES |= dict.fromkeys(("Outcome", "Result"), "result")
+_HOMES |= dict.fromkeys(("Triage", "triage"), "triaging")
 _HOMES |= dict.fromkeys(("Night", "hunt"), "hunting")
 _HOMES |= dict.fromkeys(("Reproduction", "reproduce"), "reproducing")
 _HOMES |= dict.fromkeys(("Capture", "bisect_by_capture", "capture"), "capturing")

@@ -30,6 +30,7 @@ class InWork:
     EXPLANATION = "explanation.json"
     EVIDENCE = "evidence"
     REDUCED = "reduced"
+    TRIAGE = "triage"
     FIRST_HUNT = "hunt.sqlite"
     HUNTS = "hunts"
     FINDINGS = "findings"

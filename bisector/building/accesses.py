@@ -66,6 +66,19 @@ class AccessLog:
         )
         return ["/bin/sh", "-c", outer, "sh", step]
 
+    @property
+    def variables(self) -> dict[str, str]:
+        """Those that have a process logged, where no bubblewrap or wrapper starts it."""
+        if self.library is None:
+            return {}
+        preloaded = ":".join(filter(None, [str(self.library), os.environ.get("LD_PRELOAD")]))
+        asan = ":".join(filter(None, ["verify_asan_link_order=0", os.environ.get("ASAN_OPTIONS")]))
+        return {
+            "BISECT_DRIVER_ACCESSES": str(self.path),
+            "LD_PRELOAD": preloaded,
+            "ASAN_OPTIONS": asan,
+        }
+
     def read(self) -> set[Access]:
         with suppress(FileNotFoundError), self.path.open("rb") as file:
             file.seek(_TABLE_BYTES)

@@ -52,14 +52,19 @@ class Steps:
     def run(
         self, target: Target, log: Path, watch: Callable[[str], None] | None, *, clean: bool
     ) -> StepsRun:
-        """A `clean` build may be one that an answer rests on, so it gets no precompiled headers."""
+        """A `clean` build may be one that an answer rests on, so it gets no precompiled headers.
+
+        Nor does any build until one has worked: the clean ones need its plain objects from ccache.
+        """
         env, started = self._environment(target), time.time_ns()
-        if target.precompile and not clean:
-            home = self._work / InWork.CACHE / "precompiled" / target.plan[:12]
-            env |= header_variables(home, Path(env["SOURCE_DIR"]), target.precompile)
+        precompiled = self._work / InWork.CACHE / "precompiled" / target.plan[:12]
+        if precompiled.is_dir() and target.precompile and not clean:
+            env |= header_variables(precompiled, Path(env["SOURCE_DIR"]), target.precompile)
         folder = self._work / InWork.CACHE / "accesses"
         with access_log(folder, sees_tmp=not target.system.wrapper) as logged:
             failed = self._run(target, env, logged, log, watch)
+            if target.precompile and not failed:
+                precompiled.mkdir(parents=True, exist_ok=True)
             if not (accesses := logged.read()):
                 return StepsRun(failed, None, names_commit=False)
         variables = variables_used(accesses, target.steps)

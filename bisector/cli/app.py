@@ -10,7 +10,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperCommand
 
-from bisector.cli import cache, evidence, handover, hunting, probing, searching, set_up
+from bisector.cli import cache, evidence, handover, hunting, probing, searching, set_up, triaging
 from bisector.errors import BisectError
 from bisector.masking import masked
 from bisector.result import RESULT_FORMAT
@@ -19,6 +19,7 @@ from bisector.text import plain
 COMMANDS = {
     command.__name__.removesuffix("_"): command
     for group in (
+        (triaging.triage,),
         (searching.bisect, searching.demo, searching.reproduce, searching.mark),
         (probing.test, probing.shell, probing.probe, probing.capture),
         (hunting.hunt, hunting.check),

@@ -1,5 +1,7 @@
 """The commands that find a culprit: `bisect`, `demo`, `reproduce` and `mark`."""
 
+import subprocess
+import sys
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -51,7 +53,9 @@ def bisect(
 @taking("repeat work_dir host workers scheduler as_json")
 def demo(
     flags: Flags,
-    case: Annotated[str, typer.Argument(help=f"One of: {', '.join(CASES)}.")] = "vector-add",
+    case: Annotated[
+        str, typer.Argument(help=f"One of: upgrade, {', '.join(CASES)}.")
+    ] = "vector-add",
 ) -> None:
     """Bisect a small teaching driver. Needs only git and a C compiler.
 
@@ -61,6 +65,9 @@ def demo(
     """
     options, work_dir = flags.to_options(), flags.work_dir
     kept = nullcontext(str(work_dir)) if work_dir else TemporaryDirectory(prefix="bisect-demo-")
+    if case == "upgrade":
+        with kept as folder:
+            raise typer.Exit(_demo_of_an_upgrade(Path(folder).resolve(), flags))
     with kept as folder, watching() as progress:
         recipe = bisector.load_recipe(write_demo(case, Path(folder) / f"demo-{case}"))
         progress(bisector.Event("note", CASES[case].story))
@@ -70,6 +77,18 @@ def demo(
         note = "The demo's files are gone now; with --work-dir DIR they are kept."
         result = replace(result, notes=(*result.notes, note), repeat_command=None, bisect_log=None)
     flags.finish(result.to_json(), describe_result(result), success=result.culprit is not None)
+
+
+def _demo_of_an_upgrade(folder: Path, flags: Flags) -> int:
+    from bisector.demo.upgrade import STORY, upgraded_machine
+
+    print(STORY, file=sys.stderr)
+    command = [sys.executable, "-P", "-m", "bisector", "triage", "--work-dir", str(folder)]
+    command += ["--json"] if flags.as_json else []
+    status = subprocess.run(upgraded_machine(folder / "demo-upgrade", command)).returncode
+    if not flags.work_dir:
+        print("The demo's files are gone now; with --work-dir DIR they are kept.", file=sys.stderr)
+    return status
 
 
 @taking(f"{SEARCHING} good bad test whole_suite repair")

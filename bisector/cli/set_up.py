@@ -14,7 +14,8 @@ from bisector.text import plain
 def doctor(flags: Flags, recipe: AnyRecipe = None) -> None:
     """Check the tools, the loader, the devices, the sandbox and the disk. Exits 2 on a problem.
 
-    With a recipe, also check what it requires, and show which toolchains the range gets.
+    With no recipe, list the installed drivers, and say why one has no device. With one, check what
+    it requires, and show which toolchains the range gets.
 
     Example: bisect-driver doctor pocl --repo ~/src/pocl
     """

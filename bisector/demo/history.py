@@ -46,12 +46,10 @@ probes:
 def write_demo(name: str, directory: Path) -> Path:
     """Write the repository and the recipe, unless they are there, and return the recipe's path."""
     if name not in CASES:
-        raise InputError(f"there is no demo {name!r}; choose from: {', '.join(CASES)}")
+        raise InputError(f"there is no demo {name!r}; choose from: upgrade, {', '.join(CASES)}")
     recipe = directory / "recipe.yaml"
     if not recipe.exists():
-        if any(directory.glob("*")) and not (directory / _BEGUN).exists():
-            raise InputError(f"{directory} is not the demo's; give --work-dir a new directory")
-        write_whole(directory / _BEGUN, "")
+        claim_for_the_demo(directory)
         write_history(CASES[name], empty(directory / "driver"))
         probe = CASES[name].probe
         if CASES[name].is_application:
@@ -59,6 +57,12 @@ def write_demo(name: str, directory: Path) -> Path:
             probe = probe.replace("}", f", env: {{LOADER: {json.dumps(_loader())}}}}}")
         recipe.write_text(_RECIPE.format(probe=probe))
     return recipe
+
+
+def claim_for_the_demo(directory: Path) -> None:
+    if any(directory.glob("*")) and not (directory / _BEGUN).exists():
+        raise InputError(f"{directory} is not the demo's; give --work-dir a new directory")
+    write_whole(directory / _BEGUN, "")
 
 
 def build_application(program: Path) -> None:

@@ -14,6 +14,7 @@ from platformdirs import user_cache_path
 
 from bisector.building.objects import Objects
 from bisector.doctor.check_result import CheckResult, Level
+from bisector.doctor.drivers import examine_drivers
 from bisector.doctor.needs import examine_recipe
 from bisector.errors import BisectError
 from bisector.probing.device import gpu_files
@@ -46,6 +47,8 @@ def examine(recipe: Recipe | None, options: Options) -> list[CheckResult]:
         )
     if recipe:
         findings += examine_recipe(recipe, options)
+    elif not options.host:
+        findings += examine_drivers()
     return findings
 
 

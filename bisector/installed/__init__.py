@@ -1,1 +1,1 @@
-"""The ICDs and libraries that are installed on this machine."""
+"""What is installed on this machine: its ICDs, libraries and packages, and how they changed."""

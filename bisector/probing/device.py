@@ -14,7 +14,7 @@ LOCK = "BISECT_DRIVER_LOCK"
 _RESET = re.compile(
     r"GPU (?:HANG|reset|hung|lockup|recover|fault)|Xid|ring \S+ (?:timeout|stalled)|wedged"
     r"|Timedout job|Fence expiration time out|Engine memory CAT error|MES failed to respond"
-    r"|channel \d+ killed"
+    r"|channel \d+ killed|NVRM: API mismatch"
     # A driver's name has to stand alone, or else `game.exe: segfault` would be xe's.
     r"|(?<![\w.-])(?:amdgpu|radeon|i915|xe|nouveau|panfrost|panthor|msm)(?:_\w+)?[\s:\]]"
     r".*(?:reset|timeout|(?<!seg)(?<!de)fault|(?<!c)hang)",
@@ -67,7 +67,7 @@ def tells_of_a_gpu_fault(line: str) -> bool:
 
 
 @contextmanager
-def kernel_log() -> Iterator[Callable[[], str | None]]:
+def kernel_log(*, since_boot: bool = False) -> Iterator[Callable[[], str | None]]:
     """Watch the kernel's log, and yield a function that gives its new lines about a GPU.
 
     The function gives None if there are none, or if this user may not read the log.
@@ -90,7 +90,7 @@ def kernel_log() -> Iterator[Callable[[], str | None]]:
 
     try:
         with suppress(OSError):
-            os.lseek(file, 0, os.SEEK_END)
+            os.lseek(file, 0, os.SEEK_SET if since_boot else os.SEEK_END)
         yield resets
     finally:
         os.close(file)

@@ -37,6 +37,8 @@ class Driver:
     system: System = field(default_factory=System)
     overlay: Path | None = None
     """A prefix whose files the probe is to see at `/`."""
+    view: Path | None = None
+    """A tree that is merged with the machine's files already, which the probe is to see at `/`."""
 
 
 def isolated(

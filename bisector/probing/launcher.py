@@ -13,7 +13,7 @@ from bisector.probing import judge
 from bisector.probing.attempt import Attempt
 from bisector.probing.isolation import Driver, Loaded, isolated
 from bisector.process import Finished, Limits, run_process
-from bisector.process.overlay import with_overlay
+from bisector.process.overlay import in_tree, with_overlay
 from bisector.recipe import Probe
 from bisector.recipe.named import expand
 from bisector.recipe.schema import IrSpec
@@ -52,8 +52,14 @@ class Launcher:
     ) -> Finished:
         """Run a process to its end. While the file `progress` grows, it is making progress."""
         cwd = self.probe.directory
-        if attempt.driver.overlay:
-            argv = with_overlay(argv, attempt.driver.overlay, self.scratch)
+        overlay, view = attempt.driver.overlay, attempt.driver.view
+        if (overlay or view) and "LD_PRELOAD" in env:  # Such a library may only load inside.
+            argv = ["env", f"LD_PRELOAD={env['LD_PRELOAD']}", *argv]
+            env = {name: value for name, value in env.items() if name != "LD_PRELOAD"}
+        if overlay:
+            argv = with_overlay(argv, overlay, self.scratch)
+        elif view:
+            argv = in_tree(argv, view)
         argv, outer_env = attempt.driver.system.command(argv, env, cwd, self.scratch)
         return run_process(
             argv,

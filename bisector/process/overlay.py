@@ -22,14 +22,23 @@ _MOST_KEPT = 6
 
 def with_overlay(argv: Sequence[str], prefix: Path, scratch: Path) -> list[str]:
     """Give a command that runs `argv` with the prefix laid over the machine's own files."""
+    return in_tree(argv, _merged_tree(prefix, scratch.parent / "cache" / "overlays"))
+
+
+def in_tree(argv: Sequence[str], merged: Path) -> list[str]:
+    """Give a command that runs `argv` with a merged tree's folders at `/`."""
     bwrap = bubblewrap()
     if bwrap is None:
-        raise SetupError("`driver.overlay` needs a working bubblewrap here; install it")
-    merged = _merged_tree(prefix, scratch.parent / "cache" / "overlays")
+        raise SetupError("running with other packages needs a working bubblewrap; install it")
     mounts: dict[Path, list[str | Path]] = {TOP: ["--dev-bind", TOP], OUTSIDE: ["--dev-bind", TOP]}
     for folder in merged.iterdir():
         mounts[TOP / folder.name] = ["--ro-bind", folder]
     return [bwrap, *view(mounts), "--", *argv]
+
+
+def is_in_the_system(path: str) -> bool:
+    """Say whether an absolute path is among those that a merged tree can replace."""
+    return path.count("/") > 1 and path.split("/")[1] in _SYSTEM_FOLDERS
 
 
 def _merged_tree(prefix: Path, cache: Path) -> Path:
@@ -62,7 +71,7 @@ def _names_under(ours: Path, place: Path) -> list[object]:
 
 def _merge(ours: Path, place: Path, merged: Path) -> None:
     """Link the entries of `ours` into the merged tree, at the machine's directory `place`."""
-    folder = _opened(place, merged)
+    folder = opened(place, merged)
     for entry in os.scandir(ours):
         link = folder / entry.name
         if entry.is_dir(follow_symlinks=False):
@@ -72,14 +81,14 @@ def _merge(ours: Path, place: Path, merged: Path) -> None:
             link.symlink_to(os.readlink(entry) if entry.is_symlink() else entry.path)
 
 
-def _opened(place: Path, merged: Path) -> Path:
+def opened(place: Path, merged: Path) -> Path:
     """Make `place` a real directory of the merged tree, with a link to each of the machine's files.
 
     The machine's own links are copied, so that they lead to the prefix's file where there is one.
     """
     if place == TOP:
         return merged
-    folder = _opened(place.parent, merged) / place.name
+    folder = opened(place.parent, merged) / place.name
     if folder.is_dir() and not folder.is_symlink():
         return folder
     folder.unlink(missing_ok=True)

@@ -100,7 +100,8 @@ class Repairer:
         tree = repaired_tree(clone, task.commit, applied)
         if tree is None or len(applied) >= _MOST_ERRORS:
             return ()
-        for repair in self._candidates(clone, task, tree, locate_error(clone, tree, failed.error)):
+        error = locate_error(clone, tree, failed.error)
+        for repair in self._candidates(clone, task, tree, error):
             if not self._builds_left or self._space.clock.out_of_time:
                 break
             how = "without" if repair.reverts else "with"
@@ -110,7 +111,8 @@ class Repairer:
             if after.failure is None:
                 return repairs
             is_same = failed.failure and failed.failure.message == after.failure.message
-            is_progress = not is_same and not _is_unrelated(after.failure)
+            has_moved = locate_error(clone, tree, after.error).file != error.file
+            is_progress = (has_moved or not is_same) and not _is_unrelated(after.failure)
             if is_progress and (cured := self._cure(clone, task, repairs, after)):
                 return cured
             self._useless.add((repair.error, repair.patch))

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from bisector.history.versions import embedded_hash, upstream_version
 from bisector.recipe import Overrides, Recipe
@@ -17,23 +18,40 @@ from bisector.workspace.options import Options
 _KEYS_WITH_FLAGS = ("timeout", "good-if", "bad-if", "skip-if")
 
 
+class Source(NamedTuple):
+    """The recipe that builds two releases, and their revisions there."""
+
+    recipe: str
+    good: str
+    bad: str
+
+
+def source_of_releases(recipe: Recipe, good: str, bad: str) -> Source | None:
+    source = _built_from(recipe)
+    if source is None:
+        return None
+    home = recipe.document.home("built-from")
+    if recipe.overrides.variables.keys() & variables_in([source.recipe]):
+        home = recipe.overrides.directory or Path.cwd()
+    name = path_or_name(expand(source.recipe, recipe.variables), home)
+    return Source(name, _tag(source, good, recipe), _tag(source, bad, recipe))
+
+
 def next_command(recipe: Recipe, options: Options, result: Result) -> tuple[str | None, list[str]]:
     """Give the command if the recipe says what its releases are built from, and notes on it."""
-    source = _built_from(recipe)
     good, bad = result.edge("good"), result.edge("bad")
-    if not (source and good and bad and result.status.names_commits) or result.project:
+    if not (good and bad and result.status.names_commits) or result.project:
         return None, []
-    good_tag, bad_tag = (_tag(source, step.commit.hash, recipe) for step in (good, bad))
+    source = source_of_releases(recipe, good.commit.hash, bad.commit.hash)
+    if source is None:
+        return None, []
+    name, good_tag, bad_tag = source
     if good_tag == bad_tag:
         note = (
             f"Both releases are built from {good_tag}, so the change is in the packaging, in its "
             "patches or in a library that the package needs."
         )
         return None, [note]
-    home = recipe.document.home("built-from")
-    if recipe.overrides.variables.keys() & variables_in([source.recipe]):
-        home = recipe.overrides.directory or Path.cwd()
-    name = path_or_name(expand(source.recipe, recipe.variables), home)
     overrides, notes = _with_the_probe(recipe, name)
     # These flags were about this recipe's builds, and mean nothing to the other recipe.
     overrides = replace(overrides, variables={}, toolchain=None, pins={})

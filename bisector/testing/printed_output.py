@@ -4,19 +4,18 @@ from collections.abc import Sequence
 
 from bisector.model import BuildRuns, Kind, Status, Symptom, best_builds
 from bisector.probing.programs import STEADY_RUNS, printed_difference
-from bisector.recipe import Recipe
+from bisector.recipe import Probe
 from bisector.search import Conclusion, Test
 from bisector.span import Span
-from bisector.workspace.workspace import Workspace
 
 
 class OutputComparison:
     """Ends the search early, so that it can be made again with that difference as the symptom."""
 
-    def __init__(self, recipe: Recipe, span: Span, space: Workspace) -> None:
+    def __init__(self, probe: Probe, span: Span, sitting: str, repeat: int) -> None:
         self._span = span
-        self._sitting = space.sitting
-        self._applies = recipe.probe.goes_by_what_it_prints and space.options.repeat == 1
+        self._sitting = sitting
+        self._applies = probe.goes_by_what_it_prints and repeat == 1
 
     def next(self, evidence: Sequence[BuildRuns]) -> Test | Conclusion | None:
         """Give the next run that the comparison needs, its ending, or None to search as usual."""

@@ -32,7 +32,7 @@ class Shortcuts:
         self._is_declared = recipe.probe.spec.bad_if is not None or question.classify is not None
         lists = recipe.probe.selection.lists
         self._same_fault = SameFault(builds.history, span.good, span.bad, lists)
-        self._outputs = OutputComparison(recipe, span, space)
+        self._outputs = OutputComparison(recipe.probe, span, space.sitting, space.options.repeat)
         self._scheduler = BuildScheduler(observer)
         self._logged_builds = -1
         self._has_a_likely_commit = any(commit in graph.index for commit in question.likely)

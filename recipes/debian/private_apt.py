@@ -77,6 +77,7 @@ class Apt:
             "APT::Get::List-Cleanup": "false",
             "APT::Default-Release": "",
             "APT::Sandbox::User": "root",  # apt's own user may not be able to read the cache
+            "Acquire::Check-Valid-Until": "false",  # Old versions are wanted, and still signed.
             "Acquire::Languages": "none",
             "Acquire::Retries": "3",
             "Debug::NoLocking": "true",

@@ -123,3 +123,14 @@ def test_a_fix_is_remembered_for_other_work_directories(project, monkeypatch):
     monkeypatch.setattr("bisector.repairs.candidates.later_fixes", lambda *_: iter(()))
     p.work = p.root / "another"
     assert [repair.source for repair in p.bisect().repairs] == [p.commits[5]]
+
+
+def test_the_same_error_in_another_file_is_progress(project):
+    p = project("ok")
+    broken = {"a.c": "size a;", "b.c": "size b;"}
+    p.recipe["source"]["good"] = commit(p.repo, "Start", **broken)
+    culprit = commit(p.repo, "Change", state="bad")
+    for name in broken:
+        commit(p.repo, "Mend", **{name: f"int {name[0]};"})
+    p.recipe["build"]["steps"] = ["cc -fsyntax-only a.c b.c", 'cp state "$PREFIX"']
+    assert p.bisect().culprit == culprit

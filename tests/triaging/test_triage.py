@@ -1,0 +1,170 @@
+"""`triage` from end to end, on packages and logs that the real tools have written."""
+
+import gzip
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from bisector import InputError
+from bisector.installed.upgrade_log import read_log
+from tests.helpers import cli, cli_json, snapshot, wait_for
+from tests.triaging.machines import AS_A_USER, Dnf, Dpkg, Pacman, Zypper, guilty
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return Dpkg(tmp_path)
+
+
+@pytest.mark.parametrize("kind", [Dpkg, Pacman, Dnf, Zypper])
+def test_an_upgrade_and_a_removal_that_are_harmless_alone(kind, tmp_path):
+    m = kind(tmp_path)
+    m.install(m.build("1", compiler="ok", headers="ok", other="1"))
+    m.install(m.build("2", compiler="bad", other="2"))
+    m.remove("headers")
+    found = m.triage("grep -q . other && grep -q ok compiler && test -e headers")
+    assert guilty(found) == [("compiler", "1-1", "2-1"), ("headers", "1-1", None)]
+    launched = subprocess.check_output(m.inside(found["launcher"], "sh", "-c", "cat /opt/t/*"))
+    assert launched.replace(b"\n", b"") == b"okok2"
+
+
+def test_an_older_transaction_in_a_rotated_log_and_a_package_that_it_needs(machine):
+    m = machine
+    m.install(m.build("1", {"driver": "llvm15"}, driver="ok", llvm15="x", other="1"))
+    m.install(m.build("2", driver="bad"))
+    m.remove("llvm15")
+    Path(f"{m.log}.2.gz").write_bytes(gzip.compress(m.log.read_bytes()))
+    m.log.unlink()
+    m.install(m.build("2", other="2"))
+    test = "grep -q . other && grep -q ok driver && cat llvm15"
+    found = m.triage(test)
+    assert [(p["name"], p["only_needed"]) for p in found["packages"]] == [
+        ("driver", False),
+        ("llvm15", True),
+    ]
+    assert m.triage(test, "--since", "2999-01-01")["status"] == "inconclusive"
+
+
+def test_a_new_package_changes_what_the_program_prints(machine):
+    m = machine
+    m.install(m.build("1", driver="ok"))
+    m.install(m.build("1", rival="x"))
+    assert guilty(m.triage("ls")) == [("rival", None, "1-1")]
+
+
+def test_a_slowdown_and_a_change_of_the_packaging_alone(machine):
+    m = machine
+    m.install(m.build("1.0-0", driver="100"))
+    m.install(m.build("1.0-1", driver="50"))
+    probe = m.folder / "speed.yaml"
+    probe.write_text("command: cat /opt/t/driver\nmetric: {pattern: '(\\d+)', better: higher}")
+    command = m.command("true")
+    command[command.index("--run") : command.index("--run") + 2] = ["--probe", str(probe)]
+    found = json.loads(subprocess.run(command, capture_output=True).stdout)
+    assert (guilty(found), found["symptom"]["kind"]) == ([("driver", "1.0-0-1", "1.0-1-1")], "slow")
+    assert "the packaging differs" in found["notes"][-1]
+
+
+def test_a_file_that_was_changed_by_hand_blames_no_package(machine):
+    m = machine
+    m.install([*m.build("1", driver="ok"), *m.build("1", **{"linux-firmware": "1"})])
+    m.install([*m.build("2", driver="ok"), *m.build("2", **{"linux-firmware": "2"})])
+    (m.root / "opt/t/driver").write_text("edited")
+    found = m.triage("grep -q ok driver")
+    assert (found["status"], found["packages"]) == ("outside", [])
+    assert [each["name"] for each in found["not_swapped"]] == ["linux-firmware"]
+    assert "/opt/t/driver was changed by hand" in found["notes"][0]
+    assert subprocess.run(m.inside(found["test_script"])).returncode == 1
+    (m.root / "opt/t/driver").write_text("ok")
+    assert subprocess.run(m.inside(found["test_script"])).returncode == 0
+
+
+def test_a_package_that_cannot_be_had_stays_a_suspect(machine):
+    m = machine
+    old = m.build("1", driver="ok", other="1")
+    m.install(old)
+    m.log.unlink()
+    m.install(m.build("2", driver="bad", other="2"))
+    old[0].unlink()
+    found = m.triage("grep -q ok driver")
+    assert (found["status"], found["unavailable"][0][:10]) == ("inconclusive", "driver 1-1")
+
+
+def test_killed_as_an_ordinary_user_it_changes_nothing_and_goes_on(machine):
+    m = machine
+    m.install(m.build("1", driver="ok"))
+    m.install(m.build("2", driver="bad"))
+    before, go_on = snapshot(m.root), m.folder / "go-on"
+    test = f"grep -q ok driver && until [ -e {go_on} ]; do touch {go_on}.waits; sleep 0.1; done"
+    command = [
+        *AS_A_USER,
+        "--unshare-pid",
+        "--proc",
+        "/proc",
+        "--die-with-parent",
+        *m.command(test),
+    ]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        wait_for(Path(f"{go_on}.waits").exists)
+        process.kill()
+    assert snapshot(m.root) == before
+    go_on.touch()
+    assert guilty(m.triage(test)) == [("driver", "1-1", "2-1")]
+    assert snapshot(m.root) == before
+
+
+def test_it_goes_on_to_the_commit(project):
+    p = project("ok ok bad bad")
+    subprocess.run(["git", "-C", p.repo, "tag", "v1.0", p.commits[0]], check=True)
+    subprocess.run(["git", "-C", p.repo, "tag", "v2.0", p.commits[3]], check=True)
+    p.load()
+    m = Dpkg(p.root)
+    m.install(m.build("1.0", state="ok"))
+    m.install(m.build("2.0", state="bad"))
+    flags = ["--packages", m.files, "--offline", "--to-commit", "--set", f"SOURCE_RECIPE={p.path}"]
+    found = m.triage('grep -q ok "${PREFIX:-.}/state"', *flags)
+    assert found["commit"]["culprit"] == p.commits[2]
+    assert p.commits[2] in Path(found["report"]).read_text()
+
+
+def test_the_demo():
+    status, found = cli_json("demo", "upgrade")
+    assert (status, guilty(found)) == (0, [("teaching-opencl-icd", "1.1-1", "1.2-1")])
+
+
+def test_doctor_says_why_a_driver_has_no_device(tmp_path, monkeypatch):
+    monkeypatch.delenv("RUSTICL_ENABLE", raising=False)
+    said = cli("doctor").stdout
+    assert "set RUSTICL_ENABLE=llvmpipe" in said
+    assert "pocl.icd (from pocl-opencl-icd " in said
+    (tmp_path / "gone.icd").write_text("libgone.so.1")
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
+    assert "the library libgone.so.1 is missing" in cli("doctor").stdout
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Start-Date: 2026-01-02  03:04:05\nCommandline: apt upgrade\n"
+        "Upgrade: a:all (1:1-1, 1:2-1)\nInstall: b:all (3-1, automatic)\n",
+        "[2026-01-02 03:04] [ALPM] upgraded a (1:1-1 -> 1:2-1)\r\n\0\0"
+        "[2026-01-02 03:04] [ALPM] installed b (3-1)",
+        '2026-01-02T03:04:05+0000 [7] INFO RPM callback install start "a-1:2-1.noarch" total 9\n'
+        '2026-01-02T03:04:05+0000 [7] INFO RPM callback install start "b-0:3-1.noarch" total 9\n'
+        '2026-01-02T03:04:05+0000 [7] INFO RPM callback uninstall start "a-1:1-1.noarch" total 9',
+    ],
+    ids=["apt", "old pacman", "dnf5"],
+)
+def test_other_logs(text, tmp_path):
+    (tmp_path / "log").write_text(text, encoding="utf-8-sig")
+    (transaction,) = read_log(tmp_path / "log").transactions
+    assert list(transaction.changes.values()) == [("a", "1:1-1", "1:2-1"), ("b", None, "3-1")]
+
+
+@pytest.mark.parametrize("line", ["2026-01-02 03:04:05 upgrade a:all 1", "what is this"])
+def test_a_line_that_cannot_be_read_is_named(line, tmp_path):
+    (tmp_path / "log").write_text(f"2026-01-02 03:04:05 upgrade b:all 1 2\n{line}\n")
+    with pytest.raises(InputError, match="log:2: this line cannot be read"):
+        read_log(tmp_path / "log")
