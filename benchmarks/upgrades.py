@@ -21,7 +21,12 @@ APT = "apt-get -qy --no-install-recommends --allow-downgrades -o Dpkg::Options::
 BUILD = f"python3 {HERE}/applications/rocm_build.py {HERE}/faults/image.cl"
 ROCM = "rocm-opencl-icd libamd-comgr3 libhsa-runtime64-1 libhsakmt1"
 CASES = {
-    "mesa": ("true", f"{APT} -t trixie dist-upgrade", "LP_CL=1", []),
+    "mesa": (
+        "true",
+        f"{APT} -t trixie dist-upgrade mesa-opencl-icd",
+        "RUSTICL_ENABLE=llvmpipe",
+        ["--probe", f"{HERE}/faults/constant_size.py"],
+    ),
     "header": (
         f"{APT} -t trixie install rocm-opencl-icd libclang-common-17-dev",
         "apt-mark hold rocm-opencl-icd libamd-comgr2 libhsa-runtime64-1 libhsakmt1 mesa-opencl-icd"
@@ -64,6 +69,8 @@ def make_root(folder):
     shutil.copytree(sysconfig.get_path("stdlib"), python / "lib" / f"python3.{sys.version_info[1]}")
     (python / "bin").mkdir()
     shutil.copy(os.path.realpath(sys.executable), python / "bin/python")
+    for path in (HERE.parent, Path(sys.prefix), folder / "home"):  # bubblewrap would close these.
+        Path(f"{root}{path}").mkdir(parents=True, exist_ok=True)
     (folder / "home").chmod(0o777)
     inside(folder, "apt-get -q update", check=True)
 

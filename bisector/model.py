@@ -191,6 +191,8 @@ class Observation(Record):
     printed: tuple[str, ...] = ()
     """For a reporter's program that passed: its lines, less times, addresses and driver names."""
     notes: tuple[str, ...] = ()
+    versions: dict[str, str] = field(default_factory=dict)
+    """Those that the platform and the device give of themselves."""
     loaded: dict[str, str] = field(
         default_factory=dict, compare=False, repr=False, metadata={"exclude": True}
     )

@@ -135,6 +135,18 @@ class LinkPlan(TypedDict):
 FunctionPlan = list[str]
 """The path of a Python file, and the name of a function in it."""
 
+
+class AbsentGpuPlan(TypedDict):
+    """How to compile for a GPU that is not there. `recipe/absent_gpus.py` has the meanings."""
+
+    name: str
+    offline: bool
+    vars: dict[str, str]
+    ir: NotRequired[list[dict[str, object]]]
+    function: NotRequired[FunctionPlan]
+    measure: NotRequired[str]
+
+
 ProbePlan = TypedDict(
     "ProbePlan",
     {
@@ -162,6 +174,8 @@ ProbePlan = TypedDict(
         "cases": list[LaunchPlan],
         # A kernel probe may have these.
         "link": LinkPlan,
+        "programs": list[list[str]],  # each is a path and its options
+        "absent gpu": AbsentGpuPlan,
         "undefined": list[UndefinedName],
         "missing headers": list[UndefinedName],
         "captured": bool,  # the launch is one that an application made

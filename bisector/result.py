@@ -125,6 +125,12 @@ class Result(Record):
     patterns: Mapping[str, str] = field(default_factory=dict, metadata={"exclude": True})
     checks: tuple[str, ...] = ()
     """What was shown before the answer was given, in a sentence for each check."""
+    layer: str | None = None
+    """After a search of releases: `driver` or `compiler`, if swapping them has shown which."""
+    outer: Commit | None = None
+    """The recipe's own commit that moved the pin, where the commits are a pinned project's."""
+    built_as: dict[str, str] = field(default_factory=dict)
+    """Then for each tested commit: the commit of the private clone that pins it."""
 
     @property
     def span(self) -> Span:

@@ -72,6 +72,7 @@ build:
 driver:
   library: lib/beignet/libcl.so
   gpu: intel
+  absent-gpus: beignet/gpus.yaml
   ir:
     - stage: LLVM IR before linking
       env: {OCL_OUTPUT_LLVM_BEFORE_LINK: "1"}
@@ -88,8 +89,9 @@ probes:
     compile-only: true
     env: {PCI_IDS: 0x0166 0x0412}    # Ivy Bridge and Haswell; KERNEL may name a .cl file
   precision-assembly:            # needs no GPU: it fails if a * b + c becomes one instruction
-    python: beignet/compile.py:keeps_two_roundings
-    compile-only: true
+    kernel: beignet/multiply-add.cl
+    compile-for: hsw
+    bad-if: '\bmad\('
   emits-code:                    # needs no GPU: a * b + c has its loads, arithmetic and store
     python: beignet/compile.py:emits_code
     compile-only: true

@@ -3,6 +3,7 @@ name: debian
 about: The versions of a Debian package, unpacked with the libraries that they need
 vars:
   PACKAGE: ""
+  ALSO: ""              # more packages to unpack with it
   FROM: apt             # or snapshot, the URL of another snapshot archive, or a folder of .deb files
   SUITES: ""            # suites to look in besides this machine's, such as "trixie sid"
   MIRROR: http://deb.debian.org/debian
@@ -10,22 +11,26 @@ vars:
   DRIVER: etc/OpenCL/vendors/*.icd
   SOURCE_RECIPE: ""
   TAG: v$UPSTREAM
-  PYTHON: python3
+  PYTHON: ""            # by default the one that runs bisect-driver
 source:
   releases:
-    command: '"$PYTHON" -B "$RECIPE_DIR/debian/list_versions.py"'
+    command: '"${PYTHON:-$BISECT_DRIVER_PYTHON}" -B "$RECIPE_DIR/debian/list_versions.py"'
 built-from:
   - {recipe: $SOURCE_RECIPE, tag: $TAG}
   - {vars: {PACKAGE: '(lib)?pocl.*'}, recipe: pocl, tag: v$UPSTREAM}
-  - {vars: {PACKAGE: 'mesa-.*'}, recipe: mesa, tag: mesa-$UPSTREAM}
+  - {vars: {PACKAGE: 'mesa(-.*)?'}, recipe: mesa, tag: mesa-$UPSTREAM}
   - {vars: {PACKAGE: 'beignet.*'}, recipe: beignet, tag: Release_v$UPSTREAM}
+  - {vars: {PACKAGE: 'intel-(opencl|compute-runtime).*'}, recipe: intel, tag: $UPSTREAM}
+  - {vars: {PACKAGE: 'rocm-opencl.*'}, recipe: rocm, tag: rocm-$UPSTREAM}
 build:
-  requires: [$PYTHON, apt-get, dpkg-deb, tar]
+  requires: [apt-get, dpkg-deb, tar]
   files: [debian/*.py]
   steps:
-    - '"$PYTHON" -B "$RECIPE_DIR/debian/unpack.py"'
+    - '"${PYTHON:-$BISECT_DRIVER_PYTHON}" -B "$RECIPE_DIR/debian/unpack.py"'
 driver:
   library: $DRIVER
   overlay: true
+  absent-gpus: [intel, rocm, radeonsi]
+  compiler: [libigc.so*, libigdfcl.so*, libamd_comgr.so*]
 probes:
   vector-add: vector-add

@@ -5,6 +5,7 @@ vars:
   FRONTEND: rusticl              # from 22.3; or clover, until 25.1
   GALLIUM: llvmpipe              # or radeonsi, r600, iris, nouveau, ...
   BUILD_TYPE: debugoptimized
+  TOOLS: ""                      # --compile-for makes this drm-shim
   MESON_FLAGS: ""
   CONFIGURE_FLAGS: ""            # for the commits that have only autotools
   LLVM_CONFIG: ""                # by default one that fits the range, fetched if need be
@@ -163,6 +164,7 @@ build:
 driver:
   library: lib/lib*OpenCL.so*
   env: {RUSTICL_ENABLE: $GALLIUM, LP_CL: "1"}
+  absent-gpus: radeonsi
   ir:
     - stage: SPIR-V as it leaves Clang, from rusticl
       env: {CLC_DEBUG: dump_spirv}

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 from bisector.errors import InputError, SetupError
@@ -35,6 +36,7 @@ def open_releases(recipe: Recipe, work: Path, *, offline: bool) -> Releases:
     if offline and kept.exists():
         return _parse(kept.read_text(encoding="utf-8"), where)
     env = {**os.environ, **variables, "XDG_CACHE_HOME": str(cache)}
+    env["BISECT_DRIVER_PYTHON"] = sys.executable
     env["OFFLINE"] = "1" if offline else ""
     run = _run(releases.command, recipe.overrides.directory, env)
     if run.returncode == 0:

@@ -1,6 +1,7 @@
 """Run a target's steps, confined and through ccache where those work, and see what they use."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
@@ -112,6 +113,7 @@ class Steps:
         inherited = {k: v for k, v in target.system.environ.items() if _is_inherited(k)}
         cache = self._work / InWork.CACHE
         inherited |= {"XDG_CACHE_HOME": str(cache), "TMPDIR": str(empty(cache / "tmp"))}
+        inherited["BISECT_DRIVER_PYTHON"] = sys.executable
         env = {**inherited, **target.env, **self._owner_env}
         search, precompiles = env.get("PATH", os.defpath), bool(target.precompile)
         key = target.system, search, precompiles

@@ -44,7 +44,7 @@ Included = Annotated[
 
 SOURCE = "repo variables pins toolchain offline work_dir"
 PATTERNS = "timeout good_if bad_if skip_if must_print ulps abs rel"
-JUDGING = f"run {PATTERNS} options global_size local_size"
+JUDGING = f"run {PATTERNS} options global_size local_size compile_for measure"
 PROBING = f"probe {JUDGING} repeat host"
 SEARCHING = f"{SOURCE} {PROBING} strategy any_failure hint confidence budget"
 SEARCHING += " jobs workers scheduler wait as_json"
@@ -72,6 +72,10 @@ class Flags:
     options: Annotated[Text, _probe("TEXT", "A kernel's build options.", "--options")] = None
     global_size: Annotated[Text, _probe("SIZES", "Its work-items, as in 64,64.", "--global")] = None
     local_size: Annotated[Text, _probe("SIZES", "Its work-group, as in 8,8.", "--local")] = None
+    compile_for: Annotated[Text, _probe("GPU", "Only compile, for a GPU that is not here.")] = None
+    measure: Annotated[
+        Text, _probe("WHAT", "With --compile-for: size, instructions, registers or spills.")
+    ] = None
 
     timeout: Annotated[Text, _judging("TIME", "When a run is a hang, such as 30s.")] = None
     good_if: Annotated[Text, _judging("PATTERN", "Output that makes a run a pass.")] = None
@@ -118,6 +122,7 @@ class Flags:
     def to_overrides(self) -> "bisector.Overrides":
         settings = {"options": self.options, "global": self.global_size, "local": self.local_size}
         settings |= {"ulps": self.ulps, "abs": self.abs, "rel": self.rel}
+        settings |= {"compile-for": self.compile_for, "measure": self.measure}
         values = vars(self).copy()
         values["directory"] = None
         values["variables"] = _pairs(self.variables, "--set", "NAME=VALUE")

@@ -147,7 +147,8 @@ def case_of(space: Workspace, result: Result, directory: Path, key: str) -> Case
     """Make the case of a result that the workspace's probe gave. `directory` gets its evidence."""
     builds = builds_of(space, result)
     pair = _pair_of_builds(space, builds, result)
-    return Case(result, space.recipe.probe, directory, key, space, pair, builds)
+    own = None if result.outer else builds  # A pinned project's commits are not in the clone.
+    return Case(result, space.recipe.probe, directory, key, space, pair, own)
 
 
 def _pair_of_builds(space: Workspace, builds: Builds | None, result: Result) -> Pair | CannotError:
@@ -159,11 +160,15 @@ def _pair_of_builds(space: Workspace, builds: Builds | None, result: Result) -> 
         why = f" ({result.reason})" if result.reason else ""
         return CannotError(f"the bisection ended {result.status}, with no commit that fails{why}")
     conditions = Conditions(ProbeRunner(space, space.recipe), builds)
+
+    def built(commit: str) -> str:
+        return result.built_as.get(commit, commit)
+
     return Pair(
-        BuiltSides(conditions.compared_with(result.good) if good else conditions),
+        BuiltSides(conditions.compared_with(built(result.good)) if good else conditions),
         space.recipe.probe,
-        good.commit.hash if good else None,
-        bad.commit.hash,
+        built(good.commit.hash) if good else None,
+        built(bad.commit.hash),
         result.symptom,
         space.work / InWork.EVIDENCE,
         space.clock,

@@ -9,7 +9,7 @@ from bisector.evidence.pair import Pair, Variation
 from bisector.evidence.parts import DeviceDifference, IrDiff
 from bisector.probing.prober import Runner
 from bisector.recipe import load_probe
-from bisector.recipe.schema import IrSpec
+from bisector.recipe.probe_schema import IrSpec
 from bisector.recipe.shipped import shipped_probes
 from bisector.search.retest import wait_for_failure
 from bisector.text import plain
@@ -91,11 +91,12 @@ def _diff_lines(good: str, bad: str, *, operands: bool) -> list[str]:
 def ir_diffs(pair: Pair) -> list[IrDiff]:
     """Compare the two sides' IR, at each stage that the driver dumps."""
     good_side = _good_side(pair)
-    if not pair.driver.ir:
+    stages = pair.probe.stages or pair.driver.ir
+    if not stages:
         raise CannotError("no recipe says how this driver dumps its IR; see `driver.ir`")
     usual_output = _dump(pair, good_side, IrSpec())
     found = []
-    for stage in pair.driver.ir:
+    for stage in stages:
         good = _dump(pair, good_side, stage)
         # A stage with no files is printed, so it has to add lines to what the probe prints anyway.
         nothing_printed = stage.files is None and good.count("\n") <= usual_output.count("\n")
@@ -104,8 +105,8 @@ def ir_diffs(pair: Pair) -> list[IrDiff]:
         bad = _dump_of_a_failure(pair, stage)
         found.append(IrDiff(stage=stage.stage, diff=ir_diff(good, bad)))
     if not found:
-        stages = "; ".join(stage.stage for stage in pair.driver.ir)
-        raise CannotError(f"the driver dumped nothing for: {stages}")
+        names = "; ".join(stage.stage for stage in stages)
+        raise CannotError(f"the driver dumped nothing for: {names}")
     return found
 
 
@@ -122,6 +123,8 @@ def _dump_of_a_failure(pair: Pair, stage: IrSpec) -> str:
 
 def device_diff(pair: Pair) -> list[DeviceDifference]:
     """List the fields of the device info that differ between the two sides."""
+    if pair.probe.spec.compile_for:
+        raise CannotError("there is no GPU to ask")
     runner = pair.sides.runner(load_probe(shipped_probes()["device-info"].with_name("limits.yaml")))
     good = _device_info(pair, runner, _good_side(pair))
     bad = _device_info(pair, runner, pair.bad)

@@ -10,7 +10,8 @@ from bisector.model import Observation, Progress, Symptom
 from bisector.probing.made_up_inputs import with_inputs_of
 from bisector.probing.prober import Attempt, Runner
 from bisector.recipe import Probe
-from bisector.recipe.schema import DriverSpec, IrSpec
+from bisector.recipe.probe_schema import IrSpec
+from bisector.recipe.schema import DriverSpec
 from bisector.search.retest import Retest, Retested
 from bisector.storage import empty
 from bisector.suites.verdict import is_about_a_skip, skip_as_failure

@@ -11,7 +11,7 @@ from bisector.storage import write_whole
 
 _KEPT_SETTINGS = {
     "timeout", "good-if", "bad-if", "skip-if", "env", "compare", "needs", "seed", "structs", "runs",
-    "compile-only", "about",
+    "compile-only", "compile-for", "about",
 }  # fmt: skip
 """What the reduced probe takes over from the original, as a probe file spells it."""
 

@@ -10,8 +10,14 @@ from bisector.history.versions import upstream_version
 from bisector.model import Commit
 from bisector.storage import empty
 
+_MIXED = " with the compiler of "
 _MOST_LISTED = 40
 """An error names only so many releases, since an archive may have hundreds."""
+
+
+def with_the_compiler_of(version: str, other: str) -> str:
+    """Name a release that has another release's compiler in place of its own."""
+    return f"{version}{_MIXED}{other}"
 
 
 class Releases:
@@ -47,8 +53,10 @@ class Releases:
 
     def variables(self, version: str) -> dict[str, str]:
         """Give the variables that tell the steps which release to install."""
-        detail = self._details.get(version)
-        return {"VERSION": version, "RELEASE": detail} if detail else {"VERSION": version}
+        version, _, compiler = version.partition(_MIXED)
+        named = {"VERSION": version, "RELEASE": self._details.get(version)}
+        named |= {"COMPILER_VERSION": compiler, "COMPILER_RELEASE": self._details.get(compiler)}
+        return {name: value for name, value in named.items() if value}
 
     def between(self, old: str, new: str) -> list[list[str]]:
         span = self.versions[self._place(old) : self._place(new) + 1]
@@ -99,6 +107,7 @@ class Releases:
         return {}
 
     def _place(self, version: str) -> int:
+        version = version.partition(_MIXED)[0]
         if version not in self.versions:
             raise InputError(f"the release {version} is no longer listed; bisect again without it")
         return self.versions.index(version)

@@ -11,6 +11,7 @@ from bisector.recipe.probe_schema import (
     ArgumentSpec,
     CompareSpec,
     ExpectSpec,
+    IrSpec,
     MetricSpec,
     OutputSpec,
     ProbeSpec,
@@ -20,7 +21,6 @@ from bisector.recipe.schema import (
     DebianSpec,
     DriverSpec,
     EraSpec,
-    IrSpec,
     RecipeSpec,
     WhenSpec,
 )

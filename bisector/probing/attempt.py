@@ -8,7 +8,7 @@ from bisector.comparing.reference import Reference
 from bisector.probe_plan import ProbePlan
 from bisector.probing.isolation import Driver
 from bisector.process import Limits
-from bisector.recipe.schema import IrSpec
+from bisector.recipe.probe_schema import IrSpec
 
 
 @dataclass(frozen=True)

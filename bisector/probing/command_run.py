@@ -65,7 +65,8 @@ class CommandRunner:
         symptom, results = judge_suite(self._launcher.probe, run, env)
         symptom = symptom or self._verdict(run, attempt, env)
         symptom, metric = judge.apply_patterns(self._spec, symptom, run)
-        observation = self._launcher.observe(attempt, run, symptom, loaded)
+        dump = self._launcher.dump(attempt, run)
+        observation = self._launcher.observe(attempt, run, symptom, loaded, dump)
         facts = dict(observation.facts)
         if attempt.against and symptom.kind is Kind.WRONG_RESULT:
             facts["differs"] = [output_file.NUMBERS, output_file.TEXT]
@@ -75,7 +76,8 @@ class CommandRunner:
         if self._launcher.probe.is_reproducer:
             about = device_check.about if device_check else None
             observation = judged_as_a_program(self._launcher.probe, observation, run, about)
-        return replace(observation, metric=metric, device=device, facts=facts)
+        versions = device_check.versions if device_check else {}
+        return replace(observation, metric=metric, device=device, facts=facts, versions=versions)
 
     def _start(
         self, attempt: Attempt, device_check: Observation | None

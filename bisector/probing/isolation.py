@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -37,6 +38,9 @@ class Driver:
     system: System = field(default_factory=System)
     overlay: Path | None = None
     """A prefix whose files the probe is to see at `/`."""
+    prefix: Path | None = None
+    compiler: tuple[str, ...] = ()
+    """Globs for the names of the libraries that must come from the prefix."""
     view: Path | None = None
     """A tree that is merged with the machine's files already, which the probe is to see at `/`."""
 
@@ -118,6 +122,21 @@ def loaded_by(scratch: Path, driver: Driver, layer: str | None = None) -> Loaded
             if (offered and os.path.realpath(parent) != real) or bypassed:
                 foreign.add(path)
     return Loaded(ours, sorted(foreign), everything)
+
+
+def borrowed_libraries(loaded: Loaded, driver: Driver, more: Sequence[str]) -> list[str]:
+    """List the compiler's libraries, and those named `more`, that did not come from the build."""
+    prefix = driver.prefix
+    if prefix is None:
+        return []
+
+    def is_ours(path: str) -> bool:
+        places = [f"{prefix}{path}", f"{prefix}/usr{path}"] if driver.overlay else []
+        return Path(path).is_relative_to(prefix) or any(map(os.path.lexists, places))
+
+    names = (*driver.compiler, *more)
+    wanted = (p for p in loaded.everything if any(fnmatch(os.path.basename(p), n) for n in names))
+    return sorted(path for path in wanted if not is_ours(os.path.normpath(path)))
 
 
 @cache

@@ -8,6 +8,7 @@ from dataclasses import replace
 from bisector.masking import masked
 from bisector.model import Kind, Symptom
 from bisector.process import Finished
+from bisector.recipe import Probe
 from bisector.recipe.probe_schema import ProbeSpec
 from bisector.search.matching import DAMAGED_MEMORY
 from bisector.text import normalised, plain
@@ -129,6 +130,26 @@ def apply_patterns(
         detail = f"{lacking}: {line}" if line else lacking
         return Symptom(Kind.FAILED, detail, message=normalised(line)), None
     return symptom, metric
+
+
+def judge_code(
+    probe: Probe, symptom: Symptom, run: Finished, assembly: str
+) -> tuple[Symptom, float | None]:
+    """Apply the patterns to the assembly too, and take the probe's measure of it."""
+    pattern = probe.plan["absent gpu"].get("measure")
+    if symptom.passed and not assembly.strip():
+        return Symptom(Kind.CANNOT_TELL, "the driver gave no assembly", message="no assembly"), None
+    with_code = replace(run, unmasked=f"{run.unmasked}\n{assembly}")
+    symptom, metric = apply_patterns(probe.spec, symptom, with_code)
+    if pattern is None or not symptom.passed:
+        return symptom, metric
+    matches = list(re.finditer(pattern, assembly, re.MULTILINE))
+    if not matches:
+        detail = f"this release's assembly does not give the {probe.spec.measure}"
+        return Symptom(Kind.CANNOT_TELL, detail, message="no measure"), None
+    if not matches[0].groups():
+        return symptom, len(matches)
+    return symptom, sum(int(number) for match in matches for number in match.groups() if number)
 
 
 def _matching_line(pattern: str | None, text: str) -> str | None:

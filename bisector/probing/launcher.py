@@ -11,18 +11,19 @@ from bisector.masking import masked
 from bisector.model import Kind, Observation, Symptom
 from bisector.probing import judge
 from bisector.probing.attempt import Attempt
-from bisector.probing.isolation import Driver, Loaded, isolated
+from bisector.probing.isolation import Driver, Loaded, borrowed_libraries, isolated
 from bisector.process import Finished, Limits, run_process
 from bisector.process.overlay import in_tree, with_overlay
 from bisector.recipe import Probe
 from bisector.recipe.named import expand
-from bisector.recipe.schema import IrSpec
+from bisector.recipe.probe_schema import IrSpec
 from bisector.storage import empty, require_room, stamps
 from bisector.text import plain
 
 _CONVERT_LIMITS = Limits(120, 20_000_000)
 """Seconds and bytes of output, both ample for disassembling one program."""
 _LONGEST_ERROR = 300
+_NO_GPU_RAN = "No GPU ran it: it was only compiled, for {}."
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,11 @@ class Launcher:
             progress=progress,
         )
 
+    def dump(self, attempt: Attempt, run: Finished) -> str | None:
+        return _ir(attempt.dump, run, self.scratch, attempt.driver) if attempt.dump else None
+
     def observe(
-        self, attempt: Attempt, run: Finished, symptom: Symptom, loaded: Loaded
+        self, attempt: Attempt, run: Finished, symptom: Symptom, loaded: Loaded, dump: str | None
     ) -> Observation:
         """Make the observation. Raises SetupError if a full disk spoilt the run."""
         scratch = self.scratch
@@ -84,6 +88,10 @@ class Launcher:
             how = "beside" if loaded.ours else "in place of"
             detail = f"the probe loaded another driver {how} this one: {', '.join(loaded.foreign)}"
             symptom = Symptom(Kind.CANNOT_TELL, detail, message="another driver")
+        preloaded = self.probe.spec.env.get("LD_PRELOAD", "") if self.probe.spec.compile_for else ""
+        if borrowed := borrowed_libraries(loaded, attempt.driver, preloaded.split()):
+            detail = f"the system's {', '.join(borrowed)} answered, since the build has none"
+            symptom = Symptom(Kind.CANNOT_TELL, detail, message="another compiler")
         backtrace = masked(run.hang.backtrace) if run.hang and run.hang.backtrace else None
         if backtrace:
             with attempt.log.open("a", encoding="utf-8") as log:
@@ -95,7 +103,8 @@ class Launcher:
             log=str(attempt.log),
             library=str(attempt.driver.library) if loaded.ours else None,
             backtrace=backtrace,
-            facts={"ir": _ir(attempt.dump, run, scratch, attempt.driver)} if attempt.dump else {},
+            facts={} if dump is None else {"ir": dump},
+            notes=(_NO_GPU_RAN.format(gpu),) if (gpu := self.probe.spec.compile_for) else (),
             loaded=_system_libraries(loaded, work=scratch.parent) if attempt.unattended else {},
         )
 

@@ -21,8 +21,11 @@ from bisector.text import plain
 
 
 def run_in_worker(launcher: Launcher, attempt: Attempt, task: Task) -> Observation:
-    driver = attempt.driver
-    scratch = launcher.scratch
+    driver, scratch, probe = attempt.driver, launcher.scratch, launcher.probe
+    judges_code = bool(probe.stages and (judge.patterns(probe.spec) or probe.spec.measure))
+    is_asked_for = attempt.dump is not None
+    if judges_code and not is_asked_for:
+        attempt = replace(attempt, dump=probe.stages[-1])
     env = launcher.prepare(attempt, icd_as_file=pyopencl_has_a_loader())
     env |= {"PYOPENCL_NO_CACHE": "1", "OPENBLAS_NUM_THREADS": "1"}
     plan = launcher.probe.plan | (attempt.plan_changes or {})
@@ -49,16 +52,20 @@ def run_in_worker(launcher: Launcher, attempt: Attempt, task: Task) -> Observati
         raise SetupError(f"the probe's worker cannot start: {judge.error_line(run)}")
     symptom = _symptom(run, report)
     printed_metric = None
-    if task != "find device" and not (attempt.trials and "trials" in report.get("facts", {})):
+    dump = launcher.dump(attempt, run)
+    if judges_code and dump is not None:
+        symptom, printed_metric = judge.judge_code(probe, symptom, run, dump)
+    elif task != "find device" and not (attempt.trials and "trials" in report.get("facts", {})):
         symptom, printed_metric = judge.apply_patterns(launcher.probe.spec, symptom, run)
     loaded = loaded_by(scratch, driver, env.get("OPENCL_LAYERS"))
-    observation = launcher.observe(attempt, run, symptom, loaded)
+    observation = launcher.observe(attempt, run, symptom, loaded, dump if is_asked_for else None)
     about = DeviceFacts.from_json(report["about"]) if "about" in report else None
     if task == "run probe" and launcher.probe.is_reproducer:
         observation, about = judged_as_a_program(launcher.probe, observation, run, about), None
     return replace(
         observation,
         about=about,
+        versions={name: plain(text) for name, text in report.get("versions", {}).items()},
         metric=report.get("metric") if printed_metric is None else printed_metric,
         wrong=report.get("wrong"),
         device=plain(report["device"]) if "device" in report else None,

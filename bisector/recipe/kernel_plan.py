@@ -67,6 +67,10 @@ def plan_kernel(source: ProbeSource, path: Path) -> ProbePlan:
             [str(source.find_file(name, "link")), how] for name, how in spec.link.files.items()
         ]
         plan["link"] = {"files": files, "options": spec.link.options}
+    if spec.programs:
+        plan["programs"] = [
+            [str(source.find_file(name, "programs")), how] for name, how in spec.programs.items()
+        ]
     if spec.compile_only:
         return plan
     if header or (spec.args is None and program.tests_the_device):

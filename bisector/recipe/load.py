@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bisector.errors import InputError
 from bisector.masking import revealed, sealed_command, sealed_variable
+from bisector.recipe.absent_gpus import shipped_gpu_files
 from bisector.recipe.document import Document
 from bisector.recipe.extends import find_recipe, read_recipe
 from bisector.recipe.fields import suggest, validate
@@ -44,7 +45,7 @@ class Overrides:
     test: str | None = None
     whole_suite: bool = False
     settings: Mapping[str, str] = field(default_factory=dict)
-    """The probe's `options`, `global`, `local`, `ulps`, `abs` and `rel`."""
+    """More of the probe's keys, such as `options`, `global`, `ulps` and `compile-for`."""
     must_print: str | None = None
 
     def __post_init__(self) -> None:
@@ -98,7 +99,9 @@ class Recipe:
         """Give the variables that every step and probe gets, and that `env` values may name."""
         probe = ("probes", self.probe.name)
         home = self.document.home(*probe) if probe in self.document.lines else self.directory
-        return {**self.spec.vars, **self.overrides.variables, "RECIPE_DIR": str(home)}
+        for_a_gpu = self.probe.plan["absent gpu"]["vars"] if "absent gpu" in self.probe.plan else {}
+        defaults = {name: for_a_gpu.get(name, value) for name, value in self.spec.vars.items()}
+        return {**defaults, **self.overrides.variables, "RECIPE_DIR": str(home)}
 
     @property
     def trees(self) -> set[str]:
@@ -264,9 +267,21 @@ def _named_probe(spec: RecipeSpec, document: Document, overrides: Overrides) -> 
     name = overrides.probe or next(iter(spec.probes), None)
     if name is None:
         document.fail(("probes",), "no probe; add one under `probes`, or pass --run or --probe")
+    gpu_files = _gpu_files(spec, document)
     if name not in spec.probes:
-        return load_probe(name, keys, others=list(spec.probes), base=overrides.directory)
+        others, base = list(spec.probes), overrides.directory
+        return load_probe(name, keys, others=others, base=base, gpu_files=gpu_files)
     lines = {at[2:]: line for at, line in document.lines.items() if at[:2] == ("probes", name)}
     data = document.data["probes"][name]
     inline = replace(document, data={"use": data} if isinstance(data, str) else data, lines=lines)
-    return probe_from(name, inline, document.home("probes", name), keys)
+    return probe_from(name, inline, document.home("probes", name), keys, gpu_files)
+
+
+def _gpu_files(spec: RecipeSpec, document: Document) -> list[Path]:
+    shipped, home = shipped_gpu_files(), document.home("driver", "absent-gpus")
+    files = [shipped.get(name, home / name) for name in spec.driver.absent_gpus]
+    for file in files:
+        if not file.is_file():
+            cure = f"name a file, or one of: {', '.join(shipped)}"
+            document.fail(("driver", "absent-gpus"), f"there is no file {file}; {cure}")
+    return files

@@ -20,7 +20,7 @@ def plan_probe(source: ProbeSource) -> ProbePlan:
         "options": spec.options,
         "needs": spec.needs,
         "seed": spec.seed,
-        "timed": spec.metric is not None,
+        "timed": spec.metric is not None and not spec.measure,
     }
     # Keep this order: the probe's key covers its files in the order in which they are found.
     if spec.python:

@@ -9,13 +9,14 @@ from bisector.errors import InputError
 from bisector.kernels.includes import includes_of
 from bisector.model import DeviceFacts
 from bisector.probe_plan import ProbePlan
+from bisector.recipe.absent_gpus import compiling_for, find_gpu, gpu_plan, shipped_gpu_files
 from bisector.recipe.document import Document, read_document
 from bisector.recipe.fields import suggest, validate
 from bisector.recipe.kernel_plan import plan_kernel
 from bisector.recipe.named import listed_files
 from bisector.recipe.planning import plan_probe
 from bisector.recipe.probe_flags import with_flags
-from bisector.recipe.probe_schema import ExpectSpec, ProbeSpec
+from bisector.recipe.probe_schema import ExpectSpec, IrSpec, ProbeSpec
 from bisector.recipe.probe_source import ProbeSource
 from bisector.recipe.reproducer import reproducer_settings
 from bisector.recipe.shipped import shipped_probes
@@ -73,6 +74,12 @@ class Probe:
         if selection.whole_suite and not selection.test:
             raise InputError("--whole-suite needs --test NAME")
         return replace(self, selection=selection)
+
+    @property
+    def stages(self) -> list[IrSpec]:
+        """How the driver dumps what it compiles for an absent GPU. The last is the assembly."""
+        stages = self.plan["absent gpu"].get("ir", []) if "absent gpu" in self.plan else []
+        return list(map(IrSpec.model_validate, stages))
 
     @property
     def needs_driver(self) -> bool:
@@ -136,21 +143,40 @@ def load_probe(
     others: Sequence[str] = (),
     base: Path | None = None,
     where: str = "--probe",
+    gpu_files: Sequence[Path] | None = None,
 ) -> Probe:
     """Load a shipped probe, a probe file, a kernel or a program. `keys` replace what it says."""
     document, directory = _open(str(name), base or Path(), where, others)
-    probe = probe_from(Path(name).stem, document, directory, keys or {})
+    probe = probe_from(Path(name).stem, document, directory, keys or {}, gpu_files)
     return replace(probe, is_reproducer=probe.is_application and not document.lines)
 
 
-def probe_from(name: str, document: Document, directory: Path, keys: Mapping[str, str]) -> Probe:
-    """Check and plan the probe in `document`. `keys` come from flags, and replace what it says."""
+def probe_from(
+    name: str,
+    document: Document,
+    directory: Path,
+    keys: Mapping[str, str],
+    gpu_files: Sequence[Path] | None = None,
+) -> Probe:
+    """Check and plan the probe in `document`. `keys` come from flags, and replace what it says.
+
+    `gpu_files` say which absent GPUs the driver offers. By default they are all the shipped ones.
+    """
     document, directory = _follow_uses(document, directory)
     spec = validate(ProbeSpec, replace(document, data=with_flags(document.data, keys)))
     if getattr(spec, spec.kind) == "":
         document.fail((spec.kind,), f"`{spec.kind}` is empty; say what the probe is to run")
+    gpu = None
+    if spec.compile_for is not None:
+        asked = Document("--compile-for", {}) if "compile-for" in keys else document
+        known = list(shipped_gpu_files().values()) if gpu_files is None else gpu_files
+        gpu = find_gpu(spec.compile_for, known, asked)
+        spec = compiling_for(gpu, spec, asked, directory)
     source = ProbeSource(spec, document, directory)
     plan = plan_probe(source)
+    if gpu:
+        plan["absent gpu"] = gpu_plan(gpu, spec)
+        source.files.extend(Path(file) for file in plan["absent gpu"].get("function", [])[:1])
     try:
         files = listed_files(spec.files, directory) + source.files
     except FileNotFoundError as error:

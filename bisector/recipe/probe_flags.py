@@ -29,7 +29,9 @@ def with_flags(settings: Mapping[str, Any], flags: Mapping[str, str]) -> Json:
                 parse_time(text)
                 merged[key] = text
             else:
-                merged[key] = text if key == "options" else check_pattern(text)
+                merged[key] = (
+                    text if key in ("options", "compile-for", "measure") else check_pattern(text)
+                )
             if key in ("options", *_SIZES) and not {"kernel", "python"} & settings.keys():
                 raise ValueError("this is for a kernel, and the probe is a command; leave it out")
         except ValueError as error:

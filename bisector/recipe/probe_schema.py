@@ -34,6 +34,8 @@ _KINDS_THAT_TAKE: dict[str, tuple[ProbeKind, ...]] = {
     "local": ("kernel",),
     "offset": ("kernel",),
     "link": ("kernel",),
+    "programs": ("kernel",),
+    "measure": ("kernel",),
     "sweep": ("kernel",),
     "runs": ("kernel",),
     "options": ("kernel", "python"),
@@ -68,6 +70,16 @@ def _one_of(spec: Spec, keys: tuple[KeyT, ...]) -> KeyT:
     if not given:
         raise ValueError(f"needs one of: {', '.join(keys)}")
     return given[0]
+
+
+class IrSpec(Spec):
+    """How the driver dumps one stage of a kernel's compilation."""
+
+    stage: str = "the driver's dump"
+    env: Variables = Field(default_factory=dict)
+    files: str | None = None
+    """A glob under the run's directory, which has `output` and `cache`. Without one, the output."""
+    convert: str | None = None
 
 
 class MetricSpec(Spec):
@@ -216,6 +228,11 @@ class ProbeSpec(Spec):
 
     entry: str | None = None
     compile_only: bool = False
+    compile_for: str | None = None
+    measure: str | None = None
+    """With `compile_for`: what is counted in the code that comes out."""
+    programs: dict[str, str] = Field(default_factory=dict)
+    """Further sources that are only built, each by itself and with its options."""
     structs: dict[str, dict[str, str]] = Field(default_factory=dict)
     args: dict[str, ArgumentSpec] | None = None
     global_: OneOrMore[str] | None = None
@@ -254,6 +271,8 @@ class ProbeSpec(Spec):
             if self.kind not in kinds:
                 key = name.strip("_").replace("_", "-")
                 raise at_key(key, f"`{key}` is only for a {' or '.join(kinds)} probe; remove it")
+        if self.measure and not self.compile_for:
+            raise at_key("measure", "`measure` is about one GPU's code; name it with `compile-for`")
         if self.metric and not self.metric.pattern and self.kind not in ("python", "kernel"):
             raise at_key("metric", "the metric needs a `pattern` that finds it in the output")
         return self

@@ -26,7 +26,7 @@ from bisector.recipe.fields import (
     at_key,
     parse_size,
 )
-from bisector.recipe.probe_schema import ProbeSpec
+from bisector.recipe.probe_schema import IrSpec, ProbeSpec
 
 
 def _memory(value: object) -> int:
@@ -127,6 +127,21 @@ class BuiltFromSpec(Spec):
     """The entry counts only if these variables match."""
 
 
+class PinSpec(Spec):
+    """Another project's revision, as a file of the source names it. The steps build that one."""
+
+    file: str
+    pattern: Pattern
+    """Its first group is the revision."""
+    repo: str
+
+    @model_validator(mode="after")
+    def _has_a_group(self) -> Self:
+        if not re.compile(self.pattern).groups:
+            raise at_key("pattern", r"put the revision in parentheses, as in 'revision: (\S+)'")
+        return self
+
+
 class SourceSpec(Spec):
     repo: str | None = None
     releases: Annotated[_Versions | ReleaseCommand, WrapValidator(_list_or_command)] = Field(
@@ -137,6 +152,7 @@ class SourceSpec(Spec):
     branch: str | None = None
     paths: OneOrMore[str] = Field(default_factory=list)
     submodules: Annotated[bool | list[str], BeforeValidator(_submodules)] = True
+    pins: dict[Annotated[str, AfterValidator(_project)], PinSpec] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -242,16 +258,6 @@ class ProjectSpec(Spec):
         return self
 
 
-class IrSpec(Spec):
-    """How the driver dumps one stage of a kernel's compilation."""
-
-    stage: str = "the driver's dump"
-    env: Variables = Field(default_factory=dict)
-    files: str | None = None
-    """A glob under the run's directory, which has `output` and `cache`. Without one, the output."""
-    convert: str | None = None
-
-
 class DriverSpec(Spec):
     library: str | None = None
     env: Variables = Field(default_factory=dict)
@@ -262,6 +268,10 @@ class DriverSpec(Spec):
     workarounds: dict[str, Variables] = Field(default_factory=dict)
     gpu: Literal["intel", "amd", "nvidia", "none"] = "none"
     """The maker of the GPU without which the driver has no device."""
+    absent_gpus: OneOrMore[str] = Field(default_factory=list)
+    """The files that say how it compiles for a GPU that is not there, or shipped ones' names."""
+    compiler: OneOrMore[str] = Field(default_factory=list)
+    """Globs for the names of its compiler's libraries, which a run must load from the build."""
     built_by: str = ""
     """The project of the stack that installs the driver. Probes run with its toolchain."""
     overlay: bool = False

@@ -9,6 +9,7 @@ from bisector.errors import InputError
 from bisector.layout import InWork
 from bisector.model import Observation, Status
 from bisector.result import Result
+from bisector.session.pins import behind_its_pins
 from bisector.session.summary import summarise
 from bisector.span import Span, older_and_newer
 from bisector.testing.conditions import Conditions
@@ -68,4 +69,4 @@ def _result(found: gate.Answer) -> Result:
         (tester.space.work / InWork.BISECT_LOG).unlink(missing_ok=True)
         if conclusion.status is Status.INCONCLUSIVE and tester.out_of_time:
             tester.history.log_so_far(conclusion.verdicts)
-    return summarise(found)
+    return behind_its_pins(found, summarise(found), summarise)

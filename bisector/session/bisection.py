@@ -5,6 +5,8 @@ from dataclasses import replace
 from bisector.bisecting.question import Question
 from bisector.result import Result
 from bisector.session.answering import answer, answer_for_a_stack, answer_without_a_good_end
+from bisector.session.exact_measure import answer_for_a_measure
+from bisector.session.layers import with_its_layer
 from bisector.span import Span
 from bisector.testing.conditions import Conditions
 from bisector.testing.imported import read_imported
@@ -60,4 +62,10 @@ def _search(space: Workspace, older: str | None, newer: str) -> Result:
         return answer_for_a_stack(conditions, span)
     if older is None:
         return answer_without_a_good_end(conditions, newer)
-    return answer(conditions.for_span(span), Question(span))
+    conditions = conditions.for_span(span)
+    if space.recipe.probe.spec.measure:
+        result = answer_for_a_measure(conditions, span)
+    else:
+        result = answer(conditions, Question(span))
+    result = with_its_layer(result, conditions)
+    return replace(result, builds=space.builder.made, runs=space.runs, seconds=space.clock.seconds)

@@ -22,6 +22,9 @@ def builds_of(space: Workspace, result: Result) -> Builds | None:
     """Make the view that the bisection had, with the toolchains and the repairs that it chose."""
     if START in (result.good, result.bad):
         return None
+    if result.outer:
+        own = result.pins.get("self", result.outer.hash)
+        return space.builds.for_range(own, own) if own == result.outer.hash else None
     pins = {OWN if name == "self" else name: commit for name, commit in result.pins.items()}
     builds = Builds.of(space.builder, SearchAxis(result.project or OWN, pins))
     builds = builds.for_range(result.span.older or result.bad, result.span.newer)

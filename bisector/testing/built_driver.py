@@ -64,7 +64,8 @@ def driver_in_prefix(
         return Driver(identity, missing=f"the library that {found[0]} names is not in {prefix}")
     # With an overlay its libraries are in the usual places, and may not suit a program outside.
     folders = () if overlay else tuple(dict.fromkeys([library.parent, prefix / "lib"]))
-    return Driver(identity, library, env=env, device=device, search=folders, overlay=overlay)
+    driver = Driver(identity, library, env=env, device=device, search=folders, overlay=overlay)
+    return replace(driver, prefix=prefix, compiler=tuple(spec.compiler))
 
 
 def _named_by_icd(icd: Path, prefix: Path) -> Path | None:

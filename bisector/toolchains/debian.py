@@ -101,10 +101,10 @@ def _mmdebstrap(request: Request, root: Path, options: list[str]) -> list[str]:
     # No package's script runs outside the root, so the check against doing that as root is off.
     command = ["mmdebstrap", "--verbose", "--mode=chrootless", "--skip=check/chrootless"]
     command += ["--format=directory", "--skip=setup/mknod", *options]
+    # The signatures of an archived suite's index have an end date, which is long past.
+    command.append('--aptopt=Acquire::Check-Valid-Until "false"')
     mirrors = []
     if request.mirror:
-        # The signatures of an archived suite's index have an end date, which is long past.
-        command.append('--aptopt=Acquire::Check-Valid-Until "false"')
         mirrors.append(request.mirror)
     elif own := _machines_mirror():
         mirrors.append(own)

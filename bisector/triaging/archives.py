@@ -179,9 +179,12 @@ def from_apts_sources(name: str, version: str, folder: Path) -> Path | None:
     """Have apt fetch a version that its sources still offer. It checks their signatures."""
     if not shutil.which("apt-get"):
         return None
-    script = 'cd "$1" && apt-get download -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= "$2"'
+    # apt takes seconds to read its lists, so it gets a cache that this user can write.
+    caches = [
+        f"-oDir::Cache::{kind}={folder.parent / kind}" for kind in ("pkgcache", "srcpkgcache")
+    ]
     try:
-        output("sh", "-c", script, "sh", folder, f"{name}={version}")
+        output("env", "-C", folder, "apt-get", "download", *caches, "--", f"{name}={version}")
     except SetupError:
         return None
     return next(folder.glob("*.deb"), None)

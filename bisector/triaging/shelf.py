@@ -117,7 +117,7 @@ class Shelf:
         problem = self._archive_problem or "the archive does not have it"
         incoming = self._home / "incoming" / fingerprint(wanted)[:16]
         if self._archive:
-            self._progress(Event("doing", f"looking for {wanted}"))
+            self._progress(Event("doing", f"fetching {wanted}", task=wanted))
             incoming.mkdir(parents=True, exist_ok=True)
             if isinstance(self._manager, Dpkg):
                 file = from_apts_sources(name, version, incoming)
@@ -141,7 +141,9 @@ class Shelf:
     ) -> Path | None:
         def tell(done: int, size: int) -> None:
             text = f"fetching {name} {version}, {megabytes(size)}"
-            self._progress(Event("doing", text, task=text, share=done / size if size else None))
+            self._progress(
+                Event("doing", text, task=f"{name} {version}", share=done / size if size else None)
+            )
 
         for offer in archive.offers(name, version, source):
             ending = re.search(rf"{self._manager.file_pattern}$", offer.url)

@@ -17,14 +17,7 @@ kernel void scale(global const float *x, global float *y, int rounds)
     y[i] = value;
 }
 """
-MULTIPLY_ADD = b"""
-kernel void multiply_add(global const float *a, global const float *b, global const float *c,
-                         global float *out)
-{
-    size_t i = get_global_id(0);
-    out[i] = a[i] * b[i] + c[i];
-}
-"""
+MULTIPLY_ADD = Path(__file__).with_name("multiply-add.cl").read_bytes()
 HASWELL = 0x0412
 # An instruction looks like `mul(16)  g24<1>:F  g14<8,8,1>:F ...`, with its result first. Older
 # versions leave out the colon.
@@ -53,15 +46,11 @@ def emits_code(library: str) -> None:
     assert not lack, lack
 
 
-def keeps_two_roundings(library: str) -> bool:
-    """Say whether `a * b + c` stays a multiplication and an addition in the Gen assembly."""
-    source = _users_kernel()
-    assembly = _assembly(library, HASWELL, source or MULTIPLY_ADD)
-    if FUSED.search(assembly):
-        return False
-    if lack := _what_is_lacking(assembly, accesses=1 if source else 4):
-        raise RuntimeError(lack)  # A compiler that does not work gives no verdict on rounding.
-    return True
+def compile_for(library: str, source: bytes, options: str) -> None:
+    """Print the Gen assembly for the GPU in $PCI_ID, as `--compile-for` wants."""
+    assembly = _assembly(library, int(os.environ["PCI_ID"], 16), source, options)
+    if len(SEND.findall(assembly)) < 2:  # A compiler that does not work gives no verdict.
+        raise RuntimeError("the assembly has no load and no store")
 
 
 def _what_is_lacking(assembly: str, accesses: int) -> str | None:
@@ -79,14 +68,14 @@ def _users_kernel() -> bytes | None:
     return Path(file).read_bytes() if file else None
 
 
-def _assembly(library: str, gpu: int, source: bytes) -> str:
+def _assembly(library: str, gpu: int, source: bytes, options: str = "") -> str:
     """Compile a kernel, and give its Gen assembly. That is also printed, for the log."""
     os.environ["OCL_OUTPUT_ASM"] = "1"  # The compiler reads this as it is loaded.
     with TemporaryFile() as file:
         stdout = os.dup(1)
         os.dup2(file.fileno(), 1)
         try:
-            _compile(library, gpu, source)
+            _compile(library, gpu, source, options)
         finally:
             ctypes.CDLL(None).fflush(None)
             os.dup2(stdout, 1)
@@ -96,10 +85,10 @@ def _assembly(library: str, gpu: int, source: bytes) -> str:
     return assembly
 
 
-def _compile(library: str, gpu: int, source: bytes) -> None:
+def _compile(library: str, gpu: int, source: bytes, options: str = "") -> None:
     compiler = ctypes.CDLL(str(Path(library).with_name("libgbe.so")))
     # The symbol is a variable that holds the function's address.
     compile_ = Compile(c_void_p.in_dll(compiler, "gbe_program_new_from_source").value or 0)
     log, length = ctypes.create_string_buffer(1 << 16), c_size_t()
-    program = compile_(gpu, source, len(log) - 1, b"", log, ctypes.byref(length))
+    program = compile_(gpu, source, len(log) - 1, options.encode(), log, ctypes.byref(length))
     assert program, f"for {gpu:#06x}: {log.value.decode(errors='replace').strip()}"

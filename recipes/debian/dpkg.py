@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import subprocess
 from collections.abc import Iterable
 from email.message import Message
 from email.parser import HeaderParser
 from functools import cache, cmp_to_key
+from pathlib import Path
 
 _INSTALLED_FIELDS = ("Package", "Version", "Architecture", "Multi-Arch", "Provides", "Source")
+
+_COMPILER = re.compile(r"(libigc|libigdfcl|intel-igc-|libamd-comgr|comgr|rocm-device-libs).*")
+"""The packages of the compilers that Intel's and AMD's drivers open by name when they run."""
 
 
 def output(*command: str) -> str:
@@ -37,6 +42,32 @@ def paragraphs(text: str) -> list[Message]:
 
 def source_of(package: Message) -> str:
     return (package.get("Source") or package["Package"]).split()[0]
+
+
+def control(deb: Path) -> Message:
+    return paragraphs(output("dpkg-deb", "--field", str(deb)))[0]
+
+
+def is_compiler(package: Message) -> bool:
+    return _COMPILER.fullmatch(package["Package"]) is not None
+
+
+def needed_by(packages: Iterable[str], debs: Iterable[Path]) -> list[Path]:
+    """Pick these packages out of `debs`, with all that they depend on."""
+    fields = {deb: control(deb) for deb in debs}
+    needed: dict[Path, None] = {}
+    names = list(packages)
+    for name in names:
+        for deb, package in fields.items():
+            if deb not in needed and name in _names(package, "Package", "Provides"):
+                needed[deb] = None
+                names += _names(package, "Depends", "Pre-Depends")
+    return list(needed)
+
+
+def _names(package: Message, *keys: str) -> list[str]:
+    relations = ",".join(package.get(key, "") for key in keys)
+    return re.findall(r"(?:^|[,|])\s*([a-z0-9+.-]+)", relations)
 
 
 def installed() -> list[Message]:

@@ -110,6 +110,7 @@ class Apt:
         self._write_preferences(version, suites[0])
         self._write_status(exact[self._settings.package])
         wanted = [f"{name}={package['Version']}" for name, package in exact.items()]
+        wanted += self._also(exact[self._settings.package])
         install = ["install", "--yes", "--allow-downgrades", "--no-install-recommends"]
         solved = self._run("apt-get", *install, "--print-uris", "--", *wanted)
         if solved.returncode:
@@ -117,7 +118,23 @@ class Apt:
         fetched = self._run("apt-get", *install, "--download-only", "--", *wanted)
         if fetched.returncode:
             raise FetchError(f"apt cannot download {wanted[0]}: {_errors(fetched)}")
-        return _needed_by(self._settings.package, (self._home / "archives").glob("*.deb"))
+        # apt also fetches new versions of installed packages that the new libraries would break.
+        names = [name.partition("=")[0] for name in wanted]
+        return dpkg.needed_by(names, (self._home / "archives").glob("*.deb"))
+
+    def _also(self, package: Message) -> list[str]:
+        """Name what apt has of `ALSO`. One that is built with the package must have its version."""
+        found = []
+        for name in self._settings.also:
+            offers = dpkg.paragraphs(self._run("apt-cache", "show", "--", name).stdout)
+            if "=" not in name and any(
+                dpkg.source_of(each) == dpkg.source_of(package) for each in offers
+            ):
+                same = [each for each in offers if each["Version"] == package["Version"]]
+                found += [f"{name}={each['Version']}" for each in same[:1]]
+            elif offers:
+                found.append(name)
+        return found
 
     def _exact_dependencies(self, version: str) -> dict[str, Message]:
         """Follow the dependencies with `=`. Left alone, apt would try only the newest of each."""
@@ -139,18 +156,20 @@ class Apt:
         """Take what is lacking from the package's own suite, and from another only if need be."""
         pins = [("/./", f"version {version}", 1001)]
         for name in filter(None, dict.fromkeys([suite, *self._settings.suites])):
-            priority = 990 if name == suite else 100
+            is_its_base = suite == "experimental" and name in ("sid", "unstable")
+            priority = 990 if name == suite else 900 if is_its_base else 100
             pins += [("*", f"release {field}={name}", priority) for field in ("n", "a")]
         entries = [f"Package: {name}\nPin: {pin}\nPin-Priority: {n}\n" for name, pin, n in pins]
         (self._home / "preferences").write_text("\n".join(entries))
 
     def _write_status(self, package: Message) -> None:
-        """Tell apt what the machine has, less the packages that are built with this one."""
+        """Tell apt what the machine has, less this package's kin and the compilers."""
         others = [
             each
             for each in dpkg.installed()
             if dpkg.source_of(each) != dpkg.source_of(package)
             and each["Package"] != package["Package"]
+            and not dpkg.is_compiler(each)
         ]
         (self._home / "status").write_text("\n".join(_paragraph(each.items()) for each in others))
 
@@ -159,24 +178,6 @@ class Apt:
         command = [program, "-c", str(self._home / "apt.conf"), *options, *words]
         env = {**os.environ, "LC_ALL": "C"}
         return subprocess.run(command, env=env, capture_output=True, errors="replace")
-
-
-def _needed_by(package: str, debs: Iterable[Path]) -> list[Path]:
-    """Leave out what apt only fetched because the new libraries break its installed version."""
-    fields = {deb: dpkg.paragraphs(dpkg.output("dpkg-deb", "--field", str(deb)))[0] for deb in debs}
-    needed: dict[Path, None] = {}
-    names = [package]
-    for name in names:
-        for deb, control in fields.items():
-            if deb not in needed and name in _names(control, "Package", "Provides"):
-                needed[deb] = None
-                names += _names(control, "Depends", "Pre-Depends")
-    return list(needed)
-
-
-def _names(control: Message, *keys: str) -> list[str]:
-    relations = ",".join(control.get(key, "") for key in keys)
-    return re.findall(r"(?:^|[,|])\s*([a-z0-9+.-]+)", relations)
 
 
 def _paragraph(fields: Iterable[tuple[str, str]]) -> str:

@@ -37,6 +37,8 @@ class FetchError(UnusableError):
 @dataclass(frozen=True)
 class Settings:
     package: str
+    also: list[str]
+    """More packages to unpack, where they can be had."""
     origin: str
     """The value of `FROM`."""
     suites: list[str]
@@ -70,11 +72,14 @@ def _read_settings() -> Settings:
     for suite in suites:
         if not re.fullmatch(r"[a-z][a-z0-9-]*", suite):
             raise InputError(f"SUITES: {suite!r} is not a suite; write them like 'trixie sid'")
+    if "experimental" in suites and not {"sid", "unstable"} & set(suites):
+        suites.append("sid")  # It has the libraries that experimental's packages need.
     keyring = os.path.expanduser(os.environ["KEYRING"])
     if keyring and not (os.path.isabs(keyring) and os.path.isfile(keyring)):
         raise InputError(f"KEYRING: give the absolute path of a keyring file, not {keyring!r}")
     return Settings(
         package=package,
+        also=os.environ["ALSO"].replace(",", " ").split(),
         origin=os.environ["FROM"].strip(),
         suites=suites,
         mirror=os.environ["MIRROR"].strip().rstrip("/"),

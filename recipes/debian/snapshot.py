@@ -6,17 +6,15 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
-from http.client import HTTPException
 from typing import Any
-from urllib.error import HTTPError
 from urllib.parse import quote
-from urllib.request import urlopen
 
 import dpkg
 from private_apt import source_line
 from settings import FetchError, InputError, Settings, UnusableError
 
-_SECONDS = 120
+from bisector.downloads import DownloadError, get_json
+
 _CODENAMES = {
     "8": "jessie",
     "9": "stretch",
@@ -104,13 +102,10 @@ def _ask(settings: Settings, path: str, *, keep: bool = False) -> Any:
     if keep and kept.exists():
         return json.loads(kept.read_bytes())
     try:
-        with urlopen(url, timeout=_SECONDS) as response:
-            answer = json.load(response)
-    except (OSError, HTTPException, ValueError) as error:
-        if isinstance(error, HTTPError) and error.code == 404:
-            return None
-        raise FetchError(f"{url} gives no usable answer: {error}; try again later") from None
-    if keep:
+        answer = get_json(url)
+    except DownloadError as error:
+        raise FetchError(f"{error}; try again later") from None
+    if keep and answer:
         kept.parent.mkdir(parents=True, exist_ok=True)
         partial = kept.with_suffix(".partial")
         partial.write_text(json.dumps(answer))

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import subprocess
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import dpkg
 from folder import folder_line
 from private_apt import Apt, machine_sources, suite_lines
 from settings import FetchError, Settings, UnusableError, run
@@ -16,20 +19,49 @@ from snapshot import snapshot_sources
 _DOCUMENTS = ("doc", "info", "lintian", "locale", "man")
 """These folders of `/usr/share` are left out."""
 
+ROCM = "opt/rocm-private"
+"""AMD's packages have a folder for each release. They all go here, so that two can be mixed."""
 
-def unpack(settings: Settings) -> None:
-    version, prefix = os.environ["VERSION"], Path(os.environ["PREFIX"])
-    if folder := json.loads(os.environ["RELEASE"]).get("folder"):
-        debs = _from_folder(settings, Path(folder), version)
-    elif settings.snapshot:
-        debs = _from_snapshot(settings, version)
-    else:
-        debs = _from_apt(settings, version)
+Fetch = Callable[[Settings, str, str], list[Path]]
+"""Downloads the packages of a version, given the text that was listed after it."""
+
+
+def unpack(settings: Settings, fetch: Fetch) -> None:
+    """Unpack `$VERSION`. With `$COMPILER_VERSION`, it gets the compiler of that release."""
+    prefix = Path(os.environ["PREFIX"])
+    debs = _kept_aside(fetch(settings, os.environ["VERSION"], os.environ["RELEASE"]), "driver")
+    if other := os.environ.get("COMPILER_VERSION"):
+        others = _kept_aside(fetch(settings, other, os.environ["COMPILER_RELEASE"]), "compiler")
+        debs = _with_the_compiler_of(debs, others)
     for deb in debs:
         print("unpacking", deb.name, flush=True)
         _extract(deb, prefix)
-        deb.unlink()
+    for name in ("driver", "compiler"):
+        shutil.rmtree(name, ignore_errors=True)
     _keep_links_inside(prefix)
+
+
+def _kept_aside(debs: list[Path], name: str) -> list[Path]:
+    """Move the files into a new folder, since the next use of apt empties its own."""
+    Path(name).mkdir()
+    return [Path(shutil.move(deb, name)).absolute() for deb in debs]
+
+
+def _with_the_compiler_of(debs: list[Path], others: list[Path]) -> list[Path]:
+    """Replace the compiler, and add what it needs. Of a library that both need, the newer stays."""
+    compiler = [each["Package"] for each in map(dpkg.control, others) if dpkg.is_compiler(each)]
+    own = [deb for deb in debs if not dpkg.is_compiler(dpkg.control(deb))]
+    offers: dict[str, dict[str, Path]] = {}
+    for deb in [*own, *dpkg.needed_by(compiler, others)]:
+        package = dpkg.control(deb)
+        offers.setdefault(package["Package"], {})[package["Version"]] = deb
+    return [versions[dpkg.oldest_first(versions)[-1]] for versions in offers.values()]
+
+
+def _fetch(settings: Settings, version: str, release: str) -> list[Path]:
+    if folder := json.loads(release).get("folder"):
+        return from_folder(settings, Path(folder), version)
+    return _from_snapshot(settings, version) if settings.snapshot else _from_apt(settings, version)
 
 
 def _from_apt(settings: Settings, version: str) -> list[Path]:
@@ -41,7 +73,7 @@ def _from_apt(settings: Settings, version: str) -> list[Path]:
     return apt.download(version)
 
 
-def _from_folder(settings: Settings, folder: Path, version: str) -> list[Path]:
+def from_folder(settings: Settings, folder: Path, version: str) -> list[Path]:
     """Use the network only if the folder and the machine together lack a library."""
     line = folder_line(settings, folder)
     apt = Apt(settings, [], [line])
@@ -75,6 +107,7 @@ def _extract(deb: Path, prefix: Path) -> None:
     """Unpack the files. None of the package's scripts is run."""
     left_out = [f"--exclude=./usr/share/{name}" for name in _DOCUMENTS]
     tar = ["tar", "--extract", "--no-same-owner", "--no-same-permissions", *left_out]
+    tar.append(rf"--transform=s,^\./opt/rocm-[0-9.]\+,./{ROCM},S")
     with subprocess.Popen(["dpkg-deb", "--fsys-tarfile", deb], stdout=subprocess.PIPE) as files:
         status = subprocess.run(tar, stdin=files.stdout, cwd=prefix).returncode
     if status or files.returncode:
@@ -92,4 +125,4 @@ def _keep_links_inside(prefix: Path) -> None:
 
 
 if __name__ == "__main__":
-    run(unpack)
+    run(lambda settings: unpack(settings, _fetch))

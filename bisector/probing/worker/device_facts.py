@@ -35,10 +35,20 @@ def facts_of(device: cl.Device) -> DeviceFacts:
     )
 
 
+def versions_of(device: cl.Device) -> dict[str, str]:
+    """Give what a driver's maintainer asks for first. The platform's often names its LLVM."""
+    versions = {"Platform": _ask(_ask(device, "platform"), "version")}
+    versions |= {
+        "Device's version": _ask(device, "version"),
+        "Driver": _ask(device, "driver_version"),
+    }
+    return {name: " ".join(text.split()) for name, text in versions.items() if text}
+
+
 def _ask(subject: object, name: str) -> Any:
     try:
         return getattr(subject, name)
-    except (cl.Error, UnicodeError):
+    except (cl.Error, UnicodeError, AttributeError):
         return None
 
 

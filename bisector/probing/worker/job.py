@@ -8,6 +8,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any, assert_never
@@ -15,15 +16,17 @@ from typing import Any, assert_never
 import pyopencl as cl
 
 from bisector.comparing.reference import Reference
+from bisector.kernels.includes import with_includes
 from bisector.masking import masked
 from bisector.model import Kind, Symptom
 from bisector.probe_plan import ProbePlan
-from bisector.probing.worker.device_facts import facts_of
+from bisector.probing.worker.device_facts import facts_of, versions_of
 from bisector.probing.worker.expected import NumpyReference
 from bisector.probing.worker.export import export
-from bisector.probing.worker.kernel import run_kernel_probe
+from bisector.probing.worker.kernel import build_programs, run_kernel_probe
 from bisector.probing.worker.kit import Kit, compile_error, error_name
 from bisector.probing.worker.messages import Events, Job, ProbeEnded
+from bisector.probing.worker.offline import offline_context
 from bisector.probing.worker.trials import run_trials
 from bisector.text import normalised
 
@@ -69,7 +72,9 @@ def _do_task(job: Job, events: Events) -> None:
         case "export data":
             _export_data(job)
         case "run probe":
-            if job["plan"].get("deviceless"):
+            if "absent gpu" in job["plan"] and "kernel" in job["plan"]:
+                _compile_for_an_absent_gpu(job, events)
+            elif job["plan"].get("deviceless"):
                 _run_without_device(job, events)
             elif job["plan"].get("python", [""])[-1] == "__main__":
                 _run_script(job, events)
@@ -87,7 +92,7 @@ def _opencl_error(error: cl.Error) -> Symptom:
     return Symptom(Kind.API_ERROR, detail, code=name, message=error.routine)
 
 
-def _find_device(library: str, wanted: str | None, events: Events) -> cl.Device:
+def _platforms(library: str) -> list[cl.Platform]:
     try:
         platforms = cl.get_platforms()
     except cl.Error:
@@ -99,14 +104,18 @@ def _find_device(library: str, wanted: str | None, events: Events) -> cl.Device:
         except OSError as error:
             raise ProbeEnded(Kind.NO_DEVICE, str(error), normalised(str(error))) from None
         raise ProbeEnded(Kind.NO_DEVICE, f"{library} loads, but offers no platform", "no platform")
-    devices = [device for platform in platforms for device in _devices(platform)]
+    return list(platforms)
+
+
+def _find_device(library: str, wanted: str | None, events: Events) -> cl.Device:
+    devices = [device for platform in _platforms(library) for device in _devices(platform)]
     names = [_name(device) for device in devices]
     chosen = [n for n, name in enumerate(names) if (wanted or "").lower() in name.lower()]
     if not chosen:
         found = f"no device matches {wanted!r} among {names}" if names else "it offers no device"
         detail = f"{library} loads, but {found}{_how_to_enable(library)}"
         raise ProbeEnded(Kind.NO_DEVICE, detail, "no device")
-    events.tell(device=names[chosen[0]])
+    events.tell(device=names[chosen[0]], versions=versions_of(devices[chosen[0]]))
     if wanted:
         events.note({"device index": chosen[0]})
     return devices[chosen[0]]
@@ -176,6 +185,40 @@ def _run_on_device(job: Job, events: Events) -> None:
     kit.finish()
 
 
+def _compile_for_an_absent_gpu(job: Job, events: Events) -> None:
+    plan = job["plan"]
+    gpu = plan["absent gpu"]
+    if "function" in gpu:
+        events.tell(device=gpu["name"])
+        function = _load_function(*gpu["function"])
+        source = job["prelude"].encode() + with_includes(Path(plan["kernel"]))
+        for options in plan["option sets"]:
+            options = f"{options} {job['options'] or ''}".strip()
+            _call_the_compiler(partial(function, job["library"], source, options), events)
+        return
+    if gpu["offline"]:
+        context, device = _offline_device(job["library"], gpu["name"], events)
+        kit = Kit(device, job, events, context)
+    else:
+        device = _find_device(job["library"], job["device"], events)
+        kit = Kit(device, job, events, cl.Context([device]))
+    for program in build_programs(kit, plan).values():
+        kit.generate_code(program)
+
+
+def _offline_device(library: str, name: str, events: Events) -> tuple[cl.Context, cl.Device]:
+    context = offline_context(_platforms(library)[0])
+    if context is None:
+        raise ProbeEnded(Kind.NO_DEVICE, f"{library} offers no offline device", "no device")
+    names = [_name(device).partition(":")[0] for device in context.devices]
+    if name not in names:
+        detail = f"this release has no {name}, but it has {', '.join(dict.fromkeys(names))}"
+        raise ProbeEnded(Kind.NO_DEVICE, detail, "no device")
+    device = context.devices[names.index(name)]
+    events.tell(device=name, versions=versions_of(device))
+    return context, device
+
+
 def _run_script(job: Job, events: Events) -> None:
     """Run a Python file as `python FILE` would. Any exception but a missing module fails it."""
     device = _find_device(job["library"], job["device"], events)
@@ -207,9 +250,13 @@ def _run_script(job: Job, events: Events) -> None:
 def _run_without_device(job: Job, events: Events) -> None:
     """Run a Python probe that calls the driver's compiler, and needs only the library's path."""
     function = _load_function(*job["plan"]["python"])
+    _call_the_compiler(partial(function, job["library"]), events)
+
+
+def _call_the_compiler(function: Callable[[], object], events: Events) -> None:
     events.phase("compile")
     try:
-        _judge_returned(function(job["library"]), events)
+        _judge_returned(function(), events)
     except AssertionError as error:
         detail = str(error)
         raise ProbeEnded(

@@ -70,9 +70,13 @@ def run_kernel_probe(kit: Kit, plan: ProbePlan, numpy: NumpyReference | None) ->
 def build_programs(kit: Kit, plan: ProbePlan) -> dict[str, object]:
     """Build the program once for each set of options."""
     source = with_includes(Path(plan["kernel"]))
-    kit.need(*plan["implied"])
+    if "absent gpu" not in plan:  # One that is not there may deny what it can compile.
+        kit.need(*plan["implied"])
     try:
-        return {options: _build(kit, plan, source, options) for options in plan["option sets"]}
+        programs = {options: _build(kit, plan, source, options) for options in plan["option sets"]}
+        for path, options in plan.get("programs", ()):
+            programs[path] = kit.build(with_includes(Path(path)), options)
+        return programs
     except ProbeEnded as ended:
         ended.symptom = _with_missing_definitions(ended.symptom, plan)
         raise

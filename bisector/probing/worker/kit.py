@@ -38,10 +38,14 @@ def compile_error(error: cl.Error, log: str) -> ProbeEnded:
 class Kit:
     """The third argument of a Python probe."""
 
-    def __init__(self, device: cl.Device, job: Job, events: Events) -> None:
+    def __init__(
+        self, device: cl.Device, job: Job, events: Events, only_to_build: cl.Context | None = None
+    ) -> None:
+        """With a context that is `only_to_build` in, there is no queue."""
         self.device = device
-        self.context = cl.Context([device])
-        self.queue = cl.CommandQueue(self.context)
+        self.context = only_to_build or cl.Context([device])
+        if only_to_build is None:
+            self.queue = cl.CommandQueue(self.context)
         self.random = np.random.default_rng(job["plan"]["seed"])
         self.tolerance = Tolerance(**job["plan"]["compare"])
         self._events = events
@@ -127,6 +131,12 @@ class Kit:
         with suppress(cl.Error):
             program.get_info(cl.program_info.BINARY_SIZES)
         return program
+
+    def generate_code(self, program: Any) -> None:
+        """Ask about each kernel, since some drivers only then finish compiling it."""
+        with suppress(cl.Error):
+            for kernel in program.all_kernels():
+                kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device)
 
     def buffer(self, array: Array) -> cl.Buffer:
         self.phase("transfer")

@@ -40,6 +40,7 @@ class WorkerReport(TypedDict, total=False):
 
     phase: str
     device: str
+    versions: dict[str, str]
     about: Json
     facts: Json
     metric: float
