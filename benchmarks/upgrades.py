@@ -19,7 +19,7 @@ HERE = Path(__file__).resolve().parent
 SUITES = ("bookworm", "trixie", "sid", "experimental")
 APT = "apt-get -qy --no-install-recommends --allow-downgrades -o Dpkg::Options::=--force-unsafe-io"
 BUILD = f"python3 {HERE}/applications/rocm_build.py {HERE}/faults/image.cl"
-ROCM = "rocm-opencl-icd libamd-comgr3 libhsa-runtime64-1 libhsakmt1"
+ROCM = "rocm-opencl-icd libamd-comgr3 libhsa-runtime64-1"
 CASES = {
     "mesa": (
         "true",
@@ -56,7 +56,7 @@ def inside(folder, script, **keywords):
 def make_root(folder):
     """The harness keeps this machine's Python, since the root's changes with each upgrade."""
     root, python = folder / "root", folder / "home" / "python"
-    packages = "python3,bubblewrap,mesa-opencl-icd,ocl-icd-libopencl1,libsqlite3-0,gcc,libc6-dev"
+    packages = "python3,bubblewrap,ca-certificates,mesa-opencl-icd,libsqlite3-0,gcc,libc6-dev"
     make = ["mmdebstrap", "--variant=apt", f"--include={packages}", "bookworm", root, mirror()]
     subprocess.run(make, check=True)
     for settings in ("/etc/hosts", *map(str, Path("/etc/apt/apt.conf.d").glob("*proxy*"))):

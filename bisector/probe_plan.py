@@ -122,6 +122,8 @@ class UndefinedName(TypedDict):
 
     name: str
     where: str
+    switch: NotRequired[str]
+    """The macro that turns on the includes which define it."""
 
 
 class LinkPlan(TypedDict):

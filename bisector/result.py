@@ -120,6 +120,8 @@ class Result(Record):
     repairs: tuple[UsedRepair, ...] = ()
     next_command: str | None = None
     """After a search of releases: the command that goes on to the commit."""
+    evidence_command: str | None = None
+    """The command that packs the evidence for a bug report."""
     capture: dict[str, Any] | None = None
     """With `--capture`: what the command `capture` prints with `--json`."""
     patterns: Mapping[str, str] = field(default_factory=dict, metadata={"exclude": True})

@@ -71,6 +71,8 @@ build:
       patches: [beignet/array-in-union.patch, beignet/hidden-parameter.patch]
 driver:
   library: lib/beignet/libcl.so
+  names: [Beignet]
+  prints-version: ['(?i)OpenCL (?:C )?\d\.\d beignet (\d[\w.+~-]*)']
   gpu: intel
   absent-gpus: beignet/gpus.yaml
   ir:

@@ -15,6 +15,9 @@ vars:
 source:
   releases:
     command: '"${PYTHON:-$BISECT_DRIVER_PYTHON}" -B "$RECIPE_DIR/debian/list_versions.py"'
+  more: >-
+    other suites have more, with --set 'SUITES=bookworm trixie sid', and Debian's snapshot archive
+    has all, with --set FROM=snapshot
 built-from:
   - {recipe: $SOURCE_RECIPE, tag: $TAG}
   - {vars: {PACKAGE: '(lib)?pocl.*'}, recipe: pocl, tag: v$UPSTREAM}
@@ -30,6 +33,7 @@ build:
 driver:
   library: $DRIVER
   overlay: true
+  names: $PACKAGE
   absent-gpus: [intel, rocm, radeonsi]
   compiler: [libigc.so*, libigdfcl.so*, libamd_comgr.so*]
 probes:

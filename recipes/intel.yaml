@@ -31,6 +31,8 @@ build:
     - sh "$RECIPE_DIR/intel/build"
 driver:
   library: lib/intel-opencl/libigdrcl*.so
+  names: [compute-runtime, NEO, intel-opencl, intel-opencl-icd, intel-compute-runtime, libze-intel-gpu1]
+  prints-version: ['(?<![\w.])(\d\d\.\d\d\.\d{5,6}(?:\.\d+)?)(?!\d)']    # year, week and build
   gpu: intel
   absent-gpus: intel
   compiler: [libigc.so*, libigdfcl.so*]

@@ -163,6 +163,8 @@ build:
       refuse: Mesa has no OpenCL ICD before October 2013; give a later --good
 driver:
   library: lib/lib*OpenCL.so*
+  names: [Mesa, rusticl, Clover, opencl-mesa, opencl-rusticl-mesa, libgl1-mesa-dri, mesa-git]
+  prints-version: ['Mesa (\d[\w.+~-]*)', 'Driver Version\W+(\d[\w.+~-]*)']
   env: {RUSTICL_ENABLE: $GALLIUM, LP_CL: "1"}
   absent-gpus: radeonsi
   ir:
@@ -176,6 +178,8 @@ driver:
   workarounds:
     no optimisation in llvmpipe: {GALLIVM_PERF: nopt}
     128-bit vectors in llvmpipe: {LP_NATIVE_VECTOR_WIDTH: "128"}
+    one queue item at a time: {RUSTICL_DEBUG: sync}
+    LLVM in place of ACO on a Radeon: {AMD_DEBUG: usellvm}
     one thread in llvmpipe: {LP_NUM_THREADS: "0"}
 probes:
   vector-add: vector-add

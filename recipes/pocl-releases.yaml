@@ -2,7 +2,7 @@ version: 1
 name: pocl-releases
 about: conda-forge's builds of PoCL
 source:
-  releases: [5.0, 6.0, 7.1]      # 3.1 cannot compile on a CPU that is newer than its LLVM
+  releases: {conda: pocl, start: '5.0'}    # 3.1 cannot compile on a CPU that is newer than its LLVM
 built-from: {recipe: pocl, tag: v$UPSTREAM}
 build:
   conda: [pocl $VERSION.*]
@@ -11,11 +11,12 @@ build:
 driver:
   library: lib/libpocl.so*
   ir:
+    - stage: LLVM IR of the whole work-group, before code generation
+      env: {POCL_LEAVE_KERNEL_COMPILER_TEMP_FILES: "1"}
+      files: cache/**/parallel.bc
+      convert: python3 "$RECIPE_DIR/pocl/print_ir.py" "$1"
     - stage: the symbols and instructions of the compiled kernel
       files: cache/**/*.so
       convert: objdump --disassemble --no-addresses --no-show-raw-insn "$1"
-  workarounds:
-    no vectorised work-item loops: {POCL_WORK_GROUP_METHOD: loops}
-    no specialised work-groups: {POCL_WORK_GROUP_SPECIALIZATION: "0"}
 probes:
   vector-add: vector-add

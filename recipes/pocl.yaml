@@ -55,14 +55,18 @@ build:
           CMakeLists.txt: '(?i)cmake_minimum_required *\( *VERSION (?P<LEAST_CMAKE>\d+\.\d+)'
 driver:
   library: lib/libpocl.so*
+  names: [PoCL, libpocl, libpocl2, libpocl2t64, Portable Computing Language]
+  prints-version: ['(?i)OpenCL \d\.\d pocl (\d[\w.+~-]*)', 'Driver Version\W+(\d[\w.+~-]*)']
   ir:
     - stage: LLVM IR of the whole work-group, before code generation
       env: {POCL_LEAVE_KERNEL_COMPILER_TEMP_FILES: "1"}
       files: cache/**/parallel.bc
       convert: '"$("$LLVM_CONFIG" --bindir)/llvm-dis" -o - "$1"'
   workarounds:
+    barriers by continuations: {POCL_WORK_GROUP_METHOD: cbs}
     no vectorised work-item loops: {POCL_WORK_GROUP_METHOD: loops}
     no specialised work-groups: {POCL_WORK_GROUP_SPECIALIZATION: "0"}
+    one thread: {POCL_CPU_MAX_CU_COUNT: "1"}
     the single-threaded device: {POCL_DEVICES: basic}
 probes:
   vector-add: vector-add

@@ -35,6 +35,7 @@ build:
                    opencl-c-headers]
 driver:
   library: lib/libamdocl64.so
+  names: [ROCm, clr, rocm-opencl, rocm-opencl-icd, rocm-opencl-runtime, rocm-core]
   gpu: amd
   absent-gpus: rocm
   workarounds:

@@ -13,7 +13,9 @@ def build_event(request: BuildRequest, output: str) -> Event:
     """Make the progress event of a build whose steps have printed `output` so far."""
     target = request.target
     task = " ".join(filter(None, ["building", target.project, short(target.commit)]))
-    if request.clean:
+    if "VERSION" in target.env and target.env["VERSION"] in target.commit:
+        task = f"unpacking {target.commit}"
+    elif request.clean:
         task += ", clean"
     counts = list(_COUNT.finditer(output))
     if not counts:

@@ -1,4 +1,4 @@
-"""Get a recipe's releases: those that it lists, or those that its command prints."""
+"""Get a recipe's releases: those that it lists, its command prints, or conda-forge has."""
 
 import os
 import re
@@ -11,9 +11,12 @@ from bisector.history import Releases
 from bisector.layout import InWork
 from bisector.masking import masked, revealed_variables
 from bisector.recipe import Recipe
-from bisector.recipe.schema import ReleaseCommand
+from bisector.recipe.named import expand
+from bisector.recipe.schema import ReleaseChannel
 from bisector.storage import write_whole
 from bisector.text import fingerprint, plain
+from bisector.toolchains import conda
+from bisector.toolchains.cache import ToolchainCache
 
 _VERSION = re.compile(r"\w[\w.+~:!-]{0,99}")
 _BAD_INPUT = 2
@@ -25,8 +28,10 @@ _ERROR_CHARACTERS = 1500
 def open_releases(recipe: Recipe, work: Path, *, offline: bool) -> Releases:
     """Run the recipe's command if it has one. Its last answer serves if it fails, or offline."""
     releases = recipe.spec.source.releases
-    if not isinstance(releases, ReleaseCommand):
+    if isinstance(releases, list):
         return Releases(releases)
+    if isinstance(releases, ReleaseChannel):
+        return _in_the_channel(releases, recipe, work, offline=offline)
     location = ("source", "releases", "command")
     where = recipe.document.where(*location)
     variables = recipe.variables | {"RECIPE_DIR": str(recipe.document.home(*location))}
@@ -49,6 +54,27 @@ def open_releases(recipe: Recipe, work: Path, *, offline: bool) -> Releases:
     earlier = _parse(kept.read_text(encoding="utf-8"), where)
     earlier.stale = said
     return earlier
+
+
+def _in_the_channel(spec: ReleaseChannel, recipe: Recipe, work: Path, *, offline: bool) -> Releases:
+    where = recipe.document.where("source", "releases")
+    package = expand(spec.conda, recipe.variables)
+    downloads = ToolchainCache().downloads
+    kept = work / InWork.CACHE / f"releases-{fingerprint(package)[:16]}.txt"
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    problem = "it is --offline" if offline and not kept.exists() else None
+    if not offline:
+        try:
+            write_whole(kept, "\n".join(conda.versions_of(package, downloads)))
+        except SetupError as error:
+            problem = str(error)
+    if not kept.exists() or not (versions := kept.read_text(encoding="utf-8").split()):
+        why = problem or f"conda-forge has no {package}"
+        raise SetupError(f"{where}: the releases cannot be listed: {why}")
+    listed = Releases(versions)
+    listed.stale = problem
+    listed.start = listed.resolve(spec.start or versions[0], where)
+    return listed
 
 
 def _run(command: str, cwd: Path | None, env: dict[str, str]) -> subprocess.CompletedProcess[str]:

@@ -1,9 +1,10 @@
 """Replay every kept launch of the bad side on the good one, with the very same inputs."""
 
 import json
+import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -111,13 +112,34 @@ class BulkReplay:
             deadline = time.time() + min(self._seconds_left(), 1e9)
             lines = (json.dumps(each | {"deadline": deadline}) + "\n" for each in left)
             (folder / LAUNCHES).write_text("".join(lines))
-            symptom = self._sides.runner(self._probe(folder)).run(side.attempt()).symptom
+            with self._counting(side, folder, len(requests)):
+                symptom = self._sides.runner(self._probe(folder)).run(side.attempt()).symptom
             done |= _outcomes_in(folder)
             unfinished = [each["index"] for each in left if each["index"] not in done]
             if unfinished and not symptom.passed:
                 why = f"on {side.name}, the replay ends in {symptom}"
                 done[unfinished[0]] = Replayed(unfinished[0], error=why)
         return {index: done.get(index, Replayed(index, error=why)) for index in requests}
+
+    @contextmanager
+    def _counting(self, side: Side, folder: Path, total: int) -> Iterator[None]:
+        """Tell each second how many replays are done."""
+        ended = threading.Event()
+
+        def count() -> None:
+            while not ended.wait(1):
+                with suppress(FileNotFoundError):
+                    done = min((folder / OUTCOMES).read_bytes().count(b"\n"), total)
+                    text = f"replayed {done} of {total} launches on {side.name}"
+                    self._progress(Event("doing", text, task="replays", share=done / total))
+
+        counter = threading.Thread(target=count)
+        counter.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            counter.join()
 
     def _probe(self, folder: Path) -> Probe:
         settings = as_text({"python": _REPLAYER, "compare": self._compare})

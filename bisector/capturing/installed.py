@@ -1,6 +1,8 @@
 """The command `capture`: compare an application on two installed drivers."""
 
 import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -10,19 +12,35 @@ from bisector.capturing.recorder import Side, Sides
 from bisector.capturing.result import Capture
 from bisector.capturing.search import LaunchSearch
 from bisector.errors import BisectError, InputError, SetupError
+from bisector.history.versions import upstream_version
+from bisector.installed.package import version_key
 from bisector.layout import InWork
-from bisector.model import Progress
+from bisector.model import DeviceFacts, Progress
 from bisector.probing.isolation import Driver
 from bisector.probing.keys import machine, probe_key
 from bisector.probing.prober import Attempt, Prober
 from bisector.probing.reference_runner import installed_driver
 from bisector.process import OWNER
-from bisector.recipe import LimitsSpec, Probe
-from bisector.storage import remove, stamps
+from bisector.recipe import LimitsSpec, Overrides, Probe
+from bisector.recipe.known_drivers import printed_version, shipped_releases_of, shipped_source_of
+from bisector.storage import read_record, remove, stamps, write_record
 from bisector.testing.limits import limits_for
 from bisector.text import fingerprint
+from bisector.workspace.command_line import command_line
 from bisector.workspace.options import Clock
 from bisector.workspace.workdir import claimed, is_busy
+
+FORMAT = 1
+_DRIVERS = "drivers.json"
+
+
+@dataclass(frozen=True)
+class CapturedOn:
+    """The flags of a capture, which are kept beside its probe for the commands that follow."""
+
+    icd: str
+    against: str
+    device: str | None
 
 
 def capture(
@@ -73,7 +91,51 @@ def capture(
             raise
     if found.probe or not clock.out_of_time:
         remove(work)
-    return found
+    if found.probe is None:
+        return _without_a_probe(found, application, icd, out_of_time=clock.out_of_time)
+    sides_used = CapturedOn(_from_anywhere(str(icd)), _from_anywhere(against), device)
+    write_record(output / _DRIVERS, sides_used, FORMAT)
+    words = _search_of_releases(good, bad, search.devices)
+    probe = ["--probe", str(found.probe)] if words else []
+    words = words or ["bundle", str(found.probe), "--output", "bug.tar.gz"]
+    return replace(found, next_command=command_line([*words, *probe], Overrides()))
+
+
+def captured_on(probe: Path) -> CapturedOn | None:
+    """Give the drivers on which this probe file, or the one in this folder, was captured."""
+    folder = probe if probe.is_dir() else probe.parent
+    return read_record(folder / _DRIVERS, CapturedOn, FORMAT)
+
+
+def _from_anywhere(driver: str) -> str:
+    return os.path.abspath(driver) if os.path.exists(driver) else driver
+
+
+def _search_of_releases(good: Driver, bad: Driver, devices: Sequence[DeviceFacts]) -> list[str]:
+    """If the sides are two releases of one driver, give the words that search its releases."""
+    known = shipped_source_of(bad.library)
+    if known is None or known != shipped_source_of(good.library):
+        return []
+    recipe = shipped_releases_of(known[0])
+    printed = [printed_version(known[1], device.names) or "" for device in devices]
+    works, fails = (upstream_version(version) for version in printed)
+    if not (recipe and works and fails) or works == fails:
+        return []
+    is_a_fix = version_key(fails) < version_key(works)
+    return [recipe, "--good", works, "--bad", fails, *(["--find", "fix"] if is_a_fix else [])]
+
+
+def _without_a_probe(
+    found: Capture, application: Probe, icd: str | Path, *, out_of_time: bool
+) -> Capture:
+    """The next step is more time, or else to find the upgrade that changed the application."""
+    if out_of_time:
+        note = "The budget ran out. The same command goes on from here, without recording again."
+        return replace(found, notes=(*found.notes, note))
+    if found.status == "same" or not application.spec.command:
+        return found
+    words = ["triage", "--run", application.spec.command, "--icd", _from_anywhere(str(icd))]
+    return replace(found, next_command=command_line(words, Overrides()))
 
 
 def unfinished_captures() -> Path:

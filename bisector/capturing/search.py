@@ -58,7 +58,8 @@ class LaunchSearch:
             raise SetupError(f"{sides.good.name} cannot run the application: {good}")
         self.problem = bad if isinstance(bad, Symptom) else None
         """Why the bad side has no device."""
-        self._devices = [each for each in (good, bad) if isinstance(each, DeviceFacts)]
+        self.devices = [each for each in (good, bad) if isinstance(each, DeviceFacts)]
+        """The good side's, and the bad side's if it has one."""
         self._kernels = RecordedKernels(scratch / "kernels", good)
         self._suspects: dict[int, tuple[WrongLaunch, Trace, int]] = {}
         """For each launch that differs: how, and the recording and the place of its contents."""
@@ -153,7 +154,7 @@ class LaunchSearch:
         self._probes[name] += 1
         self._progress(Event("note", f"making a probe of {name}"))
         folder = self._scratch / "probe"
-        replay = Replay(self._sides, self._application, folder, self._kernels, self._devices)
+        replay = Replay(self._sides, self._application, folder, self._kernels, self.devices)
         found = run(replay)
         return found and replay.verified(found)
 

@@ -5,6 +5,7 @@ Each is about a recipe's bisection or finding, or about a probe on the drivers t
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,8 +13,10 @@ import typer
 
 from bisector.cli.flags import JUDGING, Flags, Included, Text, option, taking
 from bisector.errors import InputError
+from bisector.layout import InWork
 from bisector.model import Progress
 from bisector.outputs import watching
+from bisector.recipe.probe import is_a_probe_file
 from bisector.result import RESULT_FORMAT
 from bisector.text import counted, duration, plain
 
@@ -72,7 +75,7 @@ def reduce(
     from bisector.evidence.reduce import reduce
 
     with _opened(flags, subject, culprit) as (case, _):
-        record = reduce(case, output)
+        record = reduce(case, output, offline=flags.offline)
     kernel = Path(record.directory, "kernel.cl")
     lines = [
         record.source,
@@ -129,7 +132,7 @@ def bundle(
     from bisector.evidence.explain import explain_quickly
 
     with _opened(flags, subject, culprit) as (case, progress):
-        explain_quickly(case, progress)
+        explain_quickly(case, progress, of_releases=True)
         written = bundle(case, output, include or ())
     flags.finish(written.to_json(), str(written))
 
@@ -144,6 +147,7 @@ def _opened(
     from bisector.suites.selection import Selection
     from bisector.testing.driver_comparison import two_sides
 
+    flags, name = _with_what_is_known(flags, name)
     icds, against, device = flags.icd, flags.against, flags.device
     if icds and culprit:
         raise InputError("--culprit names a commit, and --icd has no history; keep one")
@@ -157,7 +161,9 @@ def _opened(
                 icd, against = two_sides(probe, icds, against, device, options, progress)
             opening = installed(probe, icd, against, device, options, progress)
         elif name is None or against or device:
-            raise InputError("name a recipe; or a probe, with --icd and perhaps --against")
+            raise InputError(
+                "name a recipe or a --work-dir; or a probe, with --icd and perhaps --against"
+            )
         elif finding := chosen_finding(name, given, options, culprit, progress):
             opening = opened_finding(finding, name, given, options, progress, running=running)
         else:
@@ -165,3 +171,23 @@ def _opened(
             opening = bisected(recipe, options, progress, running=running)
         with opening as case:
             yield case, progress
+
+
+def _with_what_is_known(flags: Flags, name: str | None) -> tuple[Flags, str | None]:
+    """Fill in a work directory's recipe, or the drivers on which a probe was captured."""
+    from bisector.capturing.installed import captured_on
+    from bisector.workspace.ending import read_ending
+
+    if flags.icd:
+        return flags, name
+    if name and is_a_probe_file(path := Path(name).expanduser()):
+        folder = path.absolute() if path.is_dir() else path.absolute().parent
+        if on := captured_on(path):
+            against, device = flags.against or on.against, flags.device or on.device
+            return replace(flags, icd=[on.icd], against=against, device=device), name
+        if folder.name != InWork.CAPTURED and not flags.work_dir:
+            raise InputError(f"{name} is a probe; add --icd with the driver on which it fails")
+        flags, name = replace(flags, work_dir=flags.work_dir or folder.parent), None
+    if name is None and flags.work_dir and (ending := read_ending(flags.work_dir)):
+        name = ending.recipe
+    return flags, name

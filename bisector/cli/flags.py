@@ -33,6 +33,9 @@ _search = partial(option, heading="Search")
 _builds = partial(option, heading="Builds")
 _running = partial(option, heading="Running")
 
+LAST_USED = "(the work directory's)"
+"""This stands for a recipe that was left out, where `--work-dir` was given."""
+
 Text = str | None
 Texts = list[str] | None
 RecipeName = Annotated[str, typer.Argument(metavar="RECIPE", help="A path, or a shipped name.")]
@@ -119,6 +122,9 @@ class Flags:
     wait: Annotated[Text, _running("TIME", "Wait this long for a busy work directory.")] = None
     as_json: Annotated[bool, _running(None, "Print one JSON object and no more.", "--json")] = False
 
+    earlier: "bisector.Overrides | None" = None
+    """Where no recipe was named: the flags of the work directory's last bisection."""
+
     def to_overrides(self) -> "bisector.Overrides":
         settings = {"options": self.options, "global": self.global_size, "local": self.local_size}
         settings |= {"ulps": self.ulps, "abs": self.abs, "rel": self.rel}
@@ -128,7 +134,8 @@ class Flags:
         values["variables"] = _pairs(self.variables, "--set", "NAME=VALUE")
         values["pins"] = _pairs(self.pins, "--pin", "PROJECT=REV")
         values["settings"] = {key: text for key, text in settings.items() if text is not None}
-        return bisector.Overrides(**{f.name: values[f.name] for f in fields(bisector.Overrides)})
+        given = bisector.Overrides(**{f.name: values[f.name] for f in fields(bisector.Overrides)})
+        return given.over(self.earlier) if self.earlier else given
 
     def to_options(self) -> "bisector.Options":
         from bisector.recipe.fields import parse_time
@@ -179,7 +186,10 @@ def taking(names: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @wraps(command)
         def with_flags(**keywords: Any) -> None:
-            command(Flags(**{each.name: keywords.pop(each.name) for each in chosen}), **keywords)
+            flags = Flags(**{each.name: keywords.pop(each.name) for each in chosen})
+            if keywords.get("recipe") == LAST_USED:
+                flags, keywords["recipe"] = _as_last_used(flags)
+            command(flags, **keywords)
 
         own = list(inspect.signature(command).parameters.values())[1:]
         vars(with_flags)["__signature__"] = inspect.Signature([*own, *chosen])
@@ -187,6 +197,22 @@ def taking(names: str) -> Callable[[Command], Command]:
         return with_flags
 
     return decorate
+
+
+def _as_last_used(flags: Flags) -> tuple[Flags, str]:
+    from bisector.workspace.ending import read_ending
+
+    ending = read_ending(flags.work_dir) if flags.work_dir else None
+    if ending is None:
+        raise InputError(f"{flags.work_dir} holds no bisection; name a recipe")
+    earlier = ending.overrides
+    if flags.probe or flags.run:
+        earlier = earlier.without_probe_flags()
+    if ending.find == "fix":
+        flags = replace(flags, find="fix")
+    flags = replace(flags, host=flags.host or ending.host, repair=flags.repair and ending.repair)
+    any_failure = flags.any_failure or ending.any_failure
+    return replace(flags, earlier=earlier, any_failure=any_failure), ending.recipe
 
 
 def parsed(parse: Callable[[str], T], text: str | None, flag: str) -> T | None:

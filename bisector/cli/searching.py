@@ -43,7 +43,13 @@ def bisect(
     search = bisector.bisect_by_capture if capture else bisector.bisect
     with watching() as progress:
         progress(bisector.Event("doing", "reading the recipe and the probe"))
-        loaded = flags.recipe(recipe)
+        if capture and flags.compile_for:
+            from bisector.capturing.compiled import with_captured_programs
+
+            loaded = with_captured_programs(recipe, flags.to_overrides(), options, progress)
+            search = bisector.bisect
+        else:
+            loaded = flags.recipe(recipe)
         if regression is not None:
             loaded = loaded.with_regression(regression)
         result = search(loaded, options, progress)
@@ -75,7 +81,8 @@ def demo(
         result = search(recipe, replace(options, work_dir=Path(folder)), progress)
     if not work_dir:
         note = "The demo's files are gone now; with --work-dir DIR they are kept."
-        result = replace(result, notes=(*result.notes, note), repeat_command=None, bisect_log=None)
+        result = replace(result, repeat_command=None, evidence_command=None, bisect_log=None)
+        result = replace(result, notes=(*result.notes, note))
     flags.finish(result.to_json(), describe_result(result), success=result.culprit is not None)
 
 

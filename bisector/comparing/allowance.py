@@ -59,7 +59,7 @@ def allowance(
         size = "the integers that differ are off by one"
 
     freedoms, without_a_bound = _freedoms(path, operations, words, devices)
-    allows = f"it allows that {', and that '.join(each.text for each in freedoms)}"
+    allows = f"by its rules, {', and '.join(each.text for each in freedoms)}"
     most = max(_MOST_LIKELY[precision] for _, precision in operations)
     reach = max((min(_GROWTH * each.share, most) for each in freedoms), default=0.0)
     absolute = 2 * sum(each.absolute for each in freedoms)
@@ -70,7 +70,7 @@ def allowance(
     if without_a_bound:
         return Allowance("unknown", (size, f"it gives no bound for {', '.join(without_a_bound)}"))
     if freedoms:
-        return Allowance("no", (size, allows, "that explains only a far smaller error"))
+        return Allowance("no", (size, allows, "those rules explain only a far smaller error"))
     return Allowance("no", (size, "every operation in the kernel must be rounded correctly"))
 
 

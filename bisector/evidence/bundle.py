@@ -95,6 +95,9 @@ def _reports_and_logs(case: Case, report: Report) -> Files:
         "result.json": json.dumps(report.record, indent=1),
         "environment.txt": "".join(f"{name}: {value}\n" for name, value in environment.items()),
     }
+    for number, stage in enumerate(report.explanation.ir or (), 1):
+        if stage["diff"]:
+            texts[f"code/stage-{number}.diff"] = f"In {stage['stage']}:\n{stage['diff']}\n"
     if log := _bisect_log(case):
         texts["bisect.log"] = report.clean(log) + "\n"
     for step in case.result.steps:

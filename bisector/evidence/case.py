@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,8 @@ from bisector.probing.keys import machine, probe_key
 from bisector.probing.reference_runner import installed_driver
 from bisector.process import OWNER
 from bisector.recipe import Overrides, Probe, Recipe, load_recipe
+from bisector.recipe.known_drivers import driver_of, shipped_source_of
+from bisector.recipe.schema import DriverSpec
 from bisector.result import Outcome, Result, Step
 from bisector.search.retest import verdict_of, wait_for_failure
 from bisector.session import Options
@@ -95,23 +97,13 @@ def recipe_as_last_used(
     find: Any = ending.find
     options = replace(options, find=find, host=options.host or ending.host)
     options = replace(options, any_failure=ending.any_failure, repair=ending.repair)
-    return load_recipe(name, with_typed_flags(name, before, given)), options
+    return load_recipe(name, given.over(before)), options
 
 
 def bare_recipe(name: str, given: Overrides) -> Recipe:
     """Load the recipe before it is known which probe is meant."""
     no_probe = replace(given, run="true", probe=None, test=None, whole_suite=False, settings={})
     return load_recipe(name, no_probe)
-
-
-def with_typed_flags(name: str, before: Overrides, given: Overrides) -> Overrides:
-    """Lay the flags of this command over those of an earlier one."""
-    typed = {f.name: getattr(given, f.name) for f in fields(given) if getattr(given, f.name)}
-    typed["variables"] = {**before.variables, **given.variables}
-    typed["settings"] = {**before.settings, **given.settings}
-    if given.repo:
-        typed["repo"] = str(bare_recipe(name, given).origin)
-    return replace(before, **typed)
 
 
 @contextmanager
@@ -174,7 +166,7 @@ def _pair_of_builds(space: Workspace, builds: Builds | None, result: Result) -> 
         space.clock,
         space.progress,
         space.options.confidence,
-        space.recipe.spec.driver,
+        driver_of(space.recipe),
         unrelated=tuple(other.symptom for other in result.other_failures),
     )
 
@@ -221,6 +213,8 @@ def installed(
             bounds=tuple(steps),
         )
         pair = Pair(sides, probe, good, icd, symptom, scratch, clock, progress, options.confidence)
+        if known := shipped_source_of(libraries[0]):
+            pair = replace(pair, driver=DriverSpec(workarounds=known[1].workarounds))
         fails = not symptom.passed and symptom.kind not in _NO_VERDICT
         yield Case(result, probe, work, key, None, pair if fails else CannotError(reason))
 

@@ -9,18 +9,24 @@ import os
 import re
 import select
 import shlex
+import shutil
 import socket
 import sys
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bisector.errors import CannotError
+from bisector.model import Progress
+from bisector.process import System
 from bisector.process.command import RunningCommand
 from bisector.storage import empty
 from bisector.text import plain
+from bisector.toolchains.lock import Request
+from bisector.toolchains.provisioner import Provisioner
 
 _TEST_SCRIPT = """
 import socket, sys
@@ -56,7 +62,20 @@ _PASSES = {
 }
 
 
-def shrink_with_cvise(source: bytes, accept: Callable[[bytes], bool], scratch: Path) -> None:
+@contextmanager
+def system_with_cvise(work: Path, progress: Progress, *, offline: bool) -> Iterator[System]:
+    """Give this machine if it has C-Vise, and else a Debian root, which is fetched once."""
+    if shutil.which("cvise"):
+        yield System()
+        return
+    with closing(Provisioner(work, progress, offline=offline)) as provisioner:
+        root = provisioner.provide(Request(("cvise",), "bookworm"), "reduce needs C-Vise")
+        yield System(root=root)
+
+
+def shrink_with_cvise(
+    source: bytes, accept: Callable[[bytes], bool], scratch: Path, system: System
+) -> None:
     """Offer C-Vise's candidates to `accept`. If that raises an exception, C-Vise is ended.
 
     A pass that removes calls would go on to remove their functions line by line. So C-Vise starts
@@ -64,7 +83,7 @@ def shrink_with_cvise(source: bytes, accept: Callable[[bytes], bool], scratch: P
     """
     restart_from: bytes | None = source
     while restart_from is not None:
-        restart_from = _run_cvise(restart_from, accept, scratch)
+        restart_from = _run_cvise(restart_from, accept, scratch, system)
 
 
 def _uncalled_functions(source: bytes) -> int:
@@ -74,7 +93,9 @@ def _uncalled_functions(source: bytes) -> int:
     return len([name for name in functions if uses[name] == 1])
 
 
-def _run_cvise(source: bytes, accept: Callable[[bytes], bool], scratch: Path) -> bytes | None:
+def _run_cvise(
+    source: bytes, accept: Callable[[bytes], bool], scratch: Path, system: System
+) -> bytes | None:
     """Return the source to start again from, or None when C-Vise has finished."""
     fewest_uncalled = _uncalled_functions(source)
     output = b""
@@ -83,8 +104,10 @@ def _run_cvise(source: bytes, accept: Callable[[bytes], bool], scratch: Path) ->
         address = f"{folder}/judge"
         server.bind(address)
         server.listen()
-        command = _prepare(source, address, scratch)
-        cvise = RunningCommand(command, {**os.environ, "TMPDIR": folder}, scratch)
+        argv = _prepare(source, address, scratch, sys.executable if system.own else "python3")
+        system = replace(system, shared=(scratch, Path(folder)))
+        command, env = system.command(argv, {**system.environ, "TMPDIR": folder}, scratch, scratch)
+        cvise = RunningCommand(command, env, scratch)
         watched = [server.fileno(), cvise.out, cvise.err, cvise.report]
         try:
             while True:
@@ -118,13 +141,13 @@ def _run_cvise(source: bytes, accept: Callable[[bytes], bool], scratch: Path) ->
     return None
 
 
-def _prepare(source: bytes, address: str, scratch: Path) -> list[str]:
+def _prepare(source: bytes, address: str, scratch: Path, python: str) -> list[str]:
     """Write the files that C-Vise needs, and return its command."""
     empty(scratch)
     (scratch / "kernel.cl").write_bytes(source)
     (scratch / "passes.json").write_text(json.dumps(_PASSES))
     test = scratch / "test.sh"
-    ask = shlex.join([sys.executable, "-ISc", _TEST_SCRIPT, address])
+    ask = shlex.join([python, "-ISc", _TEST_SCRIPT, address])
     test.write_text(f"#!/bin/sh\nexec {ask}\n")
     test.chmod(0o755)
     options = ["--n=1", f"--timeout={_TEST_SECONDS}", "--tidy", "--skip-key-off"]

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Sequence
 from functools import partial
 
 from bisector.errors import CannotError
@@ -41,6 +42,9 @@ _TEMPORARY = re.compile(
     r"|\.L[A-Z]*\d\w*"
     r"|^[A-Za-z_.]*\d[\w.]*(?=:)"
 )
+
+# A function in LLVM's IR, or in what objdump prints.
+_FUNCTION = re.compile(r"(?ms)^define [^@\n]*@([^(\n]+).*?^\}$|^<([^>\n]+)>:\n.*?(?:\n\n|\Z)")
 
 
 def _good_side(pair: Pair) -> str:
@@ -82,6 +86,16 @@ def ir_diff(good: str, bad: str) -> str:
     return "\n".join(shown)
 
 
+def own_code(dump: str, kernels: Sequence[str]) -> str:
+    """Keep the functions that are named after a kernel, and not the built-ins that were linked."""
+    names = (re.compile(rf"(?<![A-Za-z0-9]){re.escape(name)}(?![A-Za-z0-9])") for name in kernels)
+    patterns = list(names)
+    functions = _FUNCTION.finditer(dump)
+    return "\n".join(
+        each[0] for each in functions if any(p.search(each[1] or each[2]) for p in patterns)
+    )
+
+
 def _diff_lines(good: str, bad: str, *, operands: bool) -> list[str]:
     good_lines = without_noise(good, operands=operands)[:_MOST_COMPARED_LINES]
     bad_lines = without_noise(bad, operands=operands)[:_MOST_COMPARED_LINES]
@@ -104,6 +118,9 @@ def ir_diffs(pair: Pair) -> list[IrDiff]:
             continue
         bad = _dump_of_a_failure(pair, stage)
         found.append(IrDiff(stage=stage.stage, diff=ir_diff(good, bad)))
+        kernels = [launch["entry"] for launch in pair.probe.plan.get("cases", ())]
+        if all(own := [own_code(dump, kernels) for dump in (good, bad)]):
+            found[-1]["own"] = ir_diff(*own)
     if not found:
         names = "; ".join(stage.stage for stage in stages)
         raise CannotError(f"the driver dumped nothing for: {names}")

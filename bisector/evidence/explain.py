@@ -8,7 +8,7 @@ from bisector.errors import CannotError, InputError
 from bisector.evidence.case import Case
 from bisector.evidence.culprit import guilty_hunks, reverts
 from bisector.evidence.differences import device_diff, ir_diffs
-from bisector.evidence.oclgrind import own_faults
+from bisector.evidence.oclgrind import own_faults, verdict_on
 from bisector.evidence.parts import Explanation, HunkPlace, OclgrindCheck, Tried
 from bisector.evidence.workarounds import workarounds
 from bisector.model import Event, Progress
@@ -17,14 +17,14 @@ from bisector.outputs.terminal import headline
 
 _OCLGRIND_SECONDS = 300
 """Oclgrind interprets the kernel, so a large one could otherwise use up the whole budget."""
-_NEED_NO_HISTORY = ("oclgrind", "device", "workarounds")
+_NEED_NO_HISTORY = ("oclgrind", "device", "workarounds", "ir")
 
 
 def _check_with_oclgrind(case: Case) -> OclgrindCheck:
     pair = case.pair
     pair.check_time()
     seconds = min(pair.clock.left, _OCLGRIND_SECONDS)
-    return OclgrindCheck(reports=own_faults(pair.probe_with_its_inputs(), pair.scratch, seconds))
+    return own_faults(pair.probe_with_its_inputs(), pair.scratch, seconds)
 
 
 PARTS: dict[str, Callable[[Case], object]] = {
@@ -59,12 +59,12 @@ def explain(case: Case, wanted: Collection[str], progress: Progress) -> None:
         case.store(parts)
 
 
-def explain_quickly(case: Case, progress: Progress) -> None:
-    """Find the missing parts for installed drivers, where nothing has to be built.
+def explain_quickly(case: Case, progress: Progress, *, of_releases: bool = False) -> None:
+    """Find the missing parts for installed drivers or releases, where nothing has to be built.
 
-    A report on installed drivers is then complete without a run of `explain`.
+    A report on those is then complete without a run of `explain`.
     """
-    if case.space is None:
+    if case.space is None or (of_releases and case.space.recipe.spec.source.releases):
         parts = case.stored_parts()
         missing = [name for name in _NEED_NO_HISTORY if getattr(parts, name) == Tried()]
         explain(case, missing, progress)
@@ -90,7 +90,17 @@ def explanation_of(case: Case) -> Explanation:
 
 def describe_explanation(case: Case, explanation: Explanation) -> str:
     """Give the explanation as text for the terminal."""
-    return render("explanation.txt", headline=title(case), **vars(explanation)).strip()
+    return render("explanation.txt", headline=title(case), **shown(explanation)).strip()
+
+
+def shown(explanation: Explanation) -> dict[str, object]:
+    """Give what the templates get. `lead` is the first stage at which the kernel's code differs."""
+    check = explanation.oclgrind
+    changes = ((stage["stage"], stage.get("own", stage["diff"])) for stage in explanation.ir or ())
+    return vars(explanation) | {
+        "validity": verdict_on(check) if check and not check["reports"] else None,
+        "lead": next((change for change in changes if change[1]), None),
+    }
 
 
 def title(case: Case) -> list[str]:

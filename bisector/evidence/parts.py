@@ -1,7 +1,7 @@
 """The parts of an explanation. The keys here are those of explanation.json and of `--json`."""
 
 from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal, NotRequired, TypeVar
 
 from typing_extensions import TypedDict
 
@@ -16,6 +16,8 @@ class OclgrindCheck(TypedDict):
 
     reports: str
     """Empty if it finds none."""
+    not_checked: NotRequired[list[str]]
+    """The kinds of fault whose check cannot run on this kernel."""
 
 
 class DeviceDifference(TypedDict):
@@ -43,6 +45,8 @@ class IrDiff(TypedDict):
     stage: str
     diff: str
     """Empty if the stage is the same on both sides."""
+    own: NotRequired[str]
+    """The change in the kernel's own functions alone, if they can be told from the others."""
 
 
 RevertOutcome = Literal[

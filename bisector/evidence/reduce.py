@@ -1,18 +1,18 @@
 """The `reduce` command: shrink a kernel probe, and write out and keep the best so far."""
 
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from bisector.errors import CannotError, InputError, SetupError
+from bisector.errors import CannotError, InputError
 from bisector.evidence.case import Case
+from bisector.evidence.cvise import system_with_cvise
 from bisector.evidence.parts import Reduction, StoredReduction
 from bisector.evidence.probe_file import write_probe_file
 from bisector.evidence.reducer import Reducer, count_lines, count_work_items
 from bisector.layout import InWork
 
 
-def reduce(case: Case, output: Path | None) -> Reduction:
+def reduce(case: Case, output: Path | None, *, offline: bool = False) -> Reduction:
     """Reduce the kernel until it is done or the budget runs out.
 
     Raises BisectError if it cannot begin.
@@ -20,8 +20,6 @@ def reduce(case: Case, output: Path | None) -> Reduction:
     probe = case.probe
     if probe.spec.kind != "kernel":
         raise InputError(f"{probe.where}: only a kernel probe can be reduced; give a .cl file")
-    if not shutil.which("cvise"):
-        raise SetupError("reduce needs C-Vise; on Debian, `sudo apt-get install cvise`")
     earlier = case.stored_parts().reduced
     folder = _output_folder(case, output, earlier)
     try:
@@ -31,8 +29,10 @@ def reduce(case: Case, output: Path | None) -> Reduction:
     if earlier:
         reducer.source = earlier.source.encode()
         reducer.plan = earlier.plan
+    scratch, progress = case.pair.scratch, case.pair.progress
     try:
-        reducer.run(save=lambda: _save(case, reducer, folder))
+        with system_with_cvise(scratch, progress, offline=offline) as system:
+            reducer.run(lambda: _save(case, reducer, folder), system)
     except CannotError as error:
         reducer.notes.append(f"It stopped early: {error}.")
     return _save(case, reducer, folder)

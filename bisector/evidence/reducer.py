@@ -11,8 +11,9 @@ from pathlib import Path
 from bisector.comparing.reference import Reference
 from bisector.errors import CannotError, InputError
 from bisector.evidence.cvise import shrink_with_cvise
-from bisector.evidence.oclgrind import own_faults
+from bisector.evidence.oclgrind import own_faults, verdict_on
 from bisector.evidence.pair import Pair
+from bisector.evidence.parts import OclgrindCheck
 from bisector.evidence.sizes import fewer_items, smaller_buffers
 from bisector.kernels.includes import with_includes
 from bisector.kernels.program import Program
@@ -81,11 +82,14 @@ class Reducer:
         self._pair = pair
         self._file = empty(pair.scratch / "candidate") / "kernel.cl"
         self._clang = next(iter(variants("clang", System(), None)), None)
-        self._oclgrind_works = False
+        self._first_check: OclgrindCheck | None = None
         self._rejected: set[bytes] = set()
 
-    def run(self, save: Callable[[], object]) -> None:
-        """Reduce, and call `save` after each gain. Raises CannotError when the budget runs out."""
+    def run(self, save: Callable[[], object], system: System) -> None:
+        """Reduce with the C-Vise of `system`, and call `save` after each gain.
+
+        Raises CannotError when the budget runs out.
+        """
         if not self._compiles(self.source):
             self._clang = None  # The driver takes what Clang does not, so Clang cannot judge.
         self._keep_one_launch()
@@ -106,7 +110,7 @@ class Reducer:
 
         if entries := [launch["entry"] for launch in self.plan["cases"]]:
             accept(without_unused_functions(self.source, self._read(self.source), entries))
-        shrink_with_cvise(self.source, accept, self._pair.scratch / "cvise")
+        shrink_with_cvise(self.source, accept, self._pair.scratch / "cvise", system)
         self._shrink_sizes()
         without_blank_lines = re.sub(rb"\n\s*\n", b"\n", self.source).lstrip()
         accept(without_blank_lines)
@@ -133,10 +137,10 @@ class Reducer:
             return
         # The work-items go first, because Oclgrind is slow on many of them.
         self._shrink(fewer_items)
-        if not self._oclgrind_works:
+        if not self._first_check:
             self._try_oclgrind()
         # Only Oclgrind can tell that a buffer has become too small.
-        if self._oclgrind_works:
+        if self._first_check:
             self._shrink(smaller_buffers)
 
     def _shrink(self, proposals: Callable[[LaunchPlan], Iterator[LaunchPlan]]) -> None:
@@ -155,15 +159,17 @@ class Reducer:
         pair = self._pair
         seconds = min(pair.clock.left, _FIRST_OCLGRIND_SECONDS)
         try:
-            reports = own_faults(self._probe(self.source, self.plan), pair.scratch, seconds)
+            check = own_faults(self._probe(self.source, self.plan), pair.scratch, seconds)
         except CannotError as error:
             note = f"Candidates were not checked for races and stray accesses: {error}."
             if note not in self.notes:
                 self.notes.append(note)
             return
-        if reports:
+        if reports := check["reports"]:
             raise InputError(f"first mend the kernel's own fault. Oclgrind says:\n{reports}")
-        self._oclgrind_works = True
+        self._first_check = check
+        if "not_checked" in check and verdict_on(check) not in self.notes:
+            self.notes.append(verdict_on(check))
 
     def _works(self, source: bytes, plan: ProbePlan) -> bool:
         """Test a candidate, with the cheapest checks first."""
@@ -211,10 +217,12 @@ class Reducer:
         )
 
     def _passes_oclgrind(self, probe: Probe) -> bool:
-        if not self._oclgrind_works:
+        if self._first_check is None:
             return True
+        without = self._first_check.get("not_checked", [])
         try:
-            return not own_faults(probe, self._pair.scratch, _CANDIDATE_OCLGRIND_SECONDS)
+            check = own_faults(probe, self._pair.scratch, _CANDIDATE_OCLGRIND_SECONDS, without)
+            return check == self._first_check
         except CannotError:
             return False
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bisector.errors import BisectError
 from bisector.evidence.case import Case
-from bisector.evidence.explain import explanation_of, title
+from bisector.evidence.explain import explanation_of, shown, title
 from bisector.masking import remember
 from bisector.model import Status
 from bisector.outputs.pages import render
@@ -16,13 +16,16 @@ from bisector.outputs.plot import LEFT, MARGIN, WIDTH, Mark, plot
 from bisector.outputs.sharing import Scrubber
 from bisector.outputs.terminal import describe_carried
 from bisector.probing.keys import DRIVER_VARIABLE, inherited
+from bisector.recipe.probe_writer import CAPTURED
 from bisector.records import Json
 from bisector.result import Step
+from bisector.session.repeat_command import repeat_command
 from bisector.text import short
 
 # These keep a report short enough to paste into a bug tracker.
 _LOG_BYTES = 6000
 _MOST_LISTED = 30
+_MOST_KERNELS = 5
 _HEADINGS = {
     Status.FOUND: "Bisected",
     Status.RANGE: "Bisected to a range",
@@ -46,13 +49,13 @@ class Report:
         self.headline = self.clean(title(case))
         self.environment = self.clean(_environment(case))
         self.variables = self.clean(variables)
-        self._explanation = self.clean(explanation_of(case))
+        self.explanation = self.clean(explanation_of(case))
 
     @property
     def record(self) -> Json:
         """What `report --json` prints."""
         about = {"environment": self.environment, "variables": self.variables}
-        return {**self.result.to_json(), **self._explanation.to_json(), **about}
+        return {**self.result.to_json(), **self.explanation.to_json(), **about}
 
     def markdown(self) -> str:
         heading = _HEADINGS[self.result.status]
@@ -99,7 +102,10 @@ class Report:
             history=self._case.space is not None,
             carried=describe_carried(self.result),
             edges=self.clean([(step, read_log(step.example.log)) for step in steps]),
-            **vars(self._explanation),
+            kernels=self.clean(_kernels(self._case)),
+            sides=self.clean(_sides(self._case)),
+            repeat=self.clean(_repeat_elsewhere(self._case)),
+            **shown(self.explanation),
             **values,
         )
 
@@ -145,6 +151,45 @@ def _variables(case: Case) -> dict[str, str]:
     return {k: v for k, v in (found | case.probe.spec.env).items() if v and k != "RECIPE_DIR"}
 
 
+def _kernels(case: Case) -> list[str]:
+    launches = case.probe.plan.get("cases", ())
+    return list(dict.fromkeys(launch["entry"] for launch in launches))[:_MOST_KERNELS]
+
+
+def _name_of_the_probe(case: Case) -> str:
+    if case.probe.spec.about == CAPTURED:
+        return f"captured from an application: {', '.join(_kernels(case)) or 'its programs'}"
+    return case.probe.directory.name if case.probe.name == "probe" else case.probe.name
+
+
+def _sides(case: Case) -> dict[str, list[str]]:
+    """Give each side's exact packages, and what its driver says of itself."""
+    sides = {}
+    for label, step in (
+        ("Fails on", case.result.edge("bad")),
+        ("Works on", case.result.edge("good")),
+    ):
+        if step is None:
+            continue
+        facts = list(dict.fromkeys(filter(None, [step.example.device])))
+        facts += [f"{name}: {text}" for name, text in step.example.versions.items()]
+        if case.builds and case.space and case.space.recipe.spec.source.releases:
+            parts = case.builds.targets.parts(step.commit.hash).values()
+            locks = [lock for part in parts if part.plan.solved for lock in part.plan.locks]
+            facts[:0] = [package.exactly for lock in locks for package in lock.requested]
+        if facts:
+            sides[label] = facts
+    return sides
+
+
+def _repeat_elsewhere(case: Case) -> str | None:
+    """Give the result's repeat command as it works on another machine, beside a bundle's files."""
+    result, bad = case.result, case.result.edge("bad")
+    if not (case.space and case.builds and bad and result.repeat_command):
+        return result.repeat_command
+    return repeat_command(case.space, case.space.recipe, case.builds, result, bad, elsewhere=True)
+
+
 def _environment(case: Case) -> dict[str, str]:
     """Describe the device, the machine, the recipe and the probe."""
     runs = [step.example for step in case.result.steps]
@@ -157,7 +202,8 @@ def _environment(case: Case) -> dict[str, str]:
         found["Kernel"] = f"{platform.release()} {platform.machine()}"
     if case.space:
         found["Recipe"] = case.space.recipe.name
-        found["Repository"] = (case.builds or case.space).history.name
+        if not case.space.recipe.spec.source.releases:
+            found["Repository"] = (case.builds or case.space).history.name
     found["Toolchain"] = "; ".join(", ".join(each.versions) for each in case.result.toolchains)
     found["Repairs"] = "; ".join(
         f"{'a revert' if each.reverts else 'part'} of {short(each.source)}, at "
@@ -166,7 +212,7 @@ def _environment(case: Case) -> dict[str, str]:
         if not each.carried
     )
     found |= {
-        "Probe": case.probe.spec.command or case.probe.name,
+        "Probe": case.probe.spec.command or _name_of_the_probe(case),
         "bisect-driver": version("bisect-driver"),
     }
     return {name: value for name, value in found.items() if value}

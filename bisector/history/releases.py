@@ -23,7 +23,7 @@ def with_the_compiler_of(version: str, other: str) -> str:
 class Releases:
     """Answers the same questions as a clone does, for a straight line with the oldest first."""
 
-    name, origin, shallow = "source.releases", None, False
+    name, origin, shallow = "the list of releases", None, False
 
     def __init__(
         self,
@@ -34,6 +34,8 @@ class Releases:
         """`details` has what the command that listed the versions printed after each."""
         self.versions, self._subject = list(versions), subject
         self._details = details or {}
+        self.start = self.versions[0]
+        """The older end of a search that names none."""
         self.stale: str | None = None
         """Why an earlier list is used, if one is."""
 

@@ -6,7 +6,12 @@ _HASH = re.compile(
     r"(?:[-.+~_]g|git[-.+~_]?(?:\d+[-.+~_])?|\.r\d+[-.+~_]|\d{8}[-.+~_])([0-9a-f]{7,40})(?![0-9a-z])"
 )
 _DATE = re.compile(r"(?:19|20)\d{6}(?:\d{4}|\d{6})?|\d{10}")
-_RELEASE = re.compile(r"(\d+(?:[._]\d+)*)(?:[-._~]?(rc|alpha|beta)\.?(\d*))?", re.IGNORECASE)
+_RELEASE = re.compile(
+    r"(\d+(?:(?:\.\d+)+|(?:_\d+)*))(?:[-._~]?(rc|alpha|beta)\.?(\d*))?", re.IGNORECASE
+)
+"""After a number with dots, `_2` is a package's revision."""
+_BEFORE_ITS_RELEASE = re.compile(r"[-._~]?(?:devel|dev|pre)(?![a-z])|~git", re.IGNORECASE)
+_REVISION = re.compile(r"(?:[+~.][a-z]+\d*)*[-_](?:r?\d)", re.IGNORECASE)
 _DOTTED = re.compile(r"\d+[._]\d")
 
 ReleaseNumber = tuple[tuple[int, ...], str]
@@ -36,6 +41,36 @@ def release_number(version: str) -> ReleaseNumber | None:
     while len(numbers) > 1 and numbers[-1] == 0:
         numbers.pop()
     return tuple(numbers), f"{match[2]}{match[3]}".lower() if match[2] else ""
+
+
+def written_numbers(version: str) -> tuple[int, ...]:
+    """Give the release's numbers with their trailing zeros, and without their padding."""
+    match = _release_in(version)
+    return tuple(map(int, re.split(r"[._]", match[1]))) if match else ()
+
+
+def is_a_development_build(version: str) -> bool:
+    """Say whether it is one such as `23.1.0-devel`, which comes before its release."""
+    match = _release_in(version)
+    return bool(match and _BEFORE_ITS_RELEASE.match(version, match.end()))
+
+
+def package_version(version: str) -> str | None:
+    """Give the release and the packager's revision, such as `1.4-5`, if there is a revision."""
+    match = _release_in(version)
+    if match and _REVISION.match(version, match.end()):
+        return re.sub(
+            r"[._-](?:x86.64|amd64|aarch64|arm64|i[36]86)\b.*", "", version[match.start() :]
+        )
+    return None
+
+
+def name_in(version: str) -> str:
+    """Give what comes before the release's number, such as a package's name."""
+    match = _release_in(version)
+    return re.sub(
+        r"(?i)(?:\d+:|(?<![a-z])v|[-_:. ])+$", "", version[: match.start() if match else 0]
+    )
 
 
 def is_plain_release(tag: str) -> bool:

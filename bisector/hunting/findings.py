@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bisector.errors import InputError
-from bisector.evidence.case import Case, bare_recipe, case_of, with_typed_flags
+from bisector.evidence.case import Case, bare_recipe, case_of
 from bisector.history import Repository
 from bisector.history.git import Git
 from bisector.hunting.branches import every_database
@@ -89,7 +89,7 @@ def opened_finding(
     """Open the finding with its own probe and test, and with the flags of its night."""
     change, invocation = finding.change, finding.invocation
     typed = replace(given, probe=None, run=None, test=None, whole_suite=False)
-    overrides = with_typed_flags(name, invocation.flags if invocation else given, typed)
+    overrides = typed.over(invocation.flags if invocation else given)
     if change.probe == BUILD:
         overrides = replace(overrides, probe=None, run="true")
     elif overrides.run is None and overrides.probe is None:

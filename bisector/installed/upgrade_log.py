@@ -151,6 +151,17 @@ _FORMATS = (
     ),
 )
 
+_PACKAGE = r"(?<![\w.+:-])(?P<name>[A-Za-z][\w.+-]{1,80})(?::\w+)?"
+_OLD, _NEW = (rf"(?P<{which}>\d[\w.+~:-]{{0,80}}(?<=\w))" for which in ("old", "new"))
+_LISTED = (
+    rf"{_PACKAGE} +[(\[]?{_OLD} *(?:-+>|=>|\u2192) *{_NEW}",
+    rf"{_PACKAGE} \({_OLD}, {_NEW}\)",
+    rf"Unpacking {_PACKAGE} \({_NEW}\) over \({_OLD}\)",
+    rf"{_PACKAGE}/\S+ {_NEW} \w+ \[upgradable from: {_OLD}\]",
+)
+"""How pacman, apt and apt's history show an upgrade to people."""
+_LONGEST_LIST = 100_000
+
 
 def read_log(path: Path | None) -> UpgradeLog:
     """Read a log, or else the machine's own, with its rotated files. Raises InputError."""
@@ -171,7 +182,7 @@ def read_log(path: Path | None) -> UpgradeLog:
 
 
 def changes_in(line: str) -> list[PackageChange]:
-    """Read one line that somebody has pasted from a log, if it is one."""
+    """Read one line that somebody has pasted from a log, or from a list of upgrades."""
     for form in _FORMATS:
         match = re.search(f"{form.line}$", line.strip())
         if match and re.match(form.change, match["rest"]):
@@ -179,7 +190,8 @@ def changes_in(line: str) -> list[PackageChange]:
                 return form.read(match)
             except ValueError:
                 return []
-    return []
+    listed = (match for pattern in _LISTED for match in re.finditer(pattern, line[:_LONGEST_LIST]))
+    return [PackageChange(match["name"], match["old"], match["new"]) for match in listed]
 
 
 def _with_rotated(path: Path) -> list[Path]:

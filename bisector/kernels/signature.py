@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from collections.abc import Iterable
 from ctypes import c_int, c_void_p
 from dataclasses import replace
 from functools import cache
@@ -41,6 +42,8 @@ _IS_KERNEL = re.compile(r"\b(?:__)?kernel\b")
 _UNDEFINED = re.compile(r"(?:undeclared identifier|unknown type name) '(\w+)'")
 _MISSING_HEADER = re.compile(r"'(.+)' file not found")
 _TESTED_MACRO = re.compile(r"^[ \t]*#[ \t]*(?:ifdef\s+|(?:el)?if\s+defined[\s(]*)(\w+)", re.M)
+_MOST_SWITCHES = 8
+"""So many of the macros that a kernel tests are tried, to find one that turns its includes on."""
 _CONDITION = re.compile(r"^[ \t]*#[ \t]*(?:el)?if(?:.*\\\n)*.*", re.M)
 _DEVICE_MACRO = re.compile(
     r"\b(?:cl(?:es)?_[a-z]+_\w+|__opencl_c_\w+"
@@ -95,6 +98,10 @@ def _read_program(path: Path, source: bytes, arguments: list[str]) -> Program | 
             # After one error, a variable may be unknown only since its declaration was lost.
             if not undefined or name.isupper() or "type name" in error.spelling:
                 undefined.setdefault(name, {"name": name, "where": _where(error)})
+    for name in list(tested)[:_MOST_SWITCHES] if undefined else ():
+        if _defines_them(_parse(path, source, [f"-D{name}", *arguments]), unit, undefined):
+            undefined = {key: each | {"switch": name} for key, each in undefined.items()}
+            break
     headers: list[UndefinedName] = [
         {"name": header[1], "where": _where(error)}
         for error in errors
@@ -110,6 +117,16 @@ def _read_program(path: Path, source: bytes, arguments: list[str]) -> Program | 
         tests_the_device=any(map(_DEVICE_MACRO.search, _CONDITION.findall(_all_text(unit, text)))),
         variables=_variables(unit, kernels),
     )
+
+
+def _defines_them(
+    switched: TranslationUnit | None, unit: TranslationUnit, names: Iterable[str]
+) -> bool:
+    """Say whether a second reading has more headers than `unit`, and lacks none of the names."""
+    if switched is None or len(list(switched.get_includes())) <= len(list(unit.get_includes())):
+        return False
+    said = " ".join(each.spelling for each in switched.diagnostics)
+    return set(_UNDEFINED.findall(said)).isdisjoint(names)
 
 
 def _all_text(unit: TranslationUnit, text: str) -> str:

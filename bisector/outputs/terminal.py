@@ -32,6 +32,8 @@ def describe_result(result: Result) -> str:
         lines += ["", *result.notes]
     if result.repeat_command:
         lines += ["", "Repeat the failure with:", f"  {result.repeat_command}"]
+    if result.evidence_command:
+        lines += ["", "Pack the evidence for a bug report with:", f"  {result.evidence_command}"]
     if result.next_command:
         lines += ["", "Go on to the commit with:", f"  {result.next_command}"]
     cost = f"{counted(result.builds, 'build')} and {counted(result.runs, 'probe run')}"
@@ -173,7 +175,8 @@ def _evidence(step: Step) -> list[str]:
         seen = f"the metric is {step.metric:.6g}, in {counted(step.runs, 'run')}"
     if symptom.kind is Kind.BUILD_FAILED:
         seen = "it failed"
-    details = [f"{'clean' if step.clean else 'incremental'} build; {seen}"]
+    how = f"{'clean' if step.clean else 'incremental'} build; " if step.commit.date else ""
+    details = [f"{how}{seen}"]
     if not symptom.passed or symptom.detail:
         details.append(str(symptom))
     if step.marked:

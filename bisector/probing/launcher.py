@@ -12,6 +12,7 @@ from bisector.model import Kind, Observation, Symptom
 from bisector.probing import judge
 from bisector.probing.attempt import Attempt
 from bisector.probing.isolation import Driver, Loaded, borrowed_libraries, isolated
+from bisector.probing.worker.messages import OWN_PROGRAMS
 from bisector.process import Finished, Limits, run_process
 from bisector.process.overlay import in_tree, with_overlay
 from bisector.recipe import Probe
@@ -118,7 +119,7 @@ def _system_libraries(loaded: Loaded, work: Path) -> dict[str, str]:
 def _ir(spec: IrSpec, run: Finished, scratch: Path, driver: Driver) -> str:
     """Join the dumped files in the order of their writing, since their names are often hashes."""
     if spec.files is None:
-        return run.output
+        return run.output.rpartition(OWN_PROGRAMS)[2]
     pattern = spec.files.replace("$OUTPUT_DIR", "output").replace("$XDG_CACHE_HOME", "cache/*")
     files = filter(Path.is_file, scratch.glob(pattern.lstrip("/")))
     texts = []

@@ -16,6 +16,7 @@ from bisector.recipe.lists import read_lists
 from bisector.recipe.named import variables_in
 from bisector.recipe.probe import Probe, load_probe, probe_from, typed_probe
 from bisector.recipe.schema import RecipeSpec
+from bisector.recipe.shipped import shipped_recipes
 from bisector.suites.lists import Lists
 from bisector.suites.selection import Selection
 
@@ -61,6 +62,18 @@ class Overrides:
         keys |= {"skip-if": self.skip_if, "must-print": self.must_print, **self.settings}
         return {key: value for key, value in keys.items() if value is not None}
 
+    def over(self, earlier: "Overrides") -> "Overrides":
+        """Lay these flags over those of an earlier command. Paths stay as they were typed."""
+        typed = {name: value for name, value in vars(self).items() if value}
+        typed["variables"] = {**earlier.variables, **self.variables}
+        typed["settings"] = {**earlier.settings, **self.settings}
+        for name in ("repo", "probe"):
+            if name in typed and os.path.exists(path := os.path.expanduser(typed[name])):
+                typed[name] = os.path.realpath(path)
+        if self.run and self.run != earlier.run:
+            typed["directory"] = self.directory or Path.cwd()
+        return replace(earlier, **typed)
+
     def without_probe_flags(self) -> "Overrides":
         """Keep only the flags that hold for any probe."""
         return Overrides(
@@ -89,6 +102,12 @@ class Recipe:
     @property
     def name(self) -> str:
         return self.spec.name or self.path.stem
+
+    @property
+    def typed_name(self) -> str:
+        """Give what names it on a command line: a shipped recipe's name, or else its path."""
+        is_shipped = shipped_recipes().get(self.path.stem) == self.path
+        return self.path.stem if is_shipped else str(self.path)
 
     @property
     def directory(self) -> Path:

@@ -224,3 +224,10 @@ def _open(name: str, base: Path, where: str, others: Sequence[str]) -> tuple[Doc
     if settings := reproducer_settings(path):
         return Document(str(path), settings), path.parent.resolve()
     return read_document(path), path.parent.resolve()
+
+
+def is_a_probe_file(path: Path) -> bool:
+    """Tell a kernel, a script or a probe file from a recipe."""
+    if path.is_dir() or path.name == "probe.yaml":
+        return (path / "probe.yaml").is_file() or path.is_file()
+    return path.is_file() and path.name.endswith((".cl", ".spv", ".py", ".probe.yaml"))

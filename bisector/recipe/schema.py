@@ -106,13 +106,21 @@ class ReleaseCommand(Spec):
     command: str
 
 
+class ReleaseChannel(Spec):
+    """Every version of a package of conda-forge."""
+
+    conda: str
+    start: str | None = None
+    """The older end of a search that names none. By default it is the oldest."""
+
+
 _Versions = list[Annotated[str, AfterValidator(_release)]]
 
 
 def _list_or_command(value: object, _: object) -> object:
     """Check only the form that was written, so that an error does not speak of the other."""
     if isinstance(value, dict):
-        return ReleaseCommand.model_validate(value)
+        return (ReleaseChannel if "conda" in value else ReleaseCommand).model_validate(value)
     return TypeAdapter(_Versions).validate_python(value)
 
 
@@ -144,9 +152,11 @@ class PinSpec(Spec):
 
 class SourceSpec(Spec):
     repo: str | None = None
-    releases: Annotated[_Versions | ReleaseCommand, WrapValidator(_list_or_command)] = Field(
-        default_factory=list
-    )
+    releases: Annotated[
+        _Versions | ReleaseCommand | ReleaseChannel, WrapValidator(_list_or_command)
+    ] = Field(default_factory=list)
+    more: str | None = None
+    """Where more releases are, for a user who finds only one."""
     good: str | None = None
     bad: str | None = None
     branch: str | None = None
@@ -272,6 +282,10 @@ class DriverSpec(Spec):
     """The files that say how it compiles for a GPU that is not there, or shipped ones' names."""
     compiler: OneOrMore[str] = Field(default_factory=list)
     """Globs for the names of its compiler's libraries, which a run must load from the build."""
+    names: OneOrMore[str] = Field(default_factory=list)
+    """What people call the driver and its packages."""
+    prints_version: OneOrMore[Pattern] = Field(default_factory=list)
+    """Where the device's answers, as clinfo shows them, have its version: in the first group."""
     built_by: str = ""
     """The project of the stack that installs the driver. Probes run with its toolchain."""
     overlay: bool = False

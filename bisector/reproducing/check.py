@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import assert_never
 
 from bisector.bisecting.checks.one_project import START
@@ -9,7 +10,10 @@ from bisector.bisecting.question import GoodEnd, Question
 from bisector.errors import InputError
 from bisector.model import Kind, Observation, Progress, Status
 from bisector.recipe import Recipe
+from bisector.recipe.known_drivers import driver_of
+from bisector.recipe.named import expand
 from bisector.reproducing.claim import Claim, read_claim
+from bisector.reproducing.owners import Naming
 from bisector.reproducing.survey import Survey
 from bisector.reproducing.trial import obstacle
 from bisector.reproducing.verdict import Reproduction
@@ -64,6 +68,7 @@ def reproduce(
             notes=claim.notes,
             dry_run=dry_run,
             mentioned=claim.hints,
+            passed_over=claim.passed_over,
             guessed=claim.guessed,
             logged=tuple(commit for commit, _ in claim.log),
         )
@@ -77,7 +82,7 @@ def reproduce(
 def _gather_claim(space: Workspace, commit: str | None, report: str | None) -> Claim:
     """Put the claim together. A flag outweighs the report, and the report outweighs the recipe."""
     recipe, history = space.recipe, space.history
-    claim = Claim() if report is None else read_claim(report, history)
+    claim = Claim() if report is None else read_claim(report, history, naming_of(recipe))
     if commit is not None:
         claimed = history.resolve(commit, "--commit")
         claim = replace(claim, claimed=claimed, candidates=(claimed,))
@@ -87,6 +92,13 @@ def _gather_claim(space: Workspace, commit: str | None, report: str | None) -> C
         claim = replace(claim, bad=resolve(recipe, history, "bad"))
     flags = {"good": recipe.overrides.good, "bad": recipe.overrides.bad}
     return replace(claim, guessed=tuple(side for side in claim.guessed if flags[side] is None))
+
+
+def naming_of(recipe: Recipe) -> Naming:
+    driver = driver_of(recipe)
+    names = [expand(name, recipe.variables) for name in driver.names]
+    names = names or [recipe.name, Path(recipe.setting("repo")[0] or "").stem]
+    return Naming(fields=tuple(driver.prints_version)).with_names(names)
 
 
 def _gives_a_start(claim: Claim) -> bool:
@@ -140,6 +152,13 @@ class _ClaimCheck:
         search = self._survey.search()
         if search is None:
             return self._without_ends(ending)
+        if other := self._survey.other_start(search):
+            reason = (
+                f"the report names {short(other)} and {short(search.bad)}. Both fail, and "
+                f"{short(search.good)} between them passes, so they have different culprits; say "
+                "with --bad which is meant"
+            )
+            return replace(ending, reason=reason)
         return replace(
             ending,
             status=search.status.value,

@@ -1,13 +1,16 @@
 """Read a report: the commit that it blames outright, and every other revision that it names."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 from bisector.errors import InputError
 from bisector.history import History, Releases
+from bisector.history.versions import is_a_development_build, name_in, package_version
 from bisector.model import Verdict
-from bisector.reproducing.lookup import lookup_for
+from bisector.reproducing.lookup import CommitLookup, ReleaseLookup, lookup_for
 from bisector.reproducing.mentions import Mention, cleaned, hashes_in, logged_verdicts, mentions
+from bisector.reproducing.owners import Naming
 from bisector.reproducing.roles import GITS_VERDICT, HINTED, Guess, Role
 from bisector.text import short
 
@@ -35,6 +38,17 @@ class Hint:
     guess: Guess | None = None
     is_suspect: bool = False
     """It may be meant as the culprit, so its parent is worth a try."""
+    line: str = ""
+    """Where the report has it."""
+
+
+@dataclass(frozen=True)
+class PassedOver:
+    """A number that is also one of the driver's releases, and was not taken for it."""
+
+    word: str
+    why: str
+    line: str
 
 
 @dataclass(frozen=True)
@@ -53,6 +67,7 @@ class Claim:
     """The oldest is first."""
     guessed: tuple[Guess, ...] = ()
     """Which of `good` and `bad` rest on nothing but the report's wording."""
+    passed_over: tuple[PassedOver, ...] = ()
 
 
 def read_report(name: str) -> str:
@@ -69,7 +84,7 @@ def read_report(name: str) -> str:
     return content.decode("utf-8-sig", errors="replace")
 
 
-def read_claim(text: str, history: History) -> Claim:
+def read_claim(text: str, history: History, naming: Naming | None = None) -> Claim:
     """Work out which commit a report blames, if any, and which other revisions it names."""
     text = cleaned(text)
     lookup = lookup_for(history)
@@ -78,11 +93,22 @@ def read_claim(text: str, history: History) -> Claim:
         for verdict, word, subject in logged_verdicts(text)
     }
     known = lookup.hashes(hashes_in(text))
-    found = list(mentions(text, known, lookup.names(), blames_names=isinstance(history, Releases)))
+    names = lookup.names()
+    naming = (naming or Naming()).with_names(set(map(name_in, names)))
+    read = list(mentions(text, known, names, naming, blames_names=isinstance(history, Releases)))
+    found = _with_requests_as_commits([m for m in read if not m.passed_over], lookup, known)
+    found, early = _with_development_builds_unjudged(found, names)
     commits = lookup.resolve([*found, *steps], known)
     log = [(commits[step], verdict) for step, verdict in steps.items() if step in commits]
     log = log[:_MOST_STEPS]
-    notes = [*lookup.notes, *_unknown(found, commits, history)]
+    notes = [*lookup.notes, *_unknown(found, commits, history), *_packaging(found, commits)]
+    notes += [
+        f"{m.word} was built before that release, which stands for it until the probe has run."
+        for m in early
+        if m in commits
+    ]
+    others = lookup.resolve([m for m in read if m.passed_over], known)
+    passed_over = {m.word: PassedOver(m.word, m.passed_over or "", m.line) for m in others}
 
     def having(role: Role) -> list[str]:
         return list(dict.fromkeys(commits[m] for m in found if m.role == role and m in commits))
@@ -118,7 +144,54 @@ def read_claim(text: str, history: History) -> Claim:
         notes=tuple(dict.fromkeys(notes)),
         hints=tuple(ordered),
         guessed=tuple(guessed),
+        passed_over=tuple(passed_over.values())[:_MOST_HINTS],
     )
+
+
+def _with_requests_as_commits(
+    found: list[Mention], lookup: CommitLookup | ReleaseLookup, known: dict[str, str]
+) -> list[Mention]:
+    """Put its commits in the place of each pull request, and add them to `known`."""
+    numbers = list(dict.fromkeys(m.word for m in found if m.kind == "pull"))[:_MOST_IN_NOTES]
+    requests = {number: lookup.commits_of_a_request(number) for number in numbers}
+    changed = []
+    for mention in found:
+        commits = requests.get(mention.word, []) if mention.kind == "pull" else []
+        known |= {commit: commit for commit in commits}
+        role = "candidate" if len(commits) > 1 and mention.role == "claimed" else mention.role
+        changed += [replace(mention, kind="hash", word=c, role=role) for c in commits] or [mention]
+    return changed
+
+
+def _with_development_builds_unjudged(
+    found: list[Mention], names: Collection[str]
+) -> tuple[list[Mention], list[Mention]]:
+    """What is said of `2.0-devel` is not said of 2.0. Also gives those mentions alone."""
+    changed, early = [], []
+    for mention in found:
+        is_early = mention.kind == "name" and is_a_development_build(mention.word)
+        if is_early and mention.word not in names:
+            early.append(replace(mention, role="bare", weight=HINTED))
+            changed.append(early[-1])
+        else:
+            changed.append(mention)
+    return changed, early
+
+
+def _packaging(found: list[Mention], commits: dict[Mention, str]) -> list[str]:
+    """Write a note where the report has two packages of one release."""
+    packages: dict[str, dict[str, None]] = defaultdict(dict)
+    for mention in found:
+        if mention in commits and (version := package_version(mention.version or mention.word)):
+            packages[commits[mention]][version] = None
+    return [
+        f"{' and '.join(list(versions)[:_MOST_IN_NOTES])} are packages of one release, so what "
+        "differs between them is the packaging, and no commit. On the machine where it fails, "
+        "`bisect-driver triage` finds the package; `bisect-driver debian` searches Debian's "
+        "versions of it."
+        for versions in packages.values()
+        if len(versions) > 1
+    ]
 
 
 def _candidates(found: list[Mention], commits: dict[Mention, str]) -> list[str]:
@@ -147,7 +220,8 @@ def _hints(found: list[Mention], commits: dict[Mention, str]) -> dict[str, Hint]
             guess = "good" if "good" in roles else "bad"
         is_lone_hash = len(by_commit) == 1 and named[0].kind != "name" and not named[0].version
         is_suspect = bool(roles & {"claimed", "candidate"}) or (is_lone_hash and roles == {"bare"})
-        hints[commit] = Hint(commit, named[0].version or named[0].word, guess, is_suspect)
+        word = named[0].version or named[0].word
+        hints[commit] = Hint(commit, word, guess, is_suspect, named[0].line)
     return hints
 
 
@@ -160,7 +234,7 @@ def _unknown(found: list[Mention], commits: dict[Mention, str], history: History
     for mention in found:
         if mention in commits:
             continue
-        word = f"r{mention.word}" if mention.kind == "svn" else short(mention.word)
+        word = {"svn": "r", "pull": "The request #"}.get(mention.kind, "") + short(mention.word)
         if mention.role in ("claimed", "candidate"):
             notes.append(f"{word} is blamed, but is {lack}.")
         elif mention.role in ("good", "bad"):

@@ -6,13 +6,19 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
 from bisector.history import Clone, History, Releases
-from bisector.history.versions import ReleaseNumber, is_plain_release, release_number
+from bisector.history.versions import (
+    ReleaseNumber,
+    is_plain_release,
+    release_number,
+    written_numbers,
+)
 from bisector.reproducing.mentions import Mention
 from bisector.text import short
 
 _MOST_LOOKUPS = 50
 """Each search of the commits' messages costs a call of git."""
 _MOST_IN_A_NOTE = 10
+_FEWEST_PARTS = 3
 
 
 def lookup_for(history: History) -> "CommitLookup | ReleaseLookup":
@@ -33,6 +39,9 @@ class ReleaseLookup:
     def names(self) -> Collection[str]:
         return self._versions
 
+    def commits_of_a_request(self, number: str) -> list[str]:
+        return []
+
     def resolve(self, found: Sequence[Mention], known: dict[str, str]) -> dict[Mention, str]:
         releases = {mention: self._release(mention) for mention in found}
         return {mention: release for mention, release in releases.items() if release}
@@ -40,11 +49,30 @@ class ReleaseLookup:
     def _release(self, mention: Mention) -> str | None:
         """Take the longest version that the word holds, or else the last with its number."""
         word = mention.version or mention.word
+        if mention.kind == "pull":
+            return None
         held = [version for version in self._versions if _holds(word, version)]
         if held:
             return max(held, key=len)
         number = release_number(word) if mention.kind == "name" else None
-        return self._by_number.get(number) if number else None
+        if number is None or number in self._by_number:
+            return self._by_number.get(number)
+        return _completed(word, self._versions, self.notes)
+
+
+def _completed(word: str, releases: Iterable[str], notes: list[str]) -> str | None:
+    """Find the release of a version that is printed without its last part."""
+    written = written_numbers(word)
+    if len(written) < _FEWEST_PARTS:
+        return None
+    fitting = [release for release in releases if written_numbers(release)[:-1] == written]
+    if len(set(map(written_numbers, fitting))) > 1:
+        fitting.sort(key=written_numbers)
+        names = ", ".join(fitting[:_MOST_IN_A_NOTE])
+        notes.append(
+            f"{word} may be any of {names}. The last stands for it until the probe has run."
+        )
+    return fitting[-1] if fitting else None
 
 
 def _holds(word: str, version: str) -> bool:
@@ -72,13 +100,36 @@ class CommitLookup:
     def names(self) -> Collection[str]:
         return self._tags
 
+    def commits_of_a_request(self, number: str) -> list[str]:
+        """Find what a pull or merge request brought in, by the marks that the forges leave."""
+        squashed = rf"\(#{number}\)$|^Part-of: .*/merge_requests/{number}>?$"
+        merged = f"^Merge pull request #{number} |^See merge request .*!{number}$"
+        query = ("log", "--all", "--extended-regexp", "--format=%H %P%x00%s")
+        found: dict[str, None] = {}
+        for line in self._git(*query, f"--grep={squashed}|{merged}").splitlines():
+            hashes, _, subject = line.partition("\0")
+            commit, *parents = hashes.split()
+            if len(parents) > 1:
+                brought = self._git("rev-list", "--no-merges", f"{parents[0]}..{commit}")
+                found |= dict.fromkeys(brought.split())
+            elif not subject.startswith("Revert "):
+                found[commit] = None
+        head = self._history.resolve("HEAD", "--repo")
+        commits = list(found)[:_MOST_LOOKUPS]
+        on_head = [
+            c
+            for c in commits
+            if self._git.maybe("merge-base", "--is-ancestor", c, head) is not None
+        ]
+        return on_head or commits
+
     def resolve(self, found: Sequence[Mention], known: dict[str, str]) -> dict[Mention, str]:
         """Map mentions to commits. The weightiest come first, since the look-ups are limited."""
         known = dict(known)
         asked: set[str] = set()
         commits = {}
         for mention in sorted(found, key=lambda each: -each.weight):
-            key = f"r{mention.word}" if mention.kind == "svn" else mention.word
+            key = {"svn": "r", "pull": "#"}.get(mention.kind, "") + mention.word
             is_findable = mention.kind == "svn" or (mention.kind == "hash" and mention.subject)
             if key not in known and key not in asked and is_findable and len(asked) < _MOST_LOOKUPS:
                 asked.add(key)
@@ -96,9 +147,13 @@ class CommitLookup:
         return {name.removeprefix("refs/tags/"): commit for name, commit in commits.items()}
 
     @cached_property
+    def _plain_tags(self) -> list[str]:
+        return list(filter(is_plain_release, self._tags))
+
+    @cached_property
     def _tags_by_number(self) -> dict[ReleaseNumber | None, list[str]]:
         """Index the tags of releases. Those that are named as most are come first."""
-        tags = list(filter(is_plain_release, self._tags))
+        tags = self._plain_tags
         styles = Counter(map(_style, tags))
         index = defaultdict(list)
         for tag in sorted(tags, key=lambda tag: -styles[_style(tag)]):
@@ -110,6 +165,8 @@ class CommitLookup:
         if word in self._tags:
             return self._tags[word]
         tags = self._tags_by_number.get(release_number(word), [])
+        if not tags and (tag := _completed(word, self._plain_tags, self.notes)):
+            tags = [tag]
         alike = [tag for tag in tags if _style(tag) == _style(word)]
         return self._tags[(alike or tags)[0]] if tags else None
 

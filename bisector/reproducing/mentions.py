@@ -7,15 +7,18 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-from bisector.history.versions import embedded_hash
+from bisector.history.versions import embedded_hash, name_in
+from bisector.installed.package import version_key
+from bisector.installed.upgrade_log import changes_in
 from bisector.model import Verdict
+from bisector.reproducing.owners import Naming, Owners
 from bisector.reproducing.roles import GITS_VERDICT, HINTED, RANGE_END, RANGE_START, Cue, Role, cue
 from bisector.text import plain
 
-MentionKind = Literal["hash", "svn", "name"]
+MentionKind = Literal["hash", "svn", "name", "pull"]
 
 _HASH = r"(?<!\w)(?<!\w\.)(?<![0-9a-f]-)(?P<hash>[0-9a-f]{7,64})(?!\w|-[0-9a-f]{4}-)"
 _VERSION = (
@@ -29,14 +32,19 @@ _MENTION = re.compile(
     r"|(?:\b(?:r|rL|rev(?:ision)?\.? ?|svn ?r?)|\b(?:trunk|branches/[\w.-]{1,40})@|\bllvm-svn: )"
     r"(?P<svn>\d{3,8})\b"
     rf"|{_HASH}"
+    r"|(?:(?<![\w/&])[#!]|\b(?:PR|MR|pull request|merge request) ?[#!]?)(?P<pull>\d{1,7})\b"
     r"|(?<![\w.-])(?P<tag>[a-z][a-z_-]{0,40}\d{1,8}(?:-[a-z]\w{0,20})?)(?![\w-])",
     re.IGNORECASE | re.ASCII,
 )
 _IN_URL = re.compile(
     r"(?:/commits?/|[?&;](?:id|h|commit_id)=|/\+/|/rG|/changeset/)(?P<hash>[0-9a-f]{7,64})(?!\w)"
     r"|(?:/rL?|[?&;]rev(?:ision)?=)(?P<svn>\d{3,8})\b"
-    r"|/(?:tag|tags|download)/(?P<name>[\w.+-]*\d)",
+    r"|/(?:tag|tags|download)/(?P<name>[\w.+-]*\d)"
+    r"|/[\w.-]+/(?:-/)?(?:pull|merge_requests)/(?P<pull>\d{1,7})(?!\d)",
     re.IGNORECASE,
+)
+_LABELLED = re.compile(
+    r"\[([^\[\]\n]{1,200})\]\((https?://[^\s)]{1,400}/(?:commits?|pull|merge_requests)/\w+)[^\s)]{0,99}\)"
 )
 _QUOTED = re.compile(r"^[ \t]*(?:[>|][ \t]*)+", re.MULTILINE)
 _WRAPPED = re.compile(r"(?<!\w)([0-9a-f]{1,39})=?\n[ \t]*([0-9a-f]{1,39})(?!\w)")
@@ -93,6 +101,7 @@ _LONGEST_MESSAGE = 9000
 _UNINDENTED_MESSAGE = 3000
 """A commit message that lost its indent has no visible end, so it is taken to be this long."""
 _FULL_HASH = 40
+_SHOWN = 60
 
 
 @dataclass(frozen=True)
@@ -107,6 +116,9 @@ class Mention:
     subject: str | None = None
     version: str | None = None
     """The version string that the hash was part of, such as `6.0.r843.g3b6e5c4-2`."""
+    line: str = field(default="", compare=False)
+    passed_over: str | None = None
+    """Why it is not taken for the driver's, if it is not."""
 
 
 def cleaned(text: str) -> str:
@@ -115,6 +127,8 @@ def cleaned(text: str) -> str:
     text = unicodedata.normalize("NFKC", plain(re.sub(r"\r\n?", "\n", text)))
     text = re.sub("[\u2010\u2011]", "-", text).replace("\u2019", "'")
     text = _QUOTED.sub("", re.sub("[\u200b\ufeff]", "", text))
+    text = _LABELLED.sub(lambda link: link[0] if _BLAME.search(link[1]) else link[2], text)
+    text = re.sub(r"(?<![\w/.-])[\w.-]{1,60}/[\w.-]{1,60}@(?=[0-9a-f]{7,40}\b)", "", text)
     return _WRAPPED.sub(lambda m: m[1] + m[2] if len(m[1] + m[2]) == _FULL_HASH else m[0], text)
 
 
@@ -136,7 +150,12 @@ def hashes_in(text: str) -> set[str]:
 
 
 def mentions(
-    text: str, commits: Collection[str], names: Collection[str], *, blames_names: bool
+    text: str,
+    commits: Collection[str],
+    names: Collection[str],
+    naming: Naming,
+    *,
+    blames_names: bool,
 ) -> Iterator[Mention]:
     """Yield each mention in a cleaned text.
 
@@ -146,6 +165,9 @@ def mentions(
     for listing in _ANY_OF.finditer(text):
         for commit in re.findall(r"(?m)^[^\w\n]*([0-9a-f]{7,64})\b", listing[1]):
             yield Mention("hash", commit, "candidate", GITS_VERDICT)
+    text, upgrades = _without_upgrades(text, naming)
+    yield from upgrades
+    owners = Owners(text, naming)
     previous: Cue | None = None
     used = 0  # the text up to here has given its meaning to earlier mentions
     message_ends = trailers_end = 0  # of the last commit message that was quoted
@@ -167,6 +189,18 @@ def mentions(
             range_was_bisected = "bisect" in before.lower()
         if kind == "hash" and word.isdigit() and word not in commits:
             continue
+        whole_line = _line_at(text, start, end)
+        why_not = None
+        if kind == "name" and not match["url"] and not (word in names and name_in(word)):
+            why_not = owners.why_not(start, end, has_a_role=found.role != "bare")
+        elif match["url"] and kind in ("name", "pull") and naming.fields:
+            is_ours = naming.is_ours(match["url"])
+            why_not = None if is_ours else "the link leads to another project"
+        if why_not:
+            yield Mention(kind, word, "bare", HINTED, line=whole_line, passed_over=why_not)
+            continue
+        if kind == "pull" and found.role not in ("claimed", "fix"):
+            continue
         # A version leaves its words for a hash that follows: `BAD: Mesa 12.1 (git-abc1234)`.
         if kind != "name" or found in (RANGE_START, RANGE_END) or length:
             previous = found
@@ -185,10 +219,40 @@ def mentions(
             message_ends = trailers_end = message.end()
             if not message[2].strip():
                 trailers_end += _UNINDENTED_MESSAGE
-        yield Mention(kind, word, found.role, found.weight, subject, version)
+        yield Mention(kind, word, found.role, found.weight, subject, version, whole_line)
         if match["name"] and version and word not in commits and not blames_names:
             # The build's own commit is not here, but the release before it may be.
-            yield Mention("name", version, "bare", HINTED)
+            yield Mention("name", version, "bare", HINTED, line=whole_line)
+
+
+def _line_at(text: str, start: int, end: int) -> str:
+    before = text[max(start - _SHOWN, 0) : start].rpartition("\n")[2]
+    after = text[end : end + _SHOWN].partition("\n")[0]
+    return " ".join(f"{before}{text[start:end]}{after}".split())
+
+
+def _without_upgrades(text: str, naming: Naming) -> tuple[str, list[Mention]]:
+    """Take out the lines that list a change of the driver's packages, and read those changes.
+
+    People upgrade into a fault and downgrade out of it, so the newer version is the suspect.
+    """
+    lines = text.split("\n")
+    found: list[Mention] = []
+    for number, line in enumerate(lines):
+        changes = changes_in(line) if len(found) < _MOST_READ and naming.is_ours(line) else []
+        ours = [change for change in changes if naming.is_ours(change.name)]
+        for change in ours:
+            versions = sorted(filter(None, [change.old, change.new]), key=version_key)
+            roles: list[Role] = ["good", "bad"] if len(set(versions)) > 1 else ["bare"]
+            shown = f"{change.name}: {change.old or 'absent'} -> {change.new or 'absent'}"
+            for version, role in zip(versions, roles, strict=False):
+                commit = embedded_hash(version.lower())
+                kind: MentionKind = "hash" if commit else "name"
+                whole = version if commit else None
+                found.append(Mention(kind, commit or version, role, HINTED, None, whole, shown))
+        if ours and not _BLAME.search(line):
+            lines[number] = ""
+    return "\n".join(lines), found
 
 
 def _message_after(text: str, end: int, found: Cue) -> re.Match[str] | None:
@@ -228,9 +292,13 @@ def _word(match: re.Match[str]) -> tuple[MentionKind, str]:
             return "hash", ""
         if inner[-1]["svn"]:
             return "svn", inner[-1]["svn"]
+        if inner[-1]["pull"]:
+            return "pull", inner[-1]["pull"]
         if inner[-1]["name"]:
             return "name", inner[-1]["name"]
         return "hash", inner[-1]["hash"].lower()
+    if match["pull"]:
+        return "pull", match["pull"]
     if match["svn"]:
         return "svn", match["svn"]
     if match["hash"]:

@@ -67,6 +67,18 @@ class Survey:
         bad = self._claim.bad
         return None if bad and self.trials.verdict(bad) == "skip" else quiet
 
+    def other_start(self, search: Result) -> str | None:
+        """Give a revision before the good end that fails alike, unless the wording rules it out."""
+        if self._flagged_bad or not search.status.names_commits or search.find == "fix":
+            return None
+        if search.project or self._guesses.get(search.bad, "bad") == "bad":
+            return None
+        open_ones = [c for c in self._named if self._guesses[c] != "good" and c != search.good]
+        older = [c for c in open_ones if self._history.contains(search.good, c)]
+        for commit in older[:_MOST_RUN_AT_LENGTH]:
+            self.trials.verdict(commit)
+        return next((c for c in self.trials.failing_like(search.bad) if c in older), None)
+
     def search_below(self, bad: str) -> Result | None:
         """Bisect between `bad` and an older revision that passes. With none, look for a fix."""
         flagged = self._flagged_good

@@ -10,7 +10,7 @@ from pydantic import SerializerFunctionWrapHandler, model_serializer
 from bisector.model import Commit, Status, Symptom
 from bisector.outputs.terminal import describe_evidence, describe_result
 from bisector.records import Json, Record
-from bisector.reproducing.claim import Hint
+from bisector.reproducing.claim import Hint, PassedOver
 from bisector.result import Outcome, Result
 from bisector.text import counted, duration, plain, short
 
@@ -48,6 +48,7 @@ class Reproduction(Record):
     dry_run: bool = False
     mentioned: tuple[Hint, ...] = ()
     """The other revisions that the report names, the oldest first."""
+    passed_over: tuple[PassedOver, ...] = ()
     guessed: tuple[str, ...] = ()
     """Which of `good` and `bad` are only guesses from the report's wording."""
     logged: tuple[str, ...] = field(default=(), metadata={"exclude": True})
@@ -96,8 +97,13 @@ class Reproduction(Record):
             lines += [
                 "",
                 "The report mentions, oldest first:",
-                *map(self._hint_line, self.mentioned),
             ]
+            for hint in self.mentioned:
+                lines += [self._hint_line(hint), *([f"      in: {hint.line}"] if hint.line else [])]
+        if self.passed_over:
+            lines += ["", "Not taken for the driver's version; --good and --bad overrule this:"]
+            for each in self.passed_over:
+                lines += [f"  {each.word}, since {each.why}", f"      in: {each.line}"]
         if notes := self._all_notes():
             lines += ["", *notes]
         if self.check or self.search or self.tried:
@@ -122,7 +128,8 @@ class Reproduction(Record):
     def _hint_json(self, hint: Hint) -> Json:
         symptom = self.tried.get(hint.commit)
         outcome = symptom.to_json() if symptom else None
-        return {"commit": hint.commit, "word": hint.word, "guess": hint.guess, "symptom": outcome}
+        read = {"commit": hint.commit, "word": hint.word, "line": hint.line, "guess": hint.guess}
+        return {**read, "symptom": outcome}
 
     def _hint_line(self, hint: Hint) -> str:
         line = f"  {short(hint.commit)}"

@@ -1,14 +1,13 @@
 """Write the command that goes on from two releases to the commit between them."""
 
-import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 from bisector.history.versions import embedded_hash, upstream_version
 from bisector.recipe import Overrides, Recipe
+from bisector.recipe.known_drivers import built_from, home_of
 from bisector.recipe.named import expand, variables_in
 from bisector.recipe.schema import BuiltFromSpec
 from bisector.result import Result
@@ -27,13 +26,10 @@ class Source(NamedTuple):
 
 
 def source_of_releases(recipe: Recipe, good: str, bad: str) -> Source | None:
-    source = _built_from(recipe)
+    source = built_from(recipe)
     if source is None:
         return None
-    home = recipe.document.home("built-from")
-    if recipe.overrides.variables.keys() & variables_in([source.recipe]):
-        home = recipe.overrides.directory or Path.cwd()
-    name = path_or_name(expand(source.recipe, recipe.variables), home)
+    name = path_or_name(expand(source.recipe, recipe.variables), home_of(source, recipe))
     return Source(name, _tag(source, good, recipe), _tag(source, bad, recipe))
 
 
@@ -61,18 +57,6 @@ def next_command(recipe: Recipe, options: Options, result: Result) -> tuple[str 
         any_failure=options.any_failure,
     )
     return command_line([name], replace(overrides, good=good_tag, bad=bad_tag), options), notes
-
-
-def _built_from(recipe: Recipe) -> BuiltFromSpec | None:
-    """Choose the first entry that names a recipe, and whose patterns match the variables."""
-    variables = recipe.variables
-    for source in recipe.spec.built_from if recipe.spec.source.releases else ():
-        fits = all(
-            re.fullmatch(pattern, variables.get(name, "")) for name, pattern in source.vars.items()
-        )
-        if fits and expand(source.recipe, variables):
-            return source
-    return None
 
 
 def _tag(source: BuiltFromSpec, version: str, recipe: Recipe) -> str:

@@ -132,5 +132,6 @@ def _through(outer: Result, inner: Result, pin: MovedPin, moves: str) -> Result:
         outer=commit,
         notes=(note, *inner.notes, *outer.notes),
         repeat_command=outer.repeat_command,
+        evidence_command=outer.evidence_command,
         bisect_log=outer.bisect_log,
     )

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 from math import ceil
+from pathlib import Path
 
 from bisector.building.builds import Builds
 from bisector.building.stack import SearchAxis
 from bisector.building.target import OWN
 from bisector.model import Kind
-from bisector.recipe import Recipe
+from bisector.recipe import Overrides, Recipe
+from bisector.recipe.shipped import shipped_recipes
 from bisector.result import Result, Step
 from bisector.workspace.command_line import command_line, from_anywhere
 from bisector.workspace.options import Options
@@ -19,8 +21,15 @@ _METRIC_RUNS = 5
 
 
 def repeat_command(
-    space: Workspace, recipe: Recipe, builds: Builds, result: Result, bad: Step
+    space: Workspace,
+    recipe: Recipe,
+    builds: Builds,
+    result: Result,
+    bad: Step,
+    *,
+    elsewhere: bool = False,
 ) -> str:
+    """For use `elsewhere`, it names the files as a bundle has them, and nothing of this machine."""
     overrides, axis = from_anywhere(recipe), builds.axis
     commit = bad.commit.hash
     good = (result.good or None) if recipe.probe.expect.good else None
@@ -39,7 +48,27 @@ def repeat_command(
         repair=bad.example.symptom.kind is not Kind.BUILD_FAILED,
     )
     overrides = replace(overrides, good=good, bad=None, toolchain=toolchain, pins=pins)
-    return command_line(["test", str(recipe.path), commit, *carry], overrides, options)
+    name = recipe.typed_name
+    if elsewhere:
+        options = replace(options, work_dir=None, host=None)
+        name = name if name in shipped_recipes() else f"recipe/{recipe.path.name}"
+        overrides = _as_in_a_bundle(overrides)
+    return command_line(["test", name, commit, *carry], overrides, options)
+
+
+def evidence_command(space: Workspace) -> str:
+    """Give the command that packs the work directory's last bisection for a bug report."""
+    words = ["bundle", "--output", "bug.tar.gz"]
+    return command_line(words, Overrides(), Options(work_dir=space.work))
+
+
+def _as_in_a_bundle(overrides: Overrides) -> Overrides:
+    probe = Path(overrides.probe or "")
+    if probe.is_absolute():
+        packed = "probe/probe.yaml" if probe.is_dir() else f"probe/{probe.name}"
+        overrides = replace(overrides, probe=packed)
+    is_a_folder = overrides.repo and Path(overrides.repo).is_absolute()
+    return replace(overrides, repo="CLONE" if is_a_folder else overrides.repo, directory=None)
 
 
 def _chosen_toolchain(builds: Builds, commit: str) -> str | None:

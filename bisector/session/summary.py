@@ -22,7 +22,7 @@ from bisector.recipe import Probe, Recipe
 from bisector.result import OtherFailure, Result, Step, UsedRepair, UsedToolchain
 from bisector.search import Conclusion
 from bisector.session.next_command import next_command
-from bisector.session.repeat_command import repeat_command
+from bisector.session.repeat_command import evidence_command, repeat_command
 from bisector.session.unbuildable_ends import unbuildable_ends
 from bisector.testing import empty_passes
 from bisector.testing.real_tester import RealTester
@@ -74,6 +74,7 @@ def summarise(answer: Answer) -> Result:
             result,
             symptom=bad.example.symptom if bad.failures else result.symptom,
             repeat_command=repeat_command(space, conditions.recipe, builds, result, bad),
+            evidence_command=evidence_command(space) if result.status.names_commits else None,
         )
     command, remarks = next_command(conditions.recipe, space.options, result)
     result = replace(result, next_command=command, notes=(*result.notes, *remarks))

@@ -24,7 +24,11 @@ def resolve_ends(recipe: Recipe, history: History, *, find_fix: bool) -> tuple[s
     old = resolve(recipe, history, older)
     new = resolve(recipe, history, newer) or tip_of(recipe, history)
     if old is None and isinstance(history, Releases):
-        old = history.versions[0]
+        if len(history.versions) == 1:
+            more = recipe.spec.source.more or "add another to `source.releases`"
+            raise InputError(f"there is only one release to try, {new}; {more}")
+        is_before = not history.contains(history.start, new)
+        old = history.start if is_before else history.versions[0]
     if old is None and find_fix:
         raise InputError("--find fix needs a commit that shows the fault; give it with --bad")
     return old, new

@@ -2,15 +2,17 @@
 
 import asyncio
 import json
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from bisector.errors import SetupError
 from bisector.text import plain
+from bisector.toolchains.condarc import CHANNEL, conda_settings
 from bisector.toolchains.lock import Lock, Package, Request
 
-_CHANNEL = "conda-forge"
+_RETRIES = 3
 _DOWNLOAD_SECONDS = 3600
 """One file's download has failed if it takes longer than this."""
 
@@ -28,7 +30,7 @@ def solve(request: Request, downloads: Path) -> Lock:
     )
     try:
         gateway = rattler.Gateway(cache_dir=downloads / "index", client=_client())
-        solving = rattler.solve([_CHANNEL], request.packages, gateway, virtual_packages=virtual)
+        solving = rattler.solve([CHANNEL], request.packages, gateway, virtual_packages=virtual)
         records = asyncio.run(solving)
     except (SolverError, InvalidMatchSpecError) as error:
         raise SetupError(f"{_said(error)}; correct the packages, or choose another") from None
@@ -45,6 +47,20 @@ def solve(request: Request, downloads: Path) -> Lock:
         for record in records
     ]
     return Lock(request, tuple(packages))
+
+
+def versions_of(spec: str, downloads: Path) -> list[str]:
+    """List the versions that the channel has for this machine, oldest first."""
+    import rattler
+
+    gateway = rattler.Gateway(cache_dir=downloads / "index", client=_client())
+    try:
+        platforms: list[Any] = [rattler.Platform.current(), "noarch"]
+        found = asyncio.run(gateway.query([CHANNEL], platforms, [spec], recursive=False))
+    except Exception as error:  # rattler's errors share no base class
+        raise SetupError(f"the package index cannot be read: {_said(error)}") from None
+    versions = {str(record.version) for records in found for record in records}
+    return sorted(versions, key=rattler.Version)
 
 
 def install(lock: Lock, directory: Path, downloads: Path, tell: Callable[[float], None]) -> None:
@@ -87,8 +103,24 @@ def install(lock: Lock, directory: Path, downloads: Path, tell: Callable[[float]
 
 def _client() -> Any:
     import rattler
+    from rattler import networking
 
-    return rattler.Client.default_client(timeout=_DOWNLOAD_SECONDS)
+    settings = conda_settings()
+    layers: list[Any] = [networking.RetryMiddleware(_RETRIES)]
+    if settings.mirrors:  # A lock keeps the channel's own addresses, so that it works anywhere.
+        layers.append(
+            networking.MirrorMiddleware({rattler.Channel(CHANNEL).base_url: settings.mirrors})
+        )
+    layers += [networking.AuthenticationMiddleware(), networking.OciMiddleware()]
+    # The client reads these variables when it is made. Builds and probes are not to get them.
+    before = dict(os.environ)
+    os.environ.update(settings.variables)
+    try:
+        return rattler.Client(layers, timeout=_DOWNLOAD_SECONDS)
+    finally:
+        for name in settings.variables:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def _record(package: Package) -> Any:

@@ -1,5 +1,6 @@
 """What a recipe asks to have fetched, and the exact packages that this was solved to."""
 
+import json
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,6 +34,11 @@ class Package(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
+
+    @property
+    def exactly(self) -> str:
+        """Name it with its build, of which conda-forge has several for each version."""
+        return f"{self} {json.loads(self.record)['build']}" if self.record else str(self)
 
 
 @dataclass(frozen=True)

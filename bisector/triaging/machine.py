@@ -142,10 +142,11 @@ class Machine:
         return usage.touches(self._files.get(name, ()))
 
     def _is_missed(self, name: str, state: View, usage: Usage) -> bool:
-        """Say whether the program looked in vain for a file of this removed package."""
+        """Say whether the program looked in vain for a file or folder of this removed package."""
         version = state[name]
         file = self._file(name, version) if version and name not in self.installed else None
-        return file is not None and usage.touches(files_of(Path(self.shelf.unpacked(file))))
+        files = list(files_of(Path(self.shelf.unpacked(file)))) if file else []
+        return usage.touches({*files, *(str(Path(path).parent) for path in files)})
 
     def _file(self, name: str, version: str) -> PackageFile | None:
         source = self.installed[name].source if name in self.installed else ""

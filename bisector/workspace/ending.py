@@ -41,9 +41,8 @@ def question_key(recipe: Recipe, *, with_secrets: bool = False) -> str:
     spec, probe = recipe.spec, recipe.probe
     only_speed = {"build": {"precompile"}}
     how = spec.model_dump(include={"build", "stack"}, exclude=only_speed, exclude_defaults=True)
-    driver = spec.driver.model_dump(
-        exclude={"ir", "workarounds", "absent_gpus", "compiler"}, exclude_defaults=True
-    )
+    only_facts = {"ir", "workarounds", "absent_gpus", "compiler", "names", "prints_version"}
+    driver = spec.driver.model_dump(exclude=only_facts, exclude_defaults=True)
     asked = probe.spec.model_dump(exclude={"about"}, exclude_defaults=True), digests(probe.files)
     ends = [recipe.setting(end)[0] for end in ("good", "bad")]
     variables = {name: value for name, value in recipe.variables.items() if name != "RECIPE_DIR"}

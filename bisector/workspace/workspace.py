@@ -107,6 +107,8 @@ class Workspace:
         if build.failure:
             log = f"\n  log: {build.log}" if build.log else ""
             text = f"does not build: {build.failure.detail}{log}"
+        elif self.recipe.spec.source.releases:
+            text = f"unpacked ({duration(build.seconds)})"
         else:
             text = f"built ({'clean' if build.clean else 'incremental'}, {duration(build.seconds)})"
         self.progress(Event("done", f"{short(commit)} {text}"))

@@ -12,7 +12,7 @@ ir:
   - {stage: NIR, env: {AMD_DEBUG: 'cs,nir'}}
   - {stage: the assembly, env: {AMD_DEBUG: 'cs,asm,stats'}}
 measures:
-  size: 'Shader Stats:.* Code Size: (\d+)'
+  size: '^Code Size: (\d+)'
   instructions: '^\s+(?:[sv]|ds|flat|global|scratch|buffer|image)_\w+'
-  registers: 'Shader Stats:.*? VGPRS: (\d+)'
+  registers: '^VGPRS: (\d+)'
   spills: '^Spilled [SV]GPRs: (\d+)'

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 from bisector.errors import InputError
 from bisector.history import Clone, Releases
 from bisector.reproducing.claim import MOST_BYTES, read_claim, read_report
+from bisector.reproducing.owners import Naming
 from tests.helpers import commit, git, new_repo
 
+ACME = Naming(("acme",))
 OTHER = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b"
 
 
@@ -188,20 +190,35 @@ def test_it_does_not_guess(world, form, candidates):
         ("https://example.org/acme/releases/tag/v1.0.1 (build-7)", "early= bad="),
         ("(no branch, bisect started on {late:.9})\nbisect/good-1-1-g{early:.9}", "early= late="),
         ("1.0.1~rc2-1 and 1.0.1-rc1", "late="),
+        ("photomill 1.0.1 crashes with acme 1.0.0", "good=bad"),
+        ("Built with LLVM 1.0.0 and 1.0.1", ""),
+        ("Platform Version  OpenCL 3.0 acme 1.0.1, LLVM 1.0.0", "bad="),
+        ("cl_khr_icd  0x400000 (1.0.0)\nDriver Version  1.0.01", "bad="),
+        ("### photomill version\n\n1.0.1\n\nIt takes 1.0 s", ""),
+        ("acme-opencl-1.0.1_2, libacme2 1.0.0", "good= bad="),
+        ("acme 1.0.1-devel crashes", "bad="),
+        ("2026-01-05 10:00:00 upgrade acme-icd:amd64 1.0.0-1 1.0.1-1", "good=good bad=bad"),
+        (
+            "[2026-01-05T10:00:00+0100] [ALPM] downgraded acme (1.0.1-1 -> 1.0.0-1)",
+            "good=good bad=bad",
+        ),
+        ("Upgrade: llvm:amd64 (1.0.0-1, 1.0.1-1), acme:amd64 (1.0.0-1, 1.0.0-2)", "good="),
+        ("[2026-01-05T10:00:00+0100] [ALPM] upgraded llvm (1.0.0-1 -> 1.0.1-1)", ""),
         ("OpenCL 1.0, OpenCL C 1.0, 11.0.1, 1.0.10 and 2.1.0.1", ""),
     ],
 )
 def test_every_revision_is_collected_in_the_order_of_ancestry(world, form, hints):
     history, names = world
     roles = {commit: name for name, commit in names.items()}
-    claim = read_claim(form.format(**names), history)
+    claim = read_claim(form.format(**names), history, ACME)
     assert " ".join(f"{roles[hint.commit]}={hint.guess or ''}" for hint in claim.hints) == hints
     assert claim.claimed is None
 
 
 def test_a_report_names_releases_as_their_packages_do():
     releases = Releases(["1:2.0-1", "1:2.0-1+deb12u1", "1:2.1-3", "1:12.0-1"])
-    claim = read_claim("acme_2.0-1_amd64.deb geht, 2.1 nicht. 1:2.0-1+deb12u1? 9.9 fails", releases)
+    report = "acme_2.0-1_amd64.deb geht, 2.1 nicht. 1:2.0-1+deb12u1? 9.9 fails"
+    claim = read_claim(report, releases, ACME)
     assert [hint.commit for hint in claim.hints] == releases.versions[:3]
     assert claim.notes == ("9.9 seems to be called bad, but is none of the recipe's releases.",)
     assert read_claim("It broke in 2.1-3", releases).claimed == "1:2.1-3"
@@ -262,3 +279,43 @@ PIECES = [
 def test_no_text_makes_a_tree_or_a_stranger_the_claim(world, pieces):
     claim = read_claim("".join(pieces).format(**world[1]), world[0])
     assert claim.claimed in (None, world[1]["fix"])
+
+
+def test_it_says_which_numbers_it_passed_over_and_where_each_reading_is(world):
+    claim = read_claim("photomill (v1.0.0) aborts.\nMy driver is acme 1.0.1.", world[0], ACME)
+    assert [(hint.word, hint.line) for hint in claim.hints] == [
+        ("1.0.1", "My driver is acme 1.0.1.")
+    ]
+    (other,) = claim.passed_over
+    assert (other.word, other.why) == ("v1.0.0", "it stands beside photomill")
+
+
+def test_two_packages_of_one_release_lead_to_triage(world):
+    (note,) = read_claim("It broke with 1.0.1-5, and 1.0.1-4 works.", world[0]).notes
+    assert note.startswith("1.0.1-5 and 1.0.1-4 are packages of one release")
+    assert "bisect-driver triage" in note
+
+
+def test_a_version_may_lack_its_last_part():
+    releases = Releases(["31.10.40112.7", "31.22.40950.14", "31.22.40950.15"])
+    claim = read_claim("Driver Version 31.22.040950\nDriver Version 31.10.40112", releases)
+    assert [hint.commit for hint in claim.hints] == ["31.10.40112.7", "31.22.40950.15"]
+    assert claim.notes[0].startswith("31.22.040950 may be any of 31.22.40950.14, 31.22.40950.15.")
+
+
+def test_a_request_stands_for_its_commits(tmp_path):
+    repo = new_repo(tmp_path / "repo")
+    trailer = "\n\nPart-of: <https://example.org/gfx/acme/-/merge_requests/40>"
+    messages = ["Start", "Fold two helpers (#7312)", f"One{trailer}", f"Two{trailer}"]
+    _, squashed, *both = [commit(repo, message, file=str(n)) for n, message in enumerate(messages)]
+    history = Clone(repo, tmp_path / "clone.git", {}, "--repo")
+    link = "https://example.org/gfx/acme"
+    assert (
+        read_claim(f"Introduced by [gfx/acme#7312]({link}/pull/7312)", history).claimed == squashed
+    )
+    assert read_claim("It was caused by #7312.", history).claimed == squashed
+    assert read_claim("See also #7312.", history).hints == ()
+    claim = read_claim(f"It broke with {link}/-/merge_requests/40", history)
+    assert (claim.claimed, set(claim.candidates)) == (None, set(both))
+    elsewhere = "Caused by https://example.org/llvm/llvm/pull/7312"
+    assert read_claim(elsewhere, history, Naming(("acme",), ("acme (.+)",))).claimed is None

@@ -18,4 +18,4 @@ def builds_were_made_here(proposal: Proposal) -> Finding:
         return SearchOn()
     if any(proposal.builds[commit].mark for commit in conclusion.bounds):
         return None
-    return Passed("Both sides were built here, from a new checkout and an empty build directory.")
+    return Passed("Both sides were made here, from nothing that an earlier build had left.")

@@ -28,7 +28,7 @@ from bisector.probing.worker.arguments import (
 )
 from bisector.probing.worker.expected import NumpyReference, expected_values
 from bisector.probing.worker.kit import Kit, text_mismatch
-from bisector.probing.worker.messages import ProbeEnded
+from bisector.probing.worker.messages import OWN_PROGRAMS, ProbeEnded
 
 _MOST_NAMES_SHOWN = 8
 
@@ -72,6 +72,8 @@ def build_programs(kit: Kit, plan: ProbePlan) -> dict[str, object]:
     source = with_includes(Path(plan["kernel"]))
     if "absent gpu" not in plan:  # One that is not there may deny what it can compile.
         kit.need(*plan["implied"])
+    else:
+        print(OWN_PROGRAMS, file=sys.stderr, flush=True)
     try:
         programs = {options: _build(kit, plan, source, options) for options in plan["option sets"]}
         for path, options in plan.get("programs", ()):
@@ -101,6 +103,12 @@ def _with_missing_definitions(symptom: Symptom, plan: ProbePlan) -> Symptom:
     undefined = plan.get("undefined", [])
     for each in undefined:
         if re.search(rf"\b{each['name']}\b", symptom.detail):
+            if "switch" in each:
+                detail = (
+                    f"{each['where']}: {each['name']} is not defined. Pass --options "
+                    f"'-D{each['switch']}', which turns on the includes that define it"
+                )
+                return replace(symptom, detail=detail)
             names = dict.fromkeys([each["name"], *(other["name"] for other in undefined)])
             options = " ".join(f"-D{name}=..." for name in list(names)[:_MOST_NAMES_SHOWN])
             detail = (

@@ -78,3 +78,7 @@ class Events:
     def note(self, facts: Mapping[str, object]) -> None:
         self._facts.update(facts)
         self.tell(facts=self._facts)
+
+
+OWN_PROGRAMS = "Building the probe's programs."
+"""What a driver prints before this line is about the kernels that it builds for itself."""
