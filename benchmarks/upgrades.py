@@ -35,8 +35,9 @@ CASES = {
         ["--run", BUILD],
     ),
     "comgr": (
-        f"apt-mark unhold $(apt-mark showhold) && {APT} -t experimental install {ROCM}",
-        f"{APT} -t sid install {' '.join(f'{name}/sid' for name in ROCM.split())} mesa-opencl-icd",
+        f"apt-mark unhold dpkg $(apt-mark showhold) && {APT} -t experimental install {ROCM}",
+        f"{APT} -t sid install {' '.join(f'{name}/sid' for name in ROCM.split())} mesa-opencl-icd-"
+        f" && {APT} -t sid dist-upgrade",
         "",
         ["--run", BUILD],
     ),

@@ -132,6 +132,10 @@ class SetUp(Protocol):
     """What goes into a build besides the commit."""
 
     @property
+    def is_built_here(self) -> bool:
+        """It is false for releases, which are only unpacked."""
+
+    @property
     def own_name(self) -> str:
         """The name of the recipe's own project."""
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from bisector.capturing.layer_records import Linked, Unreplayable
 from bisector.capturing.trace import Blobs, CannotReplay
 from bisector.kernels.includes import (
-    has_includes,
+    has_includes_by_macro,
     include_folders,
     with_include_folders,
     written_out,
@@ -83,7 +83,7 @@ def _units(blobs: Blobs, program: str) -> list[Unit]:
         return None
 
     source = written_out(source, Path("/program"), find)
-    if not has_includes(source):
+    if not has_includes_by_macro(source):  # A name that was not found is in none of the folders.
         return [Unit(source, with_include_folders(options, lambda _: None).strip())]
     # An include that a macro names is still looked for in the application's own folders.
     absolute = partial(os.path.join, blobs.text(description.directory))

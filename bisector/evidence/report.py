@@ -59,6 +59,8 @@ class Report:
 
     def markdown(self) -> str:
         heading = _HEADINGS[self.result.status]
+        if self.result.culprit:
+            heading += f" to {self.result.culprit}"
         if self.result.status is Status.INCONCLUSIVE and not self._case.space:
             heading = "A fault in an installed driver"
         return self._render("report.md", heading=heading, most=_MOST_LISTED)
@@ -199,12 +201,17 @@ def _environment(case: Case) -> dict[str, str]:
     with suppress(OSError):
         found["Built on" if hosts else "System"] = platform.freedesktop_os_release()["PRETTY_NAME"]
     if not hosts:
-        found["Kernel"] = f"{platform.release()} {platform.machine()}"
+        found["Linux"] = f"{platform.release()} {platform.machine()}"
     if case.space:
         found["Recipe"] = case.space.recipe.name
         if not case.space.recipe.spec.source.releases:
             found["Repository"] = (case.builds or case.space).history.name
-    found["Toolchain"] = "; ".join(", ".join(each.versions) for each in case.result.toolchains)
+    if "Repository" in found:
+        found["Toolchain"] = "; ".join(", ".join(each.versions) for each in case.result.toolchains)
+    for launch in list(case.probe.plan.get("cases", ()))[:1]:
+        groups = launch["local"] or "a size that the driver chooses"
+        found["Launch"] = f"{launch['global']} work-items, in groups of {groups}"
+        found["Build options"] = launch["options"]
     found["Repairs"] = "; ".join(
         f"{'a revert' if each.reverts else 'part'} of {short(each.source)}, at "
         + " ".join(map(short, each.commits))

@@ -39,7 +39,10 @@ class Clone(Repository):
             partial = path.with_suffix(".partial")
             shutil.rmtree(partial, ignore_errors=True)
             try:
-                Git(path.parent, env)("clone", "--bare", "--dissociate", "--", origin, partial)
+                how = ["--no-local"] if self.local and _has_linked_objects(self.local) else []
+                Git(path.parent, env)(
+                    "clone", "--bare", "--dissociate", *how, "--", origin, partial
+                )
             except GitError as error:
                 raise InputError(f"{where}: cannot clone {self.name}: {error}") from None
             partial.rename(path)
@@ -49,8 +52,7 @@ class Clone(Repository):
         if self.local:
             self._follow_settings_of(self.local)
             self._link_new_files(self.local)
-            if not fresh:
-                self._follow_refs_of(self.local, "refs/tags")
+            self._follow_refs_of(self.local, "refs/replace", "refs/tags")
         elif not fresh:
             self.git("config", "remote.origin.url", origin)
             refs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
@@ -124,6 +126,12 @@ def _settings(git: Git) -> dict[str, str]:
     listing = git.maybe("config", "--local", "--includes", "-z", "--get-regexp", _FOLLOWED) or ""
     entries = [entry.partition("\n") for entry in listing.split("\0") if entry]
     return {name: value for name, _, value in entries if name != "lfs.storage"}
+
+
+def _has_linked_objects(local: Git) -> bool:
+    """Git refuses to copy symbolic links, such as the `repo` tool makes, so those are fetched."""
+    objects = local.directory / local("rev-parse", "--git-common-dir") / "objects"
+    return any(path.is_symlink() for path in (objects, *objects.glob("*"), *objects.glob("pack/*")))
 
 
 def _link_or_copy(file: Path, copy: Path) -> None:

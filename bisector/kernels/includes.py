@@ -49,9 +49,9 @@ def _folder(option: re.Match[str]) -> str:
     return option[option.lastindex or 0].replace("\\ ", " ")
 
 
-def has_includes(text: bytes) -> bool:
-    """Say whether any `#include` is left, such as one whose header a macro names."""
-    return any(match["include"] for match in _INCLUDE_OR_SKIPPED.finditer(text))
+def has_includes_by_macro(text: bytes) -> bool:
+    matches = _INCLUDE_OR_SKIPPED.finditer(text)
+    return any(match["include"] and not match["name"] for match in matches)
 
 
 def includes_of(kernel: Path, options: str, cwd: Path) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import base64
 import os
+import platform
 import queue
 import select
 import shutil
@@ -10,9 +11,9 @@ import subprocess
 import sys
 import threading
 import zlib
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, NoReturn, TypeVar
 
 from bisector.errors import SetupError
@@ -21,6 +22,8 @@ from bisector.remote import wire
 from bisector.remote.agent import Hello, Reply
 from bisector.remote.runtime import HostPython, runtime_archive, runtime_key
 from bisector.text import duration, fingerprint, plain
+from bisector.toolchains.lock import Request
+from bisector.toolchains.provisioner import Provisioner
 
 _START = (
     'sh -c \'p=$(command -v python{}.{} || command -v python3) || exit 127; exec "$p" -c '
@@ -80,12 +83,24 @@ class Link:
     def _greet(self, work: Path) -> tuple[HostPython, Hello]:
         """Send the host its Python packages if it lacks them, and give what it says of itself."""
         python = self.receive(HostPython)
-        if python.version < (3, 11):
-            raise SetupError(f"{self._target} has {python}; install 3.11 or later there")
         key, name = runtime_key(python), fingerprint(socket.gethostname(), work)[:16]
-        archive = b"" if key in python.runtimes else runtime_archive(python)
+        archive = b"" if key in python.runtimes else self._archive(python)
         self.send(archive, (key, name, work))
         return python, self.receive(Hello, _SET_UP_SECONDS if archive else None)
+
+    def _archive(self, python: HostPython) -> bytes:
+        """A host whose Python is too old gets conda-forge's, which runs on old systems."""
+        if not python.is_too_old:
+            return runtime_archive(python)
+        where = f"{self._target} has {python}, which is too old"
+        if python.machine != platform.machine():
+            raise SetupError(f"{where}, and another processor; install 3.11 or later there")
+        request = Request(("python {}.{}.*".format(*sys.version_info),))
+        with (
+            TemporaryDirectory() as folder,
+            closing(Provisioner(Path(folder), lambda _: None, offline=False)) as provisioner,
+        ):
+            return runtime_archive(python, provisioner.provide(request, where))
 
     def send(self, payload: bytes, message: object = None) -> None:
         data = memoryview(wire.framed(message, payload))
@@ -144,7 +159,7 @@ class Link:
             lines = lines[-1:]  # The last line of a traceback names the error.
         said = " ".join(lines[-_ERROR_LINES:])[-_ERROR_CHARACTERS:]
         if self._ssh.returncode == _NO_PYTHON:
-            raise SetupError(f"{self._target} has no python3; install Python 3.11 or later there")
+            raise SetupError(f"{self._target} has no python3; install any Python 3 there")
         if self._ssh.returncode == 1:
             raise SetupError(f"the agent on {self._target} failed: {said}")
         self._lost(said or "it closed")

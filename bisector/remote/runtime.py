@@ -5,7 +5,7 @@ import subprocess
 import sys
 import sysconfig
 import tarfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import Distribution, distribution
 from pathlib import Path
@@ -32,6 +32,10 @@ class HostPython:
     machine: str
     runtimes: list[str]
     """The keys of those that it has."""
+
+    @property
+    def is_too_old(self) -> bool:
+        return self.version < (3, 11)
 
     def __str__(self) -> str:
         return "Python {}.{}".format(*self.version)
@@ -65,20 +69,28 @@ def code_key() -> str:
 def runtime_key(host: HostPython) -> str:
     """Give a hash of what `runtime_archive` packs, by which a host says that it has it already."""
     versions = {name: package.version for name, package in _distributions().items()}
-    return fingerprint(code_key(), versions, host.abi)[:16]
+    return fingerprint(code_key(), versions, host.abi, host.is_too_old)[:16]
 
 
-def runtime_archive(host: HostPython) -> bytes:
+def runtime_archive(host: HostPython, interpreter: Path | None = None) -> bytes:
     """Give a tar archive of bisect-driver and the packages that it needs on the host.
 
     If the host's Python is like ours, the packages installed here are copied. Otherwise pip
-    fetches the same versions for the host's Python.
+    fetches the same versions for the host's Python. An `interpreter` is the folder of a Python
+    like ours, which is then packed too, under `python`.
     """
     packages, buffer = _distributions().values(), io.BytesIO()
     wheels = all(package.files and package.read_text("WHEEL") for package in packages)
     with tarfile.open(fileobj=buffer, mode="w", dereference=True) as archive:
         for path in _sources():
             archive.add(path, path.relative_to(_PACKAGE.parent))
+        if interpreter:
+            archive.dereference = False
+            archive.add(interpreter, "python", filter=_if_it_is_needed)
+            archive.dereference = True
+            host = replace(
+                host, version=sys.version_info[:2], abi=sysconfig.get_config_var("SOABI")
+            )
         if wheels and host.abi == sysconfig.get_config_var("SOABI"):
             for file in (file for package in packages for file in package.files or ()):
                 unused = {"..", "tests", "__pycache__"}.intersection(file.parts)
@@ -89,6 +101,12 @@ def runtime_archive(host: HostPython) -> bytes:
                 _fetch([f"{name}=={distribution(name).version}" for name in _NEEDED], host, folder)
                 archive.add(folder, ".")
     return buffer.getvalue()
+
+
+def _if_it_is_needed(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+    folders = {"include", "share", "man", "conda-meta", "__pycache__", "test", "site-packages"}
+    is_unused = Path(member.name).name in folders or member.name.endswith(".a")
+    return None if is_unused else member
 
 
 def _fetch(requirements: list[str], host: HostPython, folder: str) -> None:

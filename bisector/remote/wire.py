@@ -3,6 +3,7 @@
 It has the standard library alone and runs on any Python 3, since it is also what sets a host up.
 """
 
+import glob
 import io
 import json
 import os
@@ -11,7 +12,6 @@ import shutil
 import sys
 import sysconfig
 import tarfile
-import venv
 from typing import IO, Any
 
 MARK = b"\x1ebisect-driver "
@@ -33,6 +33,24 @@ def receive(stream: "IO[bytes]") -> "tuple[Any, bytes]":
     raise EOFError
 
 
+def _unpack(archive: bytes, folder: str) -> None:
+    """Make `folder` a Python with the archive's packages: the archive's own, or else this one."""
+    unpacked = folder + ".packages"
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extraction_filter = lambda member, path: member  # they are the harness's own
+        files.extractall(unpacked)
+    if os.path.isdir(os.path.join(unpacked, "python")):
+        os.rename(os.path.join(unpacked, "python"), folder)
+        library = os.path.dirname(glob.glob(glob.escape(folder) + "/lib/python3.??/os.py")[0])
+        packages = os.path.join(library, "site-packages")
+    else:
+        import venv
+
+        venv.create(folder, symlinks=True)
+        packages = sysconfig.get_path("purelib", "venv", {"base": folder})
+    os.rename(unpacked, packages)
+
+
 def _set_up() -> None:
     """Say what is here, take the harness's packages if they are not, and start its agent."""
     cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
@@ -50,12 +68,8 @@ def _set_up() -> None:
     (key, name, work), archive = receive(sys.stdin.buffer)
     runtime = os.path.join(runtimes, key)
     if archive:
-        partial = f"{runtime}.{os.getpid()}"
-        venv.create(partial, symlinks=True)
-        packages = sysconfig.get_path("purelib", "venv", {"base": partial})
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extraction_filter = lambda member, path: member  # they are the harness's own
-            files.extractall(packages)
+        partial = runtime + "." + str(os.getpid())
+        _unpack(archive, partial)
         try:
             os.rename(partial, runtime)
         except OSError:  # another run was quicker

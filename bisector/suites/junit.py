@@ -54,7 +54,7 @@ def _add_case(results: Results, case: ElementTree.Element) -> str:
 def _outcome(case: ElementTree.Element) -> str:
     status = case.get("status")
     tags = {child.tag: child for child in case}
-    if "skipped" in tags:
+    if "skipped" in tags and not tags.keys() & {"failure", "error"}:
         # CTest calls a test whose program is missing skipped, and yet fails the run for it.
         return "fail" if tags["skipped"].get("message") == "Unable to find executable" else "skip"
     if status in (*ENDS_EARLY, "warn", "fail"):

@@ -32,6 +32,7 @@ class BuildSetUp:
         self._tester = tester
         self._builds = tester.builds
         self.own_name = tester.space.recipe.name
+        self.is_built_here = not tester.space.recipe.spec.source.releases
         self.steps: Mapping[str, Revisions] = tester.builds.axis.combinations
 
     def differences(self, older: str, newer: str) -> list[Difference]:

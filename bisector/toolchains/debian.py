@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 from urllib.parse import unquote
 
 from bisector.errors import SetupError
+from bisector.installed import ubuntu
 from bisector.process import Limits, bubblewrap, run_process
 from bisector.storage import remove
 from bisector.text import plain
@@ -103,16 +104,22 @@ def _mmdebstrap(request: Request, root: Path, options: list[str]) -> list[str]:
     command += ["--format=directory", "--skip=setup/mknod", *options]
     # The signatures of an archived suite's index have an end date, which is long past.
     command.append('--aptopt=Acquire::Check-Valid-Until "false"')
-    mirrors = []
-    if request.mirror:
-        mirrors.append(request.mirror)
-    elif own := _machines_mirror():
-        mirrors.append(own)
-    return [*command, "--", request.suite or "", str(root), *mirrors]
+    suite = request.suite or ""
+    if ubuntu.is_ubuntus(suite):
+        command.append(f"--components={','.join(ubuntu.COMPONENTS)}")
+    mirror = request.mirror or _machines_mirror("Ubuntu" if ubuntu.is_ubuntus(suite) else "Debian")
+    return [*command, "--", suite, str(root), *filter(None, [mirror])]
 
 
-def _machines_mirror() -> str | None:
-    query = ["apt-get", "indextargets", "--format=$(REPO_URI)", "Origin: Debian", "Label: Debian"]
+def _machines_mirror(maker: str) -> str | None:
+    """Without one, mmdebstrap takes the maker's own."""
+    query = [
+        "apt-get",
+        "indextargets",
+        "--format=$(REPO_URI)",
+        f"Origin: {maker}",
+        f"Label: {maker}",
+    ]
     mirrors = subprocess.run(query, capture_output=True, errors="replace").stdout.split()
     return next((mirror for mirror in mirrors if mirror.startswith("http")), None)
 

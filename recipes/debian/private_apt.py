@@ -14,6 +14,8 @@ from pathlib import Path
 import dpkg
 from settings import FetchError, Settings, UnusableError
 
+from bisector.installed import ubuntu
+
 _HOOKS = ("APT::Update", "APT::Install", "AptCli::Hooks", "DPkg")
 """The machine's settings are kept for their proxies, but these would run its programs."""
 _EXACT_DEPENDENCY = re.compile(r"\s*([a-z0-9+.-]+)(?::\w+)?\s*\(=\s*([^\s)]+)\s*\)\s*")
@@ -39,11 +41,14 @@ def suite_lines(settings: Settings) -> list[str]:
     """Write a source for each of `SUITES` that the machine does not have already."""
     query = ["apt-get", "indextargets", "--no-release-info", "--format=$(REPO_URI) $(RELEASE)"]
     present = dpkg.output(*query).splitlines() if settings.suites else []
-    return [
-        f"{source_line(settings, settings.mirror, suite)} main"
-        for suite in settings.suites
-        if f"{settings.mirror}/ {suite}" not in present
-    ]
+    lines = []
+    for suite in settings.suites:
+        own, components = settings, "main"
+        if ubuntu.is_ubuntus(suite):
+            own, components = settings.for_ubuntu(), " ".join(ubuntu.COMPONENTS)
+        if f"{own.mirror}/ {suite}" not in present:
+            lines.append(f"{source_line(own, own.mirror, suite)} {components}")
+    return lines
 
 
 class Apt:

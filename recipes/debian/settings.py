@@ -6,9 +6,12 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from bisector.installed import ubuntu
+
+_DEBIANS_MIRROR = "http://deb.debian.org/debian"
 _SNAPSHOT = "https://snapshot.debian.org"
 _KEYRINGS = (
     "/usr/share/keyrings/debian-archive-keyring.gpg",
@@ -52,6 +55,16 @@ class Settings:
         if self.origin == "snapshot":
             return _SNAPSHOT
         return self.origin.rstrip("/") if re.match("https?://", self.origin) else None
+
+    def for_ubuntu(self) -> Settings:
+        """Put Ubuntu's mirror and keys in the place of Debian's. The user's own stay."""
+        keyrings = [keyring for keyring in self.keyrings if keyring not in _KEYRINGS]
+        if not keyrings and not os.path.exists(ubuntu.KEYRING):
+            raise InputError(
+                "Ubuntu's suites need its keys; install ubuntu-keyring, or set KEYRING"
+            )
+        mirror = ubuntu.mirror() if self.mirror == _DEBIANS_MIRROR else self.mirror
+        return replace(self, mirror=mirror, keyrings=keyrings or [ubuntu.KEYRING])
 
 
 def run(script: Callable[[Settings], None]) -> None:

@@ -38,6 +38,8 @@ def settings_are_the_same(proposal: Proposal) -> Finding:
                 sentences.append(f"{text} the cause could not be made.")
     if sentences:
         return Passed(" ".join(dict.fromkeys(sentences)), is_news=True)
+    if not proposal.tester.set_up.is_built_here:
+        return None  # A release comes with the toolchain that its packager chose.
     return Passed("Both sides have the same toolchain, flags, patches and submodules.")
 
 

@@ -171,7 +171,7 @@ class _NothingIsBuilt:
 
     tester: Tester
     own_name = "the packages"
-    allowed = False
+    allowed = is_built_here = False
 
     @property
     def steps(self) -> Mapping[str, Revisions]:
