@@ -55,7 +55,7 @@ def versions_of(spec: str, downloads: Path) -> list[str]:
 
     gateway = rattler.Gateway(cache_dir=downloads / "index", client=_client())
     try:
-        platforms: list[Any] = [rattler.Platform.current(), "noarch"]
+        platforms: list[Any] = [rattler.Subdir.current(), "noarch"]
         found = asyncio.run(gateway.query([CHANNEL], platforms, [spec], recursive=False))
     except Exception as error:  # rattler's errors share no base class
         raise SetupError(f"the package index cannot be read: {_said(error)}") from None

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import tarfile
@@ -315,3 +316,16 @@ def test_if_the_application_disagrees_it_is_the_probe(tmp_path):
     _, result = cli_json(recipe, "--run", command, "--capture", *ends)
     assert result["culprit"] == later
     assert result["notes"][0].startswith("The application itself is the probe, since the replay")
+
+
+def test_the_next_command_works_and_the_probe_names_no_folder_of_the_user(capture, tmp_path):
+    found = capture(
+        {"a": "\n#ifdef CUDA\n#include <math_constants.h>\n#endif\nX += BAD;"},
+        "a",
+        against="-DGOOD -I /usr",
+    )
+    assert "-I" not in found.probe.read_text()
+    run = cli(*shlex.split(found.next_command)[1:], cwd=tmp_path)
+    assert (run.returncode, "repro.c" in run.stdout) == (0, True)
+    (found.probe.parent / "drivers.json").unlink()
+    assert "is a probe; add --icd" in cli("explain", found.probe).stderr

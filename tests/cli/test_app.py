@@ -134,3 +134,9 @@ def test_ctrl_c_while_the_command_loads_prints_no_traceback():
     )
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (run.returncode, run.stderr) == (130, "")
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("explian", "explain"), ("help", "--help")])
+def test_a_mistyped_command_gets_a_suggestion(typed, meant):
+    run = cli(typed, "pocl")
+    assert (run.returncode, f"did you mean `bisect-driver {meant}`?" in run.stderr) == (2, True)

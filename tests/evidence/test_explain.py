@@ -3,9 +3,12 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+import bisector
 from bisector.demo.cases import CASES
+from bisector.errors import CannotError
+from bisector.evidence import oclgrind
 from bisector.evidence.delta_debugging import smallest
-from bisector.evidence.differences import ir_diff
+from bisector.evidence.differences import ir_diff, own_code
 from bisector.history import Clone
 from bisector.history.variants import hunks_of, reverted, with_hunks
 from tests.helpers import POCL, cli, cli_json, commit, git, new_repo, teaching_driver, write_probe
@@ -188,3 +191,23 @@ def test_the_device_info_of_two_drivers_is_compared(teaching, tmp_path):
     found = {row["name"]: row for row in rows}
     assert found["CL_DEVICE_NAME"]["bad"] == "Teaching CPU"
     assert "cl_khr_fp64" in found["CL_DEVICE_EXTENSIONS, on one side only"]["good"]
+
+
+def test_a_check_of_oclgrinds_that_aborts_does_not_stop_the_others(tmp_path, monkeypatch):
+    reports = oclgrind._reports
+
+    def aborting(probe, scratch, seconds, checks):
+        if "uninitialised values" in checks:
+            raise CannotError("it aborts")
+        return reports(probe, scratch, seconds, checks)
+
+    monkeypatch.setattr(oclgrind, "_reports", aborting)
+    (tmp_path / "k.cl").write_text("kernel void k(global int *x) { x[0] = get_global_id(0); }")
+    check = oclgrind.own_faults(bisector.load_probe(tmp_path / "k.cl"), tmp_path)
+    assert (check["not_checked"], "race" in check["reports"]) == (["uninitialised values"], True)
+
+
+def test_the_kernels_own_code_is_told_from_the_built_ins():
+    own = "define void @_pocl_fft_workgroup() {\n ret 2\n}"
+    assert own_code(f"define float @sincos(float %x) {{\n ret 1\n}}\n{own}\n", ["fft"]) == own
+    assert own_code("<ifft>:\n\tnop\n\n<fft>:\n\tret\n", ["fft"]) == "<fft>:\n\tret\n"

@@ -164,7 +164,25 @@ def test_submodules_follow_each_commit(project, tmp_path, checked_out):
         (tmp_path / "deep").mkdir()
         git(tmp_path, "clone", "-q", "repo", "deep/mine")
     repo = p.repo if checked_out else tmp_path / "deep" / "mine"
-    assert p.bisect(repo=str(repo), good=outer[0]).culprit == outer[2]
+    result = p.bisect(repo=str(repo), good=outer[0])
+    assert (result.project, result.culprit, result.outer.hash) == ("inner", states[2], outer[2])
+
+
+def test_a_clone_whose_objects_are_a_link(project, tmp_path):
+    p = project("ok bad bad")
+    (p.repo / ".git/objects").rename(tmp_path / "objects")
+    (p.repo / ".git/objects").symlink_to(tmp_path / "objects")
+    assert p.bisect().culprit == p.commits[1]
+
+
+def test_a_replace_ref_joins_an_older_history(project):
+    p = project("ok bad bad")
+    git(p.repo, "checkout", "-q", "--orphan", "later")
+    start = commit(p.repo, "Start afresh", number="3")
+    commit(p.repo, "Go on", number="4")
+    git(p.repo, "replace", "--graft", start, p.commits[-1])
+    git(p.repo, "branch", "-D", "main")
+    assert p.bisect(bad="later").culprit == p.commits[1]
 
 
 @pytest.fixture

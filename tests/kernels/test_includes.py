@@ -1,7 +1,7 @@
 import pytest
 
 from bisector.kernels.includes import (
-    has_includes,
+    has_includes_by_macro,
     include_folders,
     includes_of,
     with_include_folders,
@@ -27,8 +27,8 @@ def test_the_key_has_the_headers_that_the_driver_gets(tmp_path, text, included):
 
 
 def test_a_header_that_a_macro_names_is_still_an_include():
-    assert has_includes(b"#include NAME")
-    assert not has_includes(b"/*\n#include NAME\n*/")
+    assert has_includes_by_macro(b"#include NAME")
+    assert not has_includes_by_macro(b"/*\n#include NAME\n*/")
 
 
 @pytest.mark.parametrize(

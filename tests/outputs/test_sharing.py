@@ -60,6 +60,7 @@ def command_lines(recipe, work, out, icd):
         ["doctor", *flags],
         ["probe", *run, "--icd", icd],
         ["capture", *run, "--icd", icd, "--against", "-DGOOD", "--output", out / "launch"],
+        ["triage", *run, "--icd", icd, "--log", recipe.parent / "dpkg.log", "--work-dir", work],
         ["demo", "no-such-case", "--work-dir", work],
         ["init", recipe.parent / "repo", "--output", out / "draft.yaml"],
         ["schema"],

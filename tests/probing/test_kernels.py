@@ -187,3 +187,9 @@ def test_a_piglit_header_is_read_as_piglit_reads_it(tmp_path):
 def test_opencl_c_3_1_is_understood(tmp_path):
     (file := tmp_path / "k.cl").write_text("kernel void f(global int *x) { *x = 1; }")
     assert bisector.load_probe(file, {"options": "-cl-std=CL3.1"}).plan["cases"][0]["entry"] == "f"
+
+
+def test_the_advice_names_the_switch_that_turns_the_includes_on(tmp_path):
+    (tmp_path / "base.h").write_text("typedef uint word;\n")
+    source = '#ifdef FILES\n#include "base.h"\n#endif\nkernel void k(global word *x) { x[0] = 1; }'
+    assert "Pass --options '-DFILES'" in run_probe(write_probe(tmp_path, source)).symptom.detail

@@ -95,3 +95,13 @@ def test_on_releases_a_fault_that_the_oldest_has_leads_to_its_fix(project):
     ending = reproduce(p, "acme 1.0-1 / acme 2.0-1")
     assert (ending.status, ending.culprit, ending.search.find) == ("found", "1.1-1", "fix")
     assert "1.1-1 is the first fixed release" in str(ending)
+
+
+def test_two_versions_with_different_culprits_are_not_chosen_between(project):
+    p = project("ok bad bad ok ok bad bad")
+    for tag, n in {"acme-1.0": 2, "acme-2.0": 4, "acme-3.0": 6}.items():
+        git(p.repo, "tag", tag, p.commits[n])
+    report = "Seen: acme 1.0, acme 2.0 and acme 3.0."
+    ending = bisector.reproduce(p.load(), None, bisector.Options(p.work), report=report)
+    assert (ending.status, ending.culprit) == ("inconclusive", None)
+    assert "they have different culprits" in ending.reason

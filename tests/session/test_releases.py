@@ -1,6 +1,7 @@
 """Releases that a command lists, the command that goes on to the commit, and installed drivers."""
 
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,12 @@ import bisector
 from bisector.building.release_list import open_releases
 from bisector.history.versions import embedded_hash, upstream_version
 from bisector.process.overlay import with_overlay
+from bisector.recipe.known_drivers import (
+    driver_of,
+    printed_version,
+    shipped_releases_of,
+    shipped_source_of,
+)
 from tests.helpers import CHECK, OCLGRIND, POCL, before_path, cli, cli_json, git
 
 
@@ -96,3 +103,40 @@ def test_several_installed_drivers_are_compared_side_by_side(tmp_path):
     kinds = [(each["icd"], each["symptom"]["kind"]) for each in result["drivers"]]
     assert (code, kinds) == (1, [(OCLGRIND, "pass"), (str(POCL), "wrong-result")])
     assert (result["icd"], result["reference"]) == (str(POCL), OCLGRIND)
+
+
+def test_releases_have_the_switches_and_names_of_their_source():
+    driver = driver_of(bisector.load_recipe("pocl-releases"))
+    assert {"POCL_WORK_GROUP_METHOD": "cbs"} in driver.workarounds.values()
+    assert printed_version(driver, ["OpenCL 3.0 PoCL 7.1  Linux, LLVM 19.1.7"]) == "7.1"
+    assert shipped_source_of("/usr/lib/libpocl.so.2.10.0")[0] == "pocl"
+    assert shipped_releases_of("pocl") == "pocl-releases"
+
+
+def test_the_printed_command_packs_a_report_that_needs_nothing_of_this_machine(project):
+    p = project("ok")
+    (p.root / "check.yaml").write_text(yaml.safe_dump({"command": CHECK}))
+    flags = ["--probe", p.root / "check.yaml", "--work-dir", p.work]
+    printed = cli(releases_of(p, ["1.0-1", "1.1-2"]), *flags).stdout
+    assert "clean build" not in printed
+    assert "the same toolchain" not in printed
+    command = printed.partition("for a bug report with:\n")[2].splitlines()[0]
+    assert cli(*shlex.split(command)[1:], cwd=p.root).returncode == 0
+    subprocess.run(["tar", "-xf", "bug.tar.gz"], cwd=p.root, check=True)
+    report = (p.root / "bug/report.md").read_text()
+    assert report.startswith("## Bisected to 1.1-2")
+    assert "Repository" not in report
+    repeat = shlex.split(report.rpartition("```sh\n")[2].partition("\n")[0])
+    assert repeat[1:] == ["test", "recipe/releases.yaml", "1.1-2", "--probe", "probe/check.yaml"]
+    assert cli(*repeat[1:], cwd=p.root / "bug").returncode == 1
+
+
+def test_with_a_work_directory_no_command_needs_the_recipe(project):
+    p = project("ok bad bad")
+    cli(*p.arguments("--run", CHECK))
+    here = ["--work-dir", p.work]
+    assert cli_json("bisect", *here)[1]["culprit"] == p.commits[1]
+    assert cli("test", p.commits[0], *here).returncode == 0
+    assert "is marked skip" in cli("mark", "main", "skip", *here).stdout
+    assert cli("export", *here, "--output", p.root / "all.tar.gz").returncode == 0
+    assert "holds no bisection" in cli("test", "main", "--work-dir", p.root / "none").stderr

@@ -344,6 +344,7 @@ class SimulatedHistory:
 
 class SimulatedSetUp:
     own_name = "driver"
+    is_built_here = True
 
     def __init__(self, tester):
         self._tester = tester

@@ -1,9 +1,11 @@
 import subprocess
+from xml.etree import ElementTree
 
 import pytest
 
 from bisector import InputError, Kind, load_probe
 from bisector.probing.device import tells_of_a_gpu_fault
+from bisector.suites import junit
 from bisector.suites.junit import read_junit_or_csv
 from bisector.suites.piglit import read_piglit
 from bisector.suites.verdict import one_test
@@ -78,3 +80,8 @@ def test_a_crash_of_the_cts_is_put_on_the_test_that_was_running(tmp_path, teachi
 )
 def test_the_kernel_log_is_read_for_gpus_alone(line, is_about_a_gpu):
     assert tells_of_a_gpu_fault(line) == is_about_a_gpu
+
+
+def test_a_junit_case_that_failed_and_was_skipped_has_failed():
+    case = ElementTree.fromstring("<testcase><skipped/><failure/></testcase>")
+    assert junit._outcome(case) == "fail"

@@ -1,0 +1,44 @@
+"""A culprit that moves a revision in a manifest is followed into that project."""
+
+import pytest
+
+from tests.helpers import cli_json, commit, new_repo
+
+
+@pytest.fixture
+def pinning(project, tmp_path):
+    """The driver's second commit moves its compiler on by four commits. The third is bad."""
+    p, inner = project("ok"), new_repo(tmp_path / "compiler")
+    states = ["ok", "ok", "ok", "bad", "bad"]
+    inside = [commit(inner, f"Inner {n}", state=state, n=str(n)) for n, state in enumerate(states)]
+    start = commit(p.repo, "Pin the compiler", manifest=f"revision: {inside[0]}\n")
+    pin = {"file": "manifest", "pattern": r"revision: (\S+)", "repo": "compiler"}
+    p.recipe["source"] |= {"good": start, "pins": {"compiler": pin}}
+    show = 'git -C "$RECIPE_DIR/compiler" show "$(cut -d" " -f2 manifest):state"'
+    p.recipe["build"]["steps"] = [f'{{ {show}; cat state; }} > "$PREFIX/state"']
+    return p, inside
+
+
+def test_the_inner_commit_is_named_and_can_be_explained(pinning):
+    p, inside = pinning
+    moved = commit(p.repo, "Move the compiler", manifest=f"revision: {inside[4]}\n", number="9")
+    result = p.bisect()
+    assert (result.project, result.culprit, result.outer.hash) == ("compiler", inside[3], moved)
+    assert result.candidates[0].subject == "Inner 3"
+    assert cli_json("report", "--work-dir", p.work)[1]["culprit"] == inside[3]
+
+
+def test_where_another_part_of_the_commit_is_guilty_the_outer_commit_stands(pinning):
+    p, inside = pinning
+    moved = commit(p.repo, "Move and break", manifest=f"revision: {inside[2]}\n", state="bad")
+    result = p.bisect()
+    assert (result.project, result.culprit) == (None, moved)
+    assert "which brings in 2 commits" in result.notes[0]
+
+
+def test_where_the_project_cannot_be_fetched_the_outer_commit_stands(pinning):
+    p, inside = pinning
+    moved = commit(p.repo, "Move the compiler", manifest=f"revision: {inside[4]}\n")
+    p.recipe["source"]["pins"]["compiler"]["repo"] = "/no/such/folder"
+    result = p.bisect()
+    assert (result.culprit, "which cannot be fetched" in result.notes[0]) == (moved, True)

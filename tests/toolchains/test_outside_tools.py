@@ -1,0 +1,54 @@
+"""conda's configuration, and Ubuntu's archive."""
+
+import pytest
+
+from bisector.errors import SetupError
+from bisector.toolchains import conda, debian
+from bisector.toolchains.condarc import conda_settings
+from bisector.toolchains.lock import Request
+from tests.servers import serving
+
+
+def index_of(subdir, versions):
+    entry = {"name": "acme", "build": "0", "build_number": 0, "depends": [], "subdir": subdir}
+    packages = {f"acme-{each}-0.tar.bz2": entry | {"version": each} for each in versions}
+    return {"info": {"subdir": subdir}, "packages": packages}
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "channel_alias: {}",
+        "custom_channels: {{conda-forge: '{}'}}",
+        "mirrored_channels: {{conda-forge: ['{}/conda-forge']}}",
+    ],
+)
+def test_the_users_mirror_lists_the_releases(tmp_path, monkeypatch, setting):
+    pages = {"/conda-forge/noarch/repodata.json": index_of("noarch", ["1.10", "1.9", "2.0"])}
+    pages |= {
+        f"/conda-forge/{s}/repodata.json": index_of(s, []) for s in ("linux-64", "linux-aarch64")
+    }
+    with serving(pages) as address:
+        (tmp_path / "condarc").write_text(setting.format(address))
+        monkeypatch.setenv("CONDARC", str(tmp_path / "condarc"))
+        assert conda.versions_of("acme", tmp_path) == ["1.9", "1.10", "2.0"]
+
+
+def test_the_users_proxy_is_asked(tmp_path, monkeypatch):
+    asked = []
+    url = "http://mirror.invalid/conda-forge/noarch/repodata.json"
+    with serving({url: lambda request: asked.append(request.answer(404))}) as address:
+        text = f"channel_alias: http://mirror.invalid\nproxy_servers: {{http: '{address}'}}\n"
+        (tmp_path / "condarc").write_text(f"{text}ssl_verify: {__file__}\n")
+        monkeypatch.setenv("CONDARC", str(tmp_path / "condarc"))
+        assert conda_settings().variables["SSL_CERT_FILE"] == __file__
+        (tmp_path / "condarc").write_text(text)
+        with pytest.raises(SetupError):
+            conda.versions_of("acme", tmp_path)
+    assert asked
+
+
+def test_an_ubuntu_suite_does_not_get_debians_mirror(tmp_path):
+    command = debian._mmdebstrap(Request(("gcc",), "jammy-updates"), tmp_path, [])
+    assert "--components=main,universe" in command
+    assert not command[-1].rstrip("/").endswith("/debian")
