@@ -11,8 +11,9 @@ from bisector.bisecting.checks.broken_builds import outage_now
 from bisector.bisecting.checks.undone import search_from
 from bisector.bisecting.proposal import Finding, Passed, Proposal, SearchOn
 from bisector.bisecting.question import GoodEnd
+from bisector.bisecting.tester import OutdatedRuns
 from bisector.model import Kind
-from bisector.text import counted
+from bisector.text import counted, short
 
 _LONGEST_SHARE = 0.6
 """Halving leaves half of the range untested. The search halves a little off centre, on purpose."""
@@ -37,6 +38,9 @@ def no_long_stretch_is_untested(proposal: Proposal) -> Finding:
         later = _best_to_test(proposal, longest, tried)
         proposal.run.looked_at.add(later)
         return search_from(proposal, later, proposal.has_fault(later)) or SearchOn()
+    if known and len(line) - 2 > _allowed(proposal):
+        middle = min(known, key=lambda n: abs(2 * n - len(line)))
+        _require_that_it_still_fails(proposal, line[middle])
     good = proposal.edges()[0].good
     do_not_build = [c for c in tried if c in proposal.builds and not proposal.builds[c].built]
     needs_a_control = is_too_long and do_not_build and proposal.builds[good].built
@@ -47,6 +51,15 @@ def no_long_stretch_is_untested(proposal: Proposal) -> Finding:
         "Between it and the newer end, the longest stretch without a verdict has "
         f"{counted(len(longest), 'commit')}. No tested commit there is without its change."
     )
+
+
+def _require_that_it_still_fails(proposal: Proposal, commit: str) -> None:
+    """The commit that splits a long stretch may have failed in an outage, which is over now."""
+    build = proposal.builds[commit]
+    is_a_run = build.built and not (build.mark or build.harmful or proposal.is_about(Kind.SLOW))
+    is_steady = all(proposal.conclusion.shows(run.symptom) for run in build.observations)
+    if is_a_run and is_steady and proposal.has_fault(commit) is False:
+        raise OutdatedRuns(f"{short(commit)} failed, and passes now")
 
 
 def line_to_the_newer_end(proposal: Proposal) -> list[str]:

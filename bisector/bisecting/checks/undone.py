@@ -64,7 +64,8 @@ def _has_a_later_repair(proposal: Proposal, commit: str) -> bool:
     """Say whether the commit has a repair that may be what brings the change back."""
     repairs = proposal.tester.repairs
     needed_anyway = repairs.of(proposal.span.older)
-    return any(not loan.reverts and loan not in needed_anyway for loan in repairs.of(commit))
+    loans = [loan for loan in repairs.of(commit) if loan not in needed_anyway]
+    return any(not loan.reverts or loan.lender in _hinted(proposal) for loan in loans)
 
 
 def _with_those_after(proposal: Proposal, following: list[str], *tested: str) -> Conclusion:
