@@ -16,7 +16,7 @@ from typing import Any
 
 import yaml
 
-from bisector.recipe.shipped import shipped_recipes
+from bisector.shipped_files import shipped_recipes
 
 BACK_END = "backend/src/llvm/llvm_gen_backend.cpp"
 PROGRAM = "backend/src/program.cpp"

@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 
 import bisector
-from bisector.recipe.shipped import shipped_probes
+from bisector.shipped_files import shipped_probes
 
 
 def main() -> None:

@@ -123,6 +123,7 @@ def as_pattern(shown):
     return ".*".join(re.escape(piece.strip("\n")) for piece in pieces) + "\n*"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("guide", GUIDES, ids=str)
 def test_a_guide_prints_what_it_shows(guide, tmp_path):
     # Every guide starts with the demo for the sake of its files. The demo has tests of its own.

@@ -34,6 +34,7 @@ def test_another_language_and_a_message_that_is_not_utf8(project):
     assert "the revert cures it" in cli("explain", *p.arguments(), env=env).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["journal.sqlite", "store/index.sqlite", "ending.json"])
 @pytest.mark.parametrize("keep", [0, 50, 4096])
 def test_a_torn_file_is_begun_again(project, name, keep):

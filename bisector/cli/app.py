@@ -16,8 +16,8 @@ from bisector.cli import cache, evidence, handover, hunting, probing, searching,
 from bisector.cli.flags import LAST_USED
 from bisector.errors import BisectError
 from bisector.masking import masked
-from bisector.recipe.shipped import shipped_recipes
 from bisector.result import RESULT_FORMAT
+from bisector.shipped_files import shipped_recipes
 from bisector.text import plain
 
 _GROUPS = {

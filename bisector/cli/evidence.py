@@ -16,7 +16,6 @@ from bisector.errors import InputError
 from bisector.layout import InWork
 from bisector.model import Progress
 from bisector.outputs import watching
-from bisector.recipe.probe import is_a_probe_file
 from bisector.result import RESULT_FORMAT
 from bisector.text import counted, duration, plain
 
@@ -176,6 +175,7 @@ def _opened(
 def _with_what_is_known(flags: Flags, name: str | None) -> tuple[Flags, str | None]:
     """Fill in a work directory's recipe, or the drivers on which a probe was captured."""
     from bisector.capturing.installed import captured_on
+    from bisector.recipe.probe import is_a_probe_file
     from bisector.workspace.ending import read_ending
 
     if flags.icd:

@@ -11,8 +11,8 @@ from bisector.evidence.parts import DeviceDifference, IrDiff
 from bisector.probing.prober import Runner
 from bisector.recipe import load_probe
 from bisector.recipe.probe_schema import IrSpec
-from bisector.recipe.shipped import shipped_probes
 from bisector.search.retest import wait_for_failure
+from bisector.shipped_files import shipped_probes
 from bisector.text import plain
 
 _MOST_DIFF_LINES = 400

@@ -13,7 +13,7 @@ from bisector.recipe.document import Document, read_document
 from bisector.recipe.fields import FORMAT, Pattern, Spec, Variables, Version, suggest, validate
 from bisector.recipe.probe_schema import IrSpec, MetricSpec, ProbeSpec
 from bisector.recipe.probe_writer import CAPTURED
-from bisector.recipe.shipped import shipped_recipes
+from bisector.shipped_files import shipped_recipes
 
 
 class AbsentGpusSpec(Spec):

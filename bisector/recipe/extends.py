@@ -8,7 +8,7 @@ from bisector.errors import InputError
 from bisector.recipe.document import Document, Location, read_document
 from bisector.recipe.fields import suggest
 from bisector.recipe.named import expand
-from bisector.recipe.shipped import shipped_recipes
+from bisector.shipped_files import shipped_recipes
 
 _MOST_BASES = 8
 """No real chain of `extends` is longer than this, so a longer one is taken to be a circle."""

@@ -13,7 +13,7 @@ from bisector.recipe.fields import validate
 from bisector.recipe.load import Recipe
 from bisector.recipe.named import expand, variables_in
 from bisector.recipe.schema import BuiltFromSpec, DriverSpec, RecipeSpec
-from bisector.recipe.shipped import shipped_recipes
+from bisector.shipped_files import shipped_recipes
 
 
 def built_from(recipe: Recipe) -> BuiltFromSpec | None:

@@ -16,7 +16,7 @@ from bisector.recipe.lists import read_lists
 from bisector.recipe.named import variables_in
 from bisector.recipe.probe import Probe, load_probe, probe_from, typed_probe
 from bisector.recipe.schema import RecipeSpec
-from bisector.recipe.shipped import shipped_recipes
+from bisector.shipped_files import shipped_recipes
 from bisector.suites.lists import Lists
 from bisector.suites.selection import Selection
 

@@ -19,7 +19,7 @@ from bisector.recipe.probe_flags import with_flags
 from bisector.recipe.probe_schema import ExpectSpec, IrSpec, ProbeSpec
 from bisector.recipe.probe_source import ProbeSource
 from bisector.recipe.reproducer import reproducer_settings
-from bisector.recipe.shipped import shipped_probes
+from bisector.shipped_files import shipped_probes
 from bisector.suites.selection import Selection
 
 _MOST_USES = 8

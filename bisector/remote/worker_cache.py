@@ -24,7 +24,7 @@ from bisector.building.store import Build
 from bisector.building.target import Target, places
 from bisector.errors import SetupError
 from bisector.history.git import Git
-from bisector.layout import InWork
+from bisector.layout import NAMES_IN_WORK, InWork
 from bisector.probing.device import boot
 from bisector.process import OWNER, bubblewrap
 from bisector.process.sandbox import seen_at
@@ -211,7 +211,7 @@ class WorkerCache:
                 path: path
                 for path in work.iterdir()
                 if path.exists()
-                and path.name not in {*"answer", "errors", "lock"}
+                and path.name not in {*NAMES_IN_WORK, "answer", "errors", "lock"}
                 and not path.name.endswith(("-wal", ".partial"))
             }
         elif not (home := Path(target.env["RECIPE_DIR"])).exists():

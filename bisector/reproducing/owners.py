@@ -17,7 +17,7 @@ _PLAIN_WORDS = """
     crashes current downgrade downgraded downgrading either even fails failing fine first fixed for
     from good hangs has have i in including installed installing is it last latest least like new
     newer not now of ok old older on only or passes putting regression released reverting running
-    runs same see since still than that the then this through till to tested testing tried try
+    runs same see since so still than that the then this through till to tested testing tried try
     trying under unlike until up update updated updating upgrade upgraded upgrading use used uses
     using versus vs was when whereas while with without worked working works
     ab aber auf avec bei bis com con dans depuis desde e en et la mais met mit na o oder pero seit
@@ -28,7 +28,7 @@ _NOT_NAMES = frozenset(_PLAIN_WORDS.split())
 _BETWEEN = r"[\s`*'\"(\[:=|]"
 _OWNER = re.compile(
     rf"(?P<word>[A-Za-z][\w.+-]*?)(?::\w+|/\w+|\.x86_64)?{_BETWEEN}+"
-    rf"(?:(?:v|ver\.?|versions?|releases?|tag|is|was|to|from|upgraded|updated|>=|-){_BETWEEN}+)*$",
+    rf"(?:(?:v|ver\.?|versions?(?: between)?|releases?|tag|is|was|to|from|upgraded|updated|>=|-){_BETWEEN}+)*$",
     re.IGNORECASE,
 )
 _NOT_AN_OWNER = re.compile(r"(?i)v|ver\.?|versions?|releases?|tag|.*\.")
@@ -73,6 +73,11 @@ class Owners:
         self._last: str | None = None
         """Why the last number that had an owner was not the driver's."""
         self._last_end = 0
+        self._is_named = any(
+            re.search(rf"{re.escape(name)} v?\d+\.\d", text, re.IGNORECASE)
+            for name in self._naming.names
+        )
+        """The report has a number beside the driver's name, so a lone number needs more."""
 
     def why_not(self, start: int, end: int, *, has_a_role: bool) -> str | None:
         """Say why the number is not the driver's version, or give None if it is."""
@@ -91,12 +96,19 @@ class Owners:
             self._last = None if ours else f"it stands beside {owner}"
         elif re.search(r"0x[0-9a-f]+\W*$", before):
             return "it is a version of OpenCL or of an extension"
-        elif has_a_role and not goes_on_a_list:
+        elif (has_a_role and not goes_on_a_list) or (
+            self._is_named and self._is_in_a_later_sentence(start, before)
+        ):
             self._last = None
-        elif self._last and not goes_on_a_list:
+        elif not goes_on_a_list and (self._last or (self._is_named and not self._last_end)):
             return "nothing says that it is the driver's"
         self._last_end = end
         return self._last
+
+    def _is_in_a_later_sentence(self, start: int, before: str) -> bool:
+        """Prose goes back to its subject, which is the driver, when a sentence has ended."""
+        since = self._text[max(self._last_end, start - _LONGEST_LINE) : start]
+        return bool(re.search(r"[.!?]\s", since) and re.search(r"\b(to|in|on|with) \W?$", before))
 
     def _owner(self, word: str, before: str, lines_before: str) -> str | None:
         if own := name_in(word):

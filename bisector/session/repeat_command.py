@@ -9,8 +9,8 @@ from bisector.building.stack import SearchAxis
 from bisector.building.target import OWN
 from bisector.model import Kind
 from bisector.recipe import Overrides, Recipe
-from bisector.recipe.shipped import shipped_recipes
 from bisector.result import Result, Step
+from bisector.shipped_files import shipped_recipes
 from bisector.workspace.command_line import command_line, from_anywhere
 from bisector.workspace.options import Options
 from bisector.workspace.workspace import Workspace

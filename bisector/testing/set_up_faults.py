@@ -49,7 +49,8 @@ def missing_gpu(recipe: Recipe) -> str | None:
         if is_gpu and (device / "vendor").read_text().strip() == vendor:
             return None
     cure = "probe on a machine that has one, with --host"
-    others = [other for other, spec in recipe.spec.probes.items() if spec.compile_only]
+    probes = recipe.spec.probes.items()
+    others = [other for other, spec in probes if spec.compile_only or spec.compile_for]
     if others:
         cure += f", or choose a probe that needs none: --probe {' or --probe '.join(others)}"
     where = recipe.document.where("driver", "gpu")

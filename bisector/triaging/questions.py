@@ -9,7 +9,7 @@ from bisector.errors import InputError
 from bisector.installed.icds import library_named_by, list_devices_command, system_icds
 from bisector.model import Event, Progress
 from bisector.recipe import Overrides, Probe, load_probe, typed_probe
-from bisector.recipe.shipped import shipped_probes
+from bisector.shipped_files import shipped_probes
 from bisector.testing.installed_probe import probe as run_on_a_driver
 from bisector.triaging.real_lab import LIST_DEVICES
 

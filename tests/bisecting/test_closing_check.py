@@ -29,6 +29,7 @@ def test_a_finished_bisection_is_run_again_in_turns_and_not_built_again(project)
     assert (p.root / "runs").read_text().split()[:3] == ["5", "4", "5"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [("a", "b"), ("b", "a"), ("none", "b"), ("o", "b")])
 def test_a_probe_that_was_edited_unseen_is_noticed(project, order):
     p = project(TWO_FAULTS)
@@ -56,6 +57,7 @@ def test_an_inherited_variable_is_noticed(project, monkeypatch):
         assert p.bisect().culprit == p.commits[culprit]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("first", "count"), [(4, 6), (5, 2), (3, 14)])
 @pytest.mark.parametrize("how", ["exit 1", "kill -SEGV $$"])
 def test_an_outage_that_passes_blames_nobody(project, first, count, how):
@@ -132,6 +134,7 @@ def test_wedged_is_said_only_if_a_trivial_kernel_fails(project, teaching, kills_
     assert ("though the device works" in str(error.value)) != kills_the_device
 
 
+@pytest.mark.slow
 @settings(max_examples=3)
 @given(st.integers(0, 10_000))
 @example(295)  # An outage ends a build's first runs before they read its source.

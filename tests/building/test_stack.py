@@ -38,6 +38,7 @@ def test_a_pinned_project_is_built_once(stacked, tmp_path):
     assert (tmp_path / "count").read_text() == "built\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("entry", [{"good": "main~5", "bad": "main"}, {"follow": "main"}], ids=str)
 @pytest.mark.parametrize("guilty", ["lib", None])
 def test_where_two_moved_the_guilty_project_is_found(stacked, entry, guilty):

@@ -91,6 +91,7 @@ def test_the_same_driver_twice_is_the_same_and_writes_nothing(capture, teaching,
     assert sorted(path.name for path in tmp_path.iterdir()) == ["k.cl"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "kind", "index"),
     [
@@ -106,6 +107,7 @@ def test_the_launch_or_the_build_that_the_application_does_not_get_through(
     assert (result.symptom.kind, result.launch and result.launch.index) == (kind, index)
 
 
+@pytest.mark.slow
 def test_the_kernel_that_lost_the_most_time(capture):
     spin = "for (int i = 0; i < 10000 + BAD * 400000; i++) X = 1 / (X + 1);"
     result = capture({"quick": "X += 1;", "spin": spin}, "quick " + "spin " * 30)
@@ -117,6 +119,7 @@ def test_launches_are_counted_across_child_processes(capture, launcher):
     assert (result.launch.index, result.launches) == (3, 4)
 
 
+@pytest.mark.slow
 def test_a_cached_binary_is_refused_and_one_from_this_run_is_traced(capture, tmp_path):
     for _ in range(2):
         result = capture({"f": "X += BAD;"}, "f", icd=POCL, first="CACHE=cached.bin ")
@@ -208,6 +211,7 @@ def python_application(name, output, icd=OCLGRIND):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "kernel"), [("memory", "every"), ("images", "shade")])
 def test_what_a_launch_can_have_reaches_a_c_program(tmp_path, name, kernel):
     code, result = python_application(name, tmp_path / "out")
@@ -279,6 +283,7 @@ def test_a_bisection_uses_the_replay_and_the_application_confirms_it(tmp_path):
     assert (stored["format"], stored["capture"]) == (1, result["capture"])
 
 
+@pytest.mark.slow
 def test_a_fault_in_a_project_that_follows_is_found_in_that_project(tmp_path):
     """The driver follows a project of notes by date, and every commit of the notes moves it."""
     recipe = write_demo("application", tmp_path / "demo")
@@ -306,6 +311,7 @@ def test_a_stored_capture_of_format_1_is_read_whole():
     assert stored.capture.to_json().items() >= json.loads(sample.read_text())["capture"].items()
 
 
+@pytest.mark.slow
 def test_if_the_application_disagrees_it_is_the_probe(tmp_path):
     recipe = write_demo("application", tmp_path / "demo")
     repo = tmp_path / "demo/driver"

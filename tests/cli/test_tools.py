@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 import yaml
 
-from bisector.recipe.shipped import shipped_probes, shipped_recipes
+from bisector.shipped_files import shipped_probes, shipped_recipes
 from tests.helpers import cli, cli_json, commit, new_repo
 
 
@@ -16,7 +16,7 @@ def test_doctor_names_what_each_shipped_recipe_lacks(tmp_path, name):
     (tmp_path / "git").symlink_to(shutil.which("git"))
     run = cli("doctor", name, env={**os.environ, "PATH": str(tmp_path)})
     # What conda-forge has is fetched, and is no problem. A root needs tools to be made with.
-    assert run.returncode == (2 if name in ("mesa", "libclc", "intel-cpu", "debian") else 0)
+    assert run.returncode == (2 if re.match("mesa|libclc|intel|debian|rocm", name) else 0)
     assert (f"{name}.yaml" if run.returncode else "fetch") in run.stdout
     assert re.search("sudo apt-get install .*bubblewrap ccache", run.stdout)
 

@@ -11,6 +11,7 @@ def test_the_demo_finds_its_culprit(tmp_path):
     assert (code, result["status"], result["culprit"]) == (0, "found", culprit)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("case", "subject", "kind", "phase"),
     [

@@ -28,6 +28,7 @@ def test_precision_is_cured_by_the_revert_and_by_contraction_off(tmp_path):
     assert list(found["not_run"]) == ["oclgrind"]
 
 
+@pytest.mark.slow
 def test_a_flaky_miscompile_is_cured_only_by_less_optimisation(tmp_path):
     driver = teaching_driver(tmp_path / "driver", *CASES["miscompile"].edits.values())
     flags = [
@@ -44,6 +45,7 @@ def test_a_flaky_miscompile_is_cured_only_by_less_optimisation(tmp_path):
     assert found["workarounds"] == ["-cl-opt-disable"]
 
 
+@pytest.mark.slow
 def test_what_never_worked_has_a_report_and_a_patch_is_shown_to_cure_it(tmp_path):
     flags = demo("never-worked", tmp_path)
     code, found = cli_json("explain", *flags, "--only", "revert,hunks,ir")

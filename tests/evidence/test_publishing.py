@@ -105,6 +105,7 @@ def test_a_bundle_fails_on_the_bad_driver_and_passes_on_the_good(batching, teach
     assert 'id="wrong"' in (folder / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_program_takes_every_kind_of_argument(tmp_path):
     (tmp_path / "headers").mkdir()
     (tmp_path / "headers/word.h").write_text(

@@ -28,17 +28,25 @@ def records(database, table):
     return texts
 
 
+def is_kept(stored, written):
+    """Say whether all that was stored is there, and whatever has been added is empty."""
+    if isinstance(stored, list):
+        return len(stored) == len(written) and all(map(is_kept, stored, written))
+    if not isinstance(stored, dict):
+        return stored == written
+    added = [written[key] for key in written.keys() - stored.keys()]
+    return not any(added) and all(is_kept(value, written[key]) for key, value in stored.items())
+
+
 def test_an_observation_is_written_as_it_was_stored():
     for text in records("journal", "observations"):
-        assert Observation.from_json(json.loads(text)).to_json() == json.loads(text)
+        assert is_kept(json.loads(text), Observation.from_json(json.loads(text)).to_json())
 
 
 def test_a_bisection_is_written_as_it_was_stored():
     for text in records("hunt", "findings"):
         stored = json.loads(text)
-        written = CodeChange.from_json(stored).to_json()
-        assert {key: written[key] for key in stored} == stored
-        assert not any(written[key] for key in written.keys() - stored.keys())
+        assert is_kept(stored, CodeChange.from_json(stored).to_json())
 
 
 def test_a_track_is_written_as_it_was_stored():

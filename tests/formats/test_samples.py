@@ -85,6 +85,7 @@ def test_the_ending_the_explanation_and_the_hunt_open_whole(tmp_path):
 def test_a_newer_format_is_refused_and_left_as_it_is(project, name, command):
     p = project("ok bad")
     p.bisect()
+    cli(*(["explain", "--only", "revert"] if command == "report" else [command]), *p.arguments())
     if name.endswith(".json"):
         (p.work / name).write_text('{"format": 99}')
     else:

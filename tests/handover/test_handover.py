@@ -62,6 +62,7 @@ def test_verdicts_that_do_not_hold_here_do_not_decide(project):
     assert p.bisect().culprit == p.commits[10]
 
 
+@pytest.mark.slow
 def test_imported_builds_leave_only_one_days_commits_to_build(project):
     p = project(LONG)
     p.recipe["build"]["steps"] += [

@@ -127,7 +127,7 @@ def test_many_changed_tests_share_the_runs_that_establish_them(scripted):
     h = scripted(**dict.fromkeys(tests, "ok"))
     h.change(**dict.fromkeys(tests, "fail"))
     _, differences = h.compare()
-    assert (list(differences), h.asked) == (tests, {"": 14})
+    assert (list(differences), h.asked) == (tests, {"": 14, "t0": 1})
 
 
 @pytest.mark.parametrize(

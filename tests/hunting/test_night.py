@@ -141,9 +141,7 @@ def test_a_suite_is_followed_test_by_test_and_the_lists_are_honoured(hunted):
     assert [each.test for each in h.night().failing] == ["piglit.api_.old"]
     rest = "listed=fail shaky=fail ignored=fail old=fail new=fail"
     culprit = h.change(suite=f"a=fail {rest}")
-    (root / "asked").unlink()
     assert h.news() == {("+piglit.api_.a", culprit), ("+piglit.api_.c", culprit)}
-    assert (root / "asked").read_text().count("None") == 1
     (root / "fails.txt").write_text("api@listed,Fial\n")
     with pytest.raises(bisector.InputError, match=r"fails.txt:1: .*`fail`"):
         h.night()

@@ -12,12 +12,14 @@ OUT = {"out": {"buffer": "uint", "count": 1, "role": "inout", "value": 0}}
 ENDLESS = "kernel void f(global volatile uint *out) { while (*out != 1) *out += 2; }"
 
 
+@pytest.mark.slow
 def test_a_spinning_kernel_is_seen_behind_a_sleeping_main_thread(tmp_path):
     run = run_probe(write_probe(tmp_path, ENDLESS, args=OUT, global_=1, timeout=12))
     assert (run.symptom.hang_class, run.symptom.phase) == (HangClass.SPINNING, "run")
     assert "libpocl" in run.backtrace
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("icd", "expected"), [(POCL, HangClass.DEADLOCK), (OCLGRIND, HangClass.SPINNING)]
 )

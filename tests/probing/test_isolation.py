@@ -106,7 +106,7 @@ def test_every_run_has_cold_caches(tmp_path, monkeypatch):
     command = " && ".join(f'mkdir "${name}/once"' for name in [*names, "OUTPUT_DIR"])
     assert run_probe(typed_probe(command), repeat=2).symptom.passed
     assert run_probe("vector-add").symptom.passed
-    assert not list(tmp_path.iterdir())
+    assert {path.name for path in tmp_path.iterdir()} <= {"bisect-driver"}  # its own libraries
 
 
 def test_options_reach_the_driver_as_written(tmp_path):

@@ -81,6 +81,7 @@ def test_printf_is_compared(tmp_path, text, passes):
     assert run_probe(probe, OCLGRIND).symptom.passed == passes
 
 
+@pytest.mark.slow
 def test_other_options_or_another_driver_can_be_the_reference(tmp_path, teaching):
     bare = tmp_path / "bare.cl"
     bare.write_text("#ifndef N\n#define N 0\n#endif\n" + kernel("out[i] = N;"))

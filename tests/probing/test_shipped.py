@@ -7,7 +7,7 @@ import pytest
 from bisector import Kind, load_probe
 from bisector.demo import CASES
 from bisector.demo.cases import Edit
-from bisector.recipe.shipped import shipped_probes
+from bisector.shipped_files import shipped_probes
 from tests.helpers import run_probe, teaching_driver
 
 NAMES = list(shipped_probes())
@@ -29,6 +29,7 @@ def test_there_are_ten_and_each_says_what_it_catches():
     assert len({load_probe(name).spec.about for name in NAMES} - {None}) == 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_passes_on_pocl(name, monkeypatch):
     monkeypatch.setenv("POCL_MEMORY_LIMIT", "1")

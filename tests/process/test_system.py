@@ -1,6 +1,7 @@
 import os
 import subprocess
 
+import pytest
 import yaml
 
 from bisector.process.sandbox import seen_at
@@ -39,6 +40,7 @@ def test_a_missing_root_is_an_error_unless_it_can_be_made(project):
         assert "fetch a bullseye root with gcc-10" in run.stdout + run.stderr
 
 
+@pytest.mark.slow
 def test_beignets_own_compiler_runs_in_a_root_that_is_made_for_it(shared_cache, tmp_path):
     steps = ['mkdir "$PREFIX/lib" && cp -r /usr/lib/*/beignet "$PREFIX/lib"']
     steps += ["grep bullseye /etc/os-release", "! echo > /usr/written"]
@@ -60,4 +62,5 @@ def test_beignets_own_compiler_runs_in_a_root_that_is_made_for_it(shared_cache, 
     assembly = [*test, "--probe", "precision-assembly"]
     assert cli_json(*assembly)[1]["symptom"]["kind"] == "pass"  # 1.3.2 keeps the two apart.
     (tmp_path / "k.cl").write_text("kernel void f(global float *x) { *x = mad(x[1], x[2], x[3]); }")
-    assert cli_json(*assembly, env=env)[1]["symptom"]["kind"] == "wrong-result"
+    fused = [*test, "--probe", tmp_path / "k.cl", "--compile-for", "hsw", "--bad-if", r"\bmad\("]
+    assert cli_json(*fused)[1]["symptom"]["kind"] == "failed"

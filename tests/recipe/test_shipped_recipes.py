@@ -82,6 +82,7 @@ def test_beignet_asks_for_its_gpu_before_it_fetches_anything(tmp_path):
     assert not (tmp_path / "w").exists()
 
 
+@pytest.mark.slow
 def test_beignet_with_no_flags_bisects_the_allocation_case(beignet, without_a_gpu, tmp_path):
     flags = ["--repo", beignet, "--work-dir", tmp_path / "w"]
     env = llvms(tmp_path / "bin", "3.5")

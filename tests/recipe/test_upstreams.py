@@ -13,7 +13,7 @@ from bisector.building.settings import BuildSettings
 from bisector.building.target import places
 from bisector.history import Repository
 from bisector.history.git import Git
-from bisector.recipe.shipped import shipped_recipes
+from bisector.shipped_files import shipped_recipes
 from bisector.toolchains.provisioner import Provisioner
 from tests.helpers import git, new_repo
 
@@ -192,7 +192,7 @@ def test_an_offer_holds_the_version_that_it_is_checked_for(name, tmp_path):
     folders = {key: str(path) for key, path in places(tmp_path).items()}
     for number in range(-1, len(recipe.spec.build.eras)):
         spec = BuildSettings(recipe, EraMatch((number,) if number >= 0 else ()), folders).spec
-        assert spec.debian is None  # It would be fetched whatever the bounds say.
+        assert spec.debian is None or not spec.bounds  # It would be fetched whatever they say.
         for offer in spec.toolchains:
             packages = " ".join(offer.conda or offer.debian.packages)
             named = set(

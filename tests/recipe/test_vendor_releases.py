@@ -64,7 +64,9 @@ def test_a_package_with_another_sum_blames_no_release(tmp_path, machine):  # noq
         pages[DRIVER] = [intel_release(pages, address, tmp_path / "debs", "24.9.1", "ok", "ok")]
         pages["/24.9.1/intel-igc-core_24.9.1_all.deb"] = b"something else"
         flags = ["--set", f"GITHUB={address}", "--work-dir", tmp_path / "work", *CHECK]
-        code, result = cli_json("test", without_a_gpu("intel-releases", tmp_path), "24.9.1", *flags, env=machine)
+        code, result = cli_json(
+            "test", without_a_gpu("intel-releases", tmp_path), "24.9.1", *flags, env=machine
+        )
         assert (code, "does not have the sum" in result["error"]) == (2, True)
         code, result = cli_json(without_a_gpu("intel-releases", tmp_path), *flags, env=machine)
         assert (code, "there is only one release to try" in result["error"]) == (2, True)

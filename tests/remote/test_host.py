@@ -8,6 +8,7 @@ from tests.helpers import CHECK, COMMAND, cli, cli_json, running, wait_for
 HOST = {"host": "box"}
 
 
+@pytest.mark.slow
 def test_the_demo_is_bisected_over_ssh(sshd, tmp_path):
     result = cli_json("demo", "precision", "--host", "box", "--work-dir", tmp_path)[1]
     assert result["commits"][result["culprit"]]["subject"].startswith("Contract")
@@ -44,6 +45,7 @@ def test_a_hang_is_classified_there_and_is_no_dead_host(sshd, project):
     assert not running("sleep 987")
 
 
+@pytest.mark.slow
 def test_a_host_that_dies_on_every_bad_commit_still_gives_the_culprit(sshd, project):
     p = project("ok ok bad bad")
     p.probe["command"] = '! grep -q bad "$PREFIX/state" || $THERE/cut KILL all'
@@ -52,6 +54,7 @@ def test_a_host_that_dies_on_every_bad_commit_still_gives_the_culprit(sshd, proj
     assert (result.culprit, result.symptom.kind) == (p.commits[2], "host-died")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cut", ["KILL", "STOP", "KILL all"])
 def test_one_loss_at_a_good_commit_is_no_verdict(sshd, project, cut):
     p = project()

@@ -62,6 +62,7 @@ def test_a_build_that_no_longer_matters_is_stopped(project):
     assert not running("sleep 985")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("victim", ["worker", "harness"])
 def test_a_kill_in_mid_build_loses_only_that_build(project, victim):
     p, seconds = project(STATES), 983 + (victim == "worker")
@@ -111,6 +112,7 @@ def cluster(root, hidden, *environments):
             process.wait()
 
 
+@pytest.mark.slow
 def test_a_cluster_needs_no_shared_files_and_refuses_another_toolchain(
     project, tmp_path_factory, shared_cache
 ):

@@ -41,6 +41,7 @@ def test_the_other_endings_name_nobody(project, states, status):
     assert (ending.status, ending.culprit) == (status, None)
 
 
+@pytest.mark.slow
 def test_a_flaky_parent_gets_enough_runs(project):
     p = project("ok ok bad bad bad")
     p.probe["command"] = (

@@ -92,6 +92,7 @@ def test_on_releases_a_fault_that_the_oldest_has_leads_to_its_fix(project):
     p = project("ok")
     p.recipe["source"] = {"releases": ["1.0-1", "1.1-1", "2.0-1"]}
     p.recipe["build"]["steps"] = ['echo $VERSION | sed s/1.0-1/bad/ > "$PREFIX/state"']
+    p.recipe["name"] = "acme"
     ending = reproduce(p, "acme 1.0-1 / acme 2.0-1")
     assert (ending.status, ending.culprit, ending.search.find) == ("found", "1.1-1", "fix")
     assert "1.1-1 is the first fixed release" in str(ending)

@@ -89,6 +89,7 @@ def test_a_missing_command_at_the_good_end_is_not_remembered(project, tmp_path):
     assert p.bisect().culprit == p.commits[5]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("good", [3, 38, 0])
 def test_a_good_end_is_looked_for(project, good):
     p = project("ok " * good + "bad " * (42 - good))
@@ -189,7 +190,7 @@ def test_a_second_run_at_once_is_refused(project, tmp_path):
 def test_somebody_elses_directory_is_not_emptied(project):
     p = project()
     (p.work / "build").mkdir(parents=True)
-    with pytest.raises(InputError, match="not a work directory"):
+    with pytest.raises(InputError, match="was not made by bisect-driver"):
         p.bisect()
 
 

@@ -16,7 +16,7 @@ NEEDS_THE_CHECK = {
     "runs_hold_now": 905,
     "device_worked": 976,
     "difference_is_not_luck": 161,
-    "change_was_not_undone": 505,
+    "change_was_not_undone": 518,
     "no_long_stretch_is_untested": 212,
     "broken_builds_have_a_control": 812,
     "settings_are_the_same": 378,
@@ -55,7 +55,7 @@ def test_only_the_gate_makes_an_answer_and_only_the_summary_a_result_that_blames
     def files_with(pattern):
         return {f.name for f in Path("bisector").rglob("*.py") if re.search(pattern, f.read_text())}
 
-    assert files_with(r"(?<!\w)Answer\(") == {"gate.py"}
+    assert files_with(r"(?<!\w)(?<!class )Answer\(") == {"gate.py"}
     assert files_with(r"(?<!\w)Result\((?!\s*(Status\.(INCONCLUSIVE|NOT_REP)|Record))") == {
         "summary.py"
     }

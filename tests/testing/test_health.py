@@ -23,6 +23,7 @@ def test_a_wedged_device_is_recovered_and_blames_no_good_commit(project, how):
     assert p.bisect().culprit == p.commits[11]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["kill -SEGV $$", "exit 1"])
 def test_without_recover_it_stops_and_each_reboot_brings_it_on(project, how):
     p, stops = wedging(project("ok ok ok bad bad"), how), 0
@@ -85,6 +86,7 @@ def test_a_wedge_before_any_pass_is_not_taken_for_no_good_commit(project):
     assert p.bisect().culprit == p.commits[2]
 
 
+@pytest.mark.slow
 def test_checks_do_not_make_a_good_end_that_crashes_as_often_look_better(project):
     p = project("ok ok ok")
     chance = "$((0x$(wc -l < runs | md5sum | cut -c-6) % 5))"

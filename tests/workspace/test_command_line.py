@@ -20,6 +20,7 @@ OVERRIDES = Overrides(
     good_if="",
     bad_if="-a|b",
     skip_if="s",
+    must_print="m",
     variables={"A": "x=y", "B": ""},
     directory=Path("/it's here"),
     pins={"lib": "a..b"},
@@ -59,6 +60,7 @@ def test_the_command_reads_back_every_field_that_is_written():
     bisect = typer.main.get_command(app).commands["bisect"]
     given = bisect.make_context("bisect", words[4:]).params
     assert (given.pop("recipe"), given.pop("capture")) == ("r.yaml", False)
+    assert given.pop("regression") is None
     read = Flags(**given | {"work_dir": Path(given["work_dir"])})
     assert read.to_overrides() == replace(OVERRIDES, directory=None)
     assert read.to_options() == OPTIONS
