@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 
+import bisector
 from bisector.evidence.cvise import shrink_with_cvise, system_with_cvise
 from bisector.toolchains.lock import Request
 from bisector.toolchains.provisioner import Provisioner
@@ -34,12 +35,12 @@ def test_a_host_with_python_3_6_gets_an_interpreter(sshd, tmp_path):  # noqa: F8
     fake_tool(tmp_path / "old", "python3.11", f'exec {old}/bin/python3 "$@"')
     sshd.stop()
     config = sshd.folder / "sshd_config"
-    config.write_text(
-        config.read_text().replace("SetEnv ", f"SetEnv PATH={tmp_path}/old:/usr/bin:/bin ")
-    )
+    first = f'ForceCommand PATH={tmp_path}/old:/usr/bin:/bin; eval "$SSH_ORIGINAL_COMMAND"\n'
+    config.write_text(config.read_text() + first)
     subprocess.run(sshd.start, shell=True, check=True)
     p = Project(tmp_path, "ok bad bad")
     p.recipe["driver"] = {"icd": str(POCL)}
     assert p.bisect({"host": "box"}).culprit == p.commits[1]
-    assert p.bisect({"host": "box"}, probe="vector-add").status == "not-reproduced"
+    options = bisector.Options(p.work, host="box")
+    assert bisector.test(p.load(probe="vector-add"), "main", options).example.symptom.passed
     assert list(sshd.cache.glob("*/host/runtimes/*/lib/python3.11/os.py"))

@@ -26,9 +26,10 @@ _PLAIN_WORDS = """
 """These stand before a number and name no software. Some are of other languages."""
 _NOT_NAMES = frozenset(_PLAIN_WORDS.split())
 _BETWEEN = r"[\s`*'\"(\[:=|]"
+_AFTER_A_NAME = r"v|ver\.?|versions?(?: between)?|releases?|tag|is|was|to|from|up\w+ed|>=|-"
 _OWNER = re.compile(
     rf"(?P<word>[A-Za-z][\w.+-]*?)(?::\w+|/\w+|\.x86_64)?{_BETWEEN}+"
-    rf"(?:(?:v|ver\.?|versions?(?: between)?|releases?|tag|is|was|to|from|upgraded|updated|>=|-){_BETWEEN}+)*$",
+    rf"(?:(?:{_AFTER_A_NAME}){_BETWEEN}+)*$",
     re.IGNORECASE,
 )
 _NOT_AN_OWNER = re.compile(r"(?i)v|ver\.?|versions?|releases?|tag|.*\.")

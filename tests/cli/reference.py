@@ -66,7 +66,7 @@ def _with_value(command, flag):
 
 
 def _row(shown, parameter):
-    meaning = parameter.help
+    meaning = parameter.help or ""
     if parameter.required and parameter.param_type_name == "option":
         meaning += " Required."
     if getattr(parameter, "multiple", False):

@@ -115,7 +115,11 @@ class Kit:
             self.need("spirv")
             program = cl._cl._create_program_with_il(self.context, source)
         else:
-            program = cl._cl._Program(self.context, self._prelude + source)
+            # Before 2026, pyopencl takes only text. What is not UTF-8 has to stay bytes.
+            whole: str | bytes = self._prelude + source
+            with suppress(UnicodeError):
+                whole = (self._prelude + source).decode()
+            program = cl._cl._Program(self.context, whole)
         try:
             getattr(program, method)(options=options.encode(), devices=[self.device])
         except cl.Error as error:
