@@ -52,6 +52,7 @@ def test_the_commands_have_only_flags_that_exist(line):
     assert commands[name].make_context(name, words).params
 
 
+@pytest.mark.slow
 def test_each_way_to_run_a_nightly_hunt_does(project, tmp_path):
     p = project("ok")
     p.recipe["source"]["repo"] = str(p.repo)

@@ -23,6 +23,14 @@ _CHECKS = {
     "uninitialised values": ("OCLGRIND_UNINITIALIZED",),
 }
 """Oclgrind's plug-ins, each with its variables. It always looks for stray accesses."""
+_WITHOUT_POINTERS = """
+#define sincos(x, p) ({ __typeof__(x) x_ = (x); *(p) = cos(x_); sin(x_); })
+#define fract(x, p) ({ __typeof__(x) x_ = (x); *(p) = floor(x_); x_ - floor(x_); })
+#define modf(x, p) ({ __typeof__(x) x_ = (x); *(p) = trunc(x_); x_ - trunc(x_); })
+#define frexp(x, p) ({ __typeof__(x) x_ = (x); *(p) = ilogb(x_) + 1; ldexp(x_, -*(p)); })
+#line 1
+"""
+"""The check for uninitialised values aborts on a built-in that writes through a private pointer."""
 _LOG_BYTES = 100_000
 # One fault is reported for every work-item that meets it, so the first few reports are enough.
 _MOST_REPORTS = 3
@@ -84,6 +92,7 @@ def _reports(probe: Probe, scratch: Path, seconds: float, checks: Collection[str
         Limits(seconds, _LOG_BYTES),
         Path(os.devnull),
         options="-cl-opt-disable",  # The optimiser would remove the accesses that are looked for.
+        prelude=_WITHOUT_POINTERS if "uninitialised values" in checks else "",
     )
     symptom = Prober(once, scratch / "oclgrind", {}).run(attempt).symptom
     reports = plain(log.read_text(errors="replace")).strip() if log.exists() else ""

@@ -11,7 +11,7 @@ from pathlib import Path
 from bisector.comparing.reference import Reference
 from bisector.errors import CannotError, InputError
 from bisector.evidence.cvise import shrink_with_cvise
-from bisector.evidence.oclgrind import own_faults, verdict_on
+from bisector.evidence.oclgrind import own_faults
 from bisector.evidence.pair import Pair
 from bisector.evidence.parts import OclgrindCheck
 from bisector.evidence.sizes import fewer_items, smaller_buffers
@@ -168,8 +168,8 @@ class Reducer:
         if reports := check["reports"]:
             raise InputError(f"first mend the kernel's own fault. Oclgrind says:\n{reports}")
         self._first_check = check
-        if "not_checked" in check and verdict_on(check) not in self.notes:
-            self.notes.append(verdict_on(check))
+        for name in check.get("not_checked", ()):
+            self.notes.append(f"The smaller kernel may have {name}, since that check aborts.")
 
     def _works(self, source: bytes, plan: ProbePlan) -> bool:
         """Test a candidate, with the cheapest checks first."""

@@ -124,6 +124,7 @@ def test_a_damaged_store_is_built_again(project):
     assert (result.culprit, result.builds > 0) == (p.commits[5], True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", ["$SOURCE_DIR/state", "$SOURCE_DIR/made", "$BUILD_DIR/made"])
 def test_a_probe_that_names_a_tree_gets_that_commits(project, file):
     p = project()

@@ -63,6 +63,7 @@ def capture(tmp_path, launcher, teaching):
     return run
 
 
+@pytest.mark.slow
 def test_one_ulp_early_does_not_hide_garbage_later_in_the_same_kernel(capture):
     step = "X += 0.001f; if (BAD && n == 3) X *= 1.0000001f; if (BAD && n == 40) X *= -7;"
     result = capture({"move": step}, "move " * 45)
@@ -71,6 +72,7 @@ def test_one_ulp_early_does_not_hide_garbage_later_in_the_same_kernel(capture):
     assert [each.index for each in result.others] == [3]
 
 
+@pytest.mark.slow
 def test_a_tolerance_lets_a_rounding_pass(capture):
     bodies = {"move": "X *= 1 + BAD * 1e-7f;"}
     assert capture(bodies, "move").launch.index == 0
@@ -171,6 +173,7 @@ def test_a_call_that_the_layer_cannot_follow_is_counted(capture):
     assert "cannot follow clSetContentSizeBufferPoCL, of which it saw 1 call" in result.reason
 
 
+@pytest.mark.slow
 def test_a_callback_that_launches_does_not_stop_rusticl(capture, monkeypatch):
     monkeypatch.setenv("RUSTICL_ENABLE", "llvmpipe")
     monkeypatch.setenv("LP_CL", "1")
@@ -324,6 +327,7 @@ def test_if_the_application_disagrees_it_is_the_probe(tmp_path):
     assert result["notes"][0].startswith("The application itself is the probe, since the replay")
 
 
+@pytest.mark.slow
 def test_the_next_command_works_and_the_probe_names_no_folder_of_the_user(capture, tmp_path):
     found = capture(
         {"a": "\n#ifdef CUDA\n#include <math_constants.h>\n#endif\nX += BAD;"},

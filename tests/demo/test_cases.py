@@ -5,6 +5,7 @@ from bisector.demo import write_demo
 from tests.helpers import cli_json, git
 
 
+@pytest.mark.slow
 def test_the_demo_finds_its_culprit(tmp_path):
     code, result = cli_json("demo", "--work-dir", tmp_path)
     culprit = git(tmp_path / "demo-vector-add/driver", "rev-parse", ":/Run work-items in batches")

@@ -79,6 +79,7 @@ def many_hunks(project):
     return p
 
 
+@pytest.mark.slow
 def test_the_guilty_hunks_allow_for_unbuildable_subsets_and_a_flaky_fault(many_hunks):
     p = many_hunks
     text = (p.repo / "code").read_text()
@@ -213,3 +214,10 @@ def test_the_kernels_own_code_is_told_from_the_built_ins():
     own = "define void @_pocl_fft_workgroup() {\n ret 2\n}"
     assert own_code(f"define float @sincos(float %x) {{\n ret 1\n}}\n{own}\n", ["fft"]) == own
     assert own_code("<ifft>:\n\tnop\n\n<fft>:\n\tret\n", ["fft"]) == "<fft>:\n\tret\n"
+
+
+def test_an_uninitialised_value_is_seen_beside_a_built_in_that_takes_a_pointer(tmp_path):
+    body = "float c, a[2]; a[0] = sincos(x[0], &c); x[get_global_id(0) + 1] = a[1] + c;"
+    (tmp_path / "k.cl").write_text(f"kernel void k(global float *x) {{ {body} }}")
+    check = oclgrind.own_faults(bisector.load_probe(tmp_path / "k.cl"), tmp_path)
+    assert ("not_checked" in check, "Uninitialized" in check["reports"]) == (False, True)

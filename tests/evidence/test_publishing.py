@@ -181,6 +181,7 @@ def test_a_kernel_is_reduced_and_keeps_its_signature(batching, teaching, tmp_pat
     assert [run_program(folder, each).returncode for each in (batching, teaching)] == [1, 0]
 
 
+@pytest.mark.slow
 def test_a_program_that_would_not_show_the_fault_is_left_out(teaching, tmp_path):
     source = 'kernel void f(global int *x) {\n*x = 1;\n#ifdef LOUD\nprintf("a\\n");\n#endif\n}'
     probe = write_probe(tmp_path, source, args={"x": {"buffer": "int", "count": 1}}, global_=1)
@@ -189,6 +190,7 @@ def test_a_program_that_would_not_show_the_fault_is_left_out(teaching, tmp_path)
     assert "passes on the bad side" in note
 
 
+@pytest.mark.slow
 def test_the_bundles_recipe_runs_and_the_report_names_the_last_recipe(project, tmp_path):
     p = project()
     (p.root / "check").write_text(p.probe["command"])

@@ -19,6 +19,7 @@ def test_a_dirty_clone_in_mid_bisection_is_only_read(project):
     assert snapshot(p.repo) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["search", "git"])
 @pytest.mark.parametrize("find", ["regression", "fix"])
 def test_the_log_replays_to_the_same_commit(project, strategy, find):

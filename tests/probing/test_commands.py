@@ -69,6 +69,7 @@ def test_the_conformance_suites_own_verdict(tmp_path, teaching, results, status,
     assert run_probe(probe, teaching).symptom.kind is kind
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "kind"),
     [

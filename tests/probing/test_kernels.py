@@ -134,6 +134,7 @@ def test_without_roles_what_the_kernel_may_write_is_compared(tmp_path, teaching)
     assert run_probe(probe, teaching, against="-DN=1").symptom.kind is Kind.WRONG_RESULT
 
 
+@pytest.mark.slow
 def test_a_bare_file_with_macros_and_a_kernel_that_is_left_out(tmp_path):
     (bare := tmp_path / "bare.cl").write_text(
         "#define KERNEL __kernel\nKERNEL void f(global int *out) { out[get_global_id(0)] = N; }\n"

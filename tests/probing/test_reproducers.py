@@ -35,6 +35,7 @@ def test_inputs_that_stray_in_silence_are_caught_by_oclgrind(tmp_path, teaching)
     assert (run.symptom.passed, run.facts[FACT]) == (True, [1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "choice"),
     [

@@ -66,6 +66,7 @@ def machine(tmp_path):
     return {**os.environ, "APT_CONFIG": str(tmp_path / "apt.conf")}
 
 
+@pytest.mark.slow
 def test_a_folder_is_bisected_in_dpkgs_order_and_leads_on_to_the_commit(tmp_path, machine):
     folder = tmp_path / "my debs"
     release(folder, "1.9-1", "5", "ok")
@@ -123,6 +124,7 @@ def write_snapshot(root, gpg, version, day, state):
     (root / "mr/binary/acme" / version / "binfiles").write_text(json.dumps(answer))
 
 
+@pytest.mark.slow
 def test_a_report_is_reproduced_on_a_snapshot_archive(tmp_path, tmp_path_factory):
     root = tmp_path / "server"
     home = ["--homedir", tmp_path_factory.mktemp("gpg")]

@@ -102,6 +102,7 @@ def test_each_beignet_gets_the_llvm_that_it_takes(beignet, without_a_gpu, tmp_pa
         assert detail.endswith(f"/llvm-{llvm}/")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["beignet", "mesa", "libclc", "pocl"])
 def test_doctor_names_a_wrong_llvm(tmp_path, name):
     run = cli("doctor", name, "--set", "LLVM_CONFIG=llvm-config-2.9", env=llvms(tmp_path, "2.9"))
@@ -126,6 +127,7 @@ def test_the_llvm_goes_by_the_era(tmp_path, name, files, llvm):
     assert f"is llvm-config-{llvm}\n" in cli("doctor", name, "--repo", repo, env=env).stdout
 
 
+@pytest.mark.slow
 def test_clpeak_is_bisected_on_a_fixed_driver(tmp_path):
     """Like clpeak, the stand-in exits 0 when it has nothing to show."""
     repo, cmake = new_repo(tmp_path / "clpeak"), "project(p C)\nadd_executable(clpeak main.c)\n"
@@ -141,6 +143,7 @@ def test_clpeak_is_bisected_on_a_fixed_driver(tmp_path):
     assert "libpocl" in result["steps"][0]["library"]
 
 
+@pytest.mark.slow
 def test_clpeaks_renamed_flags_are_not_blamed(tmp_path):
     repo, cmake = new_repo(tmp_path / "clpeak"), "project(p C)\nadd_executable(clpeak main.c)\n"
     (repo / "src").mkdir()

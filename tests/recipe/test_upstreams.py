@@ -132,6 +132,7 @@ def plan(tmp_path, monkeypatch):
     return make
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "day", "files", "variables", "toolchain"), TOOLCHAINS)
 def test_the_toolchain(plan, name, day, files, variables, toolchain):
     planner, commit = plan(name, day, files, variables)

@@ -27,6 +27,7 @@ def test_the_probe_runs_there_with_its_files_and_its_runs_stay_apart(sshd, proje
     assert p.bisect(HOST).builds == 0
 
 
+@pytest.mark.slow
 def test_only_files_that_changed_are_sent(sshd, project):
     p = project()
     p.recipe["build"]["steps"].append('seq 123456 > "$PREFIX/big"')
@@ -36,6 +37,7 @@ def test_only_files_that_changed_are_sent(sshd, project):
     assert big.stat().st_mtime_ns < min(others)
 
 
+@pytest.mark.slow
 def test_a_hang_is_classified_there_and_is_no_dead_host(sshd, project):
     p = project("ok")
     p.recipe["limits"] = {"silence": "4s"}
@@ -66,6 +68,7 @@ def test_one_loss_at_a_good_commit_is_no_verdict(sshd, project, cut):
     assert (result.culprit, result.other_failures) == (p.commits[5], ())
 
 
+@pytest.mark.slow
 def test_a_dead_host_with_no_recover_stops_the_run(sshd, project):
     p = project("ok bad")
     p.probe["command"] = '! grep -q bad "$PREFIX/state" || $THERE/cut KILL all'

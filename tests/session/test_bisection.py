@@ -118,6 +118,7 @@ def test_a_slowdown_needs_no_threshold(project):
     assert p.bisect().builds == 0
 
 
+@pytest.mark.slow
 def test_a_timeout_is_derived_from_the_good_end(project):
     p = acting(project, "ok hang")
     del p.probe["timeout"]

@@ -2,10 +2,13 @@
 
 import shlex
 
+import pytest
+
 from bisector import Kind, load_probe, probe, typed_probe
 from tests.helpers import POCL, cli_json, write_probe
 
 
+@pytest.mark.slow
 def test_a_command_that_never_loads_the_driver_is_the_reason(project):
     p = project("ok ok")
     p.recipe["driver"] = {"icd": str(POCL)}
@@ -14,6 +17,7 @@ def test_a_command_that_never_loads_the_driver_is_the_reason(project):
     assert not probe(typed_probe("clinfo -l"), POCL).notes
 
 
+@pytest.mark.slow
 def test_what_a_program_prints_is_the_symptom_where_both_ends_exit_with_0(project):
     p = project()
     script = (

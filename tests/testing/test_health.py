@@ -16,6 +16,7 @@ def wedging(p, how):
     return p
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["kill -SEGV $$", "exit 1"])
 def test_a_wedged_device_is_recovered_and_blames_no_good_commit(project, how):
     p = wedging(project(STATES), how)

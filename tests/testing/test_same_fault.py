@@ -60,6 +60,7 @@ def test_a_suite_may_gain_a_second_failing_test(project):
     assert "one has more" in result.notes[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("earlier", "later"),
     [

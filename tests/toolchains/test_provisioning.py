@@ -113,6 +113,7 @@ def test_doctor_shows_the_plan_and_fetches_nothing(project, tmp_path, monkeypatc
     assert not p.work.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("find", ["regression", "fix"])
 def test_a_fault_that_follows_the_toolchain_blames_no_commit(project, find):
     p = ninja_changes_at_3(project, "ok ok ok ok ok")

@@ -18,4 +18,6 @@ def builds_were_made_here(proposal: Proposal) -> Finding:
         return SearchOn()
     if any(proposal.builds[commit].mark for commit in conclusion.bounds):
         return None
-    return Passed("Both sides were made here, from nothing that an earlier build had left.")
+    if not proposal.tester.set_up.is_built_here:
+        return Passed("Both sides were unpacked here.")
+    return Passed("Both sides were built here, from a new checkout and an empty build directory.")
