@@ -24,10 +24,10 @@ _CHECKS = {
 }
 """Oclgrind's plug-ins, each with its variables. It always looks for stray accesses."""
 _WITHOUT_POINTERS = """
-#define sincos(x, p) ({ __typeof__(x) x_ = (x); *(p) = cos(x_); sin(x_); })
-#define fract(x, p) ({ __typeof__(x) x_ = (x); *(p) = floor(x_); x_ - floor(x_); })
-#define modf(x, p) ({ __typeof__(x) x_ = (x); *(p) = trunc(x_); x_ - trunc(x_); })
-#define frexp(x, p) ({ __typeof__(x) x_ = (x); *(p) = ilogb(x_) + 1; ldexp(x_, -*(p)); })
+#define sincos(x, p) ({ __typeof__(+(x)) x_ = (x); *(p) = cos(x_); sin(x_); })
+#define fract(x, p) ({ __typeof__(+(x)) x_ = (x); *(p) = floor(x_); x_ - floor(x_); })
+#define modf(x, p) ({ __typeof__(+(x)) x_ = (x); *(p) = trunc(x_); x_ - trunc(x_); })
+#define frexp(x, p) ({ __typeof__(+(x)) x_ = (x); *(p) = ilogb(x_) + 1; ldexp(x_, -*(p)); })
 #line 1
 """
 """The check for uninitialised values aborts on a built-in that writes through a private pointer."""
