@@ -61,7 +61,7 @@ def test_the_lock_outlives_the_cache_and_a_failed_download_leaves_nothing(projec
 
     lock.write_text(good.replace("/ninja-1.11.1", "/ninja-0.0.0"))
     run = cli(*test, env=env)
-    assert (run.returncode, "cannot fetch ninja" in run.stderr) == (2, True)
+    assert (run.returncode, "cannot fetch ninja" in run.stderr) == (2, True), run.stderr
     assert cli("cache", "list", env=env).stdout == ""
 
     lock.write_text(good)
