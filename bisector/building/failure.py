@@ -19,19 +19,28 @@ _ERRORS = (
     ),
     re.compile(r"^.*(?:\berror\b|\bfatal\b|\bfailed\b|\*\*\*).*", re.MULTILINE | re.IGNORECASE),
 )
+AN_ERROR = re.compile(r"\berror: ")
+"""A build that goes on after an error may print much more, and this line must not be dropped."""
+_FAILED_TARGET = re.compile(r"^(?=FAILED: )", re.MULTILINE)
 _IN_A_FILE = re.compile(r"(.+?):\d+(?::\d+)?: error: ")
 _MISSING_FILE = re.compile("No such file|file not found")
 _KILLED = re.compile(r"Killed signal terminated|\bKilled$|out of memory allocating", re.MULTILINE)
 
 
 def first_error(output: str) -> str:
-    """Find the line of a build's output that best says why it failed."""
+    """Find the line of a build's output that best says why it failed.
+
+    Where ninja lists several failed targets, the first by name counts. Which of them came first in
+    time is chance, and one broken commit must always give the same error.
+    """
     # The loader complains of the logging library where it cannot load it, and then goes on.
     lines = [s[:400] for s in plain(output).splitlines() if s.strip() and LIBRARY not in s]
     text = "\n".join(lines)
+    failed_targets = sorted(_FAILED_TARGET.split(text)[1:])
     for pattern in _ERRORS:
-        if match := pattern.search(text):
-            return " ".join(match[0].split())
+        for part in (*failed_targets, text):
+            if match := pattern.search(part):
+                return " ".join(match[0].split())
     return lines[-1] if lines else ""
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from bisector.building.accesses import Access, AccessLog, access_log
 from bisector.building.compilers import HEADERS, ccache_variables, header_variables
+from bisector.building.failure import AN_ERROR
 from bisector.building.inputs import (
     Inputs,
     edited_since,
@@ -103,7 +104,9 @@ class Steps:
             limits = Limits(max(deadline - time.monotonic(), 0.01), self._log_bytes)
             shell = logged.shell(step)
             argv, env = target.system.command(shell, inside, source, scratch, confinement)
-            run = run_process(argv, cwd=source, env=env, log=log, limits=limits, watch=watch)
+            run = run_process(
+                argv, cwd=source, env=env, log=log, limits=limits, patterns=[AN_ERROR], watch=watch
+            )
             if run.status != 0:
                 require_room([self._work, Path(gettempdir())], run.output)
                 return step, run

@@ -38,6 +38,29 @@ def test_a_failed_build_shows_its_command_first_error_and_log(project):
     assert "second" in Path(run.log).read_text()
 
 
+def test_a_build_that_goes_on_has_the_same_error_whichever_target_fails_first(project):
+    p = project("ok")
+    rules = "rule cc\n  command = sleep $wait; cc -c $in -o $out\n"
+    for slow, quick in ("ab", "ba"):
+        targets = f"build {slow}.o: cc {slow}.c\n  wait = 0.3\n"
+        targets += f"build {quick}.o: cc {quick}.c\n  wait = 0\n"
+        files = {"a.c": "int a = first;", "b.c": "int b = second;", "build.ninja": rules + targets}
+        commit(p.repo, "Break two files", **files)
+        p.recipe["build"]["steps"] = ["ninja -j2 -k0"]
+        run = p.test()
+        assert "first" in run.symptom.detail
+        assert "second" in Path(run.log).read_text()
+
+
+def test_an_error_in_the_middle_of_a_long_log_is_found(project):
+    p = project("ok")
+    p.recipe["limits"] = {"log": "64K"}
+    p.recipe["build"]["steps"] = [
+        "seq 100000; printf 'a.c:1: %s: lost\\n' error; seq 100000; false"
+    ]
+    assert p.test().symptom.detail.endswith("a.c:1: error: lost")
+
+
 def test_a_missing_tool_stops_the_run(project):
     p = project()
     p.recipe["build"]["steps"] = ["no-such-tool"]
