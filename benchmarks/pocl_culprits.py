@@ -78,9 +78,9 @@ def write_three_breaks(repo: Planted) -> None:
 def write_header_changes(repo: Planted) -> None:
     """Every commit changes a header that nearly all files include."""
     repo.git("checkout", "-qb", "header", "good")
-    for n in range(1, 17):
+    for n in range(1, _COMMITS):
         repo.harmless(repo.path / "include/pocl.h", f"extern int pocl_header_mark_{n};")
-        if n == 11:
+        if n == 163:
             repo.edit(CULPRITS["main"][1])
             repo.git("tag", "culprit-header")
 

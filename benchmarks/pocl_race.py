@@ -2,7 +2,8 @@
 
 The script runs the shipped recipe's own steps and the same probe. It builds incrementally, through
 ccache, and skips what does not build. Both tools have to make one cold build first. That is timed
-once, and each bisection then starts with a copy of the compiler's cache as that build left it.
+once, and each bisection then starts with a copy of the compiler's cache as that build left it. The
+time that is printed for a bisection leaves out its own first build.
 """
 
 import argparse
@@ -25,9 +26,10 @@ FAULTS = Path(__file__).parent.resolve() / "faults"
 PROBES = {"query": str(FAULTS / "argument-count.yaml"), "builtin": "builtins"}
 """The other branches are probed with `vector-add`."""
 SCRIPT = """\
-echo >> "$COUNT"
+date +%s.%N >> "$STARTS"
 rm -rf "$PREFIX"
 {steps}
+[ -e "$FIRST_BUILT" ] || date +%s.%N > "$FIRST_BUILT"
 bisect-driver probe {probe} --icd "$PREFIX/lib/libpocl.so" > "$PREFIX/verdict" && exit 0
 grep -qE "^({symptoms})" "$PREFIX/verdict" && exit 1
 exit 125
@@ -56,7 +58,8 @@ def with_git(repo, work, branch, probe):
     subprocess.run(["git", "clone", "-q", repo, source], check=True)
     env = os.environ | recipe.variables | {"JOBS": str(os.cpu_count())}
     env["LLVM_CONFIG"] = shutil.which("llvm-config-15")
-    places = {"BUILD_DIR": "build", "PREFIX": "prefix", "COUNT": "count", "XDG_CACHE_HOME": "cache"}
+    places = {"BUILD_DIR": "build", "PREFIX": "prefix", "XDG_CACHE_HOME": "cache"}
+    places |= {"STARTS": "starts", "FIRST_BUILT": "first-built"}
     env |= {name: str(work / place) for name, place in places.items()}
     env |= ccache_variables(work / "cache", System(), env["PATH"])
     steps = "\n".join(f"sh -c {shlex.quote(step)} || exit 125" for step in recipe.spec.build.steps)
@@ -67,7 +70,9 @@ def with_git(repo, work, branch, probe):
     subprocess.run([*git, "start", f"origin/{branch}", "good"], check=True, capture_output=True)
     run = subprocess.run([*git, "run", "sh", work / "script"], env=env, capture_output=True)
     named = re.search(rb"^(\w{40}) is the first", run.stdout, re.MULTILINE)
-    return named and named[1].decode(), len((work / "count").read_text()), ""
+    starts = (work / "starts").read_text().split()
+    first_build = float((work / "first-built").read_text()) - float(starts[0])
+    return named and named[1].decode(), len(starts), first_build, ""
 
 
 def with_bisect_driver(repo, work, branch, probe):
@@ -83,7 +88,9 @@ def with_bisect_driver(repo, work, branch, probe):
             query = f"SELECT count(*), total(json_extract(record, '$.seconds')) FROM {rows}"
             count, seconds = database.execute(query).fetchone()
         parts.append(f"{count} {name}: {seconds:.0f} s")
-    return result["culprit"], result["builds"], ", ".join(parts)
+    with closing(sqlite3.connect(work / "store/index.sqlite")) as database:
+        (first,) = database.execute("SELECT record FROM builds ORDER BY rowid").fetchone()
+    return result["culprit"], result["builds"], json.loads(first)["seconds"], ", ".join(parts)
 
 
 def race(repo, work, warm, branch):
@@ -94,8 +101,10 @@ def race(repo, work, warm, branch):
         shutil.rmtree(work, ignore_errors=True)
         shutil.copytree(warm, work, symlinks=True)
         started = time.monotonic()
-        named, builds, profile = tool(repo, work, branch, PROBES.get(branch, "vector-add"))
-        seconds = time.monotonic() - started
+        named, builds, first_build, profile = tool(
+            repo, work, branch, PROBES.get(branch, "vector-add")
+        )
+        seconds = time.monotonic() - started - first_build
         answer = "right" if named == truth.strip() else "wrong" if named else "none"
         cells = (branch, tool.__name__, answer, f"{builds} builds", f"{seconds:.0f} s", profile)
         print(" | ".join(cells), flush=True)

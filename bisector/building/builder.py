@@ -38,6 +38,7 @@ class Builder:
         *,
         jobs: int,
         trees: Set[str],
+        timed: bool,
         owner_env: Mapping[str, str],
         repair: bool,
     ) -> None:
@@ -47,6 +48,8 @@ class Builder:
         self.places = places(work)
         self.trees = trees
         """Which of `SOURCE_DIR` and `BUILD_DIR` some probe wants."""
+        self._timed = timed
+        """Some probe has a metric, so every build needs the recipe's own optimisation level."""
         self.store = Store(work / InWork.STORE)
         self.repairs = RepairBook(work)
         self.may_repair = repair
@@ -78,7 +81,8 @@ class Builder:
         """List the builds under a key that still hold, and that have these trees if they worked."""
         if key not in self._builds:
             stored = self.store.builds(key, (None, self._machine, self._invocation))
-            self._builds[key] = list(filter(self._is_up_to_date, stored))
+            usable = [build for build in stored if not (build.unoptimised and self._timed)]
+            self._builds[key] = list(filter(self._is_up_to_date, usable))
         return [b for b in self._builds[key] if b.failure or trees <= b.manifests.keys()]
 
     def best(self, key: str, trees: Set[str], *, clean: bool) -> Build | None:
@@ -92,8 +96,9 @@ class Builder:
         return build is not None and not build.evicted
 
     def prepare(self, request: BuildRequest) -> BuildRequest:
-        """Add to a request what the builds before it have learnt."""
-        return replace(request, unreachable=frozenset(self._unreachable))
+        """Add to a request what the builds before it have learnt, and what the probes allow."""
+        unoptimised = bool(request.target.precompile) and not self._timed
+        return replace(request, unreachable=frozenset(self._unreachable), unoptimised=unoptimised)
 
     def make(self, request: BuildRequest) -> Build:
         """Carry out a request on this machine, and tell how far it is."""
@@ -140,7 +145,7 @@ class Builder:
     def keep_refusal(self, key: str, refusal: str) -> Build:
         """Store a commit that the recipe refuses as a failed build, which the search skips."""
         failure = Symptom(Kind.BUILD_FAILED, refusal, message="refused")
-        return self.keep(Build(key, True, 0.0, "", failure, valid_while=self._invocation))
+        return self.keep(Build(key, True, 0.0, "", failure=failure, valid_while=self._invocation))
 
     def forget(self, build: Build) -> None:
         """Drop a build from the store, together with any of its parts that failed."""

@@ -233,9 +233,11 @@ class Builds:
     def _sum(self, key: str, parts: Mapping[str, Build]) -> Build:
         builds = list(parts.values())
         last_name, last = list(parts.items())[-1]
+        origins = [build.origin for build in builds]
         whole = replace(
             last.resting_on(builds),
             key=key,
+            origin=" ".join(origins) if all(origins) else "",
             parts=[build.key for build in builds],
             description=None,
         )

@@ -11,6 +11,7 @@ from bisector.process import System
 from bisector.storage import empty, write_whole
 
 HEADERS = "BISECT_DRIVER_HEADERS"
+LEVEL = "BISECT_DRIVER_LEVEL"
 _COMPILER = re.compile(r"(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-\d+)?")
 _LAUNCHER = Path(__file__).with_name("with-precompiled-headers")
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*[<"]([\w/.+-]+\.h)[>"]', re.MULTILINE)

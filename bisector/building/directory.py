@@ -38,6 +38,8 @@ class _State:
     """None if they are not known. An incremental build does not read them all again."""
     missing_sources: list[str]
     """Those of the submodules that it went without."""
+    origin: str = ""
+    unoptimised: bool = False
 
 
 class BuildDirectory:
@@ -75,7 +77,9 @@ class BuildDirectory:
         self._mirrors["PREFIX"].restore(dependencies, with_new_times=True)
         log = self._new_log(target, clean=clean)
         self._tree.check_out(target.commit, pristine=clean)
-        build = self._prepare_source(request, Build(target.key, clean, 0.0, str(log)))
+        origin = last.origin if last else os.urandom(8).hex()
+        build = Build(target.key, clean, 0.0, str(log), origin, request.unoptimised and not clean)
+        build = self._prepare_source(request, build)
         if not build.failure:
             build, inputs = self._run_steps(build, target, inputs, watch)
         if not build.failure:
@@ -119,7 +123,7 @@ class BuildDirectory:
         # Whatever asks git about this checkout has to open the file `.git` first.
         with closing(OpenedFiles([self._places["SOURCE_DIR"] / ".git"])) as opened:
             failed, inputs, names_commit = self._steps.run(
-                target, Path(build.log), watch, clean=build.clean
+                target, Path(build.log), watch, clean=build.clean, unoptimised=build.unoptimised
             )
             asked_git = bool(opened.take()) or not opened.complete
         is_checkout = isinstance(self._tree, Worktree)
@@ -151,12 +155,15 @@ class BuildDirectory:
         last = read_record(self._state, _State, _STATE_FORMAT, renewable=True)
         if last is None or last.plan != request.target.plan:
             return None
+        if last.unoptimised and not request.unoptimised:
+            return None
         still_missing = all(source in request.unreachable for source in last.missing_sources)
         return last if still_missing and not (last.inputs and last.inputs.changed()) else None
 
     def _write_state(self, plan: str, inputs: Inputs | None, build: Build) -> None:
         missing = [submodule.source for submodule in build.missing_submodules]
-        write_record(self._state, _State(plan, inputs, missing), _STATE_FORMAT)
+        state = _State(plan, inputs, missing, build.origin, build.unoptimised)
+        write_record(self._state, state, _STATE_FORMAT)
 
     def _new_log(self, target: Target, *, clean: bool) -> Path:
         ending = "-clean.log" if clean else ".log"

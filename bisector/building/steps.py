@@ -9,7 +9,7 @@ from tempfile import gettempdir
 from typing import NamedTuple
 
 from bisector.building.accesses import Access, AccessLog, access_log
-from bisector.building.compilers import HEADERS, ccache_variables, header_variables
+from bisector.building.compilers import HEADERS, LEVEL, ccache_variables, header_variables
 from bisector.building.failure import AN_ERROR
 from bisector.building.inputs import (
     Inputs,
@@ -25,7 +25,7 @@ from bisector.masking import masked
 from bisector.process import Confinement, Finished, Limits, System, run_process
 from bisector.storage import empty, require_room
 
-_NOT_INHERITED = (*REPOSITORY_VARIABLES, "DESTDIR", "XDG_CACHE_HOME", "TMPDIR", HEADERS)
+_NOT_INHERITED = (*REPOSITORY_VARIABLES, "DESTDIR", "XDG_CACHE_HOME", "TMPDIR", HEADERS, LEVEL)
 
 
 class StepsRun(NamedTuple):
@@ -52,7 +52,13 @@ class Steps:
         self._ccache: dict[tuple[System, str, bool], dict[str, str]] = {}
 
     def run(
-        self, target: Target, log: Path, watch: Callable[[str], None] | None, *, clean: bool
+        self,
+        target: Target,
+        log: Path,
+        watch: Callable[[str], None] | None,
+        *,
+        clean: bool,
+        unoptimised: bool,
     ) -> StepsRun:
         """A `clean` build may be one that an answer rests on, so it gets no precompiled headers.
 
@@ -62,6 +68,7 @@ class Steps:
         precompiled = self._work / InWork.CACHE / "precompiled" / target.plan[:12]
         if precompiled.is_dir() and target.precompile and not clean:
             env |= header_variables(precompiled, Path(env["SOURCE_DIR"]), target.precompile)
+            env[LEVEL] = "-O0" if unoptimised else ""
         folder = self._work / InWork.CACHE / "accesses"
         with access_log(folder, sees_tmp=not target.system.wrapper) as logged:
             failed = self._run(target, env, logged, log, watch)

@@ -28,7 +28,7 @@ UPDATE builds SET record = json_set(record, '$.error', (
           FROM (SELECT json_extract(record, '$.failure.detail') AS detail))
 )) WHERE instr(json_extract(record, '$.failure.detail'), '` exited with ')
 """
-"""Format 4 has the same tables. Its records have `inputs`, `asked_git` and `error`."""
+"""Format 4 has the same tables. Its records have more keys, such as `inputs` and `error`."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,10 @@ class Build(Record):
     clean: bool
     seconds: float
     log: str
+    origin: str = ""
+    """Names the last clean build in its build directory. A clean build gets a new name."""
+    unoptimised: bool = False
+    """Some of its files may have been compiled with `-O0`, so it is of no use to a timed probe."""
     failure: Symptom | None = None
     error: str = ""
     """The line of the failed step's output that best says why."""
@@ -81,6 +85,7 @@ class Build(Record):
         return replace(
             self,
             clean=all(build.clean for build in builds),
+            unoptimised=any(build.unoptimised for build in builds),
             inputs=sorted({name for build in builds for name in build.inputs}),
             inputs_known=all(build.inputs_known for build in builds),
             missing_submodules=list(dict.fromkeys(missing)),

@@ -49,6 +49,8 @@ class BuildRequest:
     """A probe wants the source and build directories too."""
     unreachable: Collection[str] = ()
     """The sources of submodules that could not be fetched, and are not tried again."""
+    unoptimised: bool = False
+    """If the build is incremental, files that get precompiled headers may get `-O0` too."""
 
 
 def places(work: Path, project: str = OWN) -> dict[str, Path]:

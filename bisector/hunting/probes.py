@@ -44,10 +44,9 @@ def workspace_for(
 ) -> Iterator[Workspace]:
     if all(map(missing_gpu, probes)):
         require_gpu(recipe, options)
-    trees = {name for each in probes for name in each.trees}
     # A commit that does not build is news, and a repair would hide it.
     options = replace(options or Options(), repair=False)
-    with open_workspace(recipe, options, progress, trees) as space:
+    with open_workspace(recipe, options, progress, probes) as space:
         yield space
 
 

@@ -1,7 +1,7 @@
 """An open work directory: its builds, its journal, and the machines that work for it."""
 
 import os
-from collections.abc import Container, Iterator, Set
+from collections.abc import Container, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from math import ceil
@@ -152,9 +152,10 @@ def open_workspace(
     recipe: Recipe,
     options: Options | None,
     progress: Progress | None,
-    trees: Set[str] | None = None,
+    probes: Sequence[Recipe] = (),
 ) -> Iterator[Workspace]:
-    """Lock and open the work directory. `trees` replaces the recipe's, where several probes run."""
+    """Lock and open the work directory. If several probes run, `probes` has their recipes."""
+    probes = probes or [recipe]
     options = options or Options()
     progress = progress or (lambda event: None)
     clock = Clock(options.budget)
@@ -173,7 +174,8 @@ def open_workspace(
             provisioner,
             progress,
             jobs=_jobs(options),
-            trees=recipe.trees if trees is None else trees,
+            trees={name for each in probes for name in each.trees},
+            timed=any(each.probe.spec.metric for each in probes),
             owner_env={OWNER: str(work)},
             repair=options.repair,
         )

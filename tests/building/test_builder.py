@@ -243,6 +243,26 @@ def test_only_incremental_builds_get_precompiled_headers(project):
     assert not result.other_failures
 
 
+def test_a_timed_probe_never_gets_an_unoptimised_build(project):
+    p = project("ok")
+    (p.root / "big").mkdir()
+    (p.root / "big" / "one.h").write_text("#pragma once\n")
+    text = "#include <big/one.h>\n#ifdef __OPTIMIZE__\nint optimised;\n#endif\nint n = {};\n"
+    commits = [commit(p.repo, "Change", **{"a.cc": text.format(n), "b.cc": text}) for n in range(4)]
+    step = f'c++ -O2 -I{p.root} -c "$SOURCE_DIR/a.cc" -o "$PREFIX/a.o"'
+    p.recipe["build"] = {"precompile": "big/", "steps": step}
+
+    def are_optimised(*commits):
+        with open_workspace(p.load(), bisector.Options(p.work), None) as space:
+            for each in commits:
+                space.built(space.builds, each, clean=False)
+                yield b"optimised" in (p.work / "prefix" / "a.o").read_bytes()
+
+    assert list(are_optimised(*commits[:3])) == [True, False, False]
+    p.probe["metric"] = {"pattern": r"(\d+)", "better": "lower"}
+    assert list(are_optimised(commits[1], commits[3])) == [True, True]
+
+
 def test_a_compilers_error_is_not_confirmed_by_a_clean_build(project):
     p = project("ok")
     p.recipe["build"]["steps"] = ['cc -c "$SOURCE_DIR/a.c" -o "$PREFIX/a.o"', 'cp state "$PREFIX"']
