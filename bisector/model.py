@@ -221,6 +221,8 @@ class BuildRuns:
     """Another machine made the build."""
     harmful: bool = False
     """Its runs have taken the machine or the device down twice."""
+    origin: str = ""
+    """Names the clean build whose build directory it went on from, if that is known."""
 
     @classmethod
     def marked(cls, commit: str, mark: Verdict) -> BuildRuns:

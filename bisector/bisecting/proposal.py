@@ -153,8 +153,14 @@ class Proposal:
 
     def still_differ(self, tester: Tester, span: Span) -> bool:
         """Say whether the symptom comes between two commits with another tester too."""
-        other = self.compare(tester, span)
-        return other.status is Status.FOUND and self.has_the_symptom(other)
+        return self.is_confirmed_by(self.compare(tester, span), tester, span)
+
+    def is_confirmed_by(self, other: Conclusion, tester: Tester, span: Span) -> bool:
+        """Say whether a comparison saw the symptom come, on a good side that it has not broken."""
+        if other.status is not Status.FOUND or not self.has_the_symptom(other):
+            return False
+        is_void = tester.works(span.good) is False and tester.works(span.bad)
+        return not (is_void and self.tester.works(span.good))
 
     def withdrawn(self, reason: str, *, clears_the_candidates: bool = False) -> Conclusion:
         candidates = () if clears_the_candidates else self.conclusion.candidates

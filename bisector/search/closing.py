@@ -70,7 +70,10 @@ class ClosingCheck:
             if found := self._alternate(commit, bad[:1]):
                 return found
         for commit in bad:
-            if not self._times(commit, "the symptom") and (found := self._wait_for("bad", commit)):
+            # With no good side as a control, earlier failures may be an outage's that is over.
+            counted_runs = self._now[commit] if good else self._now[commit][-1:]
+            has_failed = any(self._conclusion.shows(run.symptom) for run in counted_runs)
+            if not has_failed and (found := self._wait_for("bad", commit)):
                 return found
         return self._repeat_passes(good) or self._repeat_hidden(spared)
 

@@ -83,4 +83,5 @@ class JournalReader:
             runs,
             imported=build.imported,
             harmful=self._journal.incidents(key) > 1,
+            origin=build.origin,
         )

@@ -44,6 +44,7 @@ class Played:
             guilty = world.guilty(conclusion.symptom, older, at_the_end)
             if self.names[0] == "reproduce":  # A report may well be about a fault that is mended.
                 guilty |= world.guilty(conclusion.symptom, older, newer)
+            guilty |= world.undone_out_of_sight()
             if conclusion.status is Status.RANGE:  # It may have the commit where a setting changes.
                 guilty |= {setting.since for setting in world.settings if setting.name in guilty}
             if any(loan.lender in guilty for loan in tester.repairs.of(span.older)):

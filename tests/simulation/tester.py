@@ -36,6 +36,7 @@ class Build:
     sitting: str = ""
     imported: bool = False
     number: int = 0
+    origin: str = ""
     runs: tuple[Observation, ...] = ()
 
 
@@ -59,6 +60,7 @@ class Machine:
     """When each build was last run."""
     events: list[str] = field(default_factory=list)
     last_built: Changes | None = None
+    last_clean: int = 0
     is_wedged: bool = False
     sitting: int = 0
     step: int = 0
@@ -80,7 +82,9 @@ class Machine:
     def build(self, changes, *, clean):
         self.tick()
         self.builds += 1
-        if not clean:
+        if clean:
+            self.last_clean = self.time
+        else:
             missed = self.world.build_system_misses
             changes = (changes - missed) | (self.last_built & missed)
         self.last_built = changes
@@ -88,7 +92,9 @@ class Machine:
         failure = defect.symptom if defect else None
         if self.step in self.world.build_outage:
             failure = OFFLINE
-        return Build(changes, failure, str(self.sitting), number=self.time)
+        return Build(
+            changes, failure, str(self.sitting), number=self.time, origin=str(self.last_clean)
+        )
 
     def run(self, build):
         self.tick()
@@ -283,7 +289,9 @@ class SimulatedTester:
             runs = (Observation(build.failure, sitting=build.sitting),)
         elif classify:
             runs = tuple(map(classify, runs))
-        return BuildRuns(commit, clean, str(build.number), runs, imported=build.imported)
+        return BuildRuns(
+            commit, clean, str(build.number), runs, imported=build.imported, origin=build.origin
+        )
 
 
 class SimulatedGuide:

@@ -165,6 +165,17 @@ class World:
             return PASS, (130 if has_fault else 100) * rng.gauss(1, self.noise)
         return FAULT if rng.random() < (self.rate if has_fault else self.background) else PASS, None
 
+    def undone_out_of_sight(self):
+        """List the earlier causes that were gone only in commits which cannot be built."""
+        line = self.history.line[: self.history.place(self.span.newer) + 1]
+        builds = [self.changes_of([commit]) for commit in line]
+        working = [build for build in builds if not self.defect_in(build, BROKEN)]
+        return {
+            cause.on
+            for cause in self.earlier_causes
+            if not any(cause.off in build for build in working)
+        }
+
     def guilty(self, symptom, older, newer):
         """List the changes that a search for this symptom between two builds may name."""
         if symptom.kind in (FAULT.kind, Kind.SLOW):
@@ -173,7 +184,12 @@ class World:
         if self.span.find_fix:
             # Two breaks with one message may follow each other without a gap.
             return {each.off for each in alike if each.off in newer and each.off not in older}
-        return {defect.on for defect in alike if defect.is_in(newer)}
+        guilty = {defect.on for defect in alike if defect.is_in(newer)}
+        changes = self.history.changes
+        for defect in sorted(alike, key=lambda each: -len(changes[each.on])):
+            if defect.off and guilty & changes[defect.off]:  # The build has not worked since.
+                guilty.add(defect.on)
+        return guilty
 
 
 def new_world(rng, *, find_fix=False):

@@ -30,11 +30,24 @@ def _make_the_control(proposal: Proposal, failed: list[str]) -> Finding:
         proposal.tester.forget_builds(failed)
         return outage
     for commit in proposal.side("bad"):
-        if commit in failed and not _failure_now(proposal, commit):
-            return _builds_after_all(proposal, commit, failed)
+        if commit in failed and (finding := _fail_again(proposal, commit, failed)):
+            return finding
     if not good:
         return None
     return Passed("The good side was built from nothing just before the bad side failed again.")
+
+
+def _fail_again(proposal: Proposal, commit: str, failed: list[str]) -> SearchOn | None:
+    failure = _failure_now(proposal, commit)
+    if failure is None:
+        return _builds_after_all(proposal, commit, failed)
+    # A message that differs every time must not send the search on for ever.
+    if proposal.conclusion.shows(failure) or commit in proposal.run.looked_at:
+        return None
+    proposal.run.looked_at.add(commit)
+    proposal.note(f"{short(commit)} fails in another way now, so the other failures are forgotten")
+    proposal.tester.forget_builds([other for other in failed if other != commit])
+    return SearchOn()
 
 
 def outage_now(proposal: Proposal, commit: str) -> Conclusion | None:

@@ -12,7 +12,7 @@ from bisector.bisecting.checks.undone import search_from
 from bisector.bisecting.proposal import Finding, Passed, Proposal, SearchOn
 from bisector.bisecting.question import GoodEnd
 from bisector.bisecting.tester import OutdatedRuns
-from bisector.model import Kind
+from bisector.model import BuildRuns, Kind
 from bisector.text import counted, short
 
 _LONGEST_SHARE = 0.6
@@ -38,28 +38,71 @@ def no_long_stretch_is_untested(proposal: Proposal) -> Finding:
         later = _best_to_test(proposal, longest, tried)
         proposal.run.looked_at.add(later)
         return search_from(proposal, later, proposal.has_fault(later)) or SearchOn()
-    if known and len(line) - 2 > _allowed(proposal):
-        middle = min(known, key=lambda n: abs(2 * n - len(line)))
-        _require_that_it_still_fails(proposal, line[middle])
+    for place in _fewest_that_split(known, len(line) - 1, _allowed(proposal)):
+        if finding := _confirm(proposal, line[place]):
+            return finding
     good = proposal.edges()[0].good
     do_not_build = [c for c in tried if c in proposal.builds and not proposal.builds[c].built]
     needs_a_control = is_too_long and do_not_build and proposal.builds[good].built
     if needs_a_control and (outage := outage_now(proposal, good)):
         proposal.tester.forget_builds(do_not_build)
         return outage
-    return Passed(
+    text = (
         "Between it and the newer end, the longest stretch without a verdict has "
         f"{counted(len(longest), 'commit')}. No tested commit there is without its change."
     )
+    if is_too_long:
+        text += " Those tried in that stretch give no verdict, so the change may come and go there."
+    return Passed(text, is_news=is_too_long and len(longest) > _MOST_WITHOUT_A_VERDICT)
 
 
-def _require_that_it_still_fails(proposal: Proposal, commit: str) -> None:
-    """The commit that splits a long stretch may have failed in an outage, which is over now."""
-    build = proposal.builds[commit]
-    is_a_run = build.built and not (build.mark or build.harmful or proposal.is_about(Kind.SLOW))
-    is_steady = all(proposal.conclusion.shows(run.symptom) for run in build.observations)
-    if is_a_run and is_steady and proposal.has_fault(commit) is False:
+def _fewest_that_split(known: list[int], end: int, allowed: float) -> list[int]:
+    """Choose the known places that are needed to keep each stretch short enough."""
+    chosen = [0]
+    for place, following in pairwise([*known, end]):
+        if following - chosen[-1] - 1 > allowed:
+            chosen.append(place)
+    return chosen[1:]
+
+
+def _confirm(proposal: Proposal, commit: str) -> Finding:
+    """The answer rests on this commit too, so neither its build nor an outage may be the cause."""
+    tester, build = proposal.tester, proposal.builds[commit]
+    if not build.built or build.harmful:
+        return None
+    if _may_be_stale(proposal, build):
+        proposal.require_time()
+        proposal.note(f"{short(commit)} may have kept its outcome from another build; building it")
+        tester.run(commit, clean=True)
+        return search_from(proposal, commit, proposal.has_fault(commit)) or SearchOn()
+    shows = proposal.conclusion.shows
+    failures = [run for run in build.observations if shows(run.symptom)]
+    at_bad = proposal.builds[proposal.side("bad")[0]].observations
+    is_steady = len(failures) == len(build.observations) or all(shows(r.symptom) for r in at_bad)
+    if proposal.span.find_fix or proposal.is_about(Kind.SLOW) or not (failures and is_steady):
+        return None
+    runs = (run for other in proposal.builds.values() for run in other.observations)
+    if not any(run.symptom.passed and run.time > failures[0].time for run in runs):
+        proposal.require_time()
+        if shows(tester.run(proposal.side("good")[0]).symptom):
+            return SearchOn()
+    if proposal.has_fault(commit) is False:
         raise OutdatedRuns(f"{short(commit)} failed, and passes now")
+    return None
+
+
+def _may_be_stale(proposal: Proposal, build: BuildRuns) -> bool:
+    """A build system that misses a change misses it in all builds since the last clean one.
+
+    So an incremental build is believed if one of those builds behaves as the older end does.
+    """
+    as_older = "bad" if proposal.span.find_fix else "good"
+    origins = {
+        other.origin
+        for commit, other in proposal.builds.items()
+        if other.built and proposal.conclusion.verdicts.get(commit) == as_older
+    }
+    return not build.clean and not (build.origin and build.origin in origins)
 
 
 def line_to_the_newer_end(proposal: Proposal) -> list[str]:

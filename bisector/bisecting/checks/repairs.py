@@ -86,7 +86,7 @@ def _clear(proposal: Proposal, tester: Tester, loan: Loan, edge: Span) -> str | 
     reverted = []
     for way in tester.repairs.replaced(loan, edge.older, edge.newer):
         trial = proposal.compare(way.tester, edge)
-        if trial.status is Status.FOUND and proposal.has_the_symptom(trial):
+        if proposal.is_confirmed_by(trial, way.tester, edge):
             return (
                 f"The repair from {lender} is not the cause: the two sides also differ with part "
                 f"of {short(way.setting)} reverted instead."

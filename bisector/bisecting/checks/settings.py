@@ -70,7 +70,7 @@ def _with_one_setting(
     alike = None
     for way in difference.ways:
         trial = proposal.compare(way.tester, edge)
-        if trial.status is Status.FOUND and proposal.has_the_symptom(trial):
+        if proposal.is_confirmed_by(trial, way.tester, edge):
             return way
         both_fail = trial.status is Status.NO_GOOD and proposal.has_the_symptom(trial)
         if both_fail or trial.status is Status.NOT_REPRODUCED:
