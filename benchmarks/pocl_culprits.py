@@ -28,12 +28,14 @@ _QUERY: Edit = (
     "POCL_RETURN_GETINFO (cl_uint, kernel->meta->num_args);",
     "POCL_RETURN_GETINFO (cl_uint, kernel->meta->num_locals);",
 )
+_ROOTS = [f"Sleef_sqrtf{width}_u05(x)" for width in ("", 4, 8, 16)]
 _BUILTIN: Edit = (
     "",
-    "lib/kernel/sqrt.cl",
-    "DEFINE_BUILTIN_V_V(sqrt)",
-    "#define __builtin_sqrtf(x) (__builtin_sqrtf(x) * 1.01f)\nDEFINE_BUILTIN_V_V(sqrt)",
+    "lib/kernel/sleef-pocl/sqrt.cl",
+    '#include "sleef_cl.h"\n',
+    '#include "sleef_cl.h"\n' + "".join(f"#define {root} ({root} * 1.01f)\n" for root in _ROOTS),
 )
+"""PoCL uses this file with LLVM 15, and another one with later versions."""
 _RIGHT_CODE, _WRONG_CODE = "return CL_INVALID_VALUE;\n}", "return CL_INVALID_EVENT;\n}"
 _ERROR_CODE: Edit = ("", "lib/CL/clGetEventInfo.c", _RIGHT_CODE, _WRONG_CODE)
 _ERROR_CODE_FIXED: Edit = ("", "lib/CL/clGetEventInfo.c", _WRONG_CODE, _RIGHT_CODE)

@@ -133,10 +133,6 @@ class Builder:
         """
         return build.log in self._new_logs or build.valid_while == self._invocation
 
-    def changed_inputs(self, build: Build) -> list[str]:
-        """Name the build's inputs that differ at this moment, also if this invocation made it."""
-        return [change for name in build.inputs for change in self._changes(name)]
-
     def keep(self, build: Build) -> Build:
         self.store.add(build)
         self._builds.pop(build.key, None)

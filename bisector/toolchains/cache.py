@@ -3,7 +3,7 @@
 import fcntl
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,7 +67,10 @@ class ToolchainCache:
                 install(path)
                 write_record(marker, CachedToolchain(lock, _size(path)), FORMAT)
             except BaseException:
-                remove(path)
+                # An installer's threads may still be writing there, which must not hide its error.
+                # What they leave has no marker, so the next attempt and `prune` remove it.
+                with suppress(OSError):
+                    remove(path)
                 raise
 
     def prune(self, limit: int) -> int:
