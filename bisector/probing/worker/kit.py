@@ -52,6 +52,9 @@ class Kit:
         self._options = job["plan"]["options"]
         self._minds_group_limit = not job["plan"].get("captured")
         """Some drivers take larger groups than they admit to, and applications rely on that."""
+        only_compiles = job["plan"].get("cases") == [] or only_to_build is not None
+        self._generates_all_code = only_compiles or not job["plan"].get("captured")
+        """A replay leaves the other kernels alone, as the application did. One may not compile."""
         self._added_options = job["options"]
         self._prelude = job["prelude"].encode()
         self._against = Reference(Path(job["against"])) if job["against"] else None
@@ -132,8 +135,9 @@ class Kit:
 
     def _with_code(self, program: Any) -> Any:
         # PoCL puts off code generation until the first enqueue, unless it is asked for a binary.
-        with suppress(cl.Error):
-            program.get_info(cl.program_info.BINARY_SIZES)
+        if self._generates_all_code:
+            with suppress(cl.Error):
+                program.get_info(cl.program_info.BINARY_SIZES)
         return program
 
     def generate_code(self, program: Any) -> None:
