@@ -1,7 +1,7 @@
-"""Capture five real applications: on one driver twice, and on one whose `sqrt` is 1% too large.
+"""Capture six real applications: on one driver twice, and on one whose `sqrt` is 1% too large.
 
 The drivers are the tag `culprit-builtin` of `benchmarks.pocl_culprits`, and its parent. The Python
-that is given needs opencv-python-headless, pyclesperanto, reikna 0.9, silx, scipy and pyopencl.
+that is given needs opencv-python-headless, pyclesperanto, reikna 0.9, pyFAI, silx and pyopencl.
 """
 
 import argparse
@@ -28,7 +28,7 @@ def main():
     parser.add_argument("repo", type=Path, help="from benchmarks.pocl_culprits")
     parser.add_argument("folder", type=Path, help="for the builds and the captures")
     parser.add_argument("python", help="the Python that has the libraries")
-    parser.add_argument("--only", help="one application's name")
+    parser.add_argument("--only", nargs="+", help="the applications to run")
     args = parser.parse_args()
     folder = args.folder.resolve()
     good = built(args.repo, folder, "culprit-builtin~", "good")
@@ -41,9 +41,10 @@ def main():
         "OpenCV": f"OPENCV_OPENCL_DEVICE=:CPU: {python}/opencv_edges.py",
         "pyclesperanto": f"{python}/clesperanto_edges.py",
         "reikna": f"{python}/reikna_noise.py",
+        "pyFAI": f"{python}/pyfai_rings.py",
         "silx": f"{python}/silx_sift.py",
     }
-    for name in [args.only] if args.only else commands:
+    for name in args.only or commands:
         for case, driver in (("twice", good), ("planted", bad)):
             output = folder / f"{name}-{case}"
             shutil.rmtree(output, ignore_errors=True)

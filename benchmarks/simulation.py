@@ -19,11 +19,11 @@ def _ending(number):
     return "steady" if played.world.is_steady else "flaky", played.outcome, played.names
 
 
-def count(runs, jobs):
+def count(numbers, jobs):
     counts = Counter()
     with ProcessPoolExecutor(jobs) as pool:
-        endings = pool.map(_ending, range(runs), chunksize=100)
-        for number, (probe, outcome, names) in enumerate(endings):
+        endings = pool.map(_ending, numbers, chunksize=100)
+        for number, (probe, outcome, names) in zip(numbers, endings, strict=True):
             counts[probe, outcome] += 1
             if outcome == "wrong":
                 print(f"wrong: {number}, {probe}, {' '.join(names)}", flush=True)
@@ -46,6 +46,7 @@ def take_out_each_check(runs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=10_000)
+    parser.add_argument("--first", type=int, default=0, help="the number of the first search")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--without-each-check", action="store_true")
     parser.add_argument("--show", type=int, metavar="NUMBER", help="print one search")
@@ -55,7 +56,7 @@ def main():
     elif args.without_each_check:
         take_out_each_check(args.runs)
     else:
-        count(args.runs, args.jobs)
+        count(range(args.first, args.first + args.runs), args.jobs)
 
 
 if __name__ == "__main__":

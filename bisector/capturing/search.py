@@ -21,7 +21,7 @@ from bisector.capturing.result import Capture, Ending, WrongLaunch
 from bisector.capturing.trace import CannotReplay, State, Trace
 from bisector.errors import SetupError
 from bisector.model import DeviceFacts, Event, Kind, Progress, Symptom
-from bisector.probing.programs import printed_difference
+from bisector.probing.programs import steady_difference
 from bisector.recipe import Probe
 from bisector.testing.set_up_faults import looks_like_set_up
 from bisector.workspace.options import Clock
@@ -230,10 +230,10 @@ class LaunchSearch:
             return f"no launch that was recorded differs, but {coverage.unseen[0]}"
         if len(left_out):
             return f"only the good side launches {good.kernel(int(left_out[0]))}"
-        if printed_difference([good.run], [bad.run]):
-            again = self._recorder.run_plainly(self._sides.good)
-            if difference := printed_difference([good.run, again], [bad.run]):
-                return f"no launch differs, but on the bad side {difference}"
+        run, sides = self._recorder.run_plainly, self._sides
+        again = partial(run, sides.good), partial(run, sides.bad)
+        if difference := steady_difference(good.run, bad.run, *again):
+            return f"no launch differs, but on the bad side {difference}"
         return None
 
     def _ending(self, status: Ending, reason: str, found: int | None = None) -> Capture:

@@ -1,7 +1,7 @@
 """Judge a reporter's program by what it did. Most print a value, and exit with 0 whatever it is."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from bisector.model import DeviceFacts, Kind, Observation, Symptom
@@ -78,6 +78,20 @@ def printed_difference(
         return None
     found = PrintedDifference(_own_lines(good, bad), _own_lines(bad, good))
     return found if found.only_good or found.only_bad else None
+
+
+def steady_difference(
+    first_good: Observation,
+    first_bad: Observation,
+    run_good: Callable[[], Observation],
+    run_bad: Callable[[], Observation],
+) -> PrintedDifference | None:
+    """Run both sides again while they print something else, until that is known to be steady."""
+    good, bad = [first_good], [first_bad]
+    while (difference := printed_difference(good, bad)) and len(bad) < STEADY_RUNS:
+        good.append(run_good())
+        bad.append(run_bad())
+    return difference
 
 
 def _own_lines(ours: Sequence[Observation], theirs: Sequence[Observation]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from bisector.comparing.reference import Reference
@@ -13,7 +14,7 @@ from bisector.probing.against import Against, BuildOptions, OtherDriver
 from bisector.probing.isolation import Driver
 from bisector.probing.made_up_inputs import MadeUpInputs
 from bisector.probing.prober import Attempt, Runner
-from bisector.probing.programs import STEADY_RUNS, printed_difference
+from bisector.probing.programs import steady_difference
 from bisector.storage import empty
 
 
@@ -84,10 +85,8 @@ class ReferenceRunner:
 
     def _with_what_it_prints(self, attempt: Attempt, run: Observation) -> Observation:
         """Fail a program that steadily prints something else than it does on the reference."""
-        good, bad = [self.last] if self.last else [], [run]
-        while (difference := printed_difference(good, bad)) and len(bad) < STEADY_RUNS:
-            good.append(self.run_reference(attempt))
-            bad.append(self.prober.run(attempt))
+        again = partial(self.run_reference, attempt), partial(self.prober.run, attempt)
+        difference = steady_difference(self.last, run, *again) if self.last else None
         if difference is None:
             return run
         return replace(run, symptom=Symptom(Kind.WRONG_RESULT, str(difference), message="prints"))

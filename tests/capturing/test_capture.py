@@ -157,6 +157,16 @@ def test_what_a_kernel_prints_is_compared(capture):
     assert (result.launch.index, "round 7" in result.symptom.detail) == (1, True)
 
 
+def test_a_line_that_the_application_prints_counts_only_if_it_is_steady(capture):
+    assert capture({"f": "X += 1;"}, "f", first="od -N8 -An /dev/urandom; ").status == "same"
+
+
+def test_a_replay_generates_no_code_for_a_kernel_that_was_not_launched(capture):
+    crashes_the_code_generator = "k" * 301
+    result = capture({"f": "X += BAD;", crashes_the_code_generator: "X = 0;"}, "f", icd=POCL)
+    assert (result.status, result.not_compared) == ("found", {})
+
+
 def test_nans_that_differ_in_payload_are_equal(capture):
     assert capture({"f": "*(global int *)&X = 0x7fc00000 + BAD;"}, "f").status == "same"
 

@@ -1,15 +1,20 @@
 """Toolchains from conda-forge. The package ninja is small enough to keep these quick."""
 
+import errno
 import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import tarfile
 
 import pytest
 import yaml
 
+from bisector import SetupError
+from bisector.toolchains.cache import ToolchainCache
+from bisector.toolchains.lock import Lock, Request
 from tests.helpers import COMMAND, cli, cli_json, commit, fake_tool
 
 OLD, NEW = "ninja 1.11.*", "ninja 1.12.*"
@@ -71,6 +76,21 @@ def test_the_lock_outlives_the_cache_and_a_failed_download_leaves_nothing(projec
     assert (run.returncode, "fetching ninja from conda-forge (" in run.stderr) == (0, True)
     assert "ninja 1.11.1" in cli("cache", "list", env=env).stdout
     assert "ninja" not in cli("cache", "prune", env=env).stdout
+
+
+def test_a_folder_that_cannot_be_removed_does_not_hide_why_the_download_failed(monkeypatch):
+    def still_written_to(path):
+        raise OSError(errno.ENOTEMPTY, "Directory not empty")
+
+    def install(directory):
+        directory.mkdir()
+        monkeypatch.setattr(shutil, "rmtree", still_written_to)
+        raise SetupError("no such package")
+
+    cache, lock = ToolchainCache(), Lock(Request(("ninja",)), ())
+    with cache.in_use(lock.name), pytest.raises(SetupError, match="no such package"):
+        cache.fill(lock, install)
+    assert cache.listing() == []
 
 
 def test_a_full_disk_is_no_verdict(project, tmp_path):
