@@ -183,14 +183,15 @@ class ClosingCheck:
     def _compare_metrics(
         self, good: Sequence[str], bad: Sequence[str], better: str
     ) -> Disagreement | None:
-        if not (good and bad and self._conclusion.status.names_commits):
+        change = self._conclusion.change
+        if not (bad and self._conclusion.status.names_commits):
             return None
-        sides = good[0], bad[0]
-        run_good, run_bad = (partial(self._observe, commit) for commit in sides)
-        known = [self._now[commit] for commit in sides]
-        if is_still_worse(run_good, run_bad, known, better):
-            return None
-        return Disagreement(f"{short(bad[0])} is no worse than {short(good[0])} now")
+        for parent in good:
+            run_good, run_bad = partial(self._observe, parent), partial(self._observe, bad[0])
+            known = [self._now[parent], self._now[bad[0]]]
+            if not is_still_worse(run_good, run_bad, known, better, change.size if change else 0):
+                return Disagreement(f"{short(bad[0])} is no worse than {short(parent)} now")
+        return None
 
 
 def _expected(verdict: Verdict) -> Outcome:

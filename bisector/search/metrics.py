@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from math import exp, log1p
 from typing import TYPE_CHECKING, Literal
 
-from bisector.model import Observation
+from bisector.model import Observation, median_metric
 
 if TYPE_CHECKING:
     from bisector.search.levels import Levels
@@ -107,17 +107,20 @@ def measure_change(
 
 
 def is_still_worse(
-    good: RunOnce, bad: RunOnce, known: Sequence[Sequence[Observation]], better: str
+    good: RunOnce, bad: RunOnce, known: Sequence[Sequence[Observation]], better: str, size: float
 ) -> bool:
     """Say whether `bad` is worse than `good`, by this invocation's runs alone.
 
-    `known` has each one's runs so far, and grows with every run that is made here.
+    `known` has each one's runs so far, and grows with every run that is made here. The difference
+    must be at least half of the share `size` that was seen before. Noise can give a small one.
     """
     turns = _take_turns([bad, good], _MOST_ROUNDS_TO_MEASURE)
     while True:
         measured = min(sum(map(has_metric, runs)) for runs in known)
         if measured >= _FEWEST_ROUNDS and _fit(known, better).difference(0, 1).z > _STILL_WORSE:
-            return True
+            at_good, at_bad = (median_metric(runs) or 0.0 for runs in known)
+            if abs(at_bad - at_good) >= abs(size * at_good) / 2:
+                return True
         if next(turns, None) is None:
             return False
 

@@ -51,6 +51,21 @@ def test_each_check_is_needed(check):
         assert play(number).outcome == "wrong"
 
 
+@pytest.mark.parametrize(
+    "number",
+    [
+        pytest.param(2578, id="a stale build hides that the fault was gone"),
+        pytest.param(2599, id="an outage hides that the fault was gone"),
+        pytest.param(18676, id="noise seems to confirm an edited probe's slowdown"),
+        pytest.param(20871, id="an earlier outage is taken for the build's error"),
+        pytest.param(38372, id="a driver that does nothing seems to clear a repair"),
+        pytest.param(39727, id="an outage has just ended at the good end"),
+    ],
+)
+def test_searches_that_two_disturbances_together_could_mislead(number):
+    assert play(number).outcome == "right"
+
+
 def test_only_the_gate_makes_an_answer_and_only_the_summary_a_result_that_blames():
     def files_with(pattern):
         return {f.name for f in Path("bisector").rglob("*.py") if re.search(pattern, f.read_text())}
