@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -15,9 +15,10 @@ from bisector.errors import BisectError, InputError, SetupError
 from bisector.history.versions import upstream_version
 from bisector.installed.package import version_key
 from bisector.layout import InWork
+from bisector.masking import masked
 from bisector.model import DeviceFacts, Progress
 from bisector.probing.isolation import Driver
-from bisector.probing.keys import machine, probe_key
+from bisector.probing.keys import DRIVER_VARIABLE, machine, probe_key
 from bisector.probing.prober import Attempt, Prober
 from bisector.probing.reference_runner import installed_driver
 from bisector.process import OWNER
@@ -41,6 +42,8 @@ class CapturedOn:
     icd: str
     against: str
     device: str | None
+    variables: dict[str, str] = field(default_factory=dict)
+    """The user's settings of the drivers, such as `RUSTICL_ENABLE`."""
 
 
 def capture(
@@ -93,7 +96,7 @@ def capture(
         remove(work)
     if found.probe is None:
         return _without_a_probe(found, application, icd, out_of_time=clock.out_of_time)
-    sides_used = CapturedOn(_from_anywhere(str(icd)), _from_anywhere(against), device)
+    sides_used = CapturedOn(_from_anywhere(str(icd)), _from_anywhere(against), device, _settings())
     write_record(output / _DRIVERS, sides_used, FORMAT)
     words = _search_of_releases(good, bad, search.devices)
     probe = ["--probe", str(found.probe)] if words else []
@@ -105,6 +108,15 @@ def captured_on(probe: Path) -> CapturedOn | None:
     """Give the drivers on which this probe file, or the one in this folder, was captured."""
     folder = probe if probe.is_dir() else probe.parent
     return read_record(folder / _DRIVERS, CapturedOn, FORMAT)
+
+
+def _settings() -> dict[str, str]:
+    """Give the variables that drivers read, less those with a secret or a path of this machine."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if DRIVER_VARIABLE.fullmatch(name) and "/" not in value and masked(value) == value
+    }
 
 
 def _from_anywhere(driver: str) -> str:

@@ -63,7 +63,9 @@ def describe_capture(capture: Capture) -> str:
         lines += [f"  {line}" for line in capture.divergence]
     if capture.notes:
         lines += ["", *capture.notes]
-    lines += ["", *(f"On the {side} side: {each}" for side, each in capture.application.items())]
+    lines.append("")
+    for side, outcome in capture.application.items():
+        lines.append(f"The application's own outcome on the {side} side: {outcome}")
     runs = counted(capture.application_runs, "run")
     lines.append(f"{capture.compared} of {capture.launches} launches were compared, in {runs}.")
     if capture.next_command:

@@ -3,6 +3,7 @@
 Each is about a recipe's bisection or finding, or about a probe on the drivers that --icd names.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -183,6 +184,8 @@ def _with_what_is_known(flags: Flags, name: str | None) -> tuple[Flags, str | No
     if name and is_a_probe_file(path := Path(name).expanduser()):
         folder = path.absolute() if path.is_dir() else path.absolute().parent
         if on := captured_on(path):
+            for variable, value in on.variables.items():
+                os.environ.setdefault(variable, value)
             against, device = flags.against or on.against, flags.device or on.device
             return replace(flags, icd=[on.icd], against=against, device=device), name
         if folder.name != InWork.CAPTURED and not flags.work_dir:

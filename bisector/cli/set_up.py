@@ -41,9 +41,10 @@ def init(
     from bisector.recipe.draft import write_draft
     from bisector.workspace.command_line import command_line
 
-    write_draft(checkout, output)
+    has_steps = write_draft(checkout, output)
+    todo = "Read it" if has_steps else "No known build system was found, so fill in `build.steps`"
     command = command_line(["test", str(output), "HEAD"], Overrides())
-    print(f"Wrote {output}. Read it, and then try it:\n  {command}")
+    print(f"Wrote {output}. {todo}, and then try it:\n  {command}")
 
 
 def schema(

@@ -56,6 +56,8 @@ def bundle(case: Case, output: Path, included: Collection[Path] = ()) -> Bundle:
         raise InputError(f"--output: a bundle is a gzipped tar file; name it {output.stem}.tar.gz")
     report = Report(case)
     notes: list[str] = []
+    if case.space and not case.result.status.names_commits:
+        notes.append(f"It names no commit, since the last search ended: {report.headline}")
     if case.probe.plan.get("captured"):
         notes.append(f"{CAPTURED} So does the bundle; look at it before you share it.")
     sources = _Sources(included)
@@ -177,7 +179,7 @@ class _Sources:
     def gather(self, case: Case) -> None:
         probe = case.probe
         env = case.space.recipe.variables if case.space else {"RECIPE_DIR": str(probe.directory)}
-        named = named_files(probe, env, [])
+        named = [path for path in named_files(probe, env, []) if not _is_a_python(path)]
         own = list(probe.files)
         defined_in = Path(probe.where.rpartition(":")[0] or probe.where).resolve()
         if defined_in.is_file():
@@ -209,6 +211,11 @@ class _Sources:
         self.files[name] = content
         if real in self._included:
             self.asked_for.add(name)
+
+
+def _is_a_python(path: Path) -> bool:
+    """A virtual environment may lie beside the probe. Its interpreter is of no use elsewhere."""
+    return path.name.startswith("python") and (path.parent.parent / "pyvenv.cfg").is_file()
 
 
 def _recipe_files(case: Case) -> list[Path]:

@@ -28,8 +28,8 @@ def describe_result(result: Result) -> str:
             lines += [f"  {other.symptom}", f"    at {' '.join(short(c) for c in other.commits)}"]
             if other.log:
                 lines.append(f"    log: {other.log}")
-    if result.notes:
-        lines += ["", *result.notes]
+    if notes := [note for note in result.notes if note not in result.checks]:
+        lines += ["", *notes]
     if result.repeat_command:
         lines += ["", "Repeat the failure with:", f"  {result.repeat_command}"]
     if result.evidence_command:

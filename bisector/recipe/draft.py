@@ -70,8 +70,8 @@ probes:
 """
 
 
-def write_draft(checkout: Path, output: Path) -> None:
-    """Write a recipe for the checkout to `output`, which must not exist yet."""
+def write_draft(checkout: Path, output: Path) -> bool:
+    """Write a recipe to `output`, which must not exist yet. Say whether it has build steps."""
     system = next((_SYSTEMS[name] for name in _SYSTEMS if (checkout / name).is_file()), _NO_SYSTEM)
     if system is _NO_SYSTEM and not (checkout / ".git").exists():
         raise InputError(f"{checkout} has none of {', '.join(_SYSTEMS)}; name a checkout's top")
@@ -87,6 +87,7 @@ def write_draft(checkout: Path, output: Path) -> None:
             file.write(text)
     except FileExistsError:
         raise InputError(f"{output} exists; remove it, or name another with --output") from None
+    return system is not _NO_SYSTEM
 
 
 def _driver(checkout: Path) -> str:

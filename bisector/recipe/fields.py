@@ -68,7 +68,11 @@ def check_pattern(pattern: str) -> str:
 def suggest(word: str, choices: list[str]) -> str:
     """Suggest the choice that is closest to a mistyped word, or else list all the choices."""
     close = get_close_matches(word.lower(), choices, n=1)
-    return f"did you mean `{close[0]}`?" if close else f"choose from: {', '.join(choices)}"
+    return (
+        f"did you mean `{close[0]}`?"
+        if close
+        else f"choose from: {', '.join(dict.fromkeys(choices))}"
+    )
 
 
 def _version(value: object) -> int:

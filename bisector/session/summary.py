@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from bisector.bisecting.gate import Answer
@@ -68,6 +69,7 @@ def summarise(answer: Answer) -> Result:
     )
     notes = [*result.notes, *unbuildable_ends(tester, tested)]
     notes += [*_hints(result, conditions.recipe.probe), *_differing_facts(result)]
+    notes += _shared_runs(result, tested)
     result = replace(result, notes=tuple(notes))
     if bad := result.edge("bad"):
         result = replace(
@@ -98,6 +100,17 @@ def _with_empty_passes(result: Result, recipe: Recipe) -> Result:
     bounds = [step for step in result.steps if step.commit.hash in result.bounds]
     notes += dict.fromkeys(note for step in bounds for note in step.example.notes)
     return replace(result, notes=(*result.notes, *notes))
+
+
+def _shared_runs(result: Result, tested: Mapping[str, BuildRuns]) -> list[str]:
+    """Explain why the evidence for a commit may name the log of another."""
+    notes = []
+    for commit in result.bounds if result.status.names_commits else ():
+        key = tested[commit].key if commit in tested else None
+        if alike := [other for other in tested if other != commit and tested[other].key == key]:
+            names = ", ".join(map(short, alike))
+            notes.append(f"{short(commit)} installs the same files as {names}, so they share runs.")
+    return notes
 
 
 def _hints(result: Result, probe: Probe) -> list[str]:

@@ -6,16 +6,8 @@ from pathlib import Path
 
 from bisector.errors import BisectError, SetupError
 from bisector.process.overlay import in_tree
-from bisector.storage import read_record, write_record
-from bisector.triaging.trees import TreePlan, tree_for
-
-FORMAT = 1
-
-
-def store_plan(plan: TreePlan, file: Path) -> list[str]:
-    """Give the command that runs its further arguments in this view."""
-    write_record(file, plan, FORMAT)
-    return [sys.executable, "-P", "-m", __name__, str(file)]
+from bisector.storage import read_record
+from bisector.triaging.trees import FORMAT, TreePlan, tree_for
 
 
 def _launch(file: Path, command: list[str]) -> None:

@@ -17,6 +17,8 @@ from bisector.records import Record
 from bisector.storage import empty, remove, stamps
 from bisector.text import fingerprint
 
+FORMAT = 1
+"""Of a stored `TreePlan`."""
 _MOST_KEPT = 8
 _DOCUMENTS = tuple(f"/usr/share/{name}/" for name in ("doc", "man", "info", "help", "lintian"))
 

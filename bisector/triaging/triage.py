@@ -1,6 +1,7 @@
 """One triage, as the command and the Python API both run it."""
 
 import os
+import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -17,21 +18,21 @@ from bisector.errors import InputError, SetupError
 from bisector.installed.managers import manager_of
 from bisector.installed.upgrade_log import read_log
 from bisector.layout import InWork
-from bisector.model import Event, Progress
+from bisector.model import Event, Progress, Symptom
 from bisector.probing.device import kernel_log
 from bisector.process import bubblewrap
 from bisector.recipe import Overrides
-from bisector.storage import write_whole
+from bisector.storage import write_record, write_whole
 from bisector.text import counted, fingerprint
 from bisector.triaging.archives import archive_for
 from bisector.triaging.ending import GuiltyPackage, Triage
 from bisector.triaging.going_back import Outcome, PrintsSomethingElse, go_back
-from bisector.triaging.launch import store_plan
 from bisector.triaging.machine import Machine
 from bisector.triaging.questions import Asked, questions
 from bisector.triaging.real_lab import RealLab, Sitting
 from bisector.triaging.shelf import Shelf
 from bisector.triaging.to_commit import with_the_source
+from bisector.triaging.trees import FORMAT
 from bisector.triaging.writing import write_report
 from bisector.workspace.command_line import command_line
 from bisector.workspace.journal import Journal
@@ -40,6 +41,7 @@ from bisector.workspace.workdir import claimed
 
 _MOST_TELLING_FIRST = ("found", "outside", "inconclusive", "not-reproduced")
 _RUNS_OF_A_FLAKY_TEST = 10
+_NOT_FOUND = re.compile(r"(\S+): (?:command )?not found")
 
 
 def triage(
@@ -81,7 +83,8 @@ def triage(
         source = None if options.offline else archive_for(manager, archive)
         machine = Machine(manager, transactions, Shelf(manager, packages, source, home, progress))
         changed = {name for each in machine.transactions for name in each.changes}
-        progress(Event("note", f"the log has changes of {counted(len(changed), 'package')}"))
+        hint = "" if since else "; if you know when it last worked, --since DATE leaves fewer"
+        progress(Event("note", f"the log has changes of {counted(len(changed), 'package')}{hint}"))
         with closing(Journal(work / InWork.JOURNAL)) as journal:
             clock = Clock(options.budget)
             sitting = Sitting(machine, work, journal, options, progress, clock, os.urandom(8).hex())
@@ -107,7 +110,9 @@ def _first_answer(sitting: Sitting, flags: Overrides, icd: Path | None) -> tuple
 def _answer(sitting: Sitting, asked: Asked) -> tuple[Triage, Asked]:
     lab = RealLab(sitting, asked.probe, asked.icd)
     try:
-        outcome = go_back(lab, lab.run_as_it_is())
+        first = lab.run_as_it_is()
+        _require_the_program(first.symptom, asked.flags.run or "")
+        outcome = go_back(lab, first)
     except BudgetSpent:
         outcome = Outcome(Triage("inconclusive", "the budget ran out; run it again to go on"))
     except PrintsSomethingElse as difference:
@@ -129,8 +134,19 @@ def _answer(sitting: Sitting, asked: Asked) -> tuple[Triage, Asked]:
     return found, asked
 
 
+def _require_the_program(symptom: Symptom, command: str) -> None:
+    """Refuse a command whose own program is missing. A lost library or helper is worth a search."""
+    missing = _NOT_FOUND.search(symptom.detail) if symptom.code == "exit 127" else None
+    if missing and missing[1] in command.split():
+        raise InputError(
+            f"--run: there is no program {missing[1]}; correct its name, or install it"
+        )
+
+
 def _launcher(lab: RealLab, view: View, home: Path) -> str:
-    command = store_plan(lab.machine.plan(view, lab.usage), home / "good-packages.json")
+    plan = home / "good-packages.json"
+    write_record(plan, lab.machine.plan(view, lab.usage), FORMAT)
+    command = [sys.executable, "-P", "-m", "bisector.triaging.launch", str(plan)]
     about = "Run a command with the good packages in place of the installed ones, in private."
     return _script(home / "with-good-packages", about, f'exec {shlex.join(command)} "$@"')
 

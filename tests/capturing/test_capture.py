@@ -338,6 +338,15 @@ def test_if_the_application_disagrees_it_is_the_probe(tmp_path):
 
 
 @pytest.mark.slow
+def test_the_next_command_gets_the_drivers_settings(capture, tmp_path, monkeypatch):
+    with monkeypatch.context() as during_the_capture:
+        during_the_capture.setenv("RUSTICL_ENABLE", "llvmpipe")
+        during_the_capture.setenv("INTEL_TOKEN", "a1b2c3d4e5f6a7b8")
+        found = capture({"a": "X += BAD;"}, "a", icd=VENDORS / "rusticl.icd")
+    assert "a1b2c3" not in (found.probe.parent / "drivers.json").read_text()
+    assert "repro.c" in cli(*shlex.split(found.next_command)[1:], cwd=tmp_path).stdout
+
+
 def test_the_next_command_works_and_the_probe_names_no_folder_of_the_user(capture, tmp_path):
     found = capture(
         {"a": "\n#ifdef CUDA\n#include <math_constants.h>\n#endif\nX += BAD;"},

@@ -111,7 +111,8 @@ def test_marks_are_believed_until_they_are_taken_back(project, metric):
 
 def test_init_leaves_the_steps_open_for_an_unknown_build_system(tmp_path):
     commit(new_repo(tmp_path / "repo"), "Start", file="")
-    assert cli("init", "repo", cwd=tmp_path).returncode == 0
+    run = cli("init", "repo", cwd=tmp_path)
+    assert (run.returncode, "fill in `build.steps`" in run.stdout) == (0, True)
     assert (
         "no steps yet" in cli("test", "recipe.yaml", "HEAD", "--work-dir", "w", cwd=tmp_path).stdout
     )

@@ -27,7 +27,8 @@ def test_an_upgrade_and_a_removal_that_are_harmless_alone(kind, tmp_path):
     m.remove("headers")
     found = m.triage("grep -q . other && grep -q ok compiler && test -e headers")
     assert guilty(found) == [("compiler", "1-1", "2-1"), ("headers", "1-1", None)]
-    launched = subprocess.check_output(m.inside(found["launcher"], "sh", "-c", "cat /opt/t/*"))
+    command = m.inside(found["launcher"], "sh", "-c", "cat /opt/t/*")
+    launched = subprocess.check_output(command, stderr=subprocess.STDOUT)
     assert launched.replace(b"\n", b"") == b"okok2"
 
 
@@ -128,6 +129,13 @@ def test_it_goes_on_to_the_commit(project):
     found = m.triage('grep -q ok "${PREFIX:-.}/state"', *flags)
     assert found["commit"]["culprit"] == p.commits[2]
     assert p.commits[2] in Path(found["report"]).read_text()
+
+
+def test_a_mistyped_program_is_refused_before_any_package_is_tried(machine):
+    machine.install(machine.build("1", other="1"))
+    run = subprocess.run(machine.command("no-such-program in.raw"), capture_output=True, text=True)
+    assert run.returncode == 2
+    assert "there is no program no-such-program; correct its name" in run.stderr
 
 
 def test_the_demo():
