@@ -122,7 +122,14 @@ class Proposal:
             unrelated=tuple(symptom for symptom in seen if not conclusion.shows(symptom)),
             failed_before=(sum(conclusion.shows(run.symptom) for run in at_bad), len(at_bad)),
         )
-        return retest.test(partial(tester.run, commit)).has_fault
+        has_fault = retest.test(partial(tester.run, commit)).has_fault
+        return None if has_fault is False and self.passes_are_void(commit) else has_fault
+
+    def passes_are_void(self, commit: str) -> bool:
+        """Say whether the commit fails the sanity probe, which the bad end passes."""
+        if self.is_about(Kind.BUILD_FAILED) or self.tester.works(commit) is not False:
+            return False
+        return bool(self.tester.works(self.span.bad))
 
     def compare(self, tester: Tester, span: Span) -> Conclusion:
         """Find out whether two commits differ, with nothing between them searched."""

@@ -39,6 +39,8 @@ class SearchRun:
         self._disagreements: list[str] = []
         self.looked_at: set[str] = set()
         """The commits that a check has chosen to test, and is not to choose again."""
+        self.changed_errors = 0
+        """How often a broken build has failed in another way when a check made it again."""
 
     def begin(self) -> None:
         self._guide.begin()

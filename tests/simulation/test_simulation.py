@@ -60,10 +60,15 @@ def test_each_check_is_needed(check):
         pytest.param(20871, id="an earlier outage is taken for the build's error"),
         pytest.param(38372, id="a driver that does nothing seems to clear a repair"),
         pytest.param(39727, id="an outage has just ended at the good end"),
+        pytest.param(66676, id="an outage's error comes and goes during the control"),
     ],
 )
 def test_searches_that_two_disturbances_together_could_mislead(number):
     assert play(number).outcome == "right"
+
+
+def test_a_revert_of_a_fix_is_not_cleared_by_a_driver_that_does_nothing():
+    assert play(53662).outcome != "wrong"
 
 
 def test_only_the_gate_makes_an_answer_and_only_the_summary_a_result_that_blames():

@@ -9,6 +9,9 @@ from bisector.model import Kind, Symptom
 from bisector.search import Conclusion
 from bisector.text import short
 
+_MOST_CHANGED_ERRORS = 3
+"""A message that differs at every build must not send the search on for ever."""
+
 
 def broken_builds_have_a_control(proposal: Proposal) -> Finding:
     failed = [c for c, build in proposal.builds.items() if not build.built and not build.mark]
@@ -41,10 +44,9 @@ def _fail_again(proposal: Proposal, commit: str, failed: list[str]) -> SearchOn 
     failure = _failure_now(proposal, commit)
     if failure is None:
         return _builds_after_all(proposal, commit, failed)
-    # A message that differs every time must not send the search on for ever.
-    if proposal.conclusion.shows(failure) or commit in proposal.run.looked_at:
+    if proposal.conclusion.shows(failure) or proposal.run.changed_errors == _MOST_CHANGED_ERRORS:
         return None
-    proposal.run.looked_at.add(commit)
+    proposal.run.changed_errors += 1
     proposal.note(f"{short(commit)} fails in another way now, so the other failures are forgotten")
     proposal.tester.forget_builds([other for other in failed if other != commit])
     return SearchOn()

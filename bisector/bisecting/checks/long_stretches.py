@@ -132,7 +132,9 @@ def _has_the_change(proposal: Proposal, commit: str) -> bool:
         if run.sitting == proposal.tester.sitting or not build.built
     ]
     fails = any(conclusion.shows(run.symptom) for run in now)
-    return bool(now) and fails != proposal.span.find_fix
+    if not now or fails == proposal.span.find_fix:
+        return False
+    return fails or not proposal.passes_are_void(commit)
 
 
 def _allowed(proposal: Proposal) -> float:

@@ -72,7 +72,8 @@ def _with_those_after(proposal: Proposal, following: list[str], *tested: str) ->
     """Add the suspects between a revert that cannot be tested and the first commit that can."""
     revert, *rest = following
     verdicts = proposal.conclusion.verdicts
-    judged = [commit for commit in rest if verdicts.get(commit, "skip") != "skip"]
+    judged = [c for c in rest if c in proposal.builds and verdicts.get(c, "skip") != "skip"]
+    judged = [c for c in judged if verdicts[c] == "bad" or not proposal.passes_are_void(c)]
     judged = [c for c in (*judged, *tested) if not _has_a_later_repair(proposal, c)]
     suspects = [c for c in rest if not any(c != j and proposal.contains(c, j) for j in judged)]
     reason = (
@@ -87,8 +88,6 @@ def search_from(proposal: Proposal, later: str, has_fault: bool | None) -> AskIn
     tester, span = proposal.tester, proposal.span
     if has_fault is None or has_fault != span.find_fix:
         return None
-    if not has_fault and tester.works(later) is False and tester.works(span.bad):
-        return None  # Its driver does not work, so its passes are void.
     parent = proposal.edges()[0].older
     if not proposal.compare(tester, replace(span, older=parent, newer=later)).status.ends_agree:
         return None
