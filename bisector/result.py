@@ -42,6 +42,8 @@ class Step(Record):
     metric: float | None = None
     """The median of the runs."""
     marked: bool = False
+    alike: tuple[str, ...] = field(default=(), metadata={"exclude": True})
+    """The other tested commits that install the same files, and so share its runs."""
 
     @model_serializer(mode="wrap")
     def _flatten(self, write: SerializerFunctionWrapHandler) -> Json:

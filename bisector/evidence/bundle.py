@@ -57,7 +57,8 @@ def bundle(case: Case, output: Path, included: Collection[Path] = ()) -> Bundle:
     report = Report(case)
     notes: list[str] = []
     if case.space and not case.result.status.names_commits:
-        notes.append(f"It names no commit, since the last search ended: {report.headline}")
+        status = case.result.status.value
+        notes.append(f"It names no commit, since the last search there ended `{status}`.")
     if case.probe.plan.get("captured"):
         notes.append(f"{CAPTURED} So does the bundle; look at it before you share it.")
     sources = _Sources(included)

@@ -179,6 +179,9 @@ def _evidence(step: Step) -> list[str]:
     details = [f"{how}{seen}"]
     if not symptom.passed or symptom.detail:
         details.append(str(symptom))
+    if step.alike and symptom.kind is not Kind.BUILD_FAILED:
+        others = " ".join(map(short, step.alike))
+        details.append(f"it installs the same files as {others}, so they share runs and logs")
     if step.marked:
         details = [f"{symptom.detail}, and not tested"]
     return [

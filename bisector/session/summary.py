@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 
 from bisector.bisecting.gate import Answer
@@ -37,7 +37,7 @@ def summarise(answer: Answer) -> Result:
     tested = best_builds(build for build in tester.evidence() if build.observations)
     commits = builds.history.describe({*tested, *conclusion.candidates})
     steps = [
-        _step(commits[commit], build, conclusion)
+        _step(commits[commit], build, conclusion, tested.values())
         for commit, build in tested.items()
         if commit in conclusion.verdicts or build.clean
     ]
@@ -69,7 +69,6 @@ def summarise(answer: Answer) -> Result:
     )
     notes = [*result.notes, *unbuildable_ends(tester, tested)]
     notes += [*_hints(result, conditions.recipe.probe), *_differing_facts(result)]
-    notes += _shared_runs(result, tested)
     result = replace(result, notes=tuple(notes))
     if bad := result.edge("bad"):
         result = replace(
@@ -102,17 +101,6 @@ def _with_empty_passes(result: Result, recipe: Recipe) -> Result:
     return replace(result, notes=(*result.notes, *notes))
 
 
-def _shared_runs(result: Result, tested: Mapping[str, BuildRuns]) -> list[str]:
-    """Explain why the evidence for a commit may name the log of another."""
-    notes = []
-    for commit in result.bounds if result.status.names_commits else ():
-        key = tested[commit].key if commit in tested else None
-        if alike := [other for other in tested if other != commit and tested[other].key == key]:
-            names = ", ".join(map(short, alike))
-            notes.append(f"{short(commit)} installs the same files as {names}, so they share runs.")
-    return notes
-
-
 def _hints(result: Result, probe: Probe) -> list[str]:
     """Give advice for the two endings that a first recipe most often comes to."""
     symptom = result.symptom
@@ -128,7 +116,9 @@ def _hints(result: Result, probe: Probe) -> list[str]:
     return []
 
 
-def _step(commit: Commit, build: BuildRuns, conclusion: Conclusion) -> Step:
+def _step(
+    commit: Commit, build: BuildRuns, conclusion: Conclusion, tested: Iterable[BuildRuns]
+) -> Step:
     runs = build.observations
     failing = [run for run in runs if conclusion.shows(run.symptom)]
     passing = [run for run in runs if run.symptom.passed]
@@ -145,6 +135,7 @@ def _step(commit: Commit, build: BuildRuns, conclusion: Conclusion) -> Step:
         example,
         median_metric(runs),
         marked=build.mark is not None,
+        alike=tuple(each.commit for each in tested if each.key == build.key and each is not build),
     )
 
 

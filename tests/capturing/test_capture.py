@@ -337,7 +337,6 @@ def test_if_the_application_disagrees_it_is_the_probe(tmp_path):
     assert result["notes"][0].startswith("The application itself is the probe, since the replay")
 
 
-@pytest.mark.slow
 def test_the_next_command_gets_the_drivers_settings(capture, tmp_path, monkeypatch):
     with monkeypatch.context() as during_the_capture:
         during_the_capture.setenv("RUSTICL_ENABLE", "llvmpipe")
@@ -347,6 +346,7 @@ def test_the_next_command_gets_the_drivers_settings(capture, tmp_path, monkeypat
     assert "repro.c" in cli(*shlex.split(found.next_command)[1:], cwd=tmp_path).stdout
 
 
+@pytest.mark.slow
 def test_the_next_command_works_and_the_probe_names_no_folder_of_the_user(capture, tmp_path):
     found = capture(
         {"a": "\n#ifdef CUDA\n#include <math_constants.h>\n#endif\nX += BAD;"},

@@ -191,14 +191,13 @@ def test_a_program_that_would_not_show_the_fault_is_left_out(teaching, tmp_path)
     assert "passes on the bad side" in note
 
 
-@pytest.mark.slow
 def test_a_bundle_says_if_it_names_no_commit_and_offers_no_interpreter(project, tmp_path):
     p = project("ok ok")
     venv.create(p.root / ".venv", symlinks=True)
     p.probe["command"] = ".venv/bin/python -c pass"
     p.bisect()
     printed = cli("bundle", "--work-dir", p.work, "--output", tmp_path / "b.tar.gz").stdout
-    assert "It names no commit, since the last search ended: Not reproduced" in printed
+    assert "It names no commit, since the last search there ended `not-reproduced`" in printed
     assert ".venv" not in printed
 
 
@@ -206,10 +205,11 @@ def test_a_result_says_which_commits_share_their_runs(project):
     p = project("ok bad bad")
     p.recipe["build"]["steps"] = ['cp state "$PREFIX"']
     culprit, bad_end = (commit[:12] for commit in p.commits[1:])
-    note = f"{culprit} installs the same files as {bad_end}, so they share runs."
-    assert note in p.bisect().notes
+    evidence = cli(*p.arguments()).stdout.partition(f"bad  {culprit}")[2]
+    assert f"it installs the same files as {bad_end}, so they share runs" in evidence
 
 
+@pytest.mark.slow
 def test_the_bundles_recipe_runs_and_the_report_names_the_last_recipe(project, tmp_path):
     p = project()
     (p.root / "check").write_text(p.probe["command"])

@@ -95,4 +95,5 @@ def test_checks_do_not_make_a_good_end_that_crashes_as_often_look_better(project
     p.recipe["recover"] = "true"
     result = p.bisect()
     assert result.status == "no-good"
-    assert all(0.25 < step.failures / step.runs < 0.55 for step in result.steps)
+    counts = [(step.failures, step.runs) for step in result.steps]
+    assert all(0.25 < failures / runs < 0.55 for failures, runs in counts), counts
