@@ -61,6 +61,20 @@ def test_an_error_in_the_middle_of_a_long_log_is_found(project):
     assert p.test().symptom.detail.endswith("a.c:1: error: lost")
 
 
+def test_a_change_that_sticks_in_the_build_directory_does_not_hide_that_a_fault_was_gone(project):
+    p = project("ok")
+    p.recipe["source"]["good"] = commit(p.repo, "Start", late="ok\n")
+    commit(p.repo, "Break it", state="bad\n")
+    for n in range(10):
+        commit(p.repo, f"Change {n}", state="ok\n" if n else "bad\n", number=f"{n}\n")
+    culprit = commit(p.repo, "Break it again", late="bad\n")
+    p.recipe["build"]["steps"] = [
+        'test -e "$BUILD_DIR/late" || cp late "$BUILD_DIR"',
+        'cp number "$PREFIX"; cat state "$BUILD_DIR/late" | sort | head -1 > "$PREFIX/state"',
+    ]
+    assert p.bisect().culprit == culprit
+
+
 def test_a_missing_tool_stops_the_run(project):
     p = project()
     p.recipe["build"]["steps"] = ["no-such-tool"]

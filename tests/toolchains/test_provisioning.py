@@ -78,7 +78,11 @@ def test_the_lock_outlives_the_cache_and_a_failed_download_leaves_nothing(projec
     assert "ninja" not in cli("cache", "prune", env=env).stdout
 
 
-def test_a_folder_that_cannot_be_removed_does_not_hide_why_the_download_failed(monkeypatch):
+def test_a_folder_that_cannot_be_removed_does_not_hide_why_the_download_failed(
+    monkeypatch, tmp_path
+):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
     def still_written_to(path):
         raise OSError(errno.ENOTEMPTY, "Directory not empty")
 
