@@ -25,7 +25,7 @@ build:
   files: [clpeak]
   steps:
     - sh "$RECIPE_DIR/clpeak/set-up"
-    - ninja -C "$BUILD_DIR" -j "$JOBS" -k 0 clpeak
+    - ninja -C "$BUILD_DIR" -j "$JOBS" clpeak
     # Where `install` puts the program has changed over the years.
     - install -D "$(find "$BUILD_DIR" -type f -name clpeak | head -n 1)" "$PREFIX/bin/clpeak"
   eras:

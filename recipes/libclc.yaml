@@ -42,7 +42,7 @@ build:
   steps:
     - sh "$RECIPE_DIR/libclc/set-up"
     # The build does not know which headers a .cl file includes, and is short: so do all of it.
-    - find "$BUILD_DIR" -name '*.bc' -delete && ninja -C "$BUILD_DIR" -j "$JOBS" -k 0 install
+    - find "$BUILD_DIR" -name '*.bc' -delete && ninja -C "$BUILD_DIR" -j "$JOBS" install
   eras:
     - when: {missing: libclc}
       env: {FOLDER: .}

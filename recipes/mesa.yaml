@@ -69,7 +69,7 @@ build:
   precompile: llvm/
   steps:
     - sh "$RECIPE_DIR/mesa/with-libclc" declare && sh "$RECIPE_DIR/mesa/set-up"
-    - ninja -C "$BUILD_DIR" -j "$JOBS" -k 0 install && sh "$RECIPE_DIR/mesa/with-libclc" prove
+    - ninja -C "$BUILD_DIR" -j "$JOBS" install && sh "$RECIPE_DIR/mesa/with-libclc" prove
   # Each table goes from new to old, and the last line that matches counts.
   eras:
     # The newest LLVM that Mesa is known to have been fixed for. It enforces none.
@@ -143,7 +143,7 @@ build:
       steps:
         - sh "$RECIPE_DIR/mesa/with-libclc" declare && sh "$RECIPE_DIR/mesa/configure"
         # Before 17.4, mesa.icd goes to /etc whatever the prefix, unless icddir says otherwise.
-        - make -C "$BUILD_DIR" -j "$JOBS" -k install icddir="$PREFIX/etc/OpenCL/vendors"
+        - make -C "$BUILD_DIR" -j "$JOBS" install icddir="$PREFIX/etc/OpenCL/vendors"
         - sh "$RECIPE_DIR/mesa/with-libclc" prove
     # What has no OpenCL device.
     - when: {vars: &clover-on-llvmpipe {FRONTEND: clover, GALLIUM: llvmpipe|swrast},

@@ -38,7 +38,7 @@ build:
   precompile: llvm/
   steps:
     - sh "$RECIPE_DIR/pocl/set-up"
-    - ninja -C "$BUILD_DIR" -j "$JOBS" -k 0 install
+    - ninja -C "$BUILD_DIR" -j "$JOBS" install
   eras:
     # These only count for a tree that does not state its bounds, as those before 1.0 do not.
     - {when: {contains: {CMakeLists.txt: 'set\(MAJOR_VERSION 7\)'}}, bounds: {NEWEST_LLVM: 21}}

@@ -22,7 +22,7 @@ build:
       [ -f "$BUILD_DIR/build.ninja" ] || cmake -S "$CLR" -B "$BUILD_DIR" -G Ninja
       -DCMAKE_POLICY_VERSION_MINIMUM=3.5 -DCMAKE_BUILD_TYPE="$BUILD_TYPE"
       -DCLR_BUILD_OCL=ON -DCLR_BUILD_HIP=OFF -DROCM_PATH=/usr $CMAKE_FLAGS
-    - ninja -C "$BUILD_DIR" -j "$JOBS" -k 0 amdocl
+    - ninja -C "$BUILD_DIR" -j "$JOBS" amdocl
     # Its own install wants the tools too, and writes into /etc.
     - mkdir "$PREFIX/lib" && cp -L "$BUILD_DIR/opencl/amdocl/libamdocl64.so" "$PREFIX/lib"
   eras:

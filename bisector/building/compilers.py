@@ -1,4 +1,4 @@
-"""Make compiles cheaper: with ccache, and for a search's builds with precompiled headers."""
+"""Save compiles: with ccache, with precompiled headers, and by going on after an error."""
 
 import os
 import re
@@ -18,6 +18,19 @@ _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*[<"]([\w/.+-]+\.h)[>"]', re.
 _CPP_FILES = (".cc", ".cpp", ".cxx")
 _MOST_HEADERS = 30
 _FEWEST_USERS = 2
+_FLAGS_TO_GO_ON = {"ninja": "-k 0", "make": "-k"}
+
+
+def path_that_goes_on(directory: Path, system: System, search: str) -> str:
+    """Give a PATH on which ninja and make build all that they can, also after an error.
+
+    The log then has every error, and a repair only has to compile what failed.
+    """
+    scripts = empty(directory / "going-on")
+    for name, flags in _FLAGS_TO_GO_ON.items():
+        if tool := system.which(name, search):
+            _write_script(scripts / name, f'#!/bin/sh\nexec {shlex.quote(tool)} {flags} "$@"\n')
+    return f"{scripts}{os.pathsep}{search}"
 
 
 def ccache_variables(

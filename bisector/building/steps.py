@@ -9,7 +9,13 @@ from tempfile import gettempdir
 from typing import NamedTuple
 
 from bisector.building.accesses import Access, AccessLog, access_log
-from bisector.building.compilers import HEADERS, LEVEL, ccache_variables, header_variables
+from bisector.building.compilers import (
+    HEADERS,
+    LEVEL,
+    ccache_variables,
+    header_variables,
+    path_that_goes_on,
+)
 from bisector.building.failure import AN_ERROR
 from bisector.building.inputs import (
     Inputs,
@@ -49,7 +55,7 @@ class Steps:
         self._protected = protected
         self._owner_env = owner_env
         self._log_bytes = log_bytes
-        self._ccache: dict[tuple[System, str, bool], dict[str, str]] = {}
+        self._wrappers: dict[tuple[System, str, bool], dict[str, str]] = {}
 
     def run(
         self,
@@ -127,10 +133,11 @@ class Steps:
         env = {**inherited, **target.env, **self._owner_env}
         search, precompiles = env.get("PATH", os.defpath), bool(target.precompile)
         key = target.system, search, precompiles
-        if key not in self._ccache:
+        if key not in self._wrappers:
             variables = ccache_variables(cache, target.system, search, may_precompile=precompiles)
-            self._ccache = {key: variables}
-        return env | self._ccache[key]
+            path = path_that_goes_on(cache, target.system, variables.get("PATH", search))
+            self._wrappers = {key: variables | {"PATH": path}}
+        return env | self._wrappers[key]
 
 
 def _is_inherited(name: str) -> bool:

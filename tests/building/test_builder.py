@@ -46,7 +46,7 @@ def test_a_build_that_goes_on_has_the_same_error_whichever_target_fails_first(pr
         targets += f"build {quick}.o: cc {quick}.c\n  wait = 0\n"
         files = {"a.c": "int a = first;", "b.c": "int b = second;", "build.ninja": rules + targets}
         commit(p.repo, "Break two files", **files)
-        p.recipe["build"]["steps"] = ["ninja -j2 -k0"]
+        p.recipe["build"]["steps"] = ["ninja -j2"]
         run = p.test()
         assert "first" in run.symptom.detail
         assert "second" in Path(run.log).read_text()
@@ -61,18 +61,25 @@ def test_an_error_in_the_middle_of_a_long_log_is_found(project):
     assert p.test().symptom.detail.endswith("a.c:1: error: lost")
 
 
-def test_a_change_that_sticks_in_the_build_directory_does_not_hide_that_a_fault_was_gone(project):
+def test_a_failing_build_goes_on(project):
     p = project("ok")
-    p.recipe["source"]["good"] = commit(p.repo, "Start", late="ok\n")
-    commit(p.repo, "Break it", state="bad\n")
-    for n in range(10):
-        commit(p.repo, f"Change {n}", state="ok\n" if n else "bad\n", number=f"{n}\n")
-    culprit = commit(p.repo, "Break it again", late="bad\n")
-    p.recipe["build"]["steps"] = [
-        'test -e "$BUILD_DIR/late" || cp late "$BUILD_DIR"',
-        'cp number "$PREFIX"; cat state "$BUILD_DIR/late" | sort | head -1 > "$PREFIX/state"',
-    ]
-    assert p.bisect().culprit == culprit
+    ninja = "rule fail\n  command = echo $out is broken; false\nbuild a: fail\nbuild b: fail\n"
+    make = "all: a b\na b:\n\t@echo $@ is broken; false\n"
+    commit(p.repo, "Break two targets", Makefile=make, **{"build.ninja": ninja})
+    for step in ("ninja -j1", "make"):
+        p.recipe["build"]["steps"] = [step]
+        lines = Path(p.test().log).read_text().splitlines()
+        assert {"a is broken", "b is broken"} <= set(lines)
+
+
+def test_an_incremental_build_has_the_origin_of_the_last_clean_one(project):
+    p = project("ok ok ok ok")
+    with open_workspace(p.load(), bisector.Options(p.work), None) as space:
+        origins = [
+            space.built(space.builds, each, clean=clean).origin
+            for each, clean in zip(p.commits, (True, False, True, False), strict=True)
+        ]
+    assert origins[0] == origins[1] != origins[2] == origins[3]
 
 
 def test_a_missing_tool_stops_the_run(project):
