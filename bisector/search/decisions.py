@@ -97,5 +97,7 @@ class Conclusion:
     """The probe's settings with which the ends would differ, where they do not without."""
     look_further: bool = False
     """The guess at a good end was wrong, or may have been."""
+    runs_are_outdated: bool = False
+    """The search is stuck on runs that cannot be repeated. The reason says which."""
     shows: Callable[[Symptom], bool] = lambda symptom: False
     """Whether a run's outcome is the symptom that was searched for."""

@@ -159,7 +159,7 @@ class FailureSearch(Narrowing):
 
     def _can_check(self, node: int) -> bool:
         tally = self.tested[node]
-        return not tally.certain and len(tally.evidence.observations) < _MOST_RUNS_TO_CHECK
+        return tally.is_worth_running and len(tally.evidence.observations) < _MOST_RUNS_TO_CHECK
 
     def _check_reversals(self) -> Test | None:
         """Test a pass that is out of order: it is luck, a stale build, or a fault that returned."""

@@ -14,6 +14,7 @@ from bisector.search.graph import OLD, Floats, Ints, Mask
 from bisector.search.hidden import chance_stray, chance_visible
 from bisector.search.qualify import Qualifier
 from bisector.search.state import SearchState, Suspects
+from bisector.text import short
 
 _CONFIRM_FROM = 0.97
 """Clean builds start at this chance, so that the last runs are spent on them."""
@@ -202,7 +203,7 @@ class Narrowing(ABC):
 
     def _can_run(self, node: int) -> bool:
         tally = self.tallies[node]
-        return not tally.certain and len(tally.evidence.observations) < _MOST_RUNS
+        return tally.is_worth_running and len(tally.evidence.observations) < _MOST_RUNS
 
     def _chance(self, suspects: Suspects) -> float:
         return min(float(self.belief.classes[suspects.classes].sum()), 1.0)
@@ -301,6 +302,10 @@ class Narrowing(ABC):
                 return self._build(int(per_build.argmax()), visible)
         if best_run * self.costs.run > _LEAST_BITS:
             return self.run(stored[int(per_run.argmax())], "running a stored build again")
+        for tally in self.usable.values():
+            if tally.runs and tally.gives_no_more:
+                why = f"{short(tally.evidence.commit)} gave a verdict before, and gives none now"
+                return replace(self.unfinished(why), runs_are_outdated=True)
         return self.unfinished("the runs contradict each other, and more of them would not help")
 
     def _worth_of_builds(self, visible: Floats) -> Floats:

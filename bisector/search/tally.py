@@ -16,6 +16,8 @@ _RATE_DISCOUNT = 0.7
 """A fault's true rate may be lower than it looked, so we plan for this share of it."""
 _MOST_PASSES = 300
 """The limit on what a very rare fault may cost."""
+_MOST_RUNS_WITHOUT_A_VERDICT = 40
+"""After so many in a row, the failure that hides the answer is taken to come on every run."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,9 @@ class Fault:
     def shows(self, symptom: Symptom) -> bool:
         return self.matches(symptom.signature)
 
+    def is_hidden_by(self, signature: Signature) -> bool:
+        return not (signature == PASS or signature in self.accepted or self.matches(signature))
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -45,6 +50,12 @@ class Tally:
     masked: int
     certain: bool = False
     """The build itself settles the matter, and no further run can add to it."""
+    gives_no_more: bool = False
+    """Another failure has hidden the answer in so many of the last runs that more are no use."""
+
+    @property
+    def is_worth_running(self) -> bool:
+        return not (self.certain or self.gives_no_more)
 
     @property
     def runs(self) -> int:
@@ -79,13 +90,17 @@ class Counts:
         for signature, count in self.of(evidence).items():
             if fault.matches(signature):
                 failures += count
-            elif signature == PASS or signature in fault.accepted:
-                passes += count
-            else:
+            elif fault.is_hidden_by(signature):
                 masked += count
+            else:
+                passes += count
         if evidence.built and fault.example.kind is Kind.BUILD_FAILED:
             return Tally(evidence, 0, failures + passes + masked, 0, certain=True)
-        return Tally(evidence, failures, passes, masked, certain=not evidence.built)
+        last_runs = evidence.observations[-_MOST_RUNS_WITHOUT_A_VERDICT:]
+        gives_no_more = masked >= _MOST_RUNS_WITHOUT_A_VERDICT and all(
+            fault.is_hidden_by(run.symptom.signature) for run in last_runs
+        )
+        return Tally(evidence, failures, passes, masked, not evidence.built, gives_no_more)
 
 
 def distinct(tallies: Iterable[Tally]) -> list[Tally]:

@@ -61,6 +61,8 @@ def test_each_check_is_needed(check):
         pytest.param(38372, id="a driver that does nothing seems to clear a repair"),
         pytest.param(39727, id="an outage has just ended at the good end"),
         pytest.param(66676, id="an outage's error comes and goes during the control"),
+        pytest.param(90343, id="a wedged device hides a crash that builds gave before"),
+        pytest.param(92303, id="an outage's failure is stored for a build that always crashes"),
     ],
 )
 def test_searches_that_two_disturbances_together_could_mislead(number):

@@ -14,6 +14,9 @@ _LEAST_RUNS = 3
 
 def runs_hold_now(proposal: Proposal) -> Finding:
     tester, conclusion = proposal.tester, proposal.conclusion
+    if conclusion.runs_are_outdated:
+        proposal.run.distrust(str(conclusion.reason))
+        return SearchOn()
 
     def run(commit: str) -> Observation:
         if check.runs > _LEAST_RUNS:
