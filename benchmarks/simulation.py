@@ -12,10 +12,14 @@ from concurrent.futures import ProcessPoolExecutor
 
 from bisector.bisecting import gate
 from tests.simulation.play import play, without
+from tests.simulation.tester import Endless
 
 
 def _ending(number):
-    played = play(number)
+    try:
+        played = play(number)
+    except Endless:
+        return "any", "endless", ()
     return "steady" if played.world.is_steady else "flaky", played.outcome, played.names
 
 
@@ -25,8 +29,8 @@ def count(numbers, jobs):
         endings = pool.map(_ending, numbers, chunksize=100)
         for number, (probe, outcome, names) in zip(numbers, endings, strict=True):
             counts[probe, outcome] += 1
-            if outcome == "wrong":
-                print(f"wrong: {number}, {probe}, {' '.join(names)}", flush=True)
+            if outcome in ("wrong", "endless"):
+                print(f"{outcome}: {number}, {probe}, {' '.join(names)}", flush=True)
     for (probe, outcome), total in sorted(counts.items()):
         print(f"{probe} {outcome}: {total}")
 

@@ -180,6 +180,7 @@ ProbePlan = TypedDict(
         "absent gpu": AbsentGpuPlan,
         "undefined": list[UndefinedName],
         "missing headers": list[UndefinedName],
+        "compile only": bool,
         "captured": bool,  # the launch is one that an application made
         "depends on the device": str,  # the file to read again, once the device is known
         "own checks": bool,  # a piglit header gives the inputs and the expected values

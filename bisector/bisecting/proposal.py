@@ -126,10 +126,9 @@ class Proposal:
         return None if has_fault is False and self.passes_are_void(commit) else has_fault
 
     def passes_are_void(self, commit: str) -> bool:
-        """Say whether the commit fails the sanity probe, which the bad end passes."""
-        if self.is_about(Kind.BUILD_FAILED) or self.tester.works(commit) is not False:
+        if self.is_about(Kind.BUILD_FAILED):
             return False
-        return bool(self.tester.works(self.span.bad))
+        return only_the_bad_one_works(self.tester, commit, self.span.bad)
 
     def compare(self, tester: Tester, span: Span) -> Conclusion:
         """Find out whether two commits differ, with nothing between them searched."""
@@ -166,7 +165,7 @@ class Proposal:
         """Say whether a comparison saw the symptom come, on a good side that it has not broken."""
         if other.status is not Status.FOUND or not self.has_the_symptom(other):
             return False
-        is_void = tester.works(span.good) is False and tester.works(span.bad)
+        is_void = only_the_bad_one_works(tester, span.good, span.bad)
         return not (is_void and self.tester.works(span.good))
 
     def withdrawn(self, reason: str, *, clears_the_candidates: bool = False) -> Conclusion:
@@ -181,3 +180,8 @@ class Proposal:
         everything = dict.fromkeys([*self.conclusion.candidates, *suspects])
         candidates = tuple(sorted(everything, key=lambda commit: index.get(commit, len(index))))
         return replace(self.conclusion, status=Status.RANGE, candidates=candidates, reason=reason)
+
+
+def only_the_bad_one_works(tester: Tester, good: str, bad: str) -> bool:
+    """Say whether `good` fails the sanity probe and `bad` passes it, which voids good's passes."""
+    return tester.works(good) is False and bool(tester.works(bad))

@@ -1,7 +1,7 @@
 """The command `capture`: compare an application on two installed drivers."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from bisector.layout import InWork
 from bisector.masking import masked
 from bisector.model import DeviceFacts, Progress
 from bisector.probing.isolation import Driver
-from bisector.probing.keys import DRIVER_VARIABLE, machine, probe_key
+from bisector.probing.keys import is_a_driver_setting, machine, probe_key
 from bisector.probing.prober import Attempt, Prober
 from bisector.probing.reference_runner import installed_driver
 from bisector.process import OWNER
@@ -96,7 +96,8 @@ def capture(
         remove(work)
     if found.probe is None:
         return _without_a_probe(found, application, icd, out_of_time=clock.out_of_time)
-    sides_used = CapturedOn(_from_anywhere(str(icd)), _from_anywhere(against), device, _settings())
+    settings = _portable_settings(os.environ)
+    sides_used = CapturedOn(_from_anywhere(str(icd)), _from_anywhere(against), device, settings)
     write_record(output / _DRIVERS, sides_used, FORMAT)
     words = _search_of_releases(good, bad, search.devices)
     probe = ["--probe", str(found.probe)] if words else []
@@ -107,15 +108,18 @@ def capture(
 def captured_on(probe: Path) -> CapturedOn | None:
     """Give the drivers on which this probe file, or the one in this folder, was captured."""
     folder = probe if probe.is_dir() else probe.parent
-    return read_record(folder / _DRIVERS, CapturedOn, FORMAT)
+    stored = read_record(folder / _DRIVERS, CapturedOn, FORMAT)
+    # The folder may be somebody else's, so it gets no say over other variables.
+    return stored and replace(stored, variables=_portable_settings(stored.variables))
 
 
-def _settings() -> dict[str, str]:
-    """Give the variables that drivers read, less those with a secret or a path of this machine."""
+def _portable_settings(variables: Mapping[str, str]) -> dict[str, str]:
+    """Keep the drivers' settings, less those with a secret, a path or a library to load."""
     return {
         name: value
-        for name, value in os.environ.items()
-        if DRIVER_VARIABLE.fullmatch(name) and "/" not in value and masked(value) == value
+        for name, value in variables.items()
+        if is_a_driver_setting(name) and not name.startswith("LD_")
+        if "/" not in value and masked(value) == value
     }
 
 

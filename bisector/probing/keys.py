@@ -60,8 +60,13 @@ def inherited(probe: Probe) -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        if name in named or (DRIVER_VARIABLE.fullmatch(name) and "CACHE_" not in name)
+        if name in named or is_a_driver_setting(name)
     }
+
+
+def is_a_driver_setting(name: str) -> bool:
+    """Say whether a variable can change what a driver does. The place of a cache cannot."""
+    return DRIVER_VARIABLE.fullmatch(name) is not None and "CACHE_" not in name
 
 
 def probe_key(

@@ -72,6 +72,7 @@ def plan_kernel(source: ProbeSource, path: Path) -> ProbePlan:
             [str(source.find_file(name, "programs")), how] for name, how in spec.programs.items()
         ]
     if spec.compile_only:
+        plan["compile only"] = True
         return plan
     if header or (spec.args is None and program.tests_the_device):
         plan["depends on the device"] = str(given)

@@ -17,10 +17,11 @@ import bisector
 from benchmarks import generated_applications
 from bisector import Kind
 from bisector.capturing.bisection import FORMAT, StoredCapture
+from bisector.capturing.installed import CapturedOn, captured_on
 from bisector.demo import write_demo
 from bisector.demo.cases import Edit
 from bisector.demo.history import build_application
-from bisector.storage import read_record
+from bisector.storage import read_record, write_record
 from tests.helpers import (
     OCLGRIND,
     POCL,
@@ -344,6 +345,12 @@ def test_the_next_command_gets_the_drivers_settings(capture, tmp_path, monkeypat
         found = capture({"a": "X += BAD;"}, "a", icd=VENDORS / "rusticl.icd")
     assert "a1b2c3" not in (found.probe.parent / "drivers.json").read_text()
     assert "repro.c" in cli(*shlex.split(found.next_command)[1:], cwd=tmp_path).stdout
+
+
+def test_a_captured_folder_from_elsewhere_sets_only_the_drivers_settings(tmp_path):
+    theirs = {"RUSTICL_ENABLE": "llvmpipe", "BASH_ENV": "x.sh", "LD_PRELOAD": "x.so", "PATH": "."}
+    write_record(tmp_path / "drivers.json", CapturedOn("pocl", "rusticl", None, theirs), 1)
+    assert captured_on(tmp_path).variables == {"RUSTICL_ENABLE": "llvmpipe"}
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ from tests.simulation.play import CROSSINGS, play, without
 NEEDS_THE_CHECK = {
     "marks_are_current": 75,
     "builds_were_made_here": 77,
-    "runs_hold_now": 905,
+    "runs_hold_now": 912,
     "device_worked": 976,
     "difference_is_not_luck": 161,
     "change_was_not_undone": 518,

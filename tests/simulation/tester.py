@@ -28,6 +28,10 @@ class Interrupted(Exception):
     """The user has pressed Ctrl-C."""
 
 
+class Endless(Exception):
+    """The search has taken far more steps than any should."""
+
+
 @dataclass
 class Build:
     changes: Changes
@@ -74,7 +78,8 @@ class Machine:
     def tick(self):
         self.step += 1
         self.time += 1
-        assert self.step < _MOST_STEPS, "the search does not end"
+        if self.step == _MOST_STEPS:
+            raise Endless
         self.is_wedged |= self.step == self.world.wedges_at
         if self.step == self.world.interrupted_at:
             raise Interrupted

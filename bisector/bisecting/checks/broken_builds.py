@@ -4,9 +4,9 @@ A download may fail, or a disk fill up. So the parent is built from nothing in t
 then the culprit once more. Failures that were not their commits' doing are forgotten.
 """
 
+from bisector.bisecting.controls import failure_now, outage_now
 from bisector.bisecting.proposal import Finding, Passed, Proposal, SearchOn
-from bisector.model import Kind, Symptom
-from bisector.search import Conclusion
+from bisector.model import Kind
 from bisector.text import short
 
 _MOST_CHANGED_ERRORS = 3
@@ -24,7 +24,9 @@ def broken_builds_have_a_control(proposal: Proposal) -> Finding:
     if not in_the_way or any(build.observations[0].sitting == sitting for build in in_the_way):
         return None
     commit = in_the_way[0].commit
-    return None if _failure_now(proposal, commit) else _builds_after_all(proposal, commit, failed)
+    if failure_now(proposal, commit):
+        return None
+    return _forget_the_others(proposal, commit, failed, "builds")
 
 
 def _make_the_control(proposal: Proposal, failed: list[str]) -> Finding:
@@ -41,38 +43,16 @@ def _make_the_control(proposal: Proposal, failed: list[str]) -> Finding:
 
 
 def _fail_again(proposal: Proposal, commit: str, failed: list[str]) -> SearchOn | None:
-    failure = _failure_now(proposal, commit)
+    failure = failure_now(proposal, commit)
     if failure is None:
-        return _builds_after_all(proposal, commit, failed)
+        return _forget_the_others(proposal, commit, failed, "builds")
     if proposal.conclusion.shows(failure) or proposal.run.changed_errors == _MOST_CHANGED_ERRORS:
         return None
     proposal.run.changed_errors += 1
-    proposal.note(f"{short(commit)} fails in another way now, so the other failures are forgotten")
-    proposal.tester.forget_builds([other for other in failed if other != commit])
-    return SearchOn()
+    return _forget_the_others(proposal, commit, failed, "fails in another way")
 
 
-def outage_now(proposal: Proposal, commit: str) -> Conclusion | None:
-    """Build a commit from nothing that has built before. If that fails, give the ending."""
-    failure = _failure_now(proposal, commit)
-    if failure is None:
-        return None
-    proposal.tester.forget_builds([commit])
-    reason = (
-        f"{short(commit)} built before, and does not now: {failure.detail}. So the cause "
-        "is no commit, but the machine or the network. Cure that, and run the command again"
-    )
-    return proposal.withdrawn(reason, clears_the_candidates=True)
-
-
-def _failure_now(proposal: Proposal, commit: str) -> Symptom | None:
-    proposal.require_time()
-    proposal.tester.forget_builds([commit])
-    symptom = proposal.tester.run(commit, clean=True).symptom
-    return symptom if symptom.kind is Kind.BUILD_FAILED else None
-
-
-def _builds_after_all(proposal: Proposal, commit: str, failed: list[str]) -> SearchOn:
-    proposal.note(f"{short(commit)} builds now, so the other failed builds are forgotten too")
+def _forget_the_others(proposal: Proposal, commit: str, failed: list[str], news: str) -> SearchOn:
+    proposal.note(f"{short(commit)} {news} now, so the other failed builds are forgotten too")
     proposal.tester.forget_builds([other for other in failed if other != commit])
     return SearchOn()

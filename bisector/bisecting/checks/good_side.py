@@ -8,7 +8,13 @@ search for a fix, the commit that broke the driver is reverted in the same way.
 
 from dataclasses import replace
 
-from bisector.bisecting.proposal import AskInstead, Finding, Passed, Proposal
+from bisector.bisecting.proposal import (
+    AskInstead,
+    Finding,
+    Passed,
+    Proposal,
+    only_the_bad_one_works,
+)
 from bisector.bisecting.question import GoodEnd
 from bisector.model import Kind, Status
 from bisector.search import Conclusion
@@ -25,7 +31,8 @@ def good_side_works(proposal: Proposal) -> Finding:
         works = tester.works(edge.good) if proposal.builds[edge.good].built else None
         if works is False:
             bad = proposal.builds[edge.bad]
-            if bad.built and not bad.harmful and tester.works(edge.bad):
+            can_be_run = bad.built and not bad.harmful
+            if can_be_run and only_the_bad_one_works(tester, edge.good, edge.bad):
                 return _with_void_passes(proposal, edge)
             text = (
                 "The sanity probe fails on both sides, so it cannot show that the good one works."

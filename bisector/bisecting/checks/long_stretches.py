@@ -7,11 +7,10 @@ for most of the range. A search that jumped to its answer has not looked there, 
 from itertools import pairwise
 from math import log2
 
-from bisector.bisecting.checks.broken_builds import outage_now
 from bisector.bisecting.checks.undone import search_from
+from bisector.bisecting.controls import good_side_passes_now, outage_now, require_the_fault_again
 from bisector.bisecting.proposal import Finding, Passed, Proposal, SearchOn
 from bisector.bisecting.question import GoodEnd
-from bisector.bisecting.tester import OutdatedRuns
 from bisector.model import BuildRuns, Kind
 from bisector.text import counted, short
 
@@ -39,7 +38,11 @@ def no_long_stretch_is_untested(proposal: Proposal) -> Finding:
         proposal.run.looked_at.add(later)
         return search_from(proposal, later, proposal.has_fault(later)) or SearchOn()
     for place in _fewest_that_split(known, len(line) - 1, _allowed(proposal)):
-        if finding := _confirm(proposal, line[place]):
+        # The answer rests on this commit too, so neither its build nor an outage may be the cause.
+        build = proposal.builds[line[place]]
+        if not build.built or build.harmful:
+            continue
+        if finding := _rebuild_if_stale(proposal, build) or _repeat_the_failure(proposal, build):
             return finding
     good = proposal.edges()[0].good
     do_not_build = [c for c in tried if c in proposal.builds and not proposal.builds[c].built]
@@ -65,16 +68,18 @@ def _fewest_that_split(known: list[int], end: int, allowed: float) -> list[int]:
     return chosen[1:]
 
 
-def _confirm(proposal: Proposal, commit: str) -> Finding:
-    """The answer rests on this commit too, so neither its build nor an outage may be the cause."""
-    tester, build = proposal.tester, proposal.builds[commit]
-    if not build.built or build.harmful:
+def _rebuild_if_stale(proposal: Proposal, build: BuildRuns) -> Finding:
+    if not _may_be_stale(proposal, build):
         return None
-    if _may_be_stale(proposal, build):
-        proposal.require_time()
-        proposal.note(f"{short(commit)} may have kept its outcome from another build; building it")
-        tester.run(commit, clean=True)
-        return search_from(proposal, commit, proposal.has_fault(commit)) or SearchOn()
+    commit = build.commit
+    proposal.require_time()
+    proposal.note(f"{short(commit)} may have kept its outcome from another build; building it")
+    proposal.tester.run(commit, clean=True)
+    return search_from(proposal, commit, proposal.has_fault(commit)) or SearchOn()
+
+
+def _repeat_the_failure(proposal: Proposal, build: BuildRuns) -> SearchOn | None:
+    """A steady failure counts if it comes again after some build has passed."""
     shows = proposal.conclusion.shows
     failures = [run for run in build.observations if shows(run.symptom)]
     at_bad = proposal.builds[proposal.side("bad")[0]].observations
@@ -82,12 +87,10 @@ def _confirm(proposal: Proposal, commit: str) -> Finding:
     if proposal.span.find_fix or proposal.is_about(Kind.SLOW) or not (failures and is_steady):
         return None
     runs = (run for other in proposal.builds.values() for run in other.observations)
-    if not any(run.symptom.passed and run.time > failures[0].time for run in runs):
-        proposal.require_time()
-        if shows(tester.run(proposal.side("good")[0]).symptom):
-            return SearchOn()
-    if proposal.has_fault(commit) is False:
-        raise OutdatedRuns(f"{short(commit)} failed, and passes now")
+    has_a_control = any(run.symptom.passed and run.time > failures[0].time for run in runs)
+    if not has_a_control and not good_side_passes_now(proposal):
+        return SearchOn()
+    require_the_fault_again(proposal, build.commit)
     return None
 
 

@@ -4,7 +4,7 @@ Where the toolchain, an era's flags or patches, or the fetched submodules change
 too, both sides are built with one. If the symptom follows the setting, the ending names that.
 """
 
-from bisector.bisecting.checks.broken_builds import outage_now
+from bisector.bisecting.controls import outage_now
 from bisector.bisecting.proposal import Finding, Passed, Proposal
 from bisector.bisecting.tester import Alike, Difference, Tester
 from bisector.model import Status

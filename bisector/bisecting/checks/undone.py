@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from bisector.bisecting.controls import good_side_passes_now, require_the_fault_again
 from bisector.bisecting.proposal import AskInstead, Finding, Passed, Proposal
-from bisector.bisecting.tester import OutdatedRuns
 from bisector.model import Kind
 from bisector.search import Conclusion
 from bisector.text import short
@@ -11,7 +11,6 @@ from bisector.text import short
 _MOST_TRIED = 4
 """If a revert gives no verdict, the next commits are tried in its place, up to so many in all."""
 _MOST_CANDIDATES = 20
-_MOST_CONTROLS = 3
 
 
 def change_was_not_undone(proposal: Proposal) -> Finding:
@@ -51,12 +50,9 @@ def _has_fault_after_a_control(proposal: Proposal, commit: str) -> bool | None:
     has_fault = proposal.has_fault(commit)
     if not has_fault or proposal.is_about(Kind.SLOW) or proposal.is_about(Kind.BUILD_FAILED):
         return has_fault
-    good = proposal.side("good")[0]
-    controls = (proposal.tester.run(good).symptom for _ in range(_MOST_CONTROLS))
-    if all(map(proposal.conclusion.shows, controls)):
+    if not good_side_passes_now(proposal):
         return None
-    if proposal.has_fault(commit) is False:
-        raise OutdatedRuns(f"{short(commit)} failed, and passes now")
+    require_the_fault_again(proposal, commit)
     return True
 
 

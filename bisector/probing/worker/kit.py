@@ -52,7 +52,7 @@ class Kit:
         self._options = job["plan"]["options"]
         self._minds_group_limit = not job["plan"].get("captured")
         """Some drivers take larger groups than they admit to, and applications rely on that."""
-        only_compiles = job["plan"].get("cases") == [] or only_to_build is not None
+        only_compiles = job["plan"].get("compile only") or only_to_build is not None
         self._generates_all_code = only_compiles or not job["plan"].get("captured")
         """A replay leaves the other kernels alone, as the application did. One may not compile."""
         self._added_options = job["options"]
