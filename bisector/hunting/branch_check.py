@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from bisector.building.builds import Builds
 from bisector.errors import InputError
-from bisector.hunting.branches import copy_of, database_of
 from bisector.hunting.changes import bisect_change
-from bisector.hunting.comparison import Comparer, Difference
+from bisector.hunting.comparison import Difference, comparers_for
 from bisector.hunting.locate import locate, unanswered
 from bisector.hunting.news import Check
 from bisector.hunting.probes import (
@@ -19,7 +18,6 @@ from bisector.hunting.probes import (
 )
 from bisector.hunting.records import CodeChange, TipOutcome
 from bisector.hunting.runs import OutOfTime, ProbeRuns
-from bisector.hunting.track import Track
 from bisector.model import Kind, Progress, Symptom
 from bisector.recipe import Recipe
 from bisector.recipe.lists import read_lists
@@ -60,25 +58,9 @@ def check(
         if merge_base == tip:
             found.notes.append("It is merged already, so there is nothing to compare.")
         else:
-            _compare_and_bisect(space, found, probes, lists, hunted_tracks(space, target, probes))
+            _compare_and_bisect(space, found, probes, lists, target)
         finish(found, space)
         return found
-
-
-def hunted_tracks(space: Workspace, tip: str, probes: list[Recipe]) -> dict[str, dict[str, Track]]:
-    """Read what the hunt of the recipe's branch knows of each probe, and change none of it."""
-    with copy_of(database_of(space, tip, claim=False)) as database:
-        return {each.probe.name: database.tracks(each.probe.name) for each in probes}
-
-
-def runs_against(
-    space: Workspace, builds: Builds, recipe: Recipe, span: Span, hunted: dict[str, Track]
-) -> ProbeRuns:
-    """Prepare a probe's runs, with the older end as the reference and in the hunt's epoch."""
-    track = Track.starting_at(span.older, recipe.probe.name)
-    if "" in hunted:
-        track.epoch = hunted[""].epoch
-    return ProbeRuns(space, builds, recipe, track, span.newer)
 
 
 def _merge_base(space: Workspace, tip: str, target: str) -> str:
@@ -91,20 +73,11 @@ def _merge_base(space: Workspace, tip: str, target: str) -> str:
 
 
 def _compare_and_bisect(
-    space: Workspace,
-    found: Check,
-    probes: list[Recipe],
-    lists: Lists,
-    hunted: dict[str, dict[str, Track]],
+    space: Workspace, found: Check, probes: list[Recipe], lists: Lists, target: str
 ) -> None:
     """Compare every probe before any is bisected, so that a budget goes a long way."""
-    span = Span(found.base, found.tip)
     builds = space.builds.for_range(found.base, found.tip)
-    comparers = []
-    for recipe in probes:
-        tracks = hunted[recipe.probe.name]
-        runs = runs_against(space, builds, recipe, span, tracks)
-        comparers.append(Comparer(runs, found, lists, tracks))
+    comparers = comparers_for(space, builds, probes, found, lists, target)
     try:
         if _tip_builds(space, builds, found):
             run_probes(comparers, found)
@@ -147,7 +120,7 @@ def _bisect_difference(runs: ProbeRuns, difference: Difference, found: Check) ->
 def _bisect_slowdown(runs: ProbeRuns, found: Check) -> None:
     span = Span(found.base, found.tip)
     try:
-        result = locate(runs.whole.tester, span, None, [])
+        result = locate(runs.whole.tester, span)
     except OutOfTime:
         result = unanswered(span, _UNFINISHED)
     if not result.status.ends_agree:

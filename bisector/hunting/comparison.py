@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from bisector.building.builds import Builds
+from bisector.hunting.branches import copy_of, database_of
 from bisector.hunting.changes import establish, go_together, repeated_changes
 from bisector.hunting.metric_tracker import measure
 from bisector.hunting.news import Check
@@ -22,10 +24,12 @@ from bisector.hunting.records import TipOutcome
 from bisector.hunting.runs import ProbeRuns
 from bisector.hunting.track import Behaviour, PendingBisection, Track
 from bisector.model import Event
+from bisector.recipe import Recipe
 from bisector.search.tally import by_chance
 from bisector.suites.lists import Lists
 from bisector.suites.suite import ENDS_EARLY
 from bisector.text import counted
+from bisector.workspace.workspace import Workspace
 
 _RUNS_A_SIDE = 3
 """Each build gets this many runs if they are quick, so that a fault that comes and goes shows."""
@@ -127,11 +131,8 @@ class Comparer:
 
     def _may_be_luck(self, test: str, change: PendingBisection) -> bool:
         """Say whether a hunt has seen the outcome so often that these runs prove nothing."""
-        usual, outcome, count = (
-            Counter(self._usual(test)),
-            change.outcome,
-            sum(change.seen.values()),
-        )
+        usual, outcome = Counter(self._usual(test)), change.outcome
+        count = sum(change.seen.values())
         if len(usual) < 2 or outcome not in usual:
             return False
         at_old = self.runs.of(test if change.alone else "").take(change.old, count)
@@ -141,6 +142,25 @@ class Comparer:
 
     def _usual(self, test: str) -> Counts:
         return self._hunted[test].seen if test in self._hunted else {}
+
+
+def comparers_for(
+    space: Workspace, builds: Builds, probes: list[Recipe], check: Check, lists: Lists, target: str
+) -> list[Comparer]:
+    """Prepare each probe's runs, with the base as the reference and in the hunt's epoch.
+
+    That is the hunt of the recipe's branch, whose tip is `target`. None of its history is changed.
+    """
+    comparers = []
+    with copy_of(database_of(space, target, claim=False)) as database:
+        for recipe in probes:
+            hunted = database.tracks(recipe.probe.name)
+            track = Track.starting_at(check.base, recipe.probe.name)
+            if "" in hunted:
+                track.epoch = hunted[""].epoch
+            runs = ProbeRuns(space, builds, recipe, track, check.tip)
+            comparers.append(Comparer(runs, check, lists, hunted))
+    return comparers
 
 
 def _matters(at_old: Counter[RunOutcome], at_new: Counter[RunOutcome]) -> bool:

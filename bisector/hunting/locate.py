@@ -1,7 +1,7 @@
 """Bisect a change that a hunt has established."""
 
 import shlex
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,7 +28,9 @@ from bisector.workspace.command_line import flag_words
 from bisector.workspace.workspace import Workspace
 
 
-def locate(tester: Observer, span: Span, classify: Classifier | None, likely: list[str]) -> Result:
+def locate(
+    tester: Observer, span: Span, classify: Classifier | None = None, likely: Sequence[str] = ()
+) -> Result:
     """Bisect the span. Raises OutOfTime.
 
     `likely` are tonight's culprits so far, which are tried first since they are built.

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
-from bisector.hunting.branch_check import hunted_tracks, runs_against
-from bisector.hunting.comparison import Comparer
+from bisector.hunting.comparison import comparers_for
 from bisector.hunting.news import Check, describe_outcomes
 from bisector.hunting.outcome import PASS
 from bisector.hunting.records import TipOutcome
@@ -18,7 +17,6 @@ from bisector.records import Json, Record
 from bisector.result import Outcome
 from bisector.session import Options
 from bisector.session.single import built_for_test, fresh_runs, outcome_of
-from bisector.span import Span
 from bisector.testing.observer import Observer
 from bisector.text import plain
 
@@ -81,12 +79,11 @@ def check_patch(
 
 def _compare_tests(tester: Observer, commit: str, patched: str) -> PatchCheck:
     space, recipe = tester.space, tester.conditions.recipe
-    name = recipe.probe.name
-    hunted = hunted_tracks(space, commit, [recipe])[name]
-    runs = runs_against(space, tester.conditions.builds, recipe, Span(commit, patched), hunted)
+    builds, lists = tester.conditions.builds, recipe.probe.selection.lists
     found = Check(patched, base=commit)
-    comparer = Comparer(runs, found, recipe.probe.selection.lists, hunted)
+    (comparer,) = comparers_for(space, builds, [recipe], found, lists, commit)
     comparer.compare()
+    name, runs = recipe.probe.name, comparer.runs
     without, with_it = (
         outcome_of(runs.whole.tester, side, runs.whole.take(side, space.options.repeat))
         for side in (commit, patched)
