@@ -52,8 +52,6 @@ class Groups:
         differing = {
             test for run in runs for test in group.tests if run.get(test, MISSING) != usual
         }
-        if not differing:
-            return []
         followed = [test for test in sorted(differing) if not self._lists.skipped(test)]
         tracks = [self._database.copy_track(group.track, test) for test in followed]
         self._database.remove_members(group, differing)

@@ -55,7 +55,4 @@ def _mark(case: ElementTree.Element, tag: str, message: str, text: str = "") -> 
 
 def _xml_text(text: str) -> str:
     """Remove what is private, and the characters that XML does not allow."""
-    text = shareable_text(text)
-    return (
-        text if text.isascii() and text.isprintable() else re.sub("[\ufffe\uffff]", "", plain(text))
-    )
+    return re.sub("[\ufffe\uffff]", "", plain(shareable_text(text)))

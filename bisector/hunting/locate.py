@@ -7,22 +7,19 @@ from functools import partial
 from pathlib import Path
 
 from bisector.bisecting.question import Classifier, Question
-from bisector.building.builds import Builds
 from bisector.hunting.outcome import PASS, RunOutcome, classifier
 from bisector.hunting.runs import OutOfTime, ProbeRuns
+from bisector.hunting.shared_searches import share_search
 from bisector.hunting.track import PendingBisection
 from bisector.layout import InWork
 from bisector.model import Status
-from bisector.recipe import Overrides, typed_probe
-from bisector.recipe.schema import DriverSpec
+from bisector.recipe import Overrides
 from bisector.result import Result
 from bisector.session.answering import answer
 from bisector.span import Span
 from bisector.storage import write_whole
 from bisector.testing.build_settings import ProjectWentBack
-from bisector.testing.conditions import Conditions
 from bisector.testing.observer import Observer
-from bisector.testing.probe_runner import ProbeRunner
 from bisector.text import fingerprint, short
 from bisector.workspace.command_line import flag_words
 from bisector.workspace.workspace import Workspace
@@ -74,7 +71,7 @@ def locate_change(
     span = Span(change.old, change.new, find_fix=is_fix)
     search = partial(locate, tester, span, likely=likely)
     is_shared = test and not change.alone
-    result = runs.searches.result(span, classify, search) if is_shared else search(classify)
+    result = share_search(runs.searches, span, classify, search) if is_shared else search(classify)
     # A stored run has lost what its test said, which the run that confirmed the change still has.
     if result.symptom is None or (test and change.symptom and not change.symptom.passed):
         result = replace(result, symptom=change.symptom)
@@ -82,13 +79,6 @@ def locate_change(
         flags = shlex.join(flag_words(Overrides(test=test, whole_suite=True)))
         result = replace(result, repeat_command=f"{result.repeat_command} {flags}")
     return result
-
-
-def locate_broken_build(space: Workspace, builds: Builds, span: Span) -> Result:
-    """Bisect a span whose newer end does not build. Raises OutOfTime."""
-    spec = space.recipe.spec.model_copy(update={"driver": DriverSpec()})
-    runner = ProbeRunner(space, replace(space.recipe, spec=spec, probe=typed_probe("true")))
-    return locate(Observer(space, Conditions(runner, builds)), span, None, [])
 
 
 def _kept_log(space: Workspace, result: Result) -> str | None:

@@ -1,5 +1,6 @@
 """Watch a probe's metric from night to night, and bisect it when it moves."""
 
+from dataclasses import dataclass
 from functools import partial
 
 from bisector.hunting.database import HuntDatabase
@@ -16,6 +17,7 @@ from bisector.span import Span
 from bisector.testing.observer import Observer
 
 
+@dataclass
 class MetricTracker:
     """The comparison of the tip's metric with that of the last accepted commit.
 
@@ -23,47 +25,44 @@ class MetricTracker:
     only when a change has been bisected, so a slow slide adds up until it is noticed.
     """
 
-    def __init__(
-        self, tester: Observer, track: Track, database: HuntDatabase, night: Night
-    ) -> None:
-        self._tester = tester
-        self._track = track
-        self._database = database
-        self._night = night
+    tester: Observer
+    track: Track
+    database: HuntDatabase
+    night: Night
 
     def run(self, summary: Summary) -> None:
         """Measure the tip. `summary` is its outcome apart from the metric. Raises OutOfTime."""
-        track, tip = self._track, self._night.tip
+        track, tip = self.track, self.night.tip
         self._search_ranges()
         track.baseline = track.baseline or tip
         track.accepted = track.accepted or tip
-        measurement = measure(self._tester, track.accepted, tip, track.baseline)
+        measurement = measure(self.tester, track.accepted, tip, track.baseline)
         if measurement is None:
-            self._night.notes.append(f"{track.name} has a new baseline; the old gave no metric.")
+            self.night.notes.append(f"{track.name} has a new baseline; the old gave no metric.")
             track.baseline = track.accepted = tip
             return
-        self._night.metrics[track.probe] = measurement.ratio
+        self.night.metrics[track.probe] = measurement.ratio
         if measurement.moved:
             track.to_search = [(track.accepted, tip)]
-            self._database.save(track)
+            self.database.save(track)
             self._search_ranges()
         if track.before_slowdowns:
             summary = "slow"
-        self._database.set_cell(track, summary, measurement.ratio)
+        self.database.set_cell(track, summary, measurement.ratio)
 
     def _search_ranges(self) -> None:
-        while self._track.to_search:
+        while self.track.to_search:
             self._search_first_range()
 
     def _search_first_range(self) -> None:
         """Measure the range again, bisect it if that is news, and store how far we have come."""
-        track, database = self._track, self._database
+        track, database = self.track, self.database
         (old, new), *later = track.to_search
         moved = self._moved(old, new)
         result = None
         # A speed-up is news only while a slowdown is open.
         if moved == "worse" or (moved == "better" and track.before_slowdowns):
-            result = locate(self._tester, Span(old, new, find_fix=moved == "better"), None, [])
+            result = locate(self.tester, Span(old, new, find_fix=moved == "better"))
             if result.status.ends_agree:
                 moved = None
         cured = False
@@ -87,12 +86,12 @@ class MetricTracker:
         """Return the ranges before and after the culprit, which may hold further changes."""
         if not result.culprit or result.project:
             return []
-        parent = self._tester.space.history.parents(result.culprit)[0]
+        parent = self.tester.space.history.parents(result.culprit)[0]
         sides = [(old, parent), (result.culprit, new)]
         return [(older, newer) for older, newer in sides if older != newer]
 
     def _moved(self, old: str, new: str) -> Direction | None:
-        measurement = measure(self._tester, old, new, baseline=old)
+        measurement = measure(self.tester, old, new, baseline=old)
         return measurement.moved if measurement else None
 
 

@@ -1,33 +1,29 @@
 """What a night and a check both do: choose the probes, build the tip, and run each probe."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Protocol
 
 from bisector.building.builds import Builds
 from bisector.errors import SetupError
-from bisector.hunting.locate import locate_broken_build
+from bisector.hunting.comparison import Comparer
+from bisector.hunting.locate import locate
 from bisector.hunting.news import Night
+from bisector.hunting.probe_night import ProbeNight
 from bisector.hunting.records import BUILD, CodeChange
-from bisector.hunting.runs import ProbeRuns
 from bisector.model import Progress
-from bisector.recipe import Recipe
+from bisector.recipe import Recipe, typed_probe
+from bisector.recipe.schema import DriverSpec
 from bisector.session import Options
 from bisector.span import Span
 from bisector.suites.lists import Lists
+from bisector.testing.conditions import Conditions
 from bisector.testing.health import WedgedError
+from bisector.testing.observer import Observer
+from bisector.testing.probe_runner import ProbeRunner
 from bisector.testing.set_up_faults import missing_gpu, require_gpu
 from bisector.text import short
 from bisector.workspace.workspace import Workspace, open_workspace
-
-
-class ProbeWork(Protocol):
-    """A night's or a check's work on one probe."""
-
-    runs: ProbeRuns
-
-    def run(self) -> None: ...
 
 
 def every_probe(recipe: Recipe, lists: Lists) -> list[Recipe]:
@@ -38,16 +34,14 @@ def every_probe(recipe: Recipe, lists: Lists) -> list[Recipe]:
     return [each for each in recipes if not lists.skipped(each.probe.name, whole=True)]
 
 
-@contextmanager
 def workspace_for(
     recipe: Recipe, probes: Sequence[Recipe], options: Options | None, progress: Progress | None
-) -> Iterator[Workspace]:
+) -> AbstractContextManager[Workspace]:
     if all(map(missing_gpu, probes)):
         require_gpu(recipe, options)
     # A commit that does not build is news, and a repair would hide it.
     options = replace(options or Options(), repair=False)
-    with open_workspace(recipe, options, progress, probes) as space:
-        yield space
+    return open_workspace(recipe, options, progress, probes)
 
 
 def build_failure(space: Workspace, builds: Builds, commit: str) -> str | None:
@@ -69,14 +63,16 @@ def bisect_the_build(
     space: Workspace, builds: Builds, night: Night, built: str
 ) -> CodeChange | None:
     """Find where the build broke after `built`. It is no news if no commit can be blamed."""
-    result = locate_broken_build(space, builds, Span(built, night.tip))
+    spec = space.recipe.spec.model_copy(update={"driver": DriverSpec()})
+    runner = ProbeRunner(space, replace(space.recipe, spec=spec, probe=typed_probe("true")))
+    result = locate(Observer(space, Conditions(runner, builds)), Span(built, night.tip))
     if not result.status.names_commits:
         night.notes.append(f"No commit is blamed for the build: {result.reason}")
         return None
     return CodeChange(BUILD, None, result, "broken")
 
 
-def run_probes(probes: Iterable[ProbeWork], night: Night) -> None:
+def run_probes(probes: Iterable[ProbeNight | Comparer], night: Night) -> None:
     for probe in probes:
         try:
             probe.run()

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from bisector.building.builds import Builds
-from bisector.hunting.shared_searches import SharedSearches
+from bisector.hunting.shared_searches import Search
 from bisector.hunting.track import Track
 from bisector.model import Observation
 from bisector.recipe import Recipe
@@ -59,7 +59,8 @@ class ProbeRuns:
         self.name = recipe.probe.name
         self.probe_track = probe_track
         self.tip = tip
-        self.searches = SharedSearches()
+        self.searches: list[Search] = []
+        """Tonight's searches with whole runs of the suite, which its tests may share."""
         self._fresh: dict[str, FreshRuns] = {}
 
     @property

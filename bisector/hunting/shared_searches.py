@@ -6,7 +6,7 @@ other test gets a search of its own, which starts from the same stored runs.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from bisector.bisecting.question import Classifier
 from bisector.model import Observation, Signature
@@ -15,39 +15,34 @@ from bisector.span import Span
 
 
 @dataclass
-class _Search:
+class Search:
     span: Span
     result: Result
     runs: dict[float, tuple[Observation, Signature]]
     """By its time: each run that the search saw, and what it was restated as."""
 
 
-@dataclass
-class SharedSearches:
-    """One night's searches with whole runs of one suite."""
+def share_search(
+    earlier: list[Search], span: Span, classify: Classifier, search: Callable[[Classifier], Result]
+) -> Result:
+    """Give the result of an `earlier` search that fits, or else call `search` and add that one."""
+    for made in earlier:
+        alike = (classify(run).symptom.signature == was for run, was in made.runs.values())
+        if made.span == span and made.runs and all(alike):
+            return _restated(made, classify)
+    runs: dict[float, tuple[Observation, Signature]] = {}
 
-    _made: list[_Search] = field(default_factory=list)
+    def classify_and_note(run: Observation) -> Observation:
+        restated = classify(run)
+        runs[run.time] = run, restated.symptom.signature
+        return restated
 
-    def result(
-        self, span: Span, classify: Classifier, search: Callable[[Classifier], Result]
-    ) -> Result:
-        """Give the result of an earlier search that fits, or else call `search`."""
-        for made in self._made:
-            alike = (classify(run).symptom.signature == was for run, was in made.runs.values())
-            if made.span == span and made.runs and all(alike):
-                return _restated(made, classify)
-        runs: dict[float, tuple[Observation, Signature]] = {}
-
-        def classify_and_note(run: Observation) -> Observation:
-            restated = classify(run)
-            runs[run.time] = run, restated.symptom.signature
-            return restated
-
-        self._made.append(_Search(span, search(classify_and_note), runs))
-        return self._made[-1].result
+    result = search(classify_and_note)
+    earlier.append(Search(span, result, runs))
+    return result
 
 
-def _restated(made: _Search, classify: Classifier) -> Result:
+def _restated(made: Search, classify: Classifier) -> Result:
     """Have the result speak of another test."""
     steps = tuple(
         replace(step, example=classify(made.runs[step.example.time][0]))

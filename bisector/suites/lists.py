@@ -38,10 +38,6 @@ class Lists:
     flakes: tuple[re.Pattern[str], ...] = ()
     skips: tuple[re.Pattern[str], ...] = ()
 
-    @property
-    def skip_pattern(self) -> str:
-        return "|".join(skip.pattern for skip in self.skips)
-
     def skipped(self, name: str, *, whole: bool = False) -> bool:
         """Return whether to leave it out. Pass `whole` for a probe, so that part is not enough."""
         return _any_matches(self.skips, name, whole)

@@ -22,7 +22,7 @@ class Selection:
         if self.test and not self.whole_suite:
             variables["ONLY_TEST"] = self.test
         if self.lists.skips and not (self.test and self.lists.skipped(self.test)):
-            variables["SKIP_TESTS"] = self.lists.skip_pattern
+            variables["SKIP_TESTS"] = "|".join(skip.pattern for skip in self.lists.skips)
         return variables
 
     @property

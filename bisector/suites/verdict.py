@@ -16,7 +16,6 @@ _MOST_SEARCHED_FOR_A_TYPO = 2000
 _SKIPPED = "skipped test"
 
 _KINDS = {
-    "pass": Kind.PASS,
     "crash": Kind.CRASH,
     "timeout": Kind.HANG,
     "skip": Kind.CANNOT_TELL,

@@ -127,7 +127,7 @@ class Scripted:
         assert count_outcomes(made, test, {change.outcome})[change.outcome]
         return found(culprit, Span(change.old, change.new, find_fix=change.kind == "fix"))
 
-    def _locate_metric(self, tester, span, classify, likely):
+    def _locate_metric(self, tester, span):
         return found(self._first_change(span.older, span.newer, ""), span)
 
     def _first_change(self, old, new, test):
