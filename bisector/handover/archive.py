@@ -27,7 +27,7 @@ _LARGEST_READ = 2 * _PIECE
 _CURE = "have it made again with `bisect-driver export`"
 
 
-class _Refused(Exception):
+class Refused(Exception):
     """Why a file cannot be an archive that `export` wrote."""
 
 
@@ -36,7 +36,7 @@ class _BoundedGzip(gzip.GzipFile):
 
     def read(self, size: int | None = -1) -> bytes:
         if size is None or not 0 <= size <= _LARGEST_READ:
-            raise _Refused("it has an oversized header")
+            raise Refused("it has an oversized header")
         return super().read(size)
 
 
@@ -64,7 +64,7 @@ def read_contents(path: Path, most_bytes: int) -> Contents:
                 f"{megabytes(most_bytes)}; raise that, or ask for an archive without --builds"
             )
         if not contents.objects and (member := archive.next()):
-            raise _Refused(f"it has {member.name[:100]!r}, which it does not list")
+            raise Refused(f"it has {member.name[:100]!r}, which it does not list")
         return contents
 
 
@@ -80,10 +80,10 @@ def unpack_objects(path: Path, contents: Contents, objects: Objects, disk: Path)
         archive.next()
         while member := archive.next():
             if expected.pop(member.name, None) != member.size:
-                raise _Refused(f"it has {member.name[:100]!r}, which it does not list like this")
+                raise Refused(f"it has {member.name[:100]!r}, which it does not list like this")
             objects.receive(member.name.removeprefix("objects/"), _pieces(archive, member))
         if expected:
-            raise _Refused("it lacks files that it lists")
+            raise Refused("it lacks files that it lists")
 
 
 @contextmanager
@@ -93,7 +93,7 @@ def _opened(path: Path) -> Iterator[tarfile.TarFile]:
     try:
         with _BoundedGzip(path) as stream, tarfile.open(fileobj=stream, mode="r:") as archive:
             yield archive
-    except (_Refused, DamagedError) as error:
+    except (Refused, DamagedError) as error:
         raise InputError(f"{path} is refused: {error}; {_CURE}") from None
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, RecursionError):
         raise InputError(f"{path} is damaged, cut short or no such archive; {_CURE}") from None
@@ -101,7 +101,7 @@ def _opened(path: Path) -> Iterator[tarfile.TarFile]:
 
 def _pieces(archive: tarfile.TarFile, member: tarfile.TarInfo) -> Iterator[bytes]:
     if not member.isreg() or member.issparse():
-        raise _Refused(f"{member.name[:100]!r} is no plain file")
+        raise Refused(f"{member.name[:100]!r} is no plain file")
     file = archive.extractfile(member)
     assert file
     yield from iter(lambda: file.read(_PIECE), b"")
@@ -110,9 +110,9 @@ def _pieces(archive: tarfile.TarFile, member: tarfile.TarInfo) -> Iterator[bytes
 def _contents(archive: tarfile.TarFile, path: Path) -> Contents:
     member = archive.next()
     if member is None or member.name != _CONTENTS:
-        raise _Refused(f"it does not begin with {_CONTENTS}")
+        raise Refused(f"it does not begin with {_CONTENTS}")
     if member.size > LARGEST_CONTENTS:
-        raise _Refused(f"its {_CONTENTS} is larger than {megabytes(LARGEST_CONTENTS)}")
+        raise Refused(f"its {_CONTENTS} is larger than {megabytes(LARGEST_CONTENTS)}")
     try:
         return Contents.model_validate_json(b"".join(_pieces(archive, member)))
     except ValidationError as error:
@@ -123,4 +123,4 @@ def _contents(archive: tarfile.TarFile, path: Path) -> Contents:
                 "upgrade bisect-driver"
             ) from None
         where = ".".join(map(str, first["loc"]))[:200] or "its text"
-        raise _Refused(f"in {_CONTENTS}, {where} is wrong ({first['msg']})") from None
+        raise Refused(f"in {_CONTENTS}, {where} is wrong ({first['msg']})") from None

@@ -83,7 +83,6 @@ def export(
             recipe.require_secrets()
         packer = BuildPacker(space, included)
         builds = packer.pack() if with_builds else []
-        digests = packer.digests
         libraries = sorted({path for build in builds for path in build.libraries})
         contents = Contents(
             format=FORMAT,
@@ -93,7 +92,7 @@ def export(
             toolchains=space.builder.provisioner.lock_file.chosen,
             builds=builds,
             libraries={path: library_hash(path) for path in libraries},
-            objects={digest: objects.path(digest).stat().st_size for digest in sorted(digests)},
+            objects={name: objects.path(name).stat().st_size for name in sorted(packer.digests)},
         )
         progress(Event("doing", f"writing {output}"))
         write_archive(output, contents, objects)

@@ -7,13 +7,12 @@ from collections import Counter
 from functools import cache
 from pathlib import Path
 
-from bisector.building.builds import Builds
 from bisector.building.objects import Manifest, Objects, identity
 from bisector.building.store import Build
 from bisector.errors import InputError
-from bisector.handover.archive import unpack_objects
+from bisector.handover.archive import Refused, unpack_objects
 from bisector.handover.made_with import first_difference, library_hash, made_with
-from bisector.handover.manifests import BadManifest, checked_manifest, checked_names
+from bisector.handover.manifests import checked_manifest, checked_names
 from bisector.handover.record import Contents, ExportedBuild
 from bisector.layout import InWork
 from bisector.model import Event
@@ -29,6 +28,7 @@ class BuildImport:
 
     def __init__(self, space: Workspace, archive: Path, contents: Contents) -> None:
         self._space = space
+        self._builds = space.builds
         self._archive = archive
         self._contents = contents
         self._objects = space.builder.store.objects
@@ -40,11 +40,9 @@ class BuildImport:
     def take(self) -> Counter[str]:
         """Store the builds that match, and count the others by the reason."""
         space, refused = self._space, Counter[str]()
-        space.builder.provisioner.lock_file.remember(self._contents.toolchains)
-        builds = space.builds
         matching = []
         for exported in self._contents.builds:
-            if reason := self._mismatch(builds, exported):
+            if reason := self._mismatch(exported):
                 refused[reason] += 1
             else:
                 matching.append(exported)
@@ -56,27 +54,28 @@ class BuildImport:
             unpack_objects(self._archive, self._contents, staged, space.work)
             checked = [(each, *self._lists_of(each, staged)) for each in matching]
             for exported, manifests, reads in checked:
-                aliases = self._aliases(builds, exported, manifests)
-                if reason := self._why_no_aliases(builds, exported, aliases):
+                aliases = self._aliases(exported, manifests)
+                if reason := self._why_no_aliases(exported, aliases):
                     refused[reason] += 1
                 else:
-                    self._keep(builds, exported, manifests, reads, aliases)
-        except BadManifest as error:
+                    self._keep(exported, manifests, reads, aliases)
+        except Refused as error:
             raise InputError(f"{self._archive} is refused: {error}; ask for a new one") from None
         finally:
             remove(self._staging)
         return refused
 
-    def _mismatch(self, builds: Builds, exported: ExportedBuild) -> str | None:
+    def _mismatch(self, exported: ExportedBuild) -> str | None:
         history = self._space.history
         try:
             if history.resolve(exported.commit, "the archive") != exported.commit:
                 return "the commit is not named in full"
         except InputError:
             return f"{history.name} does not have the commit"
-        if builds.targets.refusal(exported.commit):
+        if self._builds.targets.refusal(exported.commit):
             return "the recipe does not build the commit here"
-        if difference := first_difference(exported.made_with, made_with(builds, exported.commit)):
+        facts = made_with(self._builds, exported.commit)
+        if difference := first_difference(exported.made_with, facts):
             return difference
         for path in exported.libraries:
             if (here := self._library_hash(path)) != self._contents.libraries.get(path):
@@ -89,18 +88,16 @@ class BuildImport:
         there, here = Path(self._contents.work), self._space.work
         needed = {"PREFIX", "SOURCE_DIR", "BUILD_DIR"} if exported.reads_trees else {"PREFIX"}
         if not needed <= exported.manifests.keys() or len(exported.manifests) == 2:
-            raise BadManifest("a build lacks some of its directories")
+            raise Refused("a build lacks some of its directories")
         manifests: dict[str, Manifest] = {
             place: checked_manifest(staged, digest, there, here)
             for place, digest in exported.manifests.items()
         }
         return manifests, checked_names(staged, exported.reads) if exported.reads else []
 
-    def _aliases(
-        self, builds: Builds, exported: ExportedBuild, manifests: dict[str, Manifest]
-    ) -> _Aliases:
+    def _aliases(self, exported: ExportedBuild, manifests: dict[str, Manifest]) -> _Aliases:
         """List the other machine's directories that the build names, each with its place here."""
-        parts = builds.targets.parts(exported.commit).values()
+        parts = self._builds.targets.parts(exported.commit).values()
         ours = [self._space.work, *(path for part in parts for path in part.plan.directories)]
         theirs = map(Path, [self._contents.work, *exported.toolchains])
         files = _files_of(manifests)
@@ -110,11 +107,9 @@ class BuildImport:
             if there != here and any(self._names(digest, there) for digest in files)
         )
 
-    def _why_no_aliases(
-        self, builds: Builds, exported: ExportedBuild, aliases: _Aliases
-    ) -> str | None:
+    def _why_no_aliases(self, exported: ExportedBuild, aliases: _Aliases) -> str | None:
         """Say why a probe cannot be shown the build's files at the paths that it was made for."""
-        parts = builds.targets.parts(exported.commit).values()
+        parts = self._builds.targets.parts(exported.commit).values()
         recipe = self._space.recipe
         for there, here in aliases:
             hides = any(path.is_relative_to(there) for path in (here, recipe.directory))
@@ -135,7 +130,6 @@ class BuildImport:
 
     def _keep(
         self,
-        builds: Builds,
         exported: ExportedBuild,
         manifests: dict[str, Manifest],
         reads: list[str],
@@ -143,7 +137,7 @@ class BuildImport:
     ) -> None:
         """Store the build, unless this machine has one of its own."""
         space, objects, commit = self._space, self._objects, exported.commit
-        own = space.builder.best(builds.key(commit), frozenset(), clean=False)
+        own = space.builder.best(self._builds.key(commit), frozenset(), clean=False)
         if own and not (own.imported or own.evicted or own.failure):
             return
         if own:
@@ -154,7 +148,7 @@ class BuildImport:
         log.parent.mkdir(exist_ok=True)
         log.write_text("This build was imported, and its log stayed behind.\n")
         build = Build(
-            builds.key(commit),
+            self._builds.key(commit),
             exported.clean,
             exported.seconds,
             str(log),

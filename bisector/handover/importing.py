@@ -69,6 +69,8 @@ def import_archive(
                     f"fetch it, or name the recipe {contents.recipe[:100]!r} that it was made with"
                 ) from None
         if with_builds:
+            # Builds can match only if the toolchains that were chosen there come first here too.
+            space.builder.provisioner.lock_file.remember(contents.toolchains)
             unused = BuildImport(space, archive, contents).take()
         else:
             unused = Counter(_NOT_TRUSTED for _ in contents.builds)
