@@ -1,25 +1,32 @@
 """Give each branch a history of its own in a work directory. They all share its builds."""
 
-import json
 import re
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bisector.errors import SetupError
 from bisector.history import Clone
 from bisector.hunting.database import HuntDatabase
 from bisector.layout import InWork
-from bisector.storage import read_versioned, write_whole
+from bisector.storage import read_record, write_record
 from bisector.text import fingerprint
 from bisector.workspace.workspace import Workspace
 
 FORMAT = 1
 _INDEX = f"{InWork.HUNTS}/first.json"
-"""Says which branch that is."""
 _NO_BRANCH = "HEAD"
 """Tags, hashes, releases and a detached HEAD share one history, under this name."""
+
+
+@dataclass(frozen=True)
+class _First:
+    """Says which branch has the first hunt's database."""
+
+    branch: str
 
 
 def branch_name(space: Workspace) -> str:
@@ -38,12 +45,12 @@ def branch_name(space: Workspace) -> str:
 def database_of(space: Workspace, tip: str, *, claim: bool) -> Path:
     """Give the path of the branch's database. With `claim`, the first branch is written down."""
     branch = branch_name(space)
-    record = read_versioned(space.work / _INDEX, FORMAT)
-    if record is None and _continues_the_first(space, tip):
-        record = {"format": FORMAT, "branch": branch}
+    first = read_record(space.work / _INDEX, _First, FORMAT, renewable=True)
+    if first is None and _continues_the_first(space, tip):
+        first = _First(branch)
         if claim:
-            write_whole(space.work / _INDEX, json.dumps(record))
-    if record and record["branch"] == branch:
+            write_record(space.work / _INDEX, first, FORMAT)
+    if first and first.branch == branch:
         return space.work / InWork.FIRST_HUNT
     readable = re.sub(r"[^A-Za-z0-9.-]", "_", branch)[:60]
     return space.work / InWork.HUNTS / f"{readable}-{fingerprint(branch)[:8]}.sqlite"
@@ -60,7 +67,11 @@ def copy_of(path: Path) -> Iterator[HuntDatabase]:
         for file in (path, Path(f"{path}-wal")):
             if file.exists():
                 shutil.copy(file, folder)
-        with closing(HuntDatabase(Path(folder, path.name))) as database:
+        try:
+            database = HuntDatabase(Path(folder, path.name))
+        except SetupError as error:
+            raise SetupError(str(error).replace(folder, str(path.parent))) from None
+        with closing(database):
             yield database
 
 

@@ -72,6 +72,17 @@ def test_a_branch_is_not_compared_with_itself_in_silence(hunted):
     assert (run.returncode, "--base" in run.stderr) == (2, True)
 
 
+def test_a_damaged_history_is_named_by_its_own_path(hunted):
+    h = hunted(a="ok")
+    h.night()
+    h.branch("topic")
+    h.change()
+    (h.p.work / "hunts/first.json").write_text('{"format": 1}')
+    (h.p.work / "hunt.sqlite").write_text("This is no database.")
+    run = cli("check", *h.p.arguments("topic", "--base", "main"))
+    assert (run.returncode, f"{h.p.work}/hunt.sqlite is damaged" in run.stderr) == (2, True)
+
+
 def test_a_patch_that_swaps_one_failure_for_another_is_seen_to(hunted, tmp_path):
     h = hunted(suite="a=fail b=ok")
     (h.p.repo / "suite").write_text("a=ok b=fail\n")
