@@ -1,7 +1,4 @@
-"""Put a kernel's arguments on the device, between guard zones, and fetch them back.
-
-There is one class for each kind of argument, and `make_arguments` chooses among them.
-"""
+"""Put a kernel's arguments on the device, between guard zones, and fetch them back."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -12,7 +9,7 @@ import numpy as np
 import pyopencl as cl
 
 from bisector.comparing.numbers import POISON, Array, Mismatch
-from bisector.probe_plan import ArgumentPlan, size_in_bytes
+from bisector.probe_plan import ArgumentPlan, is_output, size_in_bytes
 from bisector.probing.cl_names import (
     DEFAULT_ALIGNMENT,
     guard_bytes,
@@ -27,46 +24,19 @@ from bisector.probing.worker.kit import Kit
 _ACCESS_FLAGS = cl.mem_flags.READ_WRITE | cl.mem_flags.WRITE_ONLY | cl.mem_flags.READ_ONLY
 
 
-class Argument(ABC):
-    """One argument of one launch."""
+class MemoryArgument(ABC):
+    """An OpenCL memory object. `before` is what it holds when the kernel starts."""
 
-    def __init__(self, kit: Kit, plan: ArgumentPlan) -> None:
-        self._kit = kit
-        self.plan = plan
-        self.name = plan["name"]
-
-    @abstractmethod
-    def send(self) -> object:
-        """Make the value that the kernel is given. Every call starts from the same contents."""
-
-
-class LocalArgument(Argument):
-    """Local memory, which has a size and no contents."""
-
-    def send(self) -> cl.LocalMemory:
-        size = size_in_bytes(self.plan)
-        if size > self._kit.device.local_mem_size:
-            self._kit.cannot_tell(f"{self.name} is larger than the device's local memory")
-        return cl.LocalMemory(size)
-
-
-class SamplerArgument(Argument):
-    """A sampler."""
-
-    def send(self) -> cl.Sampler:
-        self._kit.need("images")
-        modes = sampler_modes(self.plan)
-        addressing = getattr(cl.addressing_mode, modes.addressing)
-        filtering = getattr(cl.filter_mode, modes.filtering)
-        return cl.Sampler(self._kit.context, modes.normalized, addressing, filtering)
-
-
-class DataArgument(Argument):
-    """An argument with contents. `before` is what it holds when the kernel starts."""
+    memory: Any
+    """The object that the kernel was last given."""
+    _shared: Array | None = None
+    """With `use-host-ptr`, the copy of the contents that the driver was last given to work in."""
 
     def __init__(self, kit: Kit, plan: ArgumentPlan, seed: int, guard: int = 0) -> None:
         """`guard` is the number of poisoned bytes on each side of the contents."""
-        super().__init__(kit, plan)
+        self._kit = kit
+        self.plan = plan
+        self.name = plan["name"]
         self._size = size_in_bytes(plan)
         self._guard = guard
         self._host = self._allocate()
@@ -86,31 +56,15 @@ class DataArgument(Argument):
     def _between_guards(self, block: Array) -> Array:
         return block[self._guard : self._guard + self._size]
 
-
-class ScalarArgument(DataArgument):
-    """A number, a vector or a struct that is passed by value."""
-
-    def send(self) -> bytes:
-        return self.before.raw.tobytes()
-
-
-class MemoryArgument(DataArgument):
-    """An OpenCL memory object, which the kernel may write."""
-
-    _memory: Any
-    """The object that the kernel was last given."""
-    _shared: Array | None = None
-    """With `use-host-ptr`, the copy of the contents that the driver was last given to work in."""
-
-    def send(self) -> object:
+    def send(self) -> None:
+        """Make a new `memory`."""
         flags = 0
         for name in memory_flags(self.plan):
             flags |= getattr(cl.mem_flags, name)
         if flags & cl.mem_flags.USE_HOST_PTR:
             self._shared = self._allocate()
             self._shared[:] = self._host
-        self._memory = self._create(flags)
-        return self._memory
+        self.memory = self._create(flags)
 
     @abstractmethod
     def _create(self, flags: Any) -> object: ...
@@ -144,19 +98,19 @@ class BufferArgument(MemoryArgument):
     def part(self, offset: int, size: int) -> object:
         """Give the buffer that the kernel was last given, or a sub-buffer of it."""
         if (offset, size) == (0, self._size):
-            return self._memory
+            return self.memory
         if self._shared is None:
             return self._whole.get_sub_region(self._guard + offset, size)
-        return self._memory.get_sub_region(offset, size)
+        return self.memory.get_sub_region(offset, size)
 
     def fetch(self) -> Data:
-        contents = np.empty(self._size, np.uint8)
+        after = Data(self.plan)
         # Read the object that the kernel wrote. A driver may keep it apart from the whole buffer.
-        cl.enqueue_copy(self._kit.queue, contents, self._memory)
+        cl.enqueue_copy(self._kit.queue, after.raw, self.memory)
         if self._guard:
             self._check_guard("before", start=0)
             self._check_guard("after", start=self._guard + self._size)
-        return Data(self.plan, contents)
+        return after
 
     def _check_guard(self, side: str, start: int) -> None:
         if self._shared is not None:
@@ -167,15 +121,6 @@ class BufferArgument(MemoryArgument):
         if count := int(np.count_nonzero(zone != POISON)):
             detail = f"wrote outside: {count} bytes changed {side} the buffer"
             self._kit.fail(self.name, Mismatch("wrote outside", detail))
-
-
-class AliasArgument(Argument):
-    """A buffer that is another argument, or a part of one. That one is filled and compared."""
-
-    whole: BufferArgument
-
-    def send(self) -> object:
-        return self.whole.part(self.plan.get("offset", 0), size_in_bytes(self.plan))
 
 
 class ImageArgument(MemoryArgument):
@@ -205,42 +150,59 @@ class ImageArgument(MemoryArgument):
         return create(kit.context, flags, pixels, hostbuf=host, desc=description)
 
     def fetch(self) -> Data:
-        contents = np.empty(self._size, np.uint8)
+        after = Data(self.plan)
         size = tuple(self.plan["size"])
         origin = (0,) * len(size)
-        cl.enqueue_copy(self._kit.queue, contents, self._memory, origin=origin, region=size)
-        return Data(self.plan, contents)
+        cl.enqueue_copy(self._kit.queue, after.raw, self.memory, origin=origin, region=size)
+        return after
 
 
-def make_arguments(kit: Kit, plans: Sequence[ArgumentPlan], seed: int) -> list[Argument]:
-    arguments = [_make_argument(kit, plan, seed) for plan in plans]
-    buffers = {each.name: each for each in arguments if isinstance(each, BufferArgument)}
-    for argument in arguments:
-        if isinstance(argument, AliasArgument):
-            argument.whole = buffers[argument.plan["within"]]
-    return arguments
+class Arguments:
+    """The arguments of one launch."""
 
+    def __init__(self, kit: Kit, plans: Sequence[ArgumentPlan], seed: int) -> None:
+        self._kit = kit
+        self._plans = plans
+        self._objects: dict[str, MemoryArgument] = {}
+        self.inputs: dict[str, Data] = {}
+        """What each argument with contents of its own holds when the kernel starts."""
+        for plan in plans:
+            name = plan["name"]
+            if plan["kind"] == "scalar":
+                self.inputs[name] = Data(plan)
+                self.inputs[name].fill(seed)
+            elif plan["kind"] in ("buffer", "image") and "within" not in plan:
+                kind = BufferArgument if plan["kind"] == "buffer" else ImageArgument
+                self._objects[name] = kind(kit, plan, seed)
+                self.inputs[name] = self._objects[name].before
+        self.outputs = [each for each in self._objects.values() if is_output(each.plan)]
 
-def send_all(arguments: Sequence[Argument]) -> list[object]:
-    """Make the values for one launch. An alias is sent after the buffer that it is part of."""
-    in_order = sorted(arguments, key=lambda argument: isinstance(argument, AliasArgument))
-    values = {argument.name: argument.send() for argument in in_order}
-    return [values[argument.name] for argument in arguments]
+    def send(self) -> list[object]:
+        """Make the values that the kernel is given. Every call starts from the same contents."""
+        for each in self._objects.values():
+            each.send()
+        return [self._value(plan) for plan in self._plans]
 
-
-def _make_argument(kit: Kit, plan: ArgumentPlan, seed: int) -> Argument:
-    match plan["kind"]:
-        case "buffer":
-            if "within" in plan:
-                return AliasArgument(kit, plan)
-            return BufferArgument(kit, plan, seed)
-        case "image":
-            return ImageArgument(kit, plan, seed)
-        case "scalar":
-            return ScalarArgument(kit, plan, seed)
-        case "local":
-            return LocalArgument(kit, plan)
-        case "sampler":
-            return SamplerArgument(kit, plan)
-        case unknown:
-            assert_never(unknown)
+    def _value(self, plan: ArgumentPlan) -> object:
+        kit = self._kit
+        if "within" in plan:
+            whole = self._objects[plan["within"]]
+            assert isinstance(whole, BufferArgument)
+            return whole.part(plan.get("offset", 0), size_in_bytes(plan))
+        match plan["kind"]:
+            case "buffer" | "image":
+                return self._objects[plan["name"]].memory
+            case "scalar":
+                return self.inputs[plan["name"]].raw.tobytes()
+            case "local":
+                if size_in_bytes(plan) > kit.device.local_mem_size:
+                    kit.cannot_tell(f"{plan['name']} is larger than the device's local memory")
+                return cl.LocalMemory(size_in_bytes(plan))
+            case "sampler":
+                kit.need("images")
+                modes = sampler_modes(plan)
+                addressing = getattr(cl.addressing_mode, modes.addressing)
+                filtering = getattr(cl.filter_mode, modes.filtering)
+                return cl.Sampler(kit.context, modes.normalized, addressing, filtering)
+            case unknown:
+                assert_never(unknown)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bisector.comparing.numbers import POISON, Array
-from bisector.probe_plan import ArgumentPlan, Contents, Number, numbers_per_element
+from bisector.probe_plan import ArgumentPlan, Contents, Number, numbers_per_element, size_in_bytes
 
 _ELEMENTS_AT_A_TIME = 1 << 20
 """Random numbers are made in pieces to save memory. Another size could give other inputs."""
@@ -18,8 +18,8 @@ _INTEGER_RANGE: list[Number] = [0, 100]
 class Data:
     """An argument's elements, laid out as the device wants them."""
 
-    def __init__(self, argument: ArgumentPlan, raw: Array) -> None:
-        self.raw = raw
+    def __init__(self, argument: ArgumentPlan, raw: Array | None = None) -> None:
+        self.raw = np.zeros(size_in_bytes(argument), np.uint8) if raw is None else raw
         self._argument = argument
         self._layout = argument["layout"]
         self._count = argument["count"]

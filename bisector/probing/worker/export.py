@@ -1,17 +1,8 @@
 """Write a kernel probe's inputs and expected outputs as the bytes that a device would get."""
 
-import numpy as np
-
 from bisector.comparing.numbers import Array
 from bisector.comparing.reference import Reference
-from bisector.probe_plan import (
-    ArgumentPlan,
-    LaunchPlan,
-    ProbePlan,
-    is_output,
-    output_name,
-    size_in_bytes,
-)
+from bisector.probe_plan import ArgumentPlan, LaunchPlan, ProbePlan, is_output, output_name
 from bisector.probing.worker.data import Data
 from bisector.probing.worker.expected import NumpyReference, expected_values
 
@@ -24,7 +15,7 @@ def export(
         inputs = {}
         for number, argument in enumerate(launch["args"]):
             if argument["kind"] not in ("local", "sampler") and "within" not in argument:
-                data = Data(argument, np.empty(size_in_bytes(argument), np.uint8))
+                data = Data(argument)
                 data.fill(plan["seed"])
                 inputs[argument["name"]] = data
                 to.save(f"{launch_number}-{number}-in", data.raw)
@@ -40,7 +31,7 @@ def _expected_output(
     launch: LaunchPlan, argument: ArgumentPlan, given: dict[str, Array], against: Reference | None
 ) -> Data | None:
     """Take each member from the probe, or else from `against`. Returns None if both lack one."""
-    data = Data(argument, np.zeros(size_in_bytes(argument), np.uint8))
+    data = Data(argument)
     for member, view in data.members.items():
         values = given.get(member)
         if values is None and against:

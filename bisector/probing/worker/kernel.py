@@ -17,15 +17,8 @@ import pyopencl as cl
 
 from bisector.comparing.numbers import POISON, Array, Mismatch
 from bisector.kernels.includes import with_includes
-from bisector.model import Symptom
-from bisector.probe_plan import LaunchPlan, ProbePlan, is_output, output_name
-from bisector.probing.worker.arguments import (
-    Argument,
-    DataArgument,
-    MemoryArgument,
-    make_arguments,
-    send_all,
-)
+from bisector.probe_plan import LaunchPlan, ProbePlan, output_name
+from bisector.probing.worker.arguments import Arguments, MemoryArgument
 from bisector.probing.worker.expected import NumpyReference, expected_values
 from bisector.probing.worker.kit import Kit, text_mismatch
 from bisector.probing.worker.messages import OWN_PROGRAMS, ProbeEnded
@@ -48,16 +41,14 @@ def run_kernel_probe(kit: Kit, plan: ProbePlan, numpy: NumpyReference | None) ->
     kernel_seconds = 0.0
     for launch in launches:
         kit.phase("transfer")
-        arguments = make_arguments(kit, launch["args"], plan["seed"])
-        inputs = {each.name: each.before for each in arguments if isinstance(each, DataArgument)}
-        expected = expected_values(launch["args"], inputs, numpy)
+        arguments = Arguments(kit, launch["args"], plan["seed"])
+        expected = expected_values(launch["args"], arguments.inputs, numpy)
         for _ in range(plan["runs"]):
             seconds, printed = run_launch(kit, programs[launch["options"]], launch, arguments)
             kernel_seconds += seconds
             kit.phase("read back")
-            for argument in arguments:
-                if isinstance(argument, MemoryArgument) and is_output(argument.plan):
-                    _check_output(kit, launch, argument, expected.get(argument.name))
+            for output in arguments.outputs:
+                _check_output(kit, launch, output, expected.get(output.name))
             if plan["printf"] is not None:
                 if mismatch := text_mismatch(printed, plan["printf"]):
                     kit.fail(output_name(launch, "printf"), mismatch)
@@ -80,7 +71,8 @@ def build_programs(kit: Kit, plan: ProbePlan) -> dict[str, object]:
             programs[path] = kit.build(with_includes(Path(path)), options)
         return programs
     except ProbeEnded as ended:
-        ended.symptom = _with_missing_definitions(ended.symptom, plan)
+        if advice := _advice(ended.symptom.detail, plan):
+            ended.symptom = replace(ended.symptom, detail=advice)
         raise
 
 
@@ -91,32 +83,29 @@ def _build(kit: Kit, plan: ProbePlan, source: bytes, options: str) -> Any:
     return kit.link([(source, options), *others], plan["link"]["options"])
 
 
-def _with_missing_definitions(symptom: Symptom, plan: ProbePlan) -> Symptom:
+def _advice(error: str, plan: ProbePlan) -> str | None:
     """If the driver's error is about a header or a name that a host would give, say what to do."""
     for header in plan.get("missing headers", []):
-        if header["name"] in symptom.detail:
-            detail = (
+        if header["name"] in error:
+            return (
                 f"{header['where']}: {header['name']} was not found. Put it beside the kernel, "
                 "or pass --options '-I FOLDER'"
             )
-            return replace(symptom, detail=detail)
     undefined = plan.get("undefined", [])
     for each in undefined:
-        if re.search(rf"\b{each['name']}\b", symptom.detail):
+        if re.search(rf"\b{each['name']}\b", error):
             if "switch" in each:
-                detail = (
+                return (
                     f"{each['where']}: {each['name']} is not defined. Pass --options "
                     f"'-D{each['switch']}', which turns on the includes that define it"
                 )
-                return replace(symptom, detail=detail)
             names = dict.fromkeys([each["name"], *(other["name"] for other in undefined)])
             options = " ".join(f"-D{name}=..." for name in list(names)[:_MOST_NAMES_SHOWN])
-            detail = (
+            return (
                 f"{each['where']}: {each['name']} is not defined. If the host program defines "
                 f"it, pass --options '{options}'. If another file does, #include that file"
             )
-            return replace(symptom, detail=detail)
-    return symptom
+    return None
 
 
 def has_kernel(program: Any, launch: LaunchPlan) -> bool:
@@ -131,11 +120,11 @@ def has_kernel(program: Any, launch: LaunchPlan) -> bool:
 
 
 def run_launch(
-    kit: Kit, program: Any, launch: LaunchPlan, arguments: list[Argument]
+    kit: Kit, program: Any, launch: LaunchPlan, arguments: Arguments
 ) -> tuple[float, str]:
     """Run the kernel once. Returns the seconds that it took, and what it printed."""
     kit.phase("transfer")
-    values = send_all(arguments)
+    values = arguments.send()
     group = tuple(launch["local"]) if launch["local"] else None
     offset = tuple(launch["offset"]) if "offset" in launch else None
     with _captured_output() as printed:
@@ -181,10 +170,7 @@ def _check_output(
         if wanted is None or wanted.dtype == object or wanted.size not in (1, actual.size):
             kit.cannot_tell(f"the reference does not give the {actual.size} numbers of {name}")
         kit.expect(name, actual, wanted, **argument.plan.get("compare", {}))
-    if expected is None and argument.plan["role"] == "out" and _all_poison(after.raw):
+    is_unchecked = expected is None and argument.plan["role"] == "out"
+    if is_unchecked and after.raw.min() == after.raw.max() == POISON:
         detail = "never ran: not one element was written"
         kit.fail(output_name(launch, argument.name), Mismatch("never ran", detail))
-
-
-def _all_poison(raw: Array) -> bool:
-    return bool(raw.min() == raw.max() == POISON)

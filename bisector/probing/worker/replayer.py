@@ -16,8 +16,8 @@ from bisector.comparing.distance import distance
 from bisector.comparing.element_types import float_type_of
 from bisector.comparing.numbers import Array, compare
 from bisector.comparing.replays import LAUNCHES, OUTCOMES, OutputDifference, Replayed, Request
-from bisector.probe_plan import is_output, output_name
-from bisector.probing.worker.arguments import Argument, MemoryArgument, make_arguments
+from bisector.probe_plan import output_name
+from bisector.probing.worker.arguments import Arguments
 from bisector.probing.worker.kernel import build_programs, run_launch
 from bisector.probing.worker.kit import Kit
 from bisector.probing.worker.messages import ProbeEnded
@@ -57,7 +57,7 @@ class _Replayer:
         program = self._programs[plan["kernel"]]
         if isinstance(program, ProbeEnded):
             raise program
-        arguments = make_arguments(kit, launch["args"], 0)
+        arguments = Arguments(kit, launch["args"], 0)
         printed = sorted(run_launch(kit, program, launch, arguments)[1].splitlines())
         differences = self._differences(request, arguments)
         varying: set[str] = set()
@@ -68,15 +68,12 @@ class _Replayer:
             varying = {each.name for each in set(differences) ^ set(again)}
         return Replayed(request["index"], differences, sorted(varying), printed)
 
-    def _differences(self, request: Request, arguments: list[Argument]) -> list[OutputDifference]:
+    def _differences(self, request: Request, arguments: Arguments) -> list[OutputDifference]:
         found = []
-        for argument in arguments:
-            plan = argument.plan
-            if not (
-                isinstance(argument, MemoryArgument) and is_output(plan) and "expected" in plan
-            ):
+        for argument in arguments.outputs:
+            if "expected" not in argument.plan:
                 continue
-            recorded = argument.before.read_contents(plan["expected"])
+            recorded = argument.before.read_contents(argument.plan["expected"])
             for member, replayed in argument.fetch().members.items():
                 theirs: Array = recorded[member]
                 if argument.name in request["untyped"]:

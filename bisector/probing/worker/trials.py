@@ -15,9 +15,9 @@ import pyopencl as cl
 
 from bisector.kernels.includes import with_includes
 from bisector.model import Kind
-from bisector.probe_plan import LaunchPlan, ProbePlan, is_output
+from bisector.probe_plan import LaunchPlan, ProbePlan
 from bisector.probing.input_choices import varied
-from bisector.probing.worker.arguments import MemoryArgument, make_arguments
+from bisector.probing.worker.arguments import Arguments
 from bisector.probing.worker.kernel import build_programs, has_kernel, run_launch
 from bisector.probing.worker.kit import Kit, error_name
 from bisector.probing.worker.messages import ProbeEnded
@@ -81,8 +81,8 @@ def _objection(
 ) -> str:
     """Say what is wrong with these inputs, or return "" if nothing is."""
     try:
-        arguments = make_arguments(kit, launch["args"], seed)
-        outputs = [a for a in arguments if isinstance(a, MemoryArgument) and is_output(a.plan)]
+        arguments = Arguments(kit, launch["args"], seed)
+        outputs = arguments.outputs
 
         def results(build: Any) -> tuple[list[str], list[bytes]]:
             _, printed = run_launch(kit, build, launch, arguments)
@@ -112,7 +112,7 @@ def _oclgrind_report(
     side = _GROUP_SIDES[len(launch["global"])]
     group = launch["local"] or [gcd(size, side) for size in launch["global"]]
     try:
-        arguments = make_arguments(kit, launch["args"], seed)
+        arguments = Arguments(kit, launch["args"], seed)
         run_launch(kit, program, launch | {"local": group}, arguments)
     except (ProbeEnded, cl.Error):
         return None
