@@ -14,7 +14,7 @@ _LEAST_FOR_A_WIDE_INTEGER = 1e-3
 """Counts and indices are not rounded, so any difference in one is a real one."""
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Distance:
     """The worst of the elements that differ."""
 

@@ -11,13 +11,12 @@ from bisector.masking import masked
 from bisector.model import Kind, Observation, Symptom
 from bisector.probing import judge
 from bisector.probing.attempt import Attempt
-from bisector.probing.isolation import Driver, Loaded, borrowed_libraries, isolated
+from bisector.probing.isolation import Loaded, borrowed_libraries, isolated
 from bisector.probing.worker.messages import OWN_PROGRAMS
 from bisector.process import Finished, Limits, run_process
 from bisector.process.overlay import in_tree, with_overlay
 from bisector.recipe import Probe
 from bisector.recipe.named import expand
-from bisector.recipe.probe_schema import IrSpec
 from bisector.storage import empty, require_room, stamps
 from bisector.text import plain
 
@@ -74,7 +73,26 @@ class Launcher:
         )
 
     def dump(self, attempt: Attempt, run: Finished) -> str | None:
-        return _ir(attempt.dump, run, self.scratch, attempt.driver) if attempt.dump else None
+        """Join the dumped files in the order of their writing, since names are often hashes."""
+        spec, driver, scratch = attempt.dump, attempt.driver, self.scratch
+        if spec is None:
+            return None
+        if spec.files is None:
+            return run.output.rpartition(OWN_PROGRAMS)[2]
+        pattern = spec.files.replace("$OUTPUT_DIR", "output").replace("$XDG_CACHE_HOME", "cache/*")
+        files = filter(Path.is_file, scratch.glob(pattern.lstrip("/")))
+        texts = []
+        for file in sorted(files, key=lambda path: (path.stat().st_mtime_ns, path)):
+            shell = ["/bin/sh", "-c", spec.convert or 'cat "$1"', "sh", str(file)]
+            env = {**driver.system.environ, **driver.env}
+            argv, outer = driver.system.command(shell, env, scratch, scratch)
+            log = scratch / "convert"
+            done = run_process(argv, cwd=scratch, env=outer, log=log, limits=_CONVERT_LIMITS)
+            if done.status == 0:
+                texts.append(done.stdout)
+            else:
+                texts.append(f"`convert` failed: {done.stderr[-_LONGEST_ERROR:]}")
+        return "\n".join(texts)
 
     def observe(
         self, attempt: Attempt, run: Finished, symptom: Symptom, loaded: Loaded, dump: str | None
@@ -114,23 +132,3 @@ def _system_libraries(loaded: Loaded, work: Path) -> dict[str, str]:
     """Return the size and time of each loaded library that is not in the work directory."""
     paths = sorted(path for path in loaded.everything if not path.startswith(str(work)))
     return {path: f"{size} {changed}" for path, size, changed in stamps(paths)}
-
-
-def _ir(spec: IrSpec, run: Finished, scratch: Path, driver: Driver) -> str:
-    """Join the dumped files in the order of their writing, since their names are often hashes."""
-    if spec.files is None:
-        return run.output.rpartition(OWN_PROGRAMS)[2]
-    pattern = spec.files.replace("$OUTPUT_DIR", "output").replace("$XDG_CACHE_HOME", "cache/*")
-    files = filter(Path.is_file, scratch.glob(pattern.lstrip("/")))
-    texts = []
-    for file in sorted(files, key=lambda path: (path.stat().st_mtime_ns, path)):
-        shell = ["/bin/sh", "-c", spec.convert or 'cat "$1"', "sh", str(file)]
-        env = {**driver.system.environ, **driver.env}
-        argv, outer = driver.system.command(shell, env, scratch, scratch)
-        log = scratch / "convert"
-        done = run_process(argv, cwd=scratch, env=outer, log=log, limits=_CONVERT_LIMITS)
-        if done.status == 0:
-            texts.append(done.stdout)
-        else:
-            texts.append(f"`convert` failed: {done.stderr[-_LONGEST_ERROR:]}")
-    return "\n".join(texts)

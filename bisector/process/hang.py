@@ -158,8 +158,6 @@ def _all_stacks(gdb: str, pid: int) -> str:
         command,
         stdin=subprocess.DEVNULL,
         capture_output=True,
-        text=True,
         errors="replace",
         timeout=_GDB_SECONDS,
-        check=False,
     ).stdout

@@ -8,7 +8,6 @@ import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any, assert_never
@@ -75,7 +74,7 @@ def _do_task(job: Job, events: Events) -> None:
             if "absent gpu" in job["plan"] and "kernel" in job["plan"]:
                 _compile_for_an_absent_gpu(job, events)
             elif job["plan"].get("deviceless"):
-                _run_without_device(job, events)
+                _call_the_compiler(events, _load_function(*job["plan"]["python"]), job["library"])
             elif job["plan"].get("python", [""])[-1] == "__main__":
                 _run_script(job, events)
             else:
@@ -194,7 +193,7 @@ def _compile_for_an_absent_gpu(job: Job, events: Events) -> None:
         source = job["prelude"].encode() + with_includes(Path(plan["kernel"]))
         for options in plan["option sets"]:
             options = f"{options} {job['options'] or ''}".strip()
-            _call_the_compiler(partial(function, job["library"], source, options), events)
+            _call_the_compiler(events, function, job["library"], source, options)
         return
     if gpu["offline"]:
         context, device = _offline_device(job["library"], gpu["name"], events)
@@ -247,16 +246,11 @@ def _run_script(job: Job, events: Events) -> None:
         raise ProbeEnded(Kind.FAILED, detail, normalised(detail)) from None
 
 
-def _run_without_device(job: Job, events: Events) -> None:
-    """Run a Python probe that calls the driver's compiler, and needs only the library's path."""
-    function = _load_function(*job["plan"]["python"])
-    _call_the_compiler(partial(function, job["library"]), events)
-
-
-def _call_the_compiler(function: Callable[[], object], events: Events) -> None:
+def _call_the_compiler(events: Events, function: Callable[..., object], *arguments: object) -> None:
+    """Run a function that calls the driver's compiler by the library's path, with no device."""
     events.phase("compile")
     try:
-        _judge_returned(function(), events)
+        _judge_returned(function(*arguments), events)
     except AssertionError as error:
         detail = str(error)
         raise ProbeEnded(
