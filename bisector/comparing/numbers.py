@@ -90,8 +90,8 @@ def _wrong(actual: Array, expected: Array, tolerance: Tolerance) -> tuple[Indice
             tiny = np.finfo(actual.dtype).tiny
             small = (abs(got) < tiny) & (abs(exact) < tiny)
             fine |= small & ((got == 0) != (exact == 0))
-    # As a float the poison is nearly zero, and no tolerance may take it for a result.
-    fine &= got != poison_of(got.dtype)
+        # As a float the poison is nearly zero, and no tolerance may take it for a result.
+        fine &= got != poison_of(got.dtype)
     return suspect[~fine], errors[~fine]
 
 

@@ -68,3 +68,9 @@ def test_a_mismatch_is_described_across_pieces(where, value, category, words):
 def test_no_tolerance_takes_poison_for_zero():
     unwritten = np.full(4, poison_of(np.dtype("f4")))
     assert compare(unwritten, np.zeros(4), Tolerance(abs=1e-6)).category == "never ran"
+
+
+def test_a_pixel_that_happens_to_equal_the_poison_gets_its_tolerance():
+    pixels = np.arange(1, 256, dtype="u1")
+    assert compare(pixels, pixels - 1, Tolerance(abs=1)) is None
+    assert compare(np.uint8([0xA5, 7]), np.uint8([0, 7]), Tolerance(abs=1)).category == "partly ran"
