@@ -40,7 +40,7 @@ class CommandRunner:
 
     def _check_device(self, attempt: Attempt) -> Observation:
         """Have the worker look for the device, since an application cannot be asked about it."""
-        identity = attempt.driver.identity
+        identity = f"{attempt.driver.identity} {attempt.driver.device}"
         if identity in self._device_checks:
             return self._device_checks[identity]
         seconds = max(attempt.limits.seconds, _LEAST_SECONDS_TO_FIND_DEVICE)

@@ -2,6 +2,8 @@ import pytest
 
 import bisector
 from bisector.probing.against import BuildOptions, OtherDriver, parse_against
+from bisector.probing.reference_runner import installed_driver
+from tests.helpers import POCL, run_probe
 
 
 @pytest.mark.parametrize(
@@ -22,3 +24,11 @@ def test_a_command_takes_a_driver_and_no_build_options():
     assert parse_against("pocl.icd", command) == OtherDriver("pocl.icd")
     with pytest.raises(bisector.InputError, match="build options need a kernel"):
         parse_against("-cl-opt-disable", command)
+
+
+def test_a_command_is_compared_on_two_devices_of_one_driver(monkeypatch):
+    monkeypatch.setenv("POCL_DEVICES", "basic pthread")
+    library = str(installed_driver(POCL, {}, None).library)
+    run = run_probe(bisector.typed_probe("true"), POCL, against=library, device="pthread")
+    assert run.symptom.passed
+    assert run.device.startswith("pthread")
