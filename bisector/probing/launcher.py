@@ -130,5 +130,5 @@ class Launcher:
 
 def _system_libraries(loaded: Loaded, work: Path) -> dict[str, str]:
     """Return the size and time of each loaded library that is not in the work directory."""
-    paths = sorted(path for path in loaded.everything if not path.startswith(str(work)))
+    paths = sorted(path for path in loaded.everything if not path.startswith(f"{work}/"))
     return {path: f"{size} {changed}" for path, size, changed in stamps(paths)}

@@ -10,6 +10,9 @@ import pytest
 
 from bisector import Kind, SetupError, typed_probe
 from bisector.demo.cases import Edit
+from bisector.probing.isolation import Driver
+from bisector.probing.prober import Attempt, Prober
+from bisector.process import Limits
 from tests.helpers import (
     POCL,
     PYTHON,
@@ -147,3 +150,14 @@ def test_the_prefix_stays_first_in_a_probes_own_library_path(project, teaching):
     command = 'test "$LD_LIBRARY_PATH" = "$PREFIX/lib:/opt/app"'
     p.recipe["probes"] = {"check": {"command": command, "env": {"LD_LIBRARY_PATH": "/opt/app"}}}
     assert p.test().symptom.passed
+
+
+def test_a_library_beside_the_work_directory_is_noted_and_one_in_it_is_not(tmp_path, teaching):
+    inside, beside = tmp_path / "work" / "libin.so", tmp_path / "work-libraries" / "libout.so"
+    for library in (inside, beside):
+        library.parent.mkdir()
+        shutil.copyfile(teaching, library)
+    probe = typed_probe(f"LD_PRELOAD={inside}:{beside} /bin/true")
+    attempt = Attempt(Driver("none"), Limits(60, 1000), tmp_path / "log", unattended=True)
+    loaded = Prober(probe, inside.parent / "run", {}).run(attempt).loaded
+    assert (str(inside) in loaded, str(beside) in loaded) == (False, True)
