@@ -1,6 +1,7 @@
 """Spell a recorded launch's arguments as a probe file does."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -155,7 +156,7 @@ def _link_aliases(values: Sequence[Value], args: list[tuple[str, Settings]]) -> 
             is_inside = 0 <= start <= whole.size - part.size
             if not is_inside or isinstance(part, Image) or isinstance(whole, Image):
                 raise CannotReplay(f"{name} and {whole_name} share a part of their memory")
-            args[n][1].clear()
+            settings.clear()
             type_name, count = declared_type(None, part.size)
             settings |= {"buffer": type_name, "count": count, "within": whole_name}
             if start:
@@ -168,16 +169,12 @@ def _link_aliases(values: Sequence[Value], args: list[tuple[str, Settings]]) -> 
 
 def declared_type(parameter: Parameter | None, size: int) -> tuple[str, int]:
     """Give a type and a count for so many bytes: the parameter's own type, if that fits."""
-    names = ["uint", "uchar"]
     if parameter and parameter.layout and size % parameter.layout.size == 0:
         return parameter.type, size // parameter.layout.size
-    if parameter:
-        names[:0] = [parameter.type, parameter.type.rstrip("0123456789")]
-    for name in names:
-        try:
+    names = [parameter.type, parameter.type.rstrip("0123456789")] if parameter else []
+    for name in [*names, "uint"]:
+        with suppress(KeyError):
             count, left_over = divmod(size, layout_of(name, {}).size)
-        except KeyError:
-            continue
-        if not left_over:
-            return name, count
-    raise AssertionError("any size is a number of bytes")
+            if not left_over:
+                return name, count
+    return "uchar", size

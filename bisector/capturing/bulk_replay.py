@@ -3,9 +3,9 @@
 import json
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bisector.capturing.layer_records import Memory
@@ -24,30 +24,24 @@ from bisector.recipe.probe_schema import ProbeSpec
 from bisector.recipe.probe_source import ProbeSource
 from bisector.recipe.probe_writer import as_text
 from bisector.records import from_json
+from bisector.workspace.options import Clock
 
 _REPLAYER = Path(__file__).parents[1] / "probing" / "worker" / "replayer.py"
 _MOST_RESTARTS = 5
 _OUT_OF_TIME = "the budget ran out"
 
 
+@dataclass(frozen=True)
 class BulkReplay:
-    """Its outcomes stay in `folder`, so that a capture that was cut off goes on from them."""
+    """Its outcomes stay in the trace's folder, so that a capture that was cut off goes on."""
 
-    def __init__(
-        self,
-        sides: Sides,
-        application: Probe,
-        kernels: RecordedKernels,
-        progress: Progress,
-        seconds_left: Callable[[], float],
-    ) -> None:
-        self._sides = sides
-        self._compare = application.spec.compare.model_dump(by_alias=True, exclude_defaults=True)
-        self._kernels = kernels
-        self._progress = progress
-        self._seconds_left = seconds_left
+    sides: Sides
+    application: Probe
+    kernels: RecordedKernels
+    progress: Progress
+    clock: Clock
 
-    def run(self, trace: Trace, folder: Path) -> list[Replayed]:
+    def run(self, trace: Trace) -> list[Replayed]:
         """Give an outcome for each launch that the trace has kept and that got to its end."""
         requests: dict[int, Request] = {}
         outcomes = []
@@ -57,13 +51,13 @@ class BulkReplay:
                     requests[index] = self._request(trace, index)
             except CannotReplay as error:
                 outcomes.append(Replayed(index, error=str(error)))
-        on_good = self._replay(self._sides.good, requests, folder / "good")
-        printing = {n: each for n, each in requests.items() if self._kernels.of(trace, n).prints}
-        on_bad = self._replay(self._sides.bad, printing, folder / "bad")
+        on_good = self._replay(self.sides.good, requests, trace.folder / "replays/good")
+        printing = {n: each for n, each in requests.items() if self.kernels.of(trace, n).prints}
+        on_bad = self._replay(self.sides.bad, printing, trace.folder / "replays/bad")
         return outcomes + [_with_printing(on_good[n], on_bad.get(n)) for n in requests]
 
     def _request(self, trace: Trace, index: int) -> Request:
-        kernel = self._kernels.of(trace, index)
+        kernel = self.kernels.of(trace, index)
         if kernel.variables and not trace.first_of_its_program(index):
             raise CannotReplay(
                 f"its variable {kernel.variables[0]} is not carried between launches"
@@ -106,14 +100,14 @@ class BulkReplay:
         done, why = _outcomes_in(folder), _OUT_OF_TIME
         for _ in range(_MOST_RESTARTS):
             left = [each for index, each in requests.items() if index not in done]
-            if not left or not self._seconds_left():
+            if not left or self.clock.out_of_time:
                 break
-            self._progress(Event("note", f"replaying {len(left)} of the launches on {side.name}"))
-            deadline = time.time() + min(self._seconds_left(), 1e9)
+            self.progress(Event("note", f"replaying {len(left)} of the launches on {side.name}"))
+            deadline = time.time() + min(self.clock.left, 1e9)
             lines = (json.dumps(each | {"deadline": deadline}) + "\n" for each in left)
             (folder / LAUNCHES).write_text("".join(lines))
             with self._counting(side, folder, len(requests)):
-                symptom = self._sides.runner(self._probe(folder)).run(side.attempt()).symptom
+                symptom = self.sides.runner(self._probe(folder)).run(side.attempt()).symptom
             done |= _outcomes_in(folder)
             unfinished = [each["index"] for each in left if each["index"] not in done]
             if unfinished and not symptom.passed:
@@ -131,7 +125,7 @@ class BulkReplay:
                 with suppress(FileNotFoundError):
                     done = min((folder / OUTCOMES).read_bytes().count(b"\n"), total)
                     text = f"replayed {done} of {total} launches on {side.name}"
-                    self._progress(Event("doing", text, task="replays", share=done / total))
+                    self.progress(Event("doing", text, task="replays", share=done / total))
 
         counter = threading.Thread(target=count)
         counter.start()
@@ -142,7 +136,8 @@ class BulkReplay:
             counter.join()
 
     def _probe(self, folder: Path) -> Probe:
-        settings = as_text({"python": _REPLAYER, "compare": self._compare})
+        compare = self.application.spec.compare.model_dump(by_alias=True, exclude_defaults=True)
+        settings = as_text({"python": _REPLAYER, "compare": compare})
         probe = probe_from("replays", Document("the replays", settings), folder, {})
         return replace(probe, plan=probe.plan | {"captured": True})
 

@@ -52,8 +52,7 @@ class Coverage:
         trace = self._trace
         calls = Counter(call.unfollowed for call in trace.logged(Unfollowed))
         lines = [
-            f"the layer cannot follow {trace.name(int(name, 16))}, of which it saw "
-            f"{counted(count, 'call')}"
+            f"the layer cannot follow {trace.name(name)}, of which it saw {counted(count, 'call')}"
             for name, count in calls.items()
         ]
         if trace.logged(LaunchLost):

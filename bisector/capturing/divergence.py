@@ -80,14 +80,14 @@ def _other_answers(good: Trace, bad: Trace, before: int) -> list[str]:
     lines = []
     for call in sorted(bad.logged(Answer), key=lambda call: call.query in _LABELS):
         theirs = answers.get((call.query, call.kernel), call)
-        if call.launches > before or call.query in _HANDLES:
+        if call.launches > before or call.query in _HANDLES or theirs.answer == call.answer:
             continue
-        if theirs.answer != call.answer and call.query == _EXTENSIONS:
+        if call.query == _EXTENSIONS:
             lines += _other_extensions(_words(good, theirs), _words(bad, call))
-        elif theirs.answer != call.answer:
+        else:
             name = _QUERIES.get(call.query, f"the query {call.query:#x}")
             if int(call.kernel, 16):
-                name += f" of {bad.name(int(call.kernel, 16))}"
+                name += f" of {bad.name(call.kernel)}"
             lines.append(
                 f"{name} is {_answer(bad, call)}, and {_answer(good, theirs)} on the good side"
             )

@@ -92,7 +92,6 @@ Program = Compiled | Linked | Unreplayable
 
 
 class KernelOrigin(BaseModel):
-    name: Blob
     program: Blob
 
 

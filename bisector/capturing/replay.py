@@ -41,25 +41,15 @@ _TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True)
-class Difference:
-    """A probe that passes on the good side and fails on the bad one."""
+class Difference(WrongLaunch):
+    """What a probe that tells the sides apart has shown. A build has no `index` and no `kernel`."""
 
-    index: int | None
-    """The launch's number, or None for a build."""
-    kernel: str | None
-    symptom: Symptom
-    folder: Path
-    distance: float = 1.0
     allowance: Allowance | None = None
     notes: tuple[str, ...] = ()
 
-    @property
-    def launch(self) -> WrongLaunch:
-        return WrongLaunch(self.index, self.kernel, self.distance, self.symptom)
-
 
 class Replay:
-    """One launch or one build, as a probe in a folder of its own. Methods raise CannotReplay."""
+    """One launch or one build, as a probe in `folder`. Methods raise CannotReplay."""
 
     def __init__(
         self,
@@ -72,46 +62,39 @@ class Replay:
         self._sides = sides
         self._kernels = kernels
         self._devices = devices
-        self._folder = empty(folder / "probe")
-        self._scratch = folder
+        self._folder = empty(folder)
         self._settings: Settings = {"version": 1, "about": CAPTURED}
         if compare := application.spec.compare.model_dump(by_alias=True, exclude_defaults=True):
             self._settings["compare"] = compare
         if application.spec.timeout:
             self._settings["timeout"] = application.spec.timeout
         self._slowest_pass: float | None = None
-        self._kernel: RecordedKernel | None = None
 
     def build(self, trace: Trace, program: str) -> Difference | None:
         self._settings |= write_program(trace.blobs, program, "", self._folder)
         self._settings["compile-only"] = True
         self._passing_run()
         symptom = self._run(self._sides.bad).symptom
-        return None if symptom.passed else Difference(None, None, symptom, self._folder)
+        return None if symptom.passed else Difference(None, None, 1.0, symptom)
 
     def launch(self, trace: Trace, index: int) -> Difference | None:
         """Return the difference, if there is one. The application went wrong here."""
-        self._write_launch(trace, index)
-        expected = Reference(empty(self._scratch / "good"))
+        kernel = self._write_launch(trace, index)
+        expected = Reference(empty(self._folder.with_name("good")))
         self._passing_run(record=expected)
-        if self._read_bytes_as_floats(expected):
+        if self._read_bytes_as_floats(kernel, expected):
             self._passing_run(record=Reference(empty(expected.directory)))
-        actual = Reference(empty(self._scratch / "bad"))
-        for _ in range(_TRIES_FOR_A_FLAKY_FAULT):
-            run = self._run(self._sides.bad, against=expected, record=actual)
-            if not run.symptom.passed:
-                break
-        else:
+        actual = Reference(empty(self._folder.with_name("bad")))
+        run = self._failing_run(against=expected, record=actual)
+        if run is None:
             return None
         if run.symptom.kind in NO_VERDICT:
             raise CannotReplay(f"on the bad side, the replay ends in {run.symptom}")
-        found = Difference(index, trace.kernel(index), run.symptom, self._folder)
+        found = Difference(index, kernel.name, 1.0, run.symptom)
         varying = self._varying_outputs(expected)
         if varying:
-            names = ", ".join(sorted(varying))
-            found = replace(
-                found, notes=(f"{names} varies on the good side, and is not compared.",)
-            )
+            note = f"{', '.join(sorted(varying))} varies on the good side, and is not compared."
+            found = replace(found, notes=(note,))
         outputs = self._keep_expected(expected, varying)
         if run.symptom.kind is not Kind.WRONG_RESULT:
             return found
@@ -126,7 +109,7 @@ class Replay:
             raise CannotReplay(VARIES)
         pairs = [(actual.load(name), expected.load(name)) for name in differing]
         distances = [distance(a, b) for a, b in pairs if a is not None and b is not None]
-        return self._measured(found, max(distances, key=lambda each: each.relative))
+        return self._measured(found, kernel, max(distances, key=lambda each: each.relative))
 
     def timed_launch(self, trace: Trace, index: int) -> Difference | None:
         self._write_launch(trace, index)
@@ -147,7 +130,7 @@ class Replay:
             return None
         good, bad = median_metric(runs["good"]), median_metric(runs["bad"])
         symptom = Symptom(Kind.SLOW, f"the replay takes {bad:.3g} s, against {good:.3g} s")
-        return Difference(index, trace.kernel(index), symptom, self._folder, distance=0.0)
+        return Difference(index, trace.kernel(index), 0.0, symptom)
 
     def verified(self, found: Difference) -> Difference | None:
         """Run the probe as it is written, on both sides."""
@@ -155,25 +138,23 @@ class Replay:
             self._probe()
             return found
         self._passing_run()
-        for _ in range(_TRIES_FOR_A_FLAKY_FAULT):
-            if not (symptom := self._run(self._sides.bad).symptom).passed:
-                return replace(found, symptom=symptom)
-        return None
+        run = self._failing_run()
+        return replace(found, symptom=run.symptom) if run else None
 
-    def _write_launch(self, trace: Trace, index: int) -> None:
-        self._kernel = self._kernels.of(trace, index)
-        shutil.copytree(self._kernel.folder, self._folder, dirs_exist_ok=True)
-        self._settings |= self._kernel.launch_settings(trace, index)
+    def _write_launch(self, trace: Trace, index: int) -> RecordedKernel:
+        kernel = self._kernels.of(trace, index)
+        shutil.copytree(kernel.folder, self._folder, dirs_exist_ok=True)
+        self._settings |= kernel.launch_settings(trace, index)
         for name, argument in self._settings["args"].items():
             if "file" in argument:
                 shutil.copyfile(argument["file"], self._folder / f"{name}.bin")
                 argument["file"] = f"{name}.bin"
+        return kernel
 
-    def _read_bytes_as_floats(self, outputs: Reference) -> bool:
+    def _read_bytes_as_floats(self, kernel: RecordedKernel, outputs: Reference) -> bool:
         """Change the type of each output that has no telling one. Says whether there was any."""
         changed = False
-        assert self._kernel
-        for name in self._kernel.untyped(self._settings["args"]):
+        for name in kernel.untyped(self._settings["args"]):
             argument, array = self._settings["args"][name], outputs.load(name)
             if array is not None and (type_name := float_type_of(array.reshape(-1).view(np.uint8))):
                 argument["buffer"] = type_name
@@ -213,12 +194,12 @@ class Replay:
         self._settings["expect"] = {"files": files}
         return kept
 
-    def _measured(self, found: Difference, worst: Distance) -> Difference:
+    def _measured(self, found: Difference, recorded: RecordedKernel, worst: Distance) -> Difference:
         if worst.relative > _GROSS and worst.ulps is not None and "compare" not in self._settings:
             near_zero = float(f"{min(_TOLERANCE * worst.usual, 0.1):.1g}")
             self._settings["compare"] = {"rel": _TOLERANCE, "abs": near_zero}
         allowed = None
-        if self._kernel and (kernel := self._kernel.kernel):
+        if kernel := recorded.kernel:
             path = self._folder / self._settings["kernel"]
             allowed = allowance(path, kernel, self._settings["options"], worst, self._devices)
         return replace(found, distance=worst.relative, allowance=allowed)
@@ -236,6 +217,13 @@ class Replay:
         if not run.symptom.passed:
             raise CannotReplay(f"on the good side, the replay ends in {run.symptom}")
         return run
+
+    def _failing_run(self, **outputs: Reference) -> Observation | None:
+        for _ in range(_TRIES_FOR_A_FLAKY_FAULT):
+            run = self._run(self._sides.bad, **outputs)
+            if not run.symptom.passed:
+                return run
+        return None
 
     def _run(
         self, side: Side, against: Reference | None = None, record: Reference | None = None

@@ -50,7 +50,7 @@ class LaunchSearch:
         self._recorder = Recorder(application, sides, scratch, progress)
         self._application = application
         self._sides = sides
-        self._scratch = scratch
+        self._probe_folder = scratch / "probe" / "probe"
         self._progress = progress
         self._clock = clock
         good, bad = map(self._recorder.device_of, (sides.good, sides.bad))
@@ -61,6 +61,7 @@ class LaunchSearch:
         self.devices = [each for each in (good, bad) if isinstance(each, DeviceFacts)]
         """The good side's, and the bad side's if it has one."""
         self._kernels = RecordedKernels(scratch / "kernels", good)
+        self._replays = BulkReplay(sides, application, self._kernels, progress, clock)
         self._suspects: dict[int, tuple[WrongLaunch, Trace, int]] = {}
         """For each launch that differs: how, and the recording and the place of its contents."""
         self._probes: Counter[str] = Counter()
@@ -90,10 +91,7 @@ class LaunchSearch:
 
     def _compare(self, trace: Trace, numbers: dict[int, int]) -> None:
         """Replay what a recording has kept. `numbers` has each one's index in the first."""
-        replays = BulkReplay(
-            self._sides, self._application, self._kernels, self._progress, lambda: self._clock.left
-        )
-        outcomes = replays.run(trace, trace.folder / "replays")
+        outcomes = self._replays.run(trace)
         varying = {(trace.kernel(each.index), name) for each in outcomes for name in each.varying}
         for outcome in outcomes:
             index, kernel = numbers[outcome.index], trace.kernel(outcome.index)
@@ -153,7 +151,7 @@ class LaunchSearch:
             raise CannotReplay("it differs, and there was no time left to make a probe of it")
         self._probes[name] += 1
         self._progress(Event("note", f"making a probe of {name}"))
-        folder = self._scratch / "probe"
+        folder = self._probe_folder
         replay = Replay(self._sides, self._application, folder, self._kernels, self.devices)
         found = run(replay)
         return found and replay.verified(found)
@@ -184,7 +182,7 @@ class LaunchSearch:
         return found
 
     def _found_ending(self, found: Difference, output: Path) -> Capture:
-        shutil.copytree(found.folder, output, dirs_exist_ok=True)
+        shutil.copytree(self._probe_folder, output, dirs_exist_ok=True)
         what = "a build" if found.index is None else f"launch {found.index}, of {found.kernel},"
         reason = f"{what} goes wrong. Its replay fails on the bad side and passes on the good one"
         others = sorted(
@@ -194,7 +192,7 @@ class LaunchSearch:
         allowance = [str(found.allowance)] if found.allowance else []
         return replace(
             ending,
-            launch=None if found.index is None else found.launch,
+            launch=None if found.index is None else found,
             symptom=found.symptom,
             probe=output / "probe.yaml",
             specification=found.allowance,

@@ -96,7 +96,7 @@ class Trace:
     def kernel(self, index: int) -> str:
         return self.name(int(self.launches["name"][index]))
 
-    def name(self, name_hash: int) -> str:
+    def name(self, name_hash: Blob | int) -> str:
         return plain(self.blobs.text(name_hash))
 
     @property

@@ -15,14 +15,12 @@ static Hash finish(Description *description)
     return hash;
 }
 
-static Hash describe(const char *key, Hash value)
+static Hash unreplayable(const char *why)
 {
     char text[64];
-    snprintf(text, sizeof text, "{\"%s\": " HASH "}", key, AS_HASH(value));
+    snprintf(text, sizeof text, "{\"unreplayable\": " HASH "}", AS_HASH(keep_text(why)));
     return keep_text(text);
 }
-
-static Hash unreplayable(const char *why) { return describe("unreplayable", keep_text(why)); }
 
 static Handle from_source(Handle context, unsigned count, const char **parts, const size_t *sizes,
                           int *error)
