@@ -29,8 +29,6 @@ _LOG_BYTES = 1_000_000
 _LARGEST_NAMED_FILE = 50_000_000
 """A larger file that the probe's command names is left out, for the same reason."""
 _DATA_SUFFIXES = (".bin", ".npy", ".raw")
-
-
 _README = "README.txt"
 
 
@@ -186,7 +184,8 @@ class _Sources:
         if defined_in.is_file():
             own.append(defined_in)
         recipes = _recipe_files(case)
-        used = [*_build_files(case), *_lists(case), *named, *own]
+        for_builds = [file for part in _parts_at_the_edge(case) for file in part.files]
+        used = [*for_builds, *_lists(case), *named, *own]
         for recipe in recipes:
             self._add("recipe", recipe.parent, recipe, is_the_subject=True)
             for path in used:
@@ -240,12 +239,8 @@ def _lists(case: Case) -> list[Path]:
     ]
 
 
-def _build_files(case: Case) -> list[Path]:
-    """List the patches and scripts that the builds on either side of the culprit use."""
-    return [file for part in _parts_at_the_edge(case) for file in part.files]
-
-
 def _parts_at_the_edge(case: Case) -> list[PlannedBuild]:
+    """List the builds on either side of the culprit."""
     if case.builds is None:
         return []
     targets = case.builds.targets

@@ -28,24 +28,22 @@ def argument_row(
 ) -> Row:
     """`names` are those of all the launch's arguments."""
     row: Row = {"name": c_string(plan["name"]), "kind": plan["kind"].upper()}
+    if plan["kind"] != "sampler":
+        row |= {"count": plan["count"], "size": plan["layout"]["size"]}
     match plan["kind"]:
         case "sampler":
             row["sampler"] = _sampler(plan)
         case "local":
-            row |= _size(plan)
+            pass
         case "scalar":
-            row |= _size(plan)
             row["input"] = c_string(input_file)
         case "buffer" if "within" in plan:
-            row |= _size(plan)
             row |= {"kind": "ALIAS", "within": names.index(plan["within"])}
             row["offset"] = plan.get("offset", 0)
         case "buffer":
-            row |= _size(plan)
             row["input"] = c_string(input_file)
             row |= _memory(plan, guard=guard_bytes(plan))
         case "image":
-            row |= _size(plan)
             row["input"] = c_string(input_file)
             row["format"] = _braced(*map(hex, image_format(plan)))
             row["type"] = f"CL_MEM_OBJECT_{image_type(plan)}"
@@ -69,10 +67,6 @@ def _sampler(plan: ArgumentPlan) -> str:
     modes = sampler_modes(plan)
     addressing = f"CL_ADDRESS_{modes.addressing}"
     return _braced(int(modes.normalized), addressing, f"CL_FILTER_{modes.filtering}")
-
-
-def _size(plan: ArgumentPlan) -> Row:
-    return {"count": plan["count"], "size": plan["layout"]["size"]}
 
 
 def _memory(plan: ArgumentPlan, *, guard: int) -> Row:

@@ -13,7 +13,7 @@ from bisector.errors import CannotError, InputError
 from bisector.evidence.pair import BuiltSides, Pair
 from bisector.evidence.parts import Parts
 from bisector.layout import InWork
-from bisector.model import Commit, Event, Kind, Observation, Progress, Status, Symptom
+from bisector.model import Commit, Event, Observation, Progress, Status, Symptom
 from bisector.probing.against import Against, OtherDriver, parse_against
 from bisector.probing.keys import machine, probe_key
 from bisector.probing.reference_runner import installed_driver
@@ -22,6 +22,7 @@ from bisector.recipe import Overrides, Probe, Recipe, load_recipe
 from bisector.recipe.known_drivers import driver_of, shipped_source_of
 from bisector.recipe.schema import DriverSpec
 from bisector.result import Outcome, Result, Step
+from bisector.search.matching import NO_VERDICT
 from bisector.search.retest import verdict_of, wait_for_failure
 from bisector.session import Options
 from bisector.session.stored_bisection import builds_of, result_so_far
@@ -36,7 +37,6 @@ from bisector.workspace.workdir import claimed, default_work_dir
 from bisector.workspace.workspace import Workspace, open_workspace
 
 FORMAT = 1
-_NO_VERDICT = (Kind.CANNOT_TELL, Kind.NO_DEVICE)
 # An installed driver that passes is run again up to these limits, so that a flaky fault can show
 # itself and a driver with no fault does not keep the user waiting.
 _MOST_RUNS_FOR_A_FAILURE = 10
@@ -215,7 +215,7 @@ def installed(
         pair = Pair(sides, probe, good, icd, symptom, scratch, clock, progress, options.confidence)
         if known := shipped_source_of(libraries[0]):
             pair = replace(pair, driver=DriverSpec(workarounds=known[1].workarounds))
-        fails = not symptom.passed and symptom.kind not in _NO_VERDICT
+        fails = symptom.kind not in NO_VERDICT
         yield Case(result, probe, work, key, None, pair if fails else CannotError(reason))
 
 
@@ -243,7 +243,7 @@ def _describe_installed(symptom: Symptom, icd: str, working: Against | None) -> 
     """Say how the probe did on the driver, and on the other side if that works."""
     if symptom.passed:
         return f"it passes on {icd}"
-    if symptom.kind in _NO_VERDICT:
+    if symptom.kind in NO_VERDICT:
         return f"it gives no verdict on {icd}: {symptom}"
     if working is None:
         return f"it fails on {icd}, and no history is searched"

@@ -77,9 +77,7 @@ def ir_diff(good: str, bad: str) -> str:
     One new value renumbers all that follow it, so operands are compared only if nothing else
     differs.
     """
-    lines = _diff_lines(good, bad, operands=False)
-    if not lines:
-        lines = _diff_lines(good, bad, operands=True)
+    lines = _diff_lines(good, bad, operands=False) or _diff_lines(good, bad, operands=True)
     shown = lines[:_MOST_DIFF_LINES]
     if len(lines) > _MOST_DIFF_LINES:
         shown.append(f"[{len(lines) - _MOST_DIFF_LINES} more lines]")
@@ -88,8 +86,7 @@ def ir_diff(good: str, bad: str) -> str:
 
 def own_code(dump: str, kernels: Sequence[str]) -> str:
     """Keep the functions that are named after a kernel, and not the built-ins that were linked."""
-    names = (re.compile(rf"(?<![A-Za-z0-9]){re.escape(name)}(?![A-Za-z0-9])") for name in kernels)
-    patterns = list(names)
+    patterns = [re.compile(rf"(?<![A-Za-z0-9]){re.escape(k)}(?![A-Za-z0-9])") for k in kernels]
     functions = _FUNCTION.finditer(dump)
     return "\n".join(
         each[0] for each in functions if any(p.search(each[1] or each[2]) for p in patterns)

@@ -10,8 +10,8 @@ import numpy as np
 from bisector.comparing.reference import Reference
 from bisector.errors import CannotError
 from bisector.evidence.c_arguments import Row, argument_row, c_string
-from bisector.evidence.headers import move_headers
 from bisector.evidence.pair import Pair
+from bisector.evidence.probe_file import move_headers, move_linked
 from bisector.kernels.includes import with_includes
 from bisector.model import Kind, Symptom
 from bisector.outputs.pages import render
@@ -48,9 +48,7 @@ def host_program(pair: Pair, probe: Probe, notes: list[str]) -> Files:
     has_expected = any(name.endswith("-out.bin") for name in files)
     if pair.symptom.kind is Kind.WRONG_RESULT and not has_expected:
         raise CannotError("there are no expected outputs to compare with")
-    portable = {each: move_headers(probe, each, files) for each in probe.plan["option sets"]}
-    source = _program_source(pair, probe, portable, files)
-    files["repro.c"] = source.encode()
+    files["repro.c"] = _program_source(pair, probe, files).encode()
     _try_out(pair, files, notes)
     return files
 
@@ -76,9 +74,10 @@ def _data_files(pair: Pair, probe: Probe) -> Files:
     return {f"data/{path.stem}.bin": bytes(np.load(path).data) for path in exported.files()}
 
 
-def _program_source(pair: Pair, probe: Probe, portable: dict[str, str], files: Files) -> str:
-    """Write `repro.c`. `portable` has what each of the probe's sets of options becomes in it."""
+def _program_source(pair: Pair, probe: Probe, files: Files) -> str:
+    """Write `repro.c`, and add the headers and the linked sources that it needs to `files`."""
     plan = probe.plan
+    portable = {options: move_headers(probe, options, files) for options in plan["option sets"]}
     bad = pair.attempt(pair.bad)
     hangs = pair.symptom.kind is Kind.HANG
     seconds = probe.spec.timeout or (bad.limits.seconds if hangs else _PROGRAM_SECONDS)
@@ -92,14 +91,10 @@ def _program_source(pair: Pair, probe: Probe, portable: dict[str, str], files: F
         }
         for number, launch in enumerate(plan["cases"])
     ]
-    linked = []
-    for number, (path, options) in enumerate(plan["link"]["files"] if "link" in plan else (), 1):
-        files[f"linked{number}.cl"] = with_includes(Path(path))
-        linked.append((f"linked{number}.cl", move_headers(probe, options, files)))
     return render(
         "repro.c",
         kernel=_kernel_name(probe),
-        linked=linked,
+        linked=move_linked(probe, plan, files) if "link" in plan else {},
         link_options=plan["link"]["options"] if "link" in plan else None,
         cases=launches,
         option_sets=list(portable.values()),

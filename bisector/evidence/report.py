@@ -167,13 +167,11 @@ def _name_of_the_probe(case: Case) -> str:
 def _sides(case: Case) -> dict[str, list[str]]:
     """Give each side's exact packages, and what its driver says of itself."""
     sides = {}
-    for label, step in (
-        ("Fails on", case.result.edge("bad")),
-        ("Works on", case.result.edge("good")),
-    ):
+    edges = {"Fails on": case.result.edge("bad"), "Works on": case.result.edge("good")}
+    for label, step in edges.items():
         if step is None:
             continue
-        facts = list(dict.fromkeys(filter(None, [step.example.device])))
+        facts = [step.example.device] if step.example.device else []
         facts += [f"{name}: {text}" for name, text in step.example.versions.items()]
         if case.builds and case.space and case.space.recipe.spec.source.releases:
             parts = case.builds.targets.parts(step.commit.hash).values()

@@ -40,8 +40,5 @@ def workarounds(pair: Pair) -> list[Workaround]:
 
 def _describe(variation: Variation) -> str:
     """Give what a user has to add: variables, lines of source, or build options."""
-    if variation.env:
-        return " ".join(f"{name}={value}" for name, value in variation.env.items())
-    if variation.prelude:
-        return variation.prelude.strip()
-    return variation.options
+    variables = " ".join(f"{name}={value}" for name, value in variation.env.items())
+    return variables or variation.prelude.strip() or variation.options

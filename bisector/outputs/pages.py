@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from bisector.masking import masked
-from bisector.text import counted, duration, plain, short
+from bisector.text import counted, plain, short
 
 
 def render(template: str, **values: Any) -> str:
@@ -53,6 +53,5 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"short": short, "duration": duration, "counted": counted}
-    environment.filters |= {"code": code, "block": block}
+    environment.filters |= {"short": short, "counted": counted, "code": code, "block": block}
     return environment

@@ -126,7 +126,7 @@ static cl_program build(const char *options)
     size_t binary;
     cl_program program = compile("{{ kernel }}", options);
 {% if link_options is not none %}
-    cl_program units[] = { program{% for file, how in linked %}, compile("{{ file }}", {{ literal(how) }}){% endfor %} };
+    cl_program units[] = { program{% for file, how in linked.items() %}, compile("{{ file }}", {{ literal(how) }}){% endfor %} };
     CHECK(program = clLinkProgram(context, 1, &device, {{ literal(link_options) }}, {{ linked | length + 1 }}, units, NULL, NULL, &error));
 {% endif %}
     /* Some drivers generate code only when they are asked for it. */
