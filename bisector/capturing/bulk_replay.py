@@ -11,7 +11,7 @@ from pathlib import Path
 from bisector.capturing.layer_records import Memory
 from bisector.capturing.recorded_launches import RecordedKernels
 from bisector.capturing.recorder import Side, Sides
-from bisector.capturing.trace import CannotReplay, Trace
+from bisector.capturing.trace import CannotReplay, State, Trace
 from bisector.comparing.replays import LAUNCHES, OUTCOMES, OutputDifference, Replayed, Request
 from bisector.errors import InputError
 from bisector.model import Event, Progress
@@ -47,7 +47,7 @@ class BulkReplay:
         outcomes = []
         for index in sorted(trace.saved):
             try:
-                if trace.launches["state"][index] > 0:
+                if trace.launches["state"][index] == State.DONE:
                     requests[index] = self._request(trace, index)
             except CannotReplay as error:
                 outcomes.append(Replayed(index, error=str(error)))

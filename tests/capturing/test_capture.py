@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tarfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import yaml
@@ -17,7 +18,9 @@ import bisector
 from benchmarks import generated_applications
 from bisector import Kind
 from bisector.capturing.bisection import FORMAT, StoredCapture
+from bisector.capturing.bulk_replay import BulkReplay
 from bisector.capturing.installed import CapturedOn, captured_on
+from bisector.capturing.trace import State
 from bisector.demo import write_demo
 from bisector.demo.cases import Edit
 from bisector.demo.history import build_application
@@ -176,6 +179,12 @@ def test_a_variable_that_a_replay_would_lack_is_named(capture):
     bodies = {"f": "static global int count; if (!get_global_id(0)) X = count++ == 1 && BAD;"}
     result = capture(bodies, "f f", icd=OCLGRIND, first="OPTIONS=-cl-std=CL2.0 ")
     assert result.not_compared == {"its variable count is not carried between launches": 1}
+
+
+def test_a_launch_whose_outputs_could_not_be_read_is_not_cleared_by_a_replay(tmp_path):
+    """Its inputs were kept before it ran, and a replay would have nothing to differ from."""
+    trace = Mock(saved={0: "blob"}, launches={"state": [State.UNREADABLE]}, folder=tmp_path)
+    assert BulkReplay(Mock(), Mock(), Mock(), Mock(), Mock()).run(trace) == []
 
 
 def test_a_call_that_the_layer_cannot_follow_is_counted(capture):
