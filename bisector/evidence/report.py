@@ -14,7 +14,7 @@ from bisector.model import Status
 from bisector.outputs.pages import render
 from bisector.outputs.plot import LEFT, MARGIN, WIDTH, Mark, plot
 from bisector.outputs.sharing import Scrubber
-from bisector.outputs.terminal import describe_carried
+from bisector.outputs.terminal import describe_carried, describe_confidence
 from bisector.probing.keys import DRIVER_VARIABLE, inherited
 from bisector.recipe.probe_writer import CAPTURED
 from bisector.records import Json
@@ -102,6 +102,7 @@ class Report:
             environment=self.environment,
             variables=self.variables,
             history=self._case.space is not None,
+            confidence=describe_confidence(result),
             carried=describe_carried(self.result),
             edges=self.clean([(step, read_log(step.example.log)) for step in steps]),
             kernels=self.clean(_kernels(self._case)),

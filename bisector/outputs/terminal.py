@@ -48,10 +48,8 @@ def describe_evidence(result: Result) -> list[str]:
     lines = []
     if result.symptom and not result.symptom.passed:
         lines += ["", f"Symptom: {result.symptom}"]
-    if result.confidence is not None and result.candidates:
-        # It is rounded down, and never shown as 100%, so that it promises no more than is known.
-        per_mille = min(floor(result.confidence * 1000), 999)
-        lines.append(f"Confidence: {per_mille / 10}%")
+    if confidence := describe_confidence(result):
+        lines.append(f"Confidence: {confidence}")
     bounds = [step for step in result.steps if step.commit.hash in result.bounds]
     if bounds:
         lines += ["", "Evidence:"]
@@ -73,6 +71,13 @@ def describe_evidence(result: Result) -> list[str]:
         lines.append("To keep them, copy the patches and add these to the recipe's `build.eras`:")
         lines += [f"  - {repair.era}" for repair in repairs]
     return lines
+
+
+def describe_confidence(result: Result) -> str | None:
+    """Round it down, and never show 100%, so that it promises no more than is known."""
+    if result.confidence is None or not result.candidates:
+        return None
+    return f"{min(floor(result.confidence * 1000), 999) / 10}%"
 
 
 def describe_carried(result: Result) -> list[str]:

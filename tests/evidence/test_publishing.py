@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import subprocess
@@ -86,6 +87,17 @@ def test_every_ending_has_a_report(project, states, flags, words):
     files = [p.root / "r.md", p.root / "r.html"]
     assert cli("report", *p.arguments("--markdown", files[0], "--html", files[1])).returncode == 0
     assert all(words in file.read_text() and "Fixes:" not in file.read_text() for file in files)
+
+
+def test_a_report_rounds_the_confidence_down_as_the_terminal_does(project):
+    p = project("ok bad")
+    cli(*p.arguments())
+    ending = json.loads((p.work / "ending.json").read_text())
+    ending["result"]["confidence"] = 0.9949
+    (p.work / "ending.json").write_text(json.dumps(ending))
+    files = [p.root / "r.md", p.root / "r.html"]
+    cli("report", *p.arguments("--markdown", files[0], "--html", files[1]))
+    assert all("99.4%" in file.read_text() for file in files)
 
 
 @pytest.fixture(scope="module")
