@@ -15,6 +15,8 @@ _UNITS = {"Ki": 1 << 10, "Mi": 1 << 20, "Gi": 1 << 30}
 _WITH_UNIT = re.compile(r"\b(\d+)\s*([KMG]i)\b")
 _LONGEST_EXPRESSION = 200
 """Characters. Python's parser can run out of stack on a much longer one."""
+_TOO_LARGE = 1 << 48
+"""No device can address this many elements."""
 
 
 def without_units(text: str) -> str:
@@ -48,6 +50,14 @@ def whole_number(text: str, variables: Mapping[str, str]) -> int:
         raise ValueError(
             f"{text!r} is not a whole number; write it like 4096, 0x1000 or 4 Ki{known}"
         ) from None
+
+
+def extent(texts: list[str], variables: Mapping[str, str]) -> list[int]:
+    """Work out the size along each of up to three dimensions."""
+    sizes = [whole_number(text, variables) for text in texts]
+    if not 1 <= len(sizes) <= 3 or not all(0 < size < _TOO_LARGE for size in sizes):
+        raise ValueError("give one to three sizes, each above 0")
+    return sizes
 
 
 def literal(text: str, number_format: str, variables: Mapping[str, str]) -> int | float:

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 from bisector.errors import InputError
 from bisector.kernels.cl_types import layout_of
@@ -52,14 +53,9 @@ def piglit_launches(header: PiglitHeader, program: Program, options: str) -> Ite
                 _add_argument(args, setting, parameters)
         try:
             dimensions = int(settings.get("dimensions", 1))
-            work_items, group, offset = (
-                _sizes(settings.get(key, default), dimensions)
-                for key, default in (
-                    ("global_size", "1 1 1"),
-                    ("local_size", "1 1 1"),
-                    ("global_offset", ""),
-                )
-            )
+            work_items = _sizes(settings.get("global_size", "1 1 1"), dimensions)
+            group = _sizes(settings.get("local_size", "1 1 1"), dimensions)
+            offset = _sizes(settings.get("global_offset", ""), dimensions)
             in_order = [args[index] for index in range(max(len(args), len(parameters)))]
         except (ValueError, KeyError):
             raise InputError(
@@ -94,7 +90,7 @@ def _add_argument(
             raise ValueError("it has no number")
         index = int(match[1])
         parameter = parameters[index] if index < len(parameters) else None
-        argument = _argument(index, match[2], match[3], parameter)
+        argument = _argument(index, cast(ArgumentKind, match[2] or "scalar"), match[3], parameter)
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(
             f"{setting.where}: this argument cannot be read ({error}); write it as in "
@@ -109,23 +105,30 @@ def _add_argument(
     args[index] = argument
 
 
-def _argument(index: int, form: str | None, text: str, parameter: Parameter | None) -> ArgumentPlan:
+def _argument(
+    index: int, kind: ArgumentKind, text: str, parameter: Parameter | None
+) -> ArgumentPlan:
     properties = {key: value.lower().replace("_", "-") for key, value in _PROPERTY.findall(text)}
-    name = parameter.name if parameter else f"argument{index}"
-    if form == "sampler":
-        flags = [properties["addressing_mode"], properties["filter_mode"]]
+    argument: ArgumentPlan = {
+        "name": parameter.name if parameter else f"argument{index}",
+        "kind": kind,
+        "role": "in",
+        "fill": "random",
+        "align": None,
+        "guard": True,
+        "flags": [],
+    }
+    if kind == "sampler":
+        argument["flags"] = [properties["addressing_mode"], properties["filter_mode"]]
         if properties["normalized_coords"] in ("1", "true"):
-            flags.append("normalized")
-        sampler = _blank(name, "sampler")
-        sampler["flags"] = flags
-        return sampler
+            argument["flags"].append("normalized")
+        return argument
 
     typed = _TYPE.fullmatch(_TOLERANCE.sub("", _PROPERTY.sub("", text)).strip())
     if typed is None:
         raise ValueError("it has no type")
     type_name, count, words = typed[1], int(typed[2] or 1), typed[3].split()
-    argument = _blank(name, "image" if form == "image" else "buffer" if form else "scalar")
-    if form == "image":
+    if kind == "image":
         argument["size"] = [int(properties["image_width"]), int(properties["image_height"])]
         argument["format"] = [properties[f"image_channel_{key}"] for key in ("order", "data_type")]
         count = argument["size"][0] * argument["size"][1]
@@ -149,18 +152,6 @@ def _argument(index: int, form: str | None, text: str, parameter: Parameter | No
         "flush_denormals": False,
     }
     return argument
-
-
-def _blank(name: str, kind: ArgumentKind) -> ArgumentPlan:
-    return {
-        "name": name,
-        "kind": kind,
-        "role": "in",
-        "fill": "random",
-        "align": None,
-        "guard": True,
-        "flags": [],
-    }
 
 
 def _values(words: list[str], argument: ArgumentPlan) -> list[Number]:

@@ -4,10 +4,13 @@ import itertools
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import assert_never
+from typing import Any, assert_never
+
+import numpy as np
+from numpy.typing import NDArray
 
 from bisector.kernels.cl_types import Layout
-from bisector.kernels.numbers import literal
+from bisector.kernels.numbers import extent, literal
 from bisector.probe_plan import (
     CHANNEL_ORDERS,
     CHANNEL_TYPES,
@@ -17,7 +20,7 @@ from bisector.probe_plan import (
     is_output,
     size_in_bytes,
 )
-from bisector.recipe.contents import elements_in, extent, known_flags
+from bisector.recipe.fields import suggest
 from bisector.recipe.probe_schema import ArgumentSpec
 from bisector.recipe.probe_source import ProbeSource
 
@@ -60,13 +63,13 @@ def _plan_argument(
         "flags": [],
     }
     if spec.kind == "sampler":
-        plan["flags"] = known_flags(spec.sampler or [], _SAMPLER_MODES)
+        plan["flags"] = _known_flags(spec.sampler or [], _SAMPLER_MODES)
         return plan
 
     layout = source.layout(spec.type_name)
     plan["type"] = spec.type_name
     plan["layout"] = layout.to_plan()
-    plan["flags"] = known_flags(spec.flags, _MEMORY_FLAGS)
+    plan["flags"] = _known_flags(spec.flags, _MEMORY_FLAGS)
     match spec.kind:
         case "buffer" | "local":
             count = extent([spec.count], variables)[0] if spec.count else None
@@ -114,8 +117,17 @@ def _plan_image(plan: ArgumentPlan, spec: ArgumentSpec, layout: Layout) -> None:
             raise ValueError("an image on a buffer has one size, and an array has two or three")
     if spec.format:
         order, channel_type = (name.lower().removeprefix("cl_") for name in spec.format)
-        plan["format"] = known_flags([order], list(CHANNEL_ORDERS))
-        plan["format"] += known_flags([channel_type], list(CHANNEL_TYPES))
+        plan["format"] = _known_flags([order], list(CHANNEL_ORDERS))
+        plan["format"] += _known_flags([channel_type], list(CHANNEL_TYPES))
+
+
+def _known_flags(given: list[str], known: list[str]) -> list[str]:
+    """Check flags, and respell one such as `CL_MEM_READ_ONLY` as `read-only`."""
+    flags = [flag.lower().replace("_", "-").removeprefix("cl-mem-") for flag in given]
+    for flag in flags:
+        if flag not in known:
+            raise ValueError(f"{flag!r} is not known; {suggest(flag, known)}")
+    return flags
 
 
 def _check_within(argument: ArgumentPlan, arguments: list[ArgumentPlan]) -> None:
@@ -156,10 +168,32 @@ def _literal_values(
     return values, count or given
 
 
-def _count_in_file(path: Path, layout: Layout, count: int | None) -> int:
-    given = elements_in(path, layout)
-    _check_count(given, count)
-    return given
+def load_array(path: Path) -> NDArray[Any]:
+    try:
+        array: NDArray[Any] = np.load(path, mmap_mode="r")
+    except (ValueError, EOFError, OSError):
+        raise ValueError(f"{path} is not an array of numbers; write it with numpy.save") from None
+    return array
+
+
+def _count_in_file(path: Path, layout: Layout, needed: int | None) -> int:
+    """Count the elements in a data file.
+
+    An `.npy` file holds each element's numbers in a row. Any other file holds the device's bytes.
+    """
+    if path.suffix == ".npy":
+        array = load_array(path)
+        if array.dtype.kind not in "iuf":
+            raise ValueError(f"{path} must hold plain integers or floats, not {array.dtype}")
+        if array.dtype.kind == "f" and not any(member.is_float for member in layout.members):
+            raise ValueError(f"{path} holds floats, and the type is an integer; convert one")
+        count, left_over = divmod(array.size, layout.numbers)
+    else:
+        count, left_over = divmod(path.stat().st_size, layout.size)
+    if count == 0 or left_over:
+        raise ValueError(f"{path} does not hold a whole number of elements; check the type")
+    _check_count(count, needed)
+    return count
 
 
 def _check_count(given: int, needed: int | None) -> None:

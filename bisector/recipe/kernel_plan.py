@@ -8,14 +8,13 @@ from pathlib import Path
 
 from bisector.errors import InputError
 from bisector.kernels.infer import FileTraits, infer
-from bisector.kernels.numbers import without_units
+from bisector.kernels.numbers import extent, without_units
 from bisector.kernels.piglit_header import read_header
 from bisector.kernels.piglit_plan import piglit_launches, piglit_options
 from bisector.kernels.program import Kernel, Program
 from bisector.kernels.source import features_used, kernel_text, unconditional
 from bisector.probe_plan import LaunchPlan, ProbePlan
 from bisector.recipe.argument_plan import plan_arguments
-from bisector.recipe.contents import extent
 from bisector.recipe.fields import suggest
 from bisector.recipe.named import expand
 from bisector.recipe.probe_schema import ArgumentSpec, ProbeSpec

@@ -19,7 +19,7 @@ from bisector.shipped_files import shipped_recipes
 def built_from(recipe: Recipe) -> BuiltFromSpec | None:
     """Choose the first entry that names a recipe, and whose patterns match the variables."""
     variables = recipe.variables
-    for source in recipe.spec.built_from if recipe.spec.source.releases else ():
+    for source in recipe.spec.built_from:
         fits = all(
             re.fullmatch(pattern, variables.get(name, "")) for name, pattern in source.vars.items()
         )

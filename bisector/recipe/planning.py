@@ -6,7 +6,7 @@ Whatever can be wrong with them is found here, where the file and the line are s
 from typing import cast
 
 from bisector.probe_plan import FunctionPlan, ProbePlan, TolerancePlan
-from bisector.recipe.contents import load_array
+from bisector.recipe.argument_plan import load_array
 from bisector.recipe.kernel_plan import plan_kernel
 from bisector.recipe.probe_schema import OutputSpec
 from bisector.recipe.probe_source import ProbeSource

@@ -98,10 +98,7 @@ class Probe:
     @property
     def made_up_work_size(self) -> list[int] | None:
         """The kernel's global size, if the probe leaves that size or the inputs to be made up."""
-        cases = self.plan.get("cases")
-        if not cases or not self.has_made_up_inputs:
-            return None
-        return list(cases[0]["global"])
+        return list(self.plan["cases"][0]["global"]) if self.has_made_up_inputs else None
 
     @property
     def expect(self) -> ExpectSpec:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from bisector.errors import InputError
-from bisector.recipe.contents import extent
+from bisector.kernels.numbers import extent
 from bisector.recipe.fields import check_pattern, parse_time
 from bisector.records import Json
 

@@ -36,10 +36,26 @@ def _memory(value: object) -> int:
     return parse_size(value)
 
 
-def _release(version: str) -> str:
-    if not re.fullmatch(r"\w[\w.+~:!-]{0,38}", version):
-        raise ValueError(f"{version!r} is not a version; separate them with commas, as [1.0, 1.1]")
-    return version
+def _text_like(pattern: str, problem: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"{text!r} {problem}")
+        return text
+
+    return AfterValidator(check)
+
+
+_RELEASE = _text_like(
+    r"\w[\w.+~:!-]{0,38}", "is not a version; separate them with commas, as [1.0, 1.1]"
+)
+_PROJECT = _text_like(
+    r"(?!self$)[A-Za-z0-9][\w.+-]{0,28}", "cannot name a project; use a short word, such as llvm"
+)
+_TOOL_VERSION = _text_like(r"\d+(\.\d+)*", "is not a version; write it like 15 or 3.8")
+_BOUNDS = _text_like(
+    r"(\s*([<>]=?|[=!]=)\s*\d+(\.\d+)*\s*,?)+",
+    "bounds no version; write it like '>=20.3,<25', in quotes",
+)
 
 
 def _share(value: object) -> float:
@@ -50,12 +66,6 @@ def _share(value: object) -> float:
 
 def _one_or_more(value: object) -> object:
     return [value] if isinstance(value, dict) else value
-
-
-def _project(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][\w.+-]{0,28}", name) or name == "self":
-        raise ValueError(f"{name!r} cannot name a project; use a short word, such as llvm")
-    return name
 
 
 def _submodules(value: object) -> object:
@@ -72,18 +82,6 @@ def _day(value: object) -> date:
         raise ValueError(f"{value!r} is not a date; write it like 2016-02-14") from None
 
 
-def _tool_version(version: str) -> str:
-    if not re.fullmatch(r"\d+(\.\d+)*", version):
-        raise ValueError(f"{version!r} is not a version; write it like 15 or 3.8")
-    return version
-
-
-def _bounds(text: str) -> str:
-    if not re.fullmatch(r"(\s*([<>]=?|[=!]=)\s*\d+(\.\d+)*\s*,?)+", text):
-        raise ValueError(f"{text!r} bounds no version; write it like '>=20.3,<25', in quotes")
-    return text
-
-
 def _match_spec(text: str) -> str:
     if not re.match(r"\s*[\w$]", text):
         raise ValueError(f"{text!r} names no package; put an entry that has a comma in quotes")
@@ -92,7 +90,7 @@ def _match_spec(text: str) -> str:
     return text.removeprefix("conda-forge::")
 
 
-ToolVersion = Annotated[str, AfterValidator(_tool_version)]
+ToolVersion = Annotated[str, _TOOL_VERSION]
 MatchSpec = Annotated[str, AfterValidator(_match_spec)]
 
 
@@ -114,7 +112,7 @@ class ReleaseChannel(Spec):
     """The older end of a search that names none. By default it is the oldest."""
 
 
-_Versions = list[Annotated[str, AfterValidator(_release)]]
+_Versions = list[Annotated[str, _RELEASE]]
 
 
 def _list_or_command(value: object, _: object) -> object:
@@ -162,7 +160,7 @@ class SourceSpec(Spec):
     branch: str | None = None
     paths: OneOrMore[str] = Field(default_factory=list)
     submodules: Annotated[bool | list[str], BeforeValidator(_submodules)] = True
-    pins: dict[Annotated[str, AfterValidator(_project)], PinSpec] = Field(default_factory=dict)
+    pins: dict[Annotated[str, _PROJECT], PinSpec] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -180,7 +178,7 @@ class WhenSpec(Spec):
     missing: str | None = None
     contains: dict[str, Pattern] = Field(default_factory=dict)
     lacks: dict[str, Pattern] = Field(default_factory=dict)
-    version_in: dict[str, Annotated[str, AfterValidator(_bounds)]] = Field(default_factory=dict)
+    version_in: dict[str, Annotated[str, _BOUNDS]] = Field(default_factory=dict)
     before: str | None = None
     after: str | None = None
     older_than: Annotated[date, BeforeValidator(_day)] | None = None
@@ -336,25 +334,17 @@ class RecipeSpec(Spec):
     regressions: dict[str, RegressionSpec] = Field(default_factory=dict)
     sanity: str | None = None
     """The probe that any working build passes, or `none`."""
-    stack: dict[Annotated[str, AfterValidator(_project)], ProjectSpec] = Field(default_factory=dict)
+    stack: dict[Annotated[str, _PROJECT], ProjectSpec] = Field(default_factory=dict)
     recover: str | None = None
     hunt: HuntSpec = Field(default_factory=HuntSpec)
     limits: LimitsSpec = Field(default_factory=LimitsSpec)
 
     @model_validator(mode="after")
-    def _driver_is_built(self) -> Self:
+    def _consistent(self) -> Self:
         if self.driver.built_by not in ("", *self.stack):
             raise at_key("driver", f"`built-by`: the stack has no project {self.driver.built_by}")
-        return self
-
-    @model_validator(mode="after")
-    def _only_releases_are_built_from_a_source(self) -> Self:
         if self.built_from and not self.source.releases:
             raise at_key("built-from", "`built-from` is for a recipe of releases; remove it")
-        return self
-
-    @model_validator(mode="after")
-    def _patches_need_a_source(self) -> Self:
-        if self.source.releases and any(how.patches for how in (self.build, *self.build.eras)):
+        if self.source.releases and any(how.patches for how in self.build.every_era):
             raise at_key("build", "a release has no source to patch; do that in a step")
         return self

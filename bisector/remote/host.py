@@ -111,13 +111,11 @@ class Host:
         return Driver(str(icd), library, missing, env, device)
 
     def place_build(self) -> None:
+        """Send the build, and each toolchain once for a connection, since those do not change."""
         for path, digest in self.wanted.items():
             manifest = self._objects.manifest(digest)
             files = (entry.content for entry in manifest.values() if stat.S_ISREG(entry.mode))
             self._mirror(path, manifest, {name: self._objects.path(name) for name in files})
-
-    def place_toolchains(self) -> None:
-        """Send each toolchain once for a connection. Its files do not change."""
         for directory in self.toolchains:
             if self.toolchain_there(directory) not in self._mirrored:
                 self._mirror(self.toolchain_there(directory), *describe_directory(directory))
@@ -180,7 +178,12 @@ class HostProber:
 
     def run(self, attempt: Attempt) -> Observation:
         host = self._host
-        sent = self._send_files(attempt)
+        sent = files_to_send(self.probe, attempt.driver.env, self._ignored, host.home / "files")
+        host.place_build()
+        host.place_files(sent.root, {file.relative_to("/"): file for file in sent.files})
+        if attempt.against:
+            outputs = {Path(file.name): file for file in attempt.against.files()}
+            host.place_files(host.home / "against", outputs)
         probe = sent.probe_there(self.probe)
         # The host's libraries are its own, so this machine's paths to libraries stay here.
         variables = {
@@ -197,18 +200,6 @@ class HostProber:
             for file in recorded:
                 (attempt.record.directory / file.name).write_bytes(host.ask(Agent.read, file))
         return replace(run, host=host.target, log=str(attempt.log), time=time.time())
-
-    def _send_files(self, attempt: Attempt) -> SentFiles:
-        """Send the build, the probe's files and the outputs to compare with."""
-        host = self._host
-        sent = files_to_send(self.probe, attempt.driver.env, self._ignored, host.home / "files")
-        host.place_build()
-        host.place_toolchains()
-        host.place_files(sent.root, {file.relative_to("/"): file for file in sent.files})
-        if attempt.against:
-            outputs = {Path(file.name): file for file in attempt.against.files()}
-            host.place_files(host.home / "against", outputs)
-        return sent
 
     def _attempt_there(self, attempt: Attempt, sent: SentFiles) -> Attempt:
         home = self._host.home

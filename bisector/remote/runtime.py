@@ -81,6 +81,7 @@ def runtime_archive(host: HostPython, interpreter: Path | None = None) -> bytes:
     """
     packages, buffer = _distributions().values(), io.BytesIO()
     wheels = all(package.files and package.read_text("WHEEL") for package in packages)
+    our_abi = sysconfig.get_config_var("SOABI")
     with tarfile.open(fileobj=buffer, mode="w", dereference=True) as archive:
         for path in _sources():
             archive.add(path, path.relative_to(_PACKAGE.parent))
@@ -88,10 +89,8 @@ def runtime_archive(host: HostPython, interpreter: Path | None = None) -> bytes:
             archive.dereference = False
             archive.add(interpreter, "python", filter=_if_it_is_needed)
             archive.dereference = True
-            host = replace(
-                host, version=sys.version_info[:2], abi=sysconfig.get_config_var("SOABI")
-            )
-        if wheels and host.abi == sysconfig.get_config_var("SOABI"):
+            host = replace(host, version=sys.version_info[:2], abi=our_abi)
+        if wheels and host.abi == our_abi:
             for file in (file for package in packages for file in package.files or ()):
                 unused = {"..", "tests", "__pycache__"}.intersection(file.parts)
                 if not unused and Path(file.locate()).is_file():
