@@ -100,6 +100,8 @@ def _add_argument(
         argument["expected"] = {"values": argument.pop("values")}
         argument["role"] = "out"
     if index in args:
+        if setting.key == "arg_in":  # The tolerance is the output's, whichever line comes first.
+            argument.pop("compare", None)
         argument = args[index] | argument
         argument["role"] = "inout"
     args[index] = argument

@@ -158,6 +158,17 @@ def test_a_piglit_header_gives_the_launches(tmp_path):
         load_probe(tmp_path / "k.cl")
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_piglit_output_keeps_its_tolerance_when_it_is_also_an_input(tmp_path, order):
+    lines = ["arg_in: 0 buffer float[1] 1\n", "arg_out: 0 buffer float[1] 2 tolerance 3 ulp\n"]
+    (tmp_path / "k.cl").write_text(
+        f"/*!\n[config]\nkernel_name: f\n[test]\n{''.join(lines[::order])}!*/\n"
+        "kernel void f(global float *a) {}"
+    )
+    (a,) = load_probe(tmp_path / "k.cl").plan["cases"][0]["args"]
+    assert (a["values"], a["expected"]["values"], a["compare"]["ulps"]) == ([1], [2], 3.5)
+
+
 def test_a_unit_belongs_to_its_number(tmp_path):
     plan = load(tmp_path, PROBE.replace("global: N", "global: 1 Mi / 4 Ki")).plan
     assert plan["cases"][0]["global"] == [256]
