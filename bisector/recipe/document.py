@@ -38,7 +38,8 @@ class Document:
     lines: dict[Location, tuple[str, int]] = field(default_factory=dict)
     """The file and the line of each value."""
 
-    def _place(self, location: Location) -> tuple[str, int]:
+    def place(self, location: Location) -> tuple[str, int]:
+        """Give a value's file and line. What an alias repeats has those of the alias."""
         while location and location not in self.lines:
             location = location[:-1]
         return self.lines.get(location, (self.name, 1))
@@ -47,12 +48,12 @@ class Document:
         """Give `file:line` of a value, or of the nearest list or mapping that holds it."""
         if not self.lines:
             return self.name
-        file, line = self._place(location)
+        file, line = self.place(location)
         return f"{file}:{line}"
 
     def home(self, *location: str | int) -> Path:
         """Give the directory of the file that a value came from."""
-        file, _ = self._place(location)
+        file, _ = self.place(location)
         return Path(file).resolve().parent
 
     def fail(self, location: Location, problem: str) -> NoReturn:

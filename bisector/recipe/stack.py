@@ -69,12 +69,15 @@ def _member(parent: Recipe, name: str, needs: tuple[str, ...]) -> StackMember:
     data, places = dict(document.data), dict(document.lines)
     if spec.build:
         data["build"] = parent.document.data["stack"][name]["build"]
+        places = {key: line for key, line in places.items() if key[:1] != ("build",)}
+        places["build",] = parent.document.place((*at, "build"))
         places |= {key: line for key, line in lines.items() if key[:1] == ("build",)}
     if repo := expand(spec.repo or "", values):
         typed = repo in parent.overrides.variables.values() and os.path.isdir(repo)
-        kept = {k: v for k, v in data.get("source", {}).items() if k == "submodules"}
+        source = data["source"] if isinstance(data.get("source"), dict) else {}
+        kept = {k: v for k, v in source.items() if k == "submodules"}
         data["source"] = {"repo": os.path.abspath(repo) if typed else repo, **kept}
-        places["source", "repo"] = lines["repo",]
+        places["source", "repo"] = parent.document.place((*at, "repo"))
     document = Document(document.name, data, places)
     own = validate(RecipeSpec, document)
     variables = {key: value for key, value in shared.items() if key in own.vars}
