@@ -53,7 +53,7 @@ def find_gpu(name: str, files: Sequence[Path], document: Document) -> AbsentGpu:
     known: dict[str, AbsentGpu] = {}
     for file in files:
         how = validate(AbsentGpusSpec, read_document(file))
-        known = {gpu: AbsentGpu(gpu, how, file.parent) for gpu in how.gpus} | known
+        known = {gpu.lower(): AbsentGpu(gpu, how, file.parent) for gpu in how.gpus} | known
     if name.lower() not in known:
         names = ", ".join(sorted(known))
         cure = f"choose from: {names}" if known else "its recipe has no `driver.absent-gpus`"

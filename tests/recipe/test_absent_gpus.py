@@ -74,3 +74,13 @@ def test_each_shipped_gpu_has_its_assembly_and_all_measures(tmp_path, file):
     for measure in ("size", "instructions", "registers", "spills"):
         probe = bisector.load_probe(write_probe(tmp_path, KERNEL, compile_for=gpu, measure=measure))
         assert (probe.spec.compile_only, probe.stages[-1].stage) == (True, "the assembly")
+
+
+def test_a_recipes_own_gpu_may_have_capitals_in_its_name(tmp_path):
+    (tmp_path / "k.cl").write_text(KERNEL)
+    (tmp_path / "gpus.yaml").write_text("gpus: {G52: {}}\nenv: {CHIP: $GPU}")
+    (tmp_path / "recipe.yaml").write_text(
+        "build: {steps: make}\ndriver: {library: lib.so, absent-gpus: gpus.yaml}\n"
+        "probes: {k: {kernel: k.cl, compile-for: G52}}"
+    )
+    assert bisector.load_recipe(tmp_path / "recipe.yaml").probe.spec.env == {"CHIP": "G52"}
