@@ -35,7 +35,7 @@ _OPTIONAL = {"ccache": "clean builds will be slow", "gdb": "hangs will have no b
 
 def examine(recipe: Recipe | None, options: Options) -> list[CheckResult]:
     """Run every check. This changes nothing on this machine, and contacts no repository."""
-    work = options.work_dir or user_cache_path("bisect-driver")
+    work = (options.work_dir or user_cache_path("bisect-driver")).expanduser()
     findings = [*_tools(), *_opencl(), _disk(work)]
     if options.host:
         if recipe and not options.work_dir:
@@ -103,9 +103,7 @@ def _host(target: str, work: Path) -> Iterator[CheckResult]:
     """Check a test host by setting it up as a run would, and asking its agent."""
     try:
         with TemporaryDirectory() as scratch:
-            host = Host(
-                target, work.expanduser().resolve(), Objects(Path(scratch)), LimitsSpec().silence
-            )
+            host = Host(target, work.resolve(), Objects(Path(scratch)), LimitsSpec().silence)
             with closing(host):
                 python, found = host.connect().python, host.ask(Agent.examine)
     except BisectError as error:
