@@ -73,12 +73,9 @@ def _package(line: str) -> Package:
     machine = f"({platform.machine().replace('_', '-')})"
     texts = [entry[1:].replace(machine, "") for entry in entries if entry.startswith("N")]
     # Needs in parentheses are conditions, and those of rpm itself are no packages.
-    needs = tuple((_need(text),) for text in texts if not text.startswith(("(", "rpmlib(")))
+    texts = [text for text in texts if not text.startswith(("(", "rpmlib("))]
+    needs = tuple((Need(*text.split()[:3]),) for text in texts)
     provides = frozenset(entry[1:] for entry in entries if entry.startswith("P"))
     return Package(
         plain_name(name), version.removeprefix("0:"), source.rsplit("-", 2)[0], needs, provides
     )
-
-
-def _need(text: str) -> Need:
-    return Need(*text.split()[:3])

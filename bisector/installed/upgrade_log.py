@@ -214,15 +214,15 @@ def _parse(lines: list[str], name: str) -> UpgradeLog | None:
     numbered = [(number, line) for number, line in enumerate(lines, 1) if line]
     matching = (form for _, line in numbered for form in _FORMATS if re.fullmatch(form.line, line))
     form = next(matching, None)
-    if form is None and numbered and not re.search(r"\d{4}-\d\d-\d\d", numbered[0][1]):
+    if form is None:
+        if not numbered or re.search(r"\d{4}-\d\d-\d\d", numbered[0][1]):
+            return None
         raise InputError(
             f"{name}:{numbered[0][0]}: this is no line of a log of dpkg, apt, pacman, dnf or "
             "zypper; give the package manager's own log, as it wrote it"
         )
-    transactions = (
-        [each for each in _transactions(form, numbered, name) if each.changes] if form else []
-    )
-    return UpgradeLog(form.family, transactions) if form and transactions else None
+    transactions = [each for each in _transactions(form, numbered, name) if each.changes]
+    return UpgradeLog(form.family, transactions) if transactions else None
 
 
 def _transactions(

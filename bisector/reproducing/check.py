@@ -140,7 +140,8 @@ class _ClaimCheck:
             return ending
         keep_ending(self._space, last)
         if last.status is Status.NOT_REPRODUCED:
-            return replace(ending, wrong_steps=self._called_bad_but_passing(last))
+            is_called_bad = self._said().get(last.bad) == "bad"
+            return replace(ending, wrong_steps=((last.bad, "bad"),)) if is_called_bad else ending
         if _is_about_other_projects(last) or not last.symptom or not last.edge("bad"):
             return ending
         if not ending.culprit and last.symptom.kind is Kind.BUILD_FAILED:
@@ -233,9 +234,6 @@ class _ClaimCheck:
                 if should_fail != (said == "bad"):
                     doubtful.append((commit, said))
         return doubtful[:_MOST_STEPS_RETESTED]
-
-    def _called_bad_but_passing(self, result: Result) -> tuple[tuple[str, str], ...]:
-        return ((result.bad, "bad"),) if self._said().get(result.bad) == "bad" else ()
 
     def _judge(self, ending: Reproduction, claimed: str) -> Reproduction:
         """Compare the claimed commit with its parents, and follow up on what that shows."""
@@ -338,7 +336,7 @@ class _ClaimCheck:
                 reason = f"it passes, and so does {short(search.bad)}"
                 return replace(ending, status="not-reproduced", reason=reason)
             case Status.FOUND | Status.RANGE | Status.NO_GOOD | Status.INCONCLUSIVE:
-                return _after_the_search(ending, search, search.bad)
+                return _after_the_search(ending, search)
             case _:
                 assert_never(search.status)
 
@@ -353,14 +351,14 @@ class _ClaimCheck:
         return FailurePattern(check.symptom.signature).matches(failure.signature)
 
 
-def _after_the_search(ending: Reproduction, search: Result, bad: str) -> Reproduction:
+def _after_the_search(ending: Reproduction, search: Result) -> Reproduction:
     """Judge a claimed commit that passed, given a search in which the bad end did not."""
     saw_a_failure = search.edge("bad") or search.candidates
     if not saw_a_failure or search.symptom is None or search.symptom.kind is Kind.BUILD_FAILED:
-        return replace(ending, reason=f"it passes, and {short(bad)} gives no verdict")
+        return replace(ending, reason=f"it passes, and {short(search.bad)} gives no verdict")
     if ending.first_bad == ending.claimed:  # a rare fault, which the first runs missed
         return replace(ending, status="confirmed", reason="it fails, though rarely")
-    return replace(ending, status="refuted", reason=f"it passes, and {short(bad)} fails")
+    return replace(ending, status="refuted", reason=f"it passes, and {short(search.bad)} fails")
 
 
 def _is_about_other_projects(result: Result) -> bool:

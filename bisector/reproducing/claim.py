@@ -8,7 +8,7 @@ from bisector.errors import InputError
 from bisector.history import History, Releases
 from bisector.history.versions import is_a_development_build, name_in, package_version
 from bisector.model import Verdict
-from bisector.reproducing.lookup import CommitLookup, ReleaseLookup, lookup_for
+from bisector.reproducing.lookup import CommitLookup, ReleaseLookup
 from bisector.reproducing.mentions import Mention, cleaned, hashes_in, logged_verdicts, mentions
 from bisector.reproducing.owners import Naming
 from bisector.reproducing.roles import GITS_VERDICT, HINTED, Guess, Role
@@ -87,7 +87,7 @@ def read_report(name: str) -> str:
 def read_claim(text: str, history: History, naming: Naming | None = None) -> Claim:
     """Work out which commit a report blames, if any, and which other revisions it names."""
     text = cleaned(text)
-    lookup = lookup_for(history)
+    lookup = ReleaseLookup(history) if isinstance(history, Releases) else CommitLookup(history)
     steps = {
         Mention("hash", word, "bare", HINTED, subject): verdict
         for verdict, word, subject in logged_verdicts(text)
@@ -97,15 +97,16 @@ def read_claim(text: str, history: History, naming: Naming | None = None) -> Cla
     naming = (naming or Naming()).with_names(set(map(name_in, names)))
     read = list(mentions(text, known, names, naming, blames_names=isinstance(history, Releases)))
     found = _with_requests_as_commits([m for m in read if not m.passed_over], lookup, known)
-    found, early = _with_development_builds_unjudged(found, names)
+    # What is said of `2.0-devel` is not said of 2.0.
+    found = [replace(m, role="bare", weight=HINTED) if _is_early(m, names) else m for m in found]
     commits = lookup.resolve([*found, *steps], known)
     log = [(commits[step], verdict) for step, verdict in steps.items() if step in commits]
     log = log[:_MOST_STEPS]
     notes = [*lookup.notes, *_unknown(found, commits, history), *_packaging(found, commits)]
     notes += [
         f"{m.word} was built before that release, which stands for it until the probe has run."
-        for m in early
-        if m in commits
+        for m in found
+        if m in commits and _is_early(m, names)
     ]
     others = lookup.resolve([m for m in read if m.passed_over], known)
     passed_over = {m.word: PassedOver(m.word, m.passed_over or "", m.line) for m in others}
@@ -163,19 +164,10 @@ def _with_requests_as_commits(
     return changed
 
 
-def _with_development_builds_unjudged(
-    found: list[Mention], names: Collection[str]
-) -> tuple[list[Mention], list[Mention]]:
-    """What is said of `2.0-devel` is not said of 2.0. Also gives those mentions alone."""
-    changed, early = [], []
-    for mention in found:
-        is_early = mention.kind == "name" and is_a_development_build(mention.word)
-        if is_early and mention.word not in names:
-            early.append(replace(mention, role="bare", weight=HINTED))
-            changed.append(early[-1])
-        else:
-            changed.append(mention)
-    return changed, early
+def _is_early(mention: Mention, names: Collection[str]) -> bool:
+    """Say whether it is a development build that has no tag or release of its own."""
+    word = mention.word
+    return mention.kind == "name" and is_a_development_build(word) and word not in names
 
 
 def _packaging(found: list[Mention], commits: dict[Mention, str]) -> list[str]:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
-from bisector.history import Clone, History, Releases
+from bisector.history import Clone, Releases
 from bisector.history.versions import (
     ReleaseNumber,
     is_plain_release,
@@ -19,10 +19,6 @@ _MOST_LOOKUPS = 50
 """Each search of the commits' messages costs a call of git."""
 _MOST_IN_A_NOTE = 10
 _FEWEST_PARTS = 3
-
-
-def lookup_for(history: History) -> "CommitLookup | ReleaseLookup":
-    return CommitLookup(history) if isinstance(history, Clone) else ReleaseLookup(history)
 
 
 class ReleaseLookup:
@@ -116,11 +112,7 @@ class CommitLookup:
                 found[commit] = None
         head = self._history.resolve("HEAD", "--repo")
         commits = list(found)[:_MOST_LOOKUPS]
-        on_head = [
-            c
-            for c in commits
-            if self._git.maybe("merge-base", "--is-ancestor", c, head) is not None
-        ]
+        on_head = [c for c in commits if self._git.holds("merge-base", "--is-ancestor", c, head)]
         return on_head or commits
 
     def resolve(self, found: Sequence[Mention], known: dict[str, str]) -> dict[Mention, str]:
@@ -193,12 +185,9 @@ class CommitLookup:
             self.notes.append(f"{lead} {short(found[0])}.")
             return found[0]
         if found:
-            self.notes.append(f"{lead} one of {_listed(found)}.")
+            listed = ", ".join(map(short, found[:_MOST_IN_A_NOTE]))
+            self.notes.append(f"{lead} one of {listed}.")
         return None
-
-
-def _listed(commits: Iterable[str]) -> str:
-    return ", ".join(map(short, list(commits)[:_MOST_IN_A_NOTE]))
 
 
 def _style(tag: str) -> str:

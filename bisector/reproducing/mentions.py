@@ -290,13 +290,9 @@ def _word(match: re.Match[str]) -> tuple[MentionKind, str]:
         inner = list(_IN_URL.finditer(match["url"]))
         if not inner or re.search(r"[;&?]a=(?:tree|blob)|/(?:tree|blob|plain|log)/", match["url"]):
             return "hash", ""
-        if inner[-1]["svn"]:
-            return "svn", inner[-1]["svn"]
-        if inner[-1]["pull"]:
-            return "pull", inner[-1]["pull"]
-        if inner[-1]["name"]:
-            return "name", inner[-1]["name"]
-        return "hash", inner[-1]["hash"].lower()
+        match = inner[-1]  # Its groups have the same names as those below.
+        if match["name"]:
+            return "name", match["name"]
     if match["pull"]:
         return "pull", match["pull"]
     if match["svn"]:

@@ -94,10 +94,7 @@ class Reproduction(Record):
         if self.search and self.claimed:
             lines += ["", describe_result(self.search)]
         if self.mentioned and (self.dry_run or self.tried):
-            lines += [
-                "",
-                "The report mentions, oldest first:",
-            ]
+            lines += ["", "The report mentions, oldest first:"]
             for hint in self.mentioned:
                 lines += [self._hint_line(hint), *([f"      in: {hint.line}"] if hint.line else [])]
         if self.passed_over:

@@ -1,7 +1,7 @@
 """Go back in the log until the program works, and find the guilty packages there."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 from bisector.bisecting.upgrades.guilty_set import Cure, GuiltySet
@@ -22,17 +22,10 @@ class PrintsSomethingElse(Exception):
         self.reason = reason
 
 
-@dataclass(frozen=True)
-class Outcome:
-    triage: Triage
-    view: View | None = None
-    """Where the program works."""
-
-
-def go_back(lab: RealLab, first: Observation) -> Outcome:
+def go_back(lab: RealLab, first: Observation) -> Triage:
     """`first` is the run as installed. Raises BudgetSpent and PrintsSomethingElse."""
     if first.symptom.kind is Kind.CANNOT_TELL:
-        return Outcome(Triage("inconclusive", f"as installed, it ends in {first.symptom}"))
+        return Triage("inconclusive", f"as installed, it ends in {first.symptom}")
     moments = lab.machine.moments(lab.usage)
     fails = not first.symptom.passed
     for moment in moments if fails else ():
@@ -49,14 +42,13 @@ def go_back(lab: RealLab, first: Observation) -> Outcome:
         further = _without_a_cure(lab, moment)
         if further.status != "inconclusive" or ending.status == "inconclusive":
             ending = further
-    symptom = ending.symptom or first.symptom
-    return Outcome(replace(ending, symptom=symptom, failure=first))
+    return replace(ending, symptom=ending.symptom or first.symptom, failure=first)
 
 
 def _cure_at(lab: RealLab, moment: Moment, *, quick: bool) -> Cure | None:
     @cache
     def put_back(names: tuple[str, ...]) -> View:
-        return lab.machine.put_back(names, moment.state)
+        return lab.machine.dependencies.put_back(names, moment.state)
 
     search = GuiltySet(lab, lambda names: put_back(tuple(names)), quick)
     likely, everything = lab.machine.suspects(moment.state, lab.usage)
@@ -70,7 +62,7 @@ def _cure_at(lab: RealLab, moment: Moment, *, quick: bool) -> Cure | None:
 
 def _without_a_cure(lab: RealLab, moment: Moment) -> Triage:
     """Say what the program does with all the packages of a moment."""
-    whole = lab.machine.put_back(list(moment.state), moment.state)
+    whole = lab.machine.dependencies.put_back(list(moment.state), moment.state)
     lacking = [f"{name} {moment.state[name]}" for name in moment.state if name not in whole]
     unavailable = tuple(f"{each}: {lab.machine.shelf.problems[each]}" for each in lacking)
     cure = "; put those that cannot be had into a folder, and give it with --packages"
@@ -98,7 +90,7 @@ def _without_a_cure(lab: RealLab, moment: Moment) -> Triage:
     return Triage("inconclusive", reason, conclusion.symptom, unavailable=unavailable)
 
 
-def _found(lab: RealLab, cure: Cure) -> Outcome:
+def _found(lab: RealLab, cure: Cure) -> Triage:
     machine, view = lab.machine, cure.view
     bad: dict[str, str | None] = {name: machine.version_of(name) for name in view}
     notes = list(cure.answer.conclusion.notes)
@@ -131,7 +123,7 @@ def _found(lab: RealLab, cure: Cure) -> Outcome:
         ]
     if len(cure.guilty) > 1:
         checks.append("It also fails if any one of the guilty stays as installed.")
-    triage = Triage(
+    return Triage(
         "found",
         symptom=conclusion.symptom,
         packages=tuple(packages),
@@ -139,7 +131,6 @@ def _found(lab: RealLab, cure: Cure) -> Outcome:
         notes=tuple(notes),
         failure=max(failures or lab.runs({}), key=lambda run: run.backtrace is not None),
     )
-    return Outcome(triage, view)
 
 
 def _first_bad_versions(

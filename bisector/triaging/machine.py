@@ -1,7 +1,7 @@
 """This machine's packages as they are, and as its log says that they were."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -48,7 +48,7 @@ class Machine:
         self.manager = manager
         self.shelf = shelf
         self.installed = manager.installed()
-        self._dependencies = Dependencies(self.installed, self._describe)
+        self.dependencies = Dependencies(self.installed, self._describe)
         self._altered: dict[str, set[str]] = {}
         # Before its C library was installed, there was no system to run anything.
         starts = [
@@ -58,12 +58,10 @@ class Machine:
             if name in _C_LIBRARIES and change.old is None
         ]
         self.transactions = transactions[max(starts, default=0) :]
+        self.changed = {name for each in self.transactions for name in each.changes}
 
     def version_of(self, name: str) -> str | None:
         return self.installed[name].version if name in self.installed else None
-
-    def put_back(self, names: Sequence[str], state: View) -> View:
-        return self._dependencies.put_back(names, state)
 
     def moments(self, usage: Usage) -> list[Moment]:
         """List the moments to go back to, newest first. The last is the start of the log."""
@@ -85,7 +83,7 @@ class Machine:
         """Give the likely suspects, and then all of them. Each list starts with the likeliest."""
         missed = {name for name in state if self._is_missed(name, state, usage)}
         used = {name for name in state if self.is_used(name, usage)}
-        base = {name for name in state if len(self._dependencies.users_of(name)) > _MANY_USERS}
+        base = {name for name in state if len(self.dependencies.users_of(name)) > _MANY_USERS}
         likely = missed | {name for name in used - base if state[name]}
 
         def rank(name: str) -> tuple[bool, ...]:
@@ -134,9 +132,8 @@ class Machine:
         return self._altered[name]
 
     @cached_property
-    def _files(self) -> dict[str, list[str]]:
-        changed = {name for each in self.transactions for name in each.changes}
-        return dict(self.manager.files(sorted(changed & self.installed.keys())))
+    def _files(self) -> Mapping[str, list[str]]:
+        return self.manager.files(sorted(self.changed & self.installed.keys()))
 
     def is_used(self, name: str, usage: Usage) -> bool:
         return usage.touches(self._files.get(name, ()))
@@ -145,7 +142,7 @@ class Machine:
         """Say whether the program looked in vain for a file or folder of this removed package."""
         version = state[name]
         file = self._file(name, version) if version and name not in self.installed else None
-        files = list(files_of(Path(self.shelf.unpacked(file)))) if file else []
+        files = list(files_of(self.shelf.unpacked(file))) if file else []
         return usage.touches({*files, *(str(Path(path).parent) for path in files)})
 
     def _file(self, name: str, version: str) -> PackageFile | None:

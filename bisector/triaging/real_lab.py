@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -51,14 +51,14 @@ class Sitting:
     options: Options
     progress: Progress
     clock: Clock
-    name: str
+    name: str = field(default_factory=lambda: os.urandom(8).hex())
     runs: int = 0
 
 
 class RealLab:
     """`bisecting.upgrades.lab.Lab` says what its members are for."""
 
-    def __init__(self, sitting: Sitting, probe: Probe, icd: Path | None = None) -> None:
+    def __init__(self, sitting: Sitting, probe: Probe, icd: Path | None) -> None:
         """A kernel runs on the driver `icd`. A command gets all the drivers that there are."""
         self.probe = probe
         self.icd = icd
@@ -74,7 +74,7 @@ class RealLab:
             any_failure=options.any_failure,
         )
         self._shared = sitting
-        self._scratch = sitting.work / InWork.TRIAGE
+        self.home = sitting.work / InWork.TRIAGE
         references = sitting.work / InWork.REFERENCES
         self._runner = ReferenceRunner(self._prober(probe), references, LimitsSpec().first_timeout)
         installed = {name: each.version for name, each in self.machine.installed.items()}
@@ -110,7 +110,7 @@ class RealLab:
 
     def run_as_it_is(self) -> Observation:
         """Run the program outside any view, and see what it uses."""
-        run, self.usage = observed(partial(self._run, None, {}), self._scratch / "accesses")
+        run, self.usage = observed(partial(self._run, None, {}), self.home / "accesses")
         return self._record({}, run)
 
     def run(self, view: View) -> Observation:
@@ -148,7 +148,7 @@ class RealLab:
     def _platforms_in(self, view: View) -> set[str]:
         key = fingerprint(dict(view))
         if key not in self._platforms:
-            probe, log = typed_probe(LIST_DEVICES), self._scratch / "devices.log"
+            probe, log = typed_probe(LIST_DEVICES), self.home / "devices.log"
             log.write_bytes(b"")
             limits = limits_for(probe, LimitsSpec(), 2.0, backtrace=False)
             self._prober(probe).run(Attempt(all_drivers(self._tree(view)), limits, log))
@@ -156,7 +156,7 @@ class RealLab:
         return self._platforms[key]
 
     def _tree(self, view: View) -> Path:
-        return tree_for(self.machine.plan(view, self.usage), self._scratch / "views")
+        return tree_for(self.machine.plan(view, self.usage), self.home / "views")
 
     def _prober(self, probe: Probe) -> Prober:
         work = self._shared.work

@@ -57,7 +57,7 @@ class Shelf:
                     f"{file} cannot be read ({error}); fetch it again, or remove it"
                 ) from None
 
-    def get(self, name: str, version: str, source: str = "") -> PackageFile | None:
+    def get(self, name: str, version: str, source: str) -> PackageFile | None:
         """`source` is the project that the package is built from, which some archives go by."""
         if (name, version) not in self._found:
             local = (each for each in self._local(name) if each.package.version == version)

@@ -1,6 +1,5 @@
 """One triage, as the command and the Python API both run it."""
 
-import os
 import re
 import shlex
 import sys
@@ -13,7 +12,6 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from bisector.bisecting.search_run import BudgetSpent
-from bisector.bisecting.upgrades.lab import View
 from bisector.errors import InputError, SetupError
 from bisector.installed.managers import manager_of
 from bisector.installed.upgrade_log import read_log
@@ -26,7 +24,7 @@ from bisector.storage import write_record, write_whole
 from bisector.text import counted, fingerprint
 from bisector.triaging.archives import archive_for
 from bisector.triaging.ending import GuiltyPackage, Triage
-from bisector.triaging.going_back import Outcome, PrintsSomethingElse, go_back
+from bisector.triaging.going_back import PrintsSomethingElse, go_back
 from bisector.triaging.machine import Machine
 from bisector.triaging.questions import Asked, questions
 from bisector.triaging.real_lab import RealLab, Sitting
@@ -82,14 +80,13 @@ def triage(
         progress(Event("doing", "reading the packages"))
         source = None if options.offline else archive_for(manager, archive)
         machine = Machine(manager, transactions, Shelf(manager, packages, source, home, progress))
-        changed = {name for each in machine.transactions for name in each.changes}
+        changed = counted(len(machine.changed), "package")
         hint = "" if since else "; if you know when it last worked, --since DATE leaves fewer"
-        progress(Event("note", f"the log has changes of {counted(len(changed), 'package')}{hint}"))
+        progress(Event("note", f"the log has changes of {changed}{hint}"))
         with closing(Journal(work / InWork.JOURNAL)) as journal:
-            clock = Clock(options.budget)
-            sitting = Sitting(machine, work, journal, options, progress, clock, os.urandom(8).hex())
+            sitting = Sitting(machine, work, journal, options, progress, Clock(options.budget))
             found, asked = _first_answer(sitting, flags, icd)
-        found = replace(found, runs=sitting.runs, seconds=clock.seconds)
+        found = replace(found, runs=sitting.runs, seconds=sitting.clock.seconds)
         if found.status == "found":
             own = replace(options, work_dir=home / "bisection")
             found = with_the_source(found, machine, asked.flags, own, progress, to_commit=to_commit)
@@ -112,9 +109,9 @@ def _answer(sitting: Sitting, asked: Asked) -> tuple[Triage, Asked]:
     try:
         first = lab.run_as_it_is()
         _require_the_program(first.symptom, asked.flags.run or "")
-        outcome = go_back(lab, first)
+        found = go_back(lab, first)
     except BudgetSpent:
-        outcome = Outcome(Triage("inconclusive", "the budget ran out; run it again to go on"))
+        found = Triage("inconclusive", "the budget ran out; run it again to go on")
     except PrintsSomethingElse as difference:
         lost, new = difference.patterns.get("must-print"), difference.patterns.get("bad-if")
         if asked.is_the_device_list and not lost:  # A new device is no fault.
@@ -126,11 +123,11 @@ def _answer(sitting: Sitting, asked: Asked) -> tuple[Triage, Asked]:
         found, asked = _answer(sitting, replace(asked, flags=flags))
         note = f"What it prints is the symptom: {difference.reason}."
         return replace(found, notes=(note, *found.notes)), asked
-    found = replace(outcome.triage, command=str(asked))
-    if outcome.view:
-        found = replace(found, launcher=_launcher(lab, outcome.view, sitting.work / InWork.TRIAGE))
+    found = replace(found, command=str(asked))
+    if found.status == "found":
+        found = replace(found, launcher=_launcher(found, lab))
     elif found.status != "not-reproduced" and not sitting.clock.out_of_time:
-        found = _with_what_else_changed(found, lab, asked, sitting.work / InWork.TRIAGE)
+        found = _with_what_else_changed(found, lab, asked)
     return found, asked
 
 
@@ -143,22 +140,22 @@ def _require_the_program(symptom: Symptom, command: str) -> None:
         )
 
 
-def _launcher(lab: RealLab, view: View, home: Path) -> str:
-    plan = home / "good-packages.json"
+def _launcher(found: Triage, lab: RealLab) -> str:
+    view = {package.name: package.good for package in found.packages}
+    plan = lab.home / "good-packages.json"
     write_record(plan, lab.machine.plan(view, lab.usage), FORMAT)
     command = [sys.executable, "-P", "-m", "bisector.triaging.launch", str(plan)]
     about = "Run a command with the good packages in place of the installed ones, in private."
-    return _script(home / "with-good-packages", about, f'exec {shlex.join(command)} "$@"')
+    return _script(lab.home / "with-good-packages", about, f'exec {shlex.join(command)} "$@"')
 
 
-def _with_what_else_changed(found: Triage, lab: RealLab, asked: Asked, home: Path) -> Triage:
+def _with_what_else_changed(found: Triage, lab: RealLab, asked: Asked) -> Triage:
     changes = tuple(GuiltyPackage(*change) for change in lab.machine.not_swapped())
     with kernel_log(since_boot=True) as read:
         found = replace(found, not_swapped=changes, kernel_log=read())
     if found.status != "outside":
         return found
-    changed = {name for each in lab.machine.transactions for name in each.changes}
-    used = [name for name in changed if lab.machine.is_used(name, lab.usage)]
+    used = [name for name in lab.machine.changed if lab.machine.is_used(name, lab.usage)]
     altered = sorted(
         p for name in used for p in lab.machine.altered(name) if lab.usage.touches([p])
     )
@@ -178,7 +175,7 @@ def _with_what_else_changed(found: Triage, lab: RealLab, asked: Asked, home: Pat
     body += command.replace("bisect-driver triage", "bisect_driver triage", 1)
     body += '\nstatus=$?\n[ "$status" -le 1 ] || status=125\nexit "$status"'
     about = "Exit with 0 if it works, with 1 if it fails, and with 125 if that cannot be told."
-    script = _script(home / "test-for-git-bisect", about, body)
+    script = _script(lab.home / "test-for-git-bisect", about, body)
     return replace(found, notes=(*found.notes, *notes), test_script=script)
 
 

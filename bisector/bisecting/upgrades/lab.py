@@ -14,11 +14,8 @@ View = Mapping[str, str | None]
 class Lab(Protocol):
     """Runs the program in views of the machine, and remembers what it saw."""
 
-    @property
-    def settings(self) -> Settings: ...
-
-    @property
-    def sitting(self) -> str: ...
+    settings: Settings
+    sitting: str
 
     @property
     def out_of_time(self) -> bool: ...

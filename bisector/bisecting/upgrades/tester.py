@@ -43,13 +43,10 @@ def search_line(lab: Lab, views: Sequence[View]) -> Searched:
     if conclusion.status is Status.INCONCLUSIVE and lab.out_of_time:
         raise BudgetSpent
     if conclusion.status.names_commits:
-        good, bad = (
-            names.index(conclusion.candidates[0]) - 1,
-            names.index(conclusion.candidates[-1]),
-        )
-        if any(
-            run.symptom.passed for run in lab.runs(views[good])
-        ):  # It must work, not just differ.
+        good = names.index(conclusion.candidates[0]) - 1
+        bad = names.index(conclusion.candidates[-1])
+        # It must work, not just differ.
+        if any(run.symptom.passed for run in lab.runs(views[good])):
             return Searched(answer, good, bad)
     return Searched(answer, None, None)
 
@@ -138,13 +135,12 @@ class ViewTester:
         return self.question.classify(run) if self.question.classify else run
 
 
+@dataclass(frozen=True)
 class _Guide:
     """Takes no shortcuts, since the line is in the order of suspicion already."""
 
+    tester: ViewTester
     picker = None
-
-    def __init__(self, tester: ViewTester) -> None:
-        self._tester = tester
 
     def same_faults(self, evidence: Sequence[BuildRuns]) -> Collection[tuple[Signature, Signature]]:
         return ()
@@ -153,7 +149,7 @@ class _Guide:
         pass
 
     def next(self, search: Search, evidence: list[BuildRuns], costs: Costs) -> Test | Conclusion:
-        step = self._tester.lab.compare_output(self._tester.question.span, evidence)
+        step = self.tester.lab.compare_output(self.tester.question.span, evidence)
         return step or search.next(evidence, costs)
 
     def instead_of(
