@@ -51,9 +51,9 @@ class ReleaseLookup:
         if held:
             return max(held, key=len)
         number = release_number(word) if mention.kind == "name" else None
-        if number is None or number in self._by_number:
-            return self._by_number.get(number)
-        return _completed(word, self._versions, self.notes)
+        if number is None:
+            return None
+        return self._by_number.get(number) or _completed(word, self._versions, self.notes)
 
 
 def _completed(word: str, releases: Iterable[str], notes: list[str]) -> str | None:

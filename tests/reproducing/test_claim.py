@@ -227,6 +227,11 @@ def test_a_report_names_releases_as_their_packages_do():
     assert read_claim("It broke in 2.1-3", releases).claimed == "1:2.1-3"
 
 
+def test_a_hash_does_not_stand_for_a_release_that_has_no_number():
+    claim = read_claim(f"{OTHER} is the first bad commit", Releases(["1.0", "2.0", "nightly"]))
+    assert (claim.claimed, claim.hints) == (None, ())
+
+
 def test_a_commit_is_not_its_own_fix(world):
     text = "First bad: {culprit:.9}\n\nI built `git revert {culprit:.9}`. Reverted in {culprit:.9}?"
     assert read_claim(text.format(**world[1]), world[0]).fixes == ()
