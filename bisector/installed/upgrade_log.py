@@ -109,6 +109,8 @@ class _Format(NamedTuple):
     """Matches the start of `rest` where a transaction begins."""
     has_other_lines: bool = True
     """What packages' scripts print is in the log too."""
+    has_halves: bool = False
+    """A version that comes and then goes in one transaction was only installed again."""
 
 
 _FORMATS = (
@@ -141,6 +143,7 @@ _FORMATS = (
         "(Installed|(Upgrade|Downgrade|Obsolete)d?|Reinstall(ed)?|Erase): |(un)?install start ",
         _dnf_changes,
         "--- logging initialized|transaction start",
+        has_halves=True,
     ),
     _Format(
         "rpm",
@@ -249,7 +252,7 @@ def _transactions(
         starts = re.match(form.start, line["rest"]) or (
             paused and line["rest"].startswith("startup")
         )
-        if starts or any(_comes_again(current, change) for change in changes):
+        if starts or any(_comes_again(form, current, change) for change in changes):
             yield current
             current = Transaction(time)
         if changes and not current.changes:
@@ -261,13 +264,14 @@ def _transactions(
     yield current
 
 
-def _comes_again(transaction: Transaction, change: PackageChange) -> bool:
+def _comes_again(form: _Format, transaction: Transaction, change: PackageChange) -> bool:
     """Say whether the package has changed already, and this is not the other half of that."""
     earlier = transaction.changes.get(change.name)
     if earlier is None:
         return False
     has_both_halves = (earlier.new and change.new) or (earlier.old and change.old)
-    return bool(has_both_halves or (earlier.new and earlier.new == change.old))
+    is_taken_back = earlier.new and earlier.new == change.old and not form.has_halves
+    return bool(has_both_halves or is_taken_back)
 
 
 def _with_old_versions(transactions: list[Transaction]) -> list[Transaction]:

@@ -36,12 +36,18 @@ def go_back(lab: RealLab, first: Observation) -> Triage:
         ending = Triage("outside", "nothing has changed but what cannot be put back")
     if not moments and not fails:
         ending = Triage("not-reproduced", "it passes, and the log has no change to compare with")
+    untried = None
     for moment in moments:
         if cure := _cure_at(lab, moment, quick=False):
             return _found(lab, cure)
         further = _without_a_cure(lab, moment)
         if further.status != "inconclusive" or ending.status == "inconclusive":
             ending = further
+        if further.unavailable and not untried and _lacks_a_used_package(lab, moment):
+            untried = further
+    # No other moment can clear a package that the program uses, if its old version is not there.
+    if untried and ending.status != "not-reproduced":
+        ending = untried
     return replace(ending, symptom=ending.symptom or first.symptom, failure=first)
 
 
@@ -58,6 +64,11 @@ def _cure_at(lab: RealLab, moment: Moment, *, quick: bool) -> Cure | None:
     if whole:
         lab.take_as_whole(whole)
     return search.find(everything) if search.cures(whole) else None
+
+
+def _lacks_a_used_package(lab: RealLab, moment: Moment) -> bool:
+    whole = lab.machine.dependencies.put_back(list(moment.state), moment.state)
+    return any(lab.machine.is_used(name, lab.usage) for name in moment.state if name not in whole)
 
 
 def _without_a_cure(lab: RealLab, moment: Moment) -> Triage:

@@ -84,9 +84,10 @@ def _fill(tree: Path, plan: TreePlan) -> None:
         if os.path.lexists(path) and (entry := entry_for(path)):
             if not os.path.isdir(path):
                 entry.unlink(missing_ok=True)
-            elif not entry.is_symlink() and any(os.scandir(path)):
+            elif not entry.is_symlink():
                 with suppress(OSError):
-                    entry.rmdir()
+                    if os.listdir(path):
+                        entry.rmdir()
     for layer in plan.layers:
         for path in files_of(Path(layer)):
             entry = entry_for(path)

@@ -94,6 +94,28 @@ def test_a_package_that_cannot_be_had_stays_a_suspect(machine):
     assert (found["status"], found["unavailable"][0][:10]) == ("inconclusive", "driver 1-1")
 
 
+def test_a_missing_package_of_an_older_upgrade_is_not_cleared_by_a_later_one(machine):
+    m = machine
+    old = m.build("1", driver="ok", other="1")
+    m.install(old)
+    m.install(m.build("2", driver="bad"))
+    m.install(m.build("2", other="2"))
+    old[0].unlink()
+    found = m.triage("grep -q . other && grep -q ok driver")
+    assert found["status"] == "inconclusive"
+    assert found["unavailable"][0].startswith("driver 1-1")
+
+
+def test_a_package_may_have_a_folder_that_the_user_cannot_list(machine):
+    m = machine
+    m.install(m.build("1", driver="ok"))
+    m.install(m.build("2", driver="bad"))
+    (m.root / "opt/t").chmod(0o311)
+    run = subprocess.run([*AS_A_USER, *m.command("grep -q ok driver")], capture_output=True)
+    (m.root / "opt/t").chmod(0o755)
+    assert guilty(json.loads(run.stdout)) == [("driver", "1-1", "2-1")]
+
+
 def test_killed_as_an_ordinary_user_it_changes_nothing_and_goes_on(machine):
     m = machine
     m.install(m.build("1", driver="ok"))
@@ -170,6 +192,22 @@ def test_other_logs(text, tmp_path):
     (tmp_path / "log").write_text(text, encoding="utf-8-sig")
     (transaction,) = read_log(tmp_path / "log").transactions
     assert list(transaction.changes.values()) == [("a", "1:1-1", "1:2-1"), ("b", None, "3-1")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2026-01-02T03:04:05+0000 SUBDEBUG Reinstall: a-1-1.noarch\n"
+        "2026-01-02T03:04:05+0000 SUBDEBUG Reinstalled: a-1-1.noarch",
+        '2026-01-02T03:04:05+0000 [7] INFO RPM callback install start "a-0:1-1.noarch" total 9\n'
+        '2026-01-02T03:04:05+0000 [7] INFO RPM callback uninstall start "a-0:1-1.noarch" total 9',
+    ],
+    ids=["dnf", "dnf5"],
+)
+def test_a_package_that_was_installed_again_is_not_a_new_one(text, tmp_path):
+    (tmp_path / "log").write_text(text)
+    changes = [each.changes["a"] for each in read_log(tmp_path / "log").transactions]
+    assert changes == [("a", "1-1", "1-1")]
 
 
 @pytest.mark.parametrize("line", ["2026-01-02 03:04:05 upgrade a:all 1", "what is this"])
