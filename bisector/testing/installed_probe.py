@@ -48,7 +48,7 @@ class InstalledSides:
         self._build_options: dict[str, str] = {}
         match against:
             case OtherDriver(side):
-                self._drivers[side] = installed_driver(side, variables, None)
+                self._drivers.setdefault(side, installed_driver(side, variables, None))
             case BuildOptions(side):
                 self._drivers[side] = self._drivers[icd]
                 self._build_options[side] = side

@@ -26,9 +26,10 @@ def test_a_command_takes_a_driver_and_no_build_options():
         parse_against("-cl-opt-disable", command)
 
 
-def test_a_command_is_compared_on_two_devices_of_one_driver(monkeypatch):
+@pytest.mark.parametrize("spelt_alike", [False, True])
+def test_a_command_is_compared_on_two_devices_of_one_driver(monkeypatch, spelt_alike):
     monkeypatch.setenv("POCL_DEVICES", "basic pthread")
-    library = str(installed_driver(POCL, {}, None).library)
-    run = run_probe(bisector.typed_probe("true"), POCL, against=library, device="pthread")
+    against = str(POCL if spelt_alike else installed_driver(POCL, {}, None).library)
+    run = run_probe(bisector.typed_probe("true"), POCL, against=against, device="pthread")
     assert run.symptom.passed
     assert run.device.startswith("pthread")

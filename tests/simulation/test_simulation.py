@@ -62,6 +62,7 @@ def test_each_check_is_needed(check):
         pytest.param(39727, id="an outage has just ended at the good end"),
         pytest.param(66676, id="an outage's error comes and goes during the control"),
         pytest.param(90343, id="a wedged device hides a crash that builds gave before"),
+        pytest.param(90419, id="an imported build contradicts the candidates"),
         pytest.param(92303, id="an outage's failure is stored for a build that always crashes"),
     ],
 )

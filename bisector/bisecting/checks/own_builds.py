@@ -7,16 +7,17 @@ from bisector.text import short
 
 def builds_were_made_here(proposal: Proposal) -> Finding:
     conclusion = proposal.conclusion
-    if conclusion.status is Status.INCONCLUSIVE:
-        return None
     rests_on = {*conclusion.bounds, *conclusion.candidates}
+    if conclusion.status is Status.INCONCLUSIVE:
+        # Any imported build may be what contradicts the candidates.
+        rests_on = set(proposal.builds) if conclusion.candidates else set()
     imported = [c for c, build in proposal.builds.items() if c in rests_on and build.imported]
     for commit in imported:
         proposal.note(f"the answer would rest on an imported build of {short(commit)}; building it")
     if imported:
         proposal.tester.forget_builds(imported)
         return SearchOn()
-    if any(proposal.builds[commit].mark for commit in conclusion.bounds):
+    if not proposal.names_commits or any(proposal.builds[commit].mark for commit in conclusion.bounds):
         return None
     if not proposal.tester.set_up.is_built_here:
         return Passed("Both sides were unpacked here.")

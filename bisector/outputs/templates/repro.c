@@ -161,7 +161,7 @@ static int matches(const char *got, const char *wanted, const Member *member, co
 {
     static const unsigned char poison[8] = { POISON, POISON, POISON, POISON, POISON, POISON, POISON, POISON };
     if (!memcmp(got, wanted, member->width)) return 1;
-    if (!memcmp(got, poison, member->width)) return 0; /* never written */
+    if (member->type == 'f' && !memcmp(got, poison, member->width)) return 0; /* never written */
     long double a = number(got, member), b = number(wanted, member);
     long double gap = a > b ? a - b : b - a, size = b < 0 ? -b : b;
     if (isnan(a) || isnan(b) || isinf(a) || isinf(b)) return isnan(a) && isnan(b);
