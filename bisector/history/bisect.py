@@ -58,7 +58,6 @@ class GitBisect:
     def _replay(self, verdicts: Mapping[str, Verdict]) -> str:
         order = self.write_log(verdicts)
         git = self._clone.git
-        git.attempt("bisect", "reset")
         # `git bisect` does not start from a HEAD that names no commit, as a mirror's may.
         if git.maybe("rev-parse", "--verify", "--quiet", "HEAD") is None:
             git("update-ref", "--no-deref", "HEAD", order[0])

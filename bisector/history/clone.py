@@ -50,8 +50,10 @@ class Clone(Repository):
             for lock in path.glob(pattern):  # left by a git that was killed
                 lock.unlink()
         if self.local:
-            self._follow_settings_of(self.local)
-            self._link_new_files(self.local)
+            settings = _settings(self.local)
+            lfs_storage = settings.pop("lfs.storage", "") or "lfs"
+            self._follow_settings_of(self.local, settings)
+            self._link_new_files(self.local.common_dir, lfs_storage)
             self._follow_refs_of(self.local, "refs/replace", "refs/tags")
         elif not fresh:
             self.git("config", "remote.origin.url", origin)
@@ -72,12 +74,12 @@ class Clone(Repository):
                 f"{where}: {self.name} is not a git repository ({why}); name the clone's top"
             )
 
-    def _follow_settings_of(self, local: Git) -> None:
+    def _follow_settings_of(self, local: Git, settings: dict[str, str]) -> None:
         """Copy the user's remotes and LFS settings.
 
         Relative submodule URLs, a partial clone's missing files and large files need them.
         """
-        wanted = {"remote.origin.url": str(self.origin)} | _settings(local)
+        wanted = {"remote.origin.url": str(self.origin)} | settings
         for name, url in wanted.items():
             if name.startswith("remote.") and name.endswith(".url") and ":" not in url:
                 wanted[name] = str(local.directory / url)
@@ -89,11 +91,9 @@ class Clone(Repository):
             if present.get(name) != value:
                 self.git("config", "--", name, value)
 
-    def _link_new_files(self, local: Git) -> None:
+    def _link_new_files(self, home: Path, lfs_storage: str) -> None:
         """Take over what a fetch does not bring: LFS objects, and a partial clone's packs."""
-        home = local.directory / local("rev-parse", "--git-common-dir")
-        large = home / (local.maybe("config", "lfs.storage") or "lfs") / "objects"
-        folders = {large: self.path / "lfs/objects"}
+        folders = {home / lfs_storage / "objects": self.path / "lfs/objects"}
         if self.is_partial:
             folders[home / "objects/pack"] = self.path / "objects/pack"
         for theirs, ours in folders.items():
@@ -123,14 +123,12 @@ class Clone(Repository):
 
 def _settings(git: Git) -> dict[str, str]:
     """Read those of a repository's own settings that say where its missing files come from."""
-    listing = git.maybe("config", "--local", "--includes", "-z", "--get-regexp", _FOLLOWED) or ""
-    entries = [entry.partition("\n") for entry in listing.split("\0") if entry]
-    return {name: value for name, _, value in entries if name != "lfs.storage"}
+    return git.settings("--local", "--includes", "--get-regexp", _FOLLOWED)
 
 
 def _has_linked_objects(local: Git) -> bool:
     """Git refuses to copy symbolic links, such as the `repo` tool makes, so those are fetched."""
-    objects = local.directory / local("rev-parse", "--git-common-dir") / "objects"
+    objects = local.common_dir / "objects"
     return any(path.is_symlink() for path in (objects, *objects.glob("*"), *objects.glob("pack/*")))
 
 

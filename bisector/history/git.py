@@ -2,9 +2,10 @@
 
 import os
 import shutil
+import subprocess
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryFile
 
 from bisector.errors import SetupError
 from bisector.masking import without_credentials
@@ -36,7 +37,8 @@ _CONFIG = {
     "safe.bareRepository": "all",
     "protocol.file.allow": "always",
 }
-_ENV = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0"}
+_OPTIONS = [word for name, value in _CONFIG.items() for word in ("-c", f"{name}={value}")]
+_ENV = {"LANGUAGE": "C", "LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0"}
 
 
 class GitError(SetupError):
@@ -46,35 +48,29 @@ class GitError(SetupError):
 class Git:
     """Git in one directory."""
 
-    def __init__(self, directory: Path, env: Mapping[str, str], index: Path | None = None) -> None:
+    def __init__(self, directory: Path, env: Mapping[str, str]) -> None:
         if not shutil.which("git"):
             raise SetupError("git is not installed; install it, or put it on PATH")
-        import git  # GitPython fails on import, with a traceback, where git is missing
-
         self.directory, self.env = directory, env
-        self._git = git.Git(directory)
-        self._index = {"GIT_INDEX_FILE": str(index)} if index else {}
-        inherited = [name for name in REPOSITORY_VARIABLES if name in os.environ]
-        unset = [f"-u{name}" for name in inherited if name not in self._index]
-        self._command = ["env", *unset, "git"] if unset else ["git"]
-        self._command += [word for item in _CONFIG.items() for word in ("-c", "=".join(item))]
+
+    @cached_property
+    def common_dir(self) -> Path:
+        """Where the repository keeps its objects and submodules, also for a linked worktree."""
+        return self.directory / self("rev-parse", "--git-common-dir")
 
     def attempt(self, *args: str | Path, lines: Iterable[str] = ()) -> tuple[int, str, str]:
-        """The exit code, output and error output. `lines` go to standard input."""
-        if not self.directory.is_dir():  # GitPython would fall back on the current directory
+        """The exit code, and both outputs less their last newline. `lines` go to standard input."""
+        if not self.directory.is_dir():
             return 128, "", f"{self.directory} is missing"
-        with TemporaryFile() as stdin:
-            stdin.writelines(f"{line}\n".encode() for line in lines)
-            stdin.seek(0)
-            status, out, err = self._git.execute(
-                [*self._command, *map(str, args)],
-                istream=stdin,
-                with_extended_output=True,
-                with_exceptions=False,
-                stdout_as_string=False,
-                env={**_ENV, **self.env, **self._index},
-            )
-        return status, out.decode(errors="replace"), err
+        inherited = {k: v for k, v in os.environ.items() if k not in REPOSITORY_VARIABLES}
+        run = subprocess.run(
+            ["git", *_OPTIONS, "-C", self.directory, *args],
+            input="".join(f"{line}\n" for line in lines).encode(),
+            capture_output=True,
+            env={**inherited, **_ENV, **self.env},
+        )
+        out, err = run.stdout.decode(errors="replace"), run.stderr.decode(errors="replace")
+        return run.returncode, out.removesuffix("\n"), err.removesuffix("\n")
 
     def __call__(self, *args: str | Path, lines: Iterable[str] = ()) -> str:
         status, out, err = self.attempt(*args, lines=lines)
@@ -93,6 +89,12 @@ class Git:
         """The output, or None if git says no."""
         status, out, _ = self.attempt(*args)
         return None if status else out
+
+    def settings(self, *query: str) -> dict[str, str]:
+        """Read what `git config` lists with these options."""
+        listing = self.maybe("config", "-z", *query) or ""
+        entries = (entry.partition("\n") for entry in listing.split("\0") if entry)
+        return {name: value for name, _, value in entries}
 
 
 def _failure(command: str | Path, status: int, said: str) -> BaseException:

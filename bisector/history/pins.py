@@ -27,9 +27,7 @@ class MovedPin:
 
 def moved_submodules(clone: Clone, parent: str, commit: str) -> Iterator[MovedPin]:
     moved = _SUBMODULE.findall(clone.git("diff-tree", "-r", "-z", "--raw", parent, commit))
-    query = ("config", "-z", f"--blob={commit}:.gitmodules", "--list")
-    listing = (clone.git.maybe(*query) or "") if moved else ""
-    settings = dict(entry.partition("\n")[::2] for entry in listing.split("\0"))
+    settings = clone.git.settings(f"--blob={commit}:.gitmodules", "--list") if moved else {}
     names = {normpath(path): key[10:-5] for key, path in settings.items() if key.endswith(".path")}
     for old, new, path in moved:
         name = names.get(path, path)
@@ -45,7 +43,7 @@ def copies_of_a_submodule(clone: Clone, pin: MovedPin) -> list[Path]:
     """List the repositories that the builds, or the user, have fetched it into."""
     homes = list(clone.path.glob("worktrees/*"))
     if clone.local:
-        homes.append(clone.local.directory / clone.local("rev-parse", "--git-common-dir"))
+        homes.append(clone.local.common_dir)
     copies = (home / "modules" / pin.project for home in homes)
     return [copy for copy in copies if ".." not in Path(pin.project).parts and copy.is_dir()]
 

@@ -53,8 +53,7 @@ def update_submodules(
 def _submodules(git: Git) -> list[_Submodule]:
     if not (git.directory / ".gitmodules").is_file():
         return []
-    listing = git.maybe("config", "-z", "--file=.gitmodules", "--list") or ""
-    settings = dict(entry.partition("\n")[::2] for entry in listing.split("\0"))
+    settings = git.settings("--file=.gitmodules", "--list")
     found = []
     for key, path in settings.items():
         if key.endswith(".path"):
@@ -101,5 +100,5 @@ def _fetch(git: Git, submodule: _Submodule) -> str | None:
 def _users_copy(local: Git | None, submodule: _Submodule) -> Path | None:
     if local is None:
         return None
-    copy = local.directory / local("rev-parse", "--git-common-dir") / "modules" / submodule.name
+    copy = local.common_dir / "modules" / submodule.name
     return copy if (copy / "HEAD").is_file() else None

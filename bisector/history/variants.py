@@ -47,7 +47,7 @@ def with_patch(clone: Clone, base: str, patch: bytes, subject: str, *options: st
     The same arguments always give the same hash.
     """
     with TemporaryDirectory(dir=clone.path) as folder:
-        git = _reproducible_git(clone, base, Path(folder, "index"))
+        git = _reproducible_git(clone, base, GIT_INDEX_FILE=f"{folder}/index")
         (file := Path(folder, "patch")).write_bytes(patch)
         git("read-tree", base)
         status, _, error = git.attempt("apply", "--cached", "--whitespace=nowarn", *options, file)
@@ -82,12 +82,12 @@ def reverted(clone: Clone, base: str, commit: str) -> str:
         return git("commit-tree", "--no-gpg-sign", "-p", base, "-m", subject, tree)
 
 
-def _reproducible_git(clone: Clone, base: str, index: Path | None = None) -> Git:
+def _reproducible_git(clone: Clone, base: str, **variables: str) -> Git:
     """Give a `Git` with a fixed author and fixed dates, so that its commits' hashes repeat."""
     env = {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in _AUTHOR.items()}
     # The date is the base's, since a stack's other projects are chosen by this commit's date.
     env["GIT_COMMITTER_DATE"] = f"@{clone.time(base)} +0000"
-    return Git(clone.path, {**clone.git.env, **env}, index)
+    return Git(clone.path, {**clone.git.env, **env, **variables})
 
 
 def hunks_of(clone: Clone, commit: str) -> list[Hunk]:

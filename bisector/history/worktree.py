@@ -25,14 +25,16 @@ class Worktree:
         file even if its attributes have changed.
         """
         if not self._intact():
-            self.remove()
+            shutil.rmtree(self.path, ignore_errors=True)
+            shutil.rmtree(self._clone.directory / "worktrees", ignore_errors=True)
             self._clone("worktree", "add", "-ff", "--detach", "--no-checkout", self.path, commit)
         elif pristine:
             for entry in self.path.iterdir():
                 if entry.name != ".git":
                     remove(entry)
-        # Without this, a forced checkout rewrites every file whose inode changed.
-        self._git.attempt("update-index", "-q", "--refresh")
+        else:
+            # Without this, a forced checkout rewrites every file whose inode changed.
+            self._git.attempt("update-index", "-q", "--refresh")
         self._git("checkout", "--quiet", "--force", "--detach", commit)
         self.commit = commit
 
@@ -56,10 +58,6 @@ class Worktree:
             return False
         self._git(*apply, "--3way", patch)
         return True
-
-    def remove(self) -> None:
-        shutil.rmtree(self.path, ignore_errors=True)
-        shutil.rmtree(self._clone.directory / "worktrees", ignore_errors=True)
 
     def _intact(self) -> bool:
         """A work directory that was copied, or a build that ate `.git`, points git elsewhere."""
