@@ -205,15 +205,14 @@ class Builder:
     def _is_up_to_date(self, build: Build) -> bool:
         """Say whether a build today would have the same inputs, and lack the same submodules."""
         for name in set(build.inputs) - self._unchanged.keys():
-            self._unchanged[name] = not self._changes(name)
+            self._unchanged[name] = self._is_unchanged(name)
         missing = {submodule.source for submodule in build.missing_submodules}
         return missing <= self._unreachable and all(self._unchanged[name] for name in build.inputs)
 
-    def _changes(self, name: str) -> list[str]:
-        try:
-            return self.store.objects.get_json(name, Inputs).changed()
-        except DamagedError:
-            return ["the record of its inputs"]
+    def _is_unchanged(self, inputs: str) -> bool:
+        with suppress(DamagedError):
+            return not self.store.objects.get_json(inputs, Inputs).changed()
+        return False
 
     def _valid_while(self, build: Build) -> str | None:
         """A failure may be the machine's, so it holds only until the machine may have changed."""

@@ -7,7 +7,7 @@ import shutil
 import stat
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -154,14 +154,10 @@ class Mirror:
     def save(self, moving: Sequence[Path] = ()) -> Manifest:
         """Store the directory. A link into a `moving` directory is saved as its target is now."""
         manifest = {}
-        for name, status in self._walk("", moving):
-            path, content = self.path / name, ""
-            if stat.S_ISLNK(status.st_mode):
-                content = os.readlink(path)
-            elif stat.S_ISREG(status.st_mode):
-                content = self._objects.put(path)
-                self._known[name] = _stamp(status), content
-            manifest[name] = Entry(status.st_mode, content, status.st_mtime_ns)
+        for name, status in _walk(self.path, moving):
+            manifest[name] = _entry(self.path / name, status, self._objects.put)
+            if stat.S_ISREG(status.st_mode):
+                self._known[name] = _stamp(status), manifest[name].content
         return manifest
 
     def restore(self, manifest: Manifest, *, with_new_times: bool = False) -> None:
@@ -173,7 +169,7 @@ class Mirror:
             remove(self.path)
             self.path.mkdir()
         present = set()
-        for name, status in self._walk("", ()):
+        for name, status in _walk(self.path):
             if name in manifest and self._intact(name, status, manifest[name]):
                 present.add(name)
             else:
@@ -217,23 +213,35 @@ class Mirror:
             os.utime(path, ns=(entry.mtime, entry.mtime))
             self._known[name] = _stamp(path.lstat()), entry.content
 
-    def _walk(self, below: str, moving: Sequence[Path]) -> Iterator[tuple[str, os.stat_result]]:
-        """Yield each entry, parents first. The caller may remove one before its children come."""
-        directory = self.path / below
-        for item in sorted(os.listdir(directory)) if directory.is_dir() else ():
-            if item == ".git":
-                continue
-            name, path = os.path.join(below, item), directory / item
-            status = path.lstat()
-            if stat.S_ISLNK(status.st_mode) and moving and path.exists():
-                target = path.resolve()
-                loops = directory.resolve().is_relative_to(target)
-                if not loops and any(target.is_relative_to(place) for place in moving):
-                    status = path.stat()
-            if stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
-                yield name, status
-            if stat.S_ISDIR(status.st_mode):
-                yield from self._walk(name, moving)
+
+def _walk(
+    top: Path, moving: Sequence[Path] = (), below: str = ""
+) -> Iterator[tuple[str, os.stat_result]]:
+    """Yield each entry, parents first. The caller may remove one before its children come."""
+    directory = top / below
+    for item in sorted(os.listdir(directory)) if directory.is_dir() else ():
+        if item == ".git":
+            continue
+        name, path = os.path.join(below, item), directory / item
+        status = path.lstat()
+        if stat.S_ISLNK(status.st_mode) and moving and path.exists():
+            target = path.resolve()
+            loops = directory.resolve().is_relative_to(target)
+            if not loops and any(target.is_relative_to(place) for place in moving):
+                status = path.stat()
+        if stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
+            yield name, status
+        if stat.S_ISDIR(status.st_mode):
+            yield from _walk(top, moving, name)
+
+
+def _entry(path: Path, status: os.stat_result, hash_of: Callable[[Path], str]) -> Entry:
+    content = ""
+    if stat.S_ISLNK(status.st_mode):
+        content = os.readlink(path)
+    elif stat.S_ISREG(status.st_mode):
+        content = hash_of(path)
+    return Entry(status.st_mode, content, status.st_mtime_ns)
 
 
 def _stamp(status: os.stat_result) -> _Stamp:
@@ -243,18 +251,8 @@ def _stamp(status: os.stat_result) -> _Stamp:
 def describe_directory(directory: Path) -> tuple[Manifest, dict[str, Path]]:
     """Make a directory's manifest without storing its files, and say where each hash's file is."""
     manifest, sources = Manifest(), {}
-    for folder, folders, files in os.walk(directory):
-        for path in sorted(Path(folder, name) for name in (*folders, *files)):
-            status = path.lstat()
-            if stat.S_ISLNK(status.st_mode):
-                content = os.readlink(path)
-            elif stat.S_ISREG(status.st_mode):
-                content = _hash(path)
-                sources[content] = path
-            elif stat.S_ISDIR(status.st_mode):
-                content = ""
-            else:
-                continue
-            name = str(path.relative_to(directory))
-            manifest[name] = Entry(status.st_mode, content, status.st_mtime_ns)
+    for name, status in _walk(directory):
+        manifest[name] = _entry(directory / name, status, _hash)
+        if stat.S_ISREG(status.st_mode):
+            sources[manifest[name].content] = directory / name
     return manifest, sources

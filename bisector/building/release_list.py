@@ -61,7 +61,6 @@ def _in_the_channel(spec: ReleaseChannel, recipe: Recipe, work: Path, *, offline
     package = expand(spec.conda, recipe.variables)
     downloads = ToolchainCache().downloads
     kept = work / InWork.CACHE / f"releases-{fingerprint(package)[:16]}.txt"
-    kept.parent.mkdir(parents=True, exist_ok=True)
     problem = "it is --offline" if offline and not kept.exists() else None
     if not offline:
         try:

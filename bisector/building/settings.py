@@ -128,13 +128,15 @@ class BuildSettings:
 
     @cached_property
     def files(self) -> list[Path]:
-        """What the steps read besides the source, as far as the recipe tells."""
+        """What the steps read besides the source: `build.files`, and the files that they name."""
         try:
             listed = listed_files(self.spec.files, self.home("files"))
         except FileNotFoundError as error:
             problem = f"nothing matches {error}; correct or remove it"
             self.recipe.document.fail(self._location("files"), problem)
-        return listed + self._named_files()
+        values = {**os.environ, **self.env(os.environ)}
+        named = [file for text in self._texts for file in files_in(text, values, None)]
+        return listed + self._without_scratch(named)
 
     def files_for(self, commit: str) -> list[Path]:
         """Find the files that the steps name through `$VERSION` or `$COMMIT`."""
@@ -142,23 +144,12 @@ class BuildSettings:
         if variable not in variables_in(self._texts):
             return []
         values = {**os.environ, **self.env({**os.environ, variable: commit}), variable: commit}
-        return [
-            file
-            for text in self._texts
-            for file in files_matched(text, values, commit)
-            if not any(file.resolve().is_relative_to(place) for place in (self.work, *self.scratch))
-        ]
+        named = [file for text in self._texts for file in files_matched(text, values, commit)]
+        return self._without_scratch(named)
 
-    def _named_files(self) -> list[Path]:
-        """Find the files and programs that the steps name."""
-        values = {**os.environ, **self.env(os.environ)}
+    def _without_scratch(self, files: list[Path]) -> list[Path]:
         ignored = [self.work, *self.scratch]
-        return [
-            file
-            for text in self._texts
-            for file in files_in(text, values, None)
-            if not any(file.resolve().is_relative_to(place) for place in ignored)
-        ]
+        return [file for file in files if not any(map(file.resolve().is_relative_to, ignored))]
 
     @cached_property
     def names_commit(self) -> bool:

@@ -38,8 +38,12 @@ class PatchHunk:
 
 
 def hunks_between(clone: Clone, old: str, new: str) -> list[PatchHunk]:
+    return hunks_in(diff(clone, old, new))
+
+
+def hunks_in(patch: bytes) -> list[PatchHunk]:
     hunks = []
-    for section in re.split(rb"(?m)^(?=diff --git )", diff(clone, old, new))[1:]:
+    for section in re.split(rb"(?m)^(?=diff --git )", patch)[1:]:
         header, *bodies = re.split(rb"(?m)^(?=@@ )", section)
         hunks += [PatchHunk(header, body) for body in bodies or [b""]]
     return hunks

@@ -2,6 +2,7 @@
 
 import re
 
+from bisector.history.patches import PatchHunk, hunks_in
 from bisector.history.repository import Repository
 
 _SHORTEST_HASH = 7
@@ -22,10 +23,10 @@ def commits_that_may_undo(history: Repository, commit: str, tip: str) -> list[st
     between = ("--ancestry-path", "--topo-order", f"{commit}..{tip}")
     mentions = (f"--grep={commit[:_SHORTEST_HASH]}", f'--grep=Revert "{subject}"')
     found = history.git("rev-list", "--fixed-strings", *mentions, *between).split()
-    found = [later for later in found if later != tip][:_MOST_MENTIONS]
-    if not found and (later := _first_without_its_lines(history, commit, between)):
-        found = [later]
-    return [later for later in found if later != tip]
+    if mentioning := [later for later in found if later != tip]:
+        return mentioning[:_MOST_MENTIONS]
+    later = _first_without_its_lines(history, commit, between)
+    return [later] if later and later != tip else []
 
 
 def _first_without_its_lines(
@@ -52,22 +53,16 @@ def _first_without_its_lines(
 
 
 def _changes(log: str) -> list[tuple[str, set[str], set[str]]]:
-    """Read `git log --patch` as each commit's hash, its added lines and its removed lines.
-
-    Each line starts with its file's name.
-    """
+    """Read `git log --patch` as each commit's hash, its added lines and its removed lines."""
     changes = []
     for entry in log.split("\0")[1:]:
-        commit, *lines = entry.splitlines()
-        added: set[str] = set()
-        removed: set[str] = set()
-        file, in_hunk = "", False
-        for line in lines:
-            if line.startswith("diff --git "):
-                file, in_hunk = line, False
-            elif line.startswith("@@"):
-                in_hunk = True
-            elif in_hunk and line[:1] in "+-" and _TELLING.search(line):
-                (added if line[0] == "+" else removed).add(f"{file} {line[1:].strip()}")
+        commit, _, patch = entry.partition("\n")
+        hunks = hunks_in(patch.encode())
+        added, removed = _lines(hunks, "+"), _lines(hunks, "-")
         changes.append((commit, added - removed, removed - added))
     return changes
+
+
+def _lines(hunks: list[PatchHunk], sign: str) -> set[str]:
+    """Each line starts with its file's name."""
+    return {f"{h.file} {line}" for h in hunks for line in h.lines(sign) if _TELLING.search(line)}

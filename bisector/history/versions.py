@@ -37,7 +37,7 @@ def release_number(version: str) -> ReleaseNumber | None:
     match = _release_in(version)
     if match is None:
         return None
-    numbers = [int(part) for part in re.split(r"[._]", match[1])]
+    numbers = list(written_numbers(version))
     while len(numbers) > 1 and numbers[-1] == 0:
         numbers.pop()
     return tuple(numbers), f"{match[2]}{match[3]}".lower() if match[2] else ""

@@ -28,7 +28,6 @@ class _Relevance(IntEnum):
 @dataclass(frozen=True)
 class _Change:
     commit: str
-    reverts: bool
     hunks: list[tuple[_Relevance, PatchHunk]]
 
     @property
@@ -45,7 +44,7 @@ def later_fixes(clone: Clone, commit: str, error: BuildError) -> Iterator[Repair
     rows = [row.split() for row in reversed(listing.splitlines())]
     then = clone.time(commit)
     nearest = [other for time, other in sorted(rows, key=lambda row: abs(int(row[0]) - then))]
-    yield from _ranked(clone, _related(clone, nearest, error), error, reverts=False)
+    yield from parts_of(clone, _related(clone, nearest, error), error, reverts=False)
 
 
 def reverts(
@@ -54,12 +53,7 @@ def reverts(
     """Yield reverts of parts of the commits since `older_end` that may have broken the build."""
     limit = f"^{older_end}" if older_end else f"--max-count={_MOST_SEARCHED}"
     nearest = clone.git("rev-list", "--no-merges", limit, commit).split()
-    yield from _ranked(clone, _related(clone, nearest, error), error, reverts=True)
-
-
-def from_commit(clone: Clone, commit: str, error: BuildError, *, reverts: bool) -> Iterator[Repair]:
-    """Yield parts of a commit at which the build was seen to start or to stop failing."""
-    return _ranked(clone, [commit], error, reverts=reverts)
+    yield from parts_of(clone, _related(clone, nearest, error), error, reverts=True)
 
 
 def _related(clone: Clone, nearest: Sequence[str], error: BuildError) -> list[str]:
@@ -76,7 +70,7 @@ def _related(clone: Clone, nearest: Sequence[str], error: BuildError) -> list[st
     return [commit for commit in nearest if commit in found]
 
 
-def _ranked(
+def parts_of(
     clone: Clone, commits: Sequence[str], error: BuildError, *, reverts: bool
 ) -> Iterator[Repair]:
     """For each commit, yield its most relevant hunks, then all relevant ones, then the whole."""
@@ -85,7 +79,7 @@ def _ranked(
         if parents := clone.parents(commit):
             old, new = (commit, parents[0]) if reverts else (parents[0], commit)
             hunks = [(_relevance(hunk, error), hunk) for hunk in hunks_between(clone, old, new)]
-            changes.append(_Change(commit, reverts, hunks))
+            changes.append(_Change(commit, hunks))
     for change in sorted(changes, key=lambda change: -change.relevance):
         levels = (change.relevance, min(change.relevance, _Relevance.SAME_FILE), _Relevance.NONE)
         patches = (
@@ -93,7 +87,7 @@ def _ranked(
             for least in levels
         )
         for patch in filter(None, dict.fromkeys(patches)):
-            yield Repair(change.commit, change.reverts, patch, error.text, error.file, error.line)
+            yield Repair(change.commit, reverts, patch, error.text, error.file, error.line)
 
 
 def _relevance(hunk: PatchHunk, error: BuildError) -> _Relevance:

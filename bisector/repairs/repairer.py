@@ -134,7 +134,7 @@ class Repairer:
         yield from usable(remembered(clone, commit, error))
         for edge in reversed(edges):
             reverts = clone.contains(commit, edge)
-            yield from usable(candidates.from_commit(clone, edge, error, reverts=reverts))
+            yield from usable(candidates.parts_of(clone, [edge], error, reverts=reverts))
         fixes = usable(candidates.later_fixes(clone, commit, error))
         yield from islice(fixes, _MOST_FIXES_TRIED)
         if older_end:

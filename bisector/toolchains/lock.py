@@ -1,6 +1,7 @@
 """What a recipe asks to have fetched, and the exact packages that this was solved to."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -67,6 +68,4 @@ class Lock:
 
 def package_name(text: str) -> str:
     """Take the name from a match spec or from one of apt's `name=version`."""
-    for separator in " =<>!~[/":
-        text = text.strip().partition(separator)[0]
-    return text
+    return re.split(r"[ =<>!~\[/]", text.strip())[0]
