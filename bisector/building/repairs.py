@@ -1,7 +1,6 @@
 """The patches that made unbuildable commits build, and which commit gets which."""
 
 import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +10,7 @@ from bisector.history import Clone
 from bisector.history.patches import PatchHunk, as_patch, hunks_between
 from bisector.history.variants import ConflictError, with_patch
 from bisector.layout import InWork
-from bisector.storage import read_versioned, write_whole
+from bisector.storage import read_record, write_record
 
 FORMAT = 1
 _MOST_HUNKS_CARRIED = 200
@@ -45,6 +44,24 @@ class Carried(NamedTuple):
     reverts: bool
 
 
+@dataclass(frozen=True)
+class _Row:
+    """A repair as it is stored, with the name of its patch file."""
+
+    commit: str
+    reverts: bool
+    patch: str
+    error: str
+    file: str
+    line: str
+
+
+@dataclass(frozen=True)
+class _Index:
+    repairs: list[_Row]
+    builds: dict[str, list[str]]
+
+
 def repaired_tree(clone: Clone, commit: str, repairs: Sequence[Repair]) -> str | None:
     """Make a commit with the repairs applied. Returns None if one conflicts or changes nothing."""
     for repair in repairs:
@@ -76,14 +93,14 @@ class RepairBook:
     def __init__(self, work: Path) -> None:
         self._folder = work / InWork.REPAIRS
         self._index = self._folder / "repairs.json"
-        record = read_versioned(self._index, FORMAT) or {"repairs": [], "builds": {}}
+        index = read_record(self._index, _Index, FORMAT, renewable=True) or _Index([], {})
         learnt = [
-            Repair(row["commit"], row["reverts"], patch, row["error"], row["file"], row["line"])
-            for row in record["repairs"]
-            if (patch := self._read(row["patch"]))
+            Repair(row.commit, row.reverts, patch, row.error, row.file, row.line)
+            for row in index.repairs
+            if (patch := self._read(row.patch))
         ]
         self._learnt = {repair.name: repair for repair in learnt}
-        self._by_key: dict[str, list[str]] = record["builds"]
+        self._by_key = index.builds
         self._guesses: dict[str, tuple[Repair, ...]] = {}
         self._carried: dict[tuple[str, tuple[Repair, ...], Carried], tuple[Repair, ...]] = {}
 
@@ -136,18 +153,10 @@ class RepairBook:
             self._guesses.clear()
         self._by_key[key] = [repair.name for repair in repairs]
         rows = [
-            {
-                "commit": repair.commit,
-                "reverts": repair.reverts,
-                "patch": self.path(repair).name,
-                "error": repair.error,
-                "file": repair.file,
-                "line": repair.line,
-            }
-            for repair in self._learnt.values()
+            _Row(each.commit, each.reverts, self.path(each).name, each.error, each.file, each.line)
+            for each in self._learnt.values()
         ]
-        record = {"format": FORMAT, "repairs": rows, "builds": self._by_key}
-        write_whole(self._index, json.dumps(record, indent=1))
+        write_record(self._index, _Index(rows, self._by_key), FORMAT)
 
     def _read(self, name: str) -> bytes | None:
         path = self._folder / name

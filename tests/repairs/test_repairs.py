@@ -7,6 +7,7 @@ import yaml
 
 import bisector
 from bisector import Kind, Status
+from bisector.building.repairs import RepairBook
 from tests.helpers import cli, commit, git
 
 GAP = "\n" * 8
@@ -136,3 +137,10 @@ def test_the_same_error_in_another_file_is_progress(project):
         commit(p.repo, "Mend", **{name: f"int {name[0]};"})
     p.recipe["build"]["steps"] = ["cc -fsyntax-only a.c b.c", 'cp state "$PREFIX"']
     assert p.bisect().culprit == culprit
+
+
+@pytest.mark.parametrize("rest", [{}, {"repairs": [{"commit": "a"}], "builds": {}}])
+def test_a_damaged_list_of_repairs_counts_as_empty(tmp_path, rest):
+    (tmp_path / "repairs").mkdir()
+    (tmp_path / "repairs/repairs.json").write_text(json.dumps({"format": 1, **rest}))
+    assert RepairBook(tmp_path).known_for("a-key") is None
