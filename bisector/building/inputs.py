@@ -76,14 +76,9 @@ class Inputs:
                 )
         return here
 
-    def changed(self) -> list[str]:
-        """Name the inputs that are no longer as they were."""
-        now = Inputs.now(self.files, self.variables, self.programs)
-        return [
-            *(path for path in now.files if now.files[path] != self.files[path]),
-            *(f"${name}" for name in now.variables if now.variables[name] != self.variables[name]),
-            *(name for name in now.programs if now.programs[name] != self.programs[name]),
-        ]
+    def changed(self) -> bool:
+        """Say whether any of the inputs is no longer as it was."""
+        return Inputs.now(self.files, self.variables, self.programs) != self
 
 
 def files_used(accesses: Collection[Access], own: Sequence[Path], *, system: bool) -> set[str]:

@@ -138,8 +138,9 @@ def test_a_program_with_address_sanitizer_runs_in_a_build(project):
 def test_a_worker_must_have_had_the_recipes_files_but_not_this_machines_others(tmp_path):
     (own := tmp_path / "config.sh").write_text("a")
     theirs = Inputs({"/usr/include/stdio.h": "another size"}, {"HOME": "another"})
-    assert theirs.changed() == ["/usr/include/stdio.h", "$HOME"]
-    assert theirs.from_a_worker(tmp_path).changed() == []
+    assert Inputs(files=theirs.files).changed()
+    assert Inputs(variables=theirs.variables).changed()
+    assert not theirs.from_a_worker(tmp_path).changed()
     with pytest.raises(SetupError, match=r"config\.sh, which its worker .* build\.files"):
         Inputs({str(own): ""}).from_a_worker(tmp_path)
 
