@@ -9,7 +9,7 @@ import stat
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from bisector.errors import SetupError
 from bisector.records import from_json, to_json
@@ -88,17 +88,6 @@ def stamps(paths: Iterable[str]) -> list[tuple[str, int, int]]:
     """Give the size and time of each file that exists, which is cheaper than hashing large ones."""
     found = [(path, os.stat(path)) for path in paths if os.path.exists(path)]
     return [(path, status.st_size, status.st_mtime_ns) for path, status in found]
-
-
-def read_versioned(path: Path, version: int) -> dict[str, Any] | None:
-    """Read an untyped JSON object, or give None. Prefer `read_record`, which checks its fields."""
-    try:
-        record: dict[str, Any] = json.loads(path.read_bytes())
-        if record["format"] > version:
-            raise _newer(path, record["format"], version)
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
-        return None
-    return record
 
 
 def read_record(path: Path, kind: type[T], version: int, *, renewable: bool = False) -> T | None:

@@ -69,7 +69,7 @@ def _serve():
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # A fork would not have its threads.
     for name in ("cli.app", "session", "hunting", "reproducing", "evidence", "doctor", "demo"):
         import_module(f"bisector.{name}")
-    for name in ("git", "jinja2", "rich.progress", "bisector.search.slowdown"):
+    for name in ("jinja2", "rich.progress", "bisector.search.slowdown"):
         import_module(name)
     gc.freeze()
     with open(os.dup(0)) as requests:

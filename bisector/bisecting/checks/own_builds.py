@@ -17,7 +17,9 @@ def builds_were_made_here(proposal: Proposal) -> Finding:
     if imported:
         proposal.tester.forget_builds(imported)
         return SearchOn()
-    if not proposal.names_commits or any(proposal.builds[commit].mark for commit in conclusion.bounds):
+    if not proposal.names_commits or any(
+        proposal.builds[commit].mark for commit in conclusion.bounds
+    ):
         return None
     if not proposal.tester.set_up.is_built_here:
         return Passed("Both sides were unpacked here.")
