@@ -1,6 +1,6 @@
 """An answer that has yet to be checked, and what a check may say about it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -9,8 +9,15 @@ from bisector.bisecting.search_run import BudgetSpent, SearchRun
 from bisector.bisecting.tester import Tester
 from bisector.model import BuildRuns, Event, Kind, Observation, Status, Verdict, best_builds
 from bisector.search import Conclusion, Graph
+from bisector.search.rates import FailuresAndRuns, odds_of_being_bad
 from bisector.search.retest import Retest
 from bisector.span import Span
+
+# The odds at which a commit clearly has the fault, and clearly lacks it. The first is the weaker,
+# since a rare fault takes many runs to show twice.
+_ODDS_WITH_THE_FAULT = 30
+_ODDS_WITHOUT_IT = 1 / 200
+_MOST_RUNS_FOR_A_RATE = 100
 
 
 @dataclass(frozen=True)
@@ -123,7 +130,34 @@ class Proposal:
             failed_before=(sum(conclusion.shows(run.symptom) for run in at_bad), len(at_bad)),
         )
         has_fault = retest.test(partial(tester.run, commit)).has_fault
+        if has_fault and not (self.is_about(Kind.SLOW) or self.is_about(Kind.BUILD_FAILED)):
+            has_fault = self.fails_as_often_as_the_bad_side(commit)
         return None if has_fault is False and self.passes_are_void(commit) else has_fault
+
+    def fails_as_often_as_the_bad_side(self, commit: str) -> bool | None:
+        """Run a commit until it is clear whose rate it has. The good side may fail at times too."""
+        good = {
+            build.key: build.observations
+            for other, build in self.builds.items()
+            if self.conclusion.verdicts.get(other) == "good" and other != commit
+        }
+        at_good = self._count([run for runs in good.values() for run in runs])
+        at_bad = self._count(self.builds[self.side("bad")[0]].observations)
+        stored = best_builds(self.run.evidence())[commit].observations
+        runs = [run for run in stored if run.sitting == self.tester.sitting]
+        while True:
+            odds = odds_of_being_bad(self._count(runs), at_good, at_bad)
+            if not _ODDS_WITHOUT_IT < odds < _ODDS_WITH_THE_FAULT:
+                return odds > 1
+            if len(runs) >= _MOST_RUNS_FOR_A_RATE:
+                return None
+            self.require_time()
+            runs.append(self.tester.run(commit))
+
+    def _count(self, runs: Sequence[Observation]) -> FailuresAndRuns:
+        """Leave out the runs that another failure hid."""
+        failures = sum(self.conclusion.shows(run.symptom) for run in runs)
+        return failures, failures + sum(run.symptom.passed for run in runs)
 
     def passes_are_void(self, commit: str) -> bool:
         if self.is_about(Kind.BUILD_FAILED):

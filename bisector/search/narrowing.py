@@ -144,10 +144,12 @@ class Narrowing(ABC):
         """Let git choose, if it is to. It cannot take a verdict back, so each is settled first."""
         if self.state.picker is None:
             return None
-        for n, chance in self._chance_bad().items():
-            unsettled = min(chance, 1 - chance) > 1 - self.settings.confidence
-            if unsettled and n in self.usable and self._can_run(n) and self.tallies[n].runs:
-                return self.run(n, "settling a verdict for git")
+        chance_bad = self._chance_bad()
+        chances = [chance_bad[n] for n in self.visible if n in self.usable]
+        if any(min(chance, 1 - chance) > 1 - self.settings.confidence for chance in chances):
+            no_new_build = np.zeros(len(self.graph), dtype=bool)
+            if isinstance(step := self._most_informative(no_new_build), Test):
+                return replace(step, why="settling a verdict for git")
         verdicts = self._verdicts()
         ends = self.state.ends
         verdicts |= {ends.good.commit: "good", ends.bad.commit: "bad"}

@@ -59,6 +59,9 @@ _RUNS_IF_CERTAIN = 30
 """A verdict that cannot vary, such as a failed build, counts as enough runs to outweigh luck."""
 _STALE = 0.2
 """The chance that an incremental build is stale, once one has been found to be."""
+_LARGEST_EXPONENT = 100
+
+FailuresAndRuns = tuple[int, int]
 
 
 @cache
@@ -73,6 +76,20 @@ def _binomials(runs: int) -> Floats:
 def _failures_and_passes(tally: Tally) -> tuple[int, int]:
     weight = _RUNS_IF_CERTAIN if tally.certain else 1
     return weight * tally.failures, weight * tally.passes
+
+
+def odds_of_being_bad(build: FailuresAndRuns, good: FailuresAndRuns, bad: FailuresAndRuns) -> float:
+    """Say how much better a build's runs fit the bad side's rate than the good side's."""
+
+    def log_chance(side: int, counts: FailuresAndRuns) -> Floats:
+        failures, runs = counts
+        chances: Floats = failures * _LOG_FAIL[side] + (runs - failures) * _LOG_PASS[side]
+        return chances
+
+    known = _LOG_PRIOR + log_chance(_GOOD, good) + log_chance(_BAD, bad)
+    if_good = np.logaddexp.reduce(known + log_chance(_GOOD, build))
+    if_bad = np.logaddexp.reduce(known + log_chance(_BAD, build))
+    return float(np.exp(min(if_bad - if_good, _LARGEST_EXPONENT)))
 
 
 class Rates:

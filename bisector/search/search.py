@@ -30,7 +30,7 @@ _MOST_RUNS = 2000
 # is less likely than this. The fault's rate has to be known from several builds for that.
 _LUCK_OF_AN_INCREMENTAL_BUILD = 0.1
 _LEAST_FAILING_BUILDS = 3
-_LUCK_OF_A_CLEAN_BUILD = 0.01
+_LUCK_OF_A_CLEAN_BUILD = 0.001
 """The limit the other way round. It is stricter, since the clean build can be run again."""
 
 _STALE_NOTE = (
@@ -252,7 +252,8 @@ class Search:
             ):
                 return True
             if incremental.failures and clean.passes and not clean.failures:
-                if miss**clean.passes < _LUCK_OF_A_CLEAN_BUILD or clean.certain:
+                own_miss = max(miss, 1 - incremental.rate)
+                if own_miss**clean.passes < _LUCK_OF_A_CLEAN_BUILD or clean.certain:
                     return True
                 return Test((build.commit,), "comparing a clean build with an incremental one")
         return False

@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from pathlib import Path
+from random import Random
 
 import pytest
 
 from bisector.bisecting import gate
-from tests.simulation.entrances import ENTRANCES
-from tests.simulation.play import CROSSINGS, play, without
+from tests.simulation.disturbances import flaky_fault, flaky_on_both_sides, returning_fault
+from tests.simulation.entrances import ENTRANCES, git_picks, old_marks, priors, search
+from tests.simulation.play import CROSSINGS, play, play_with, without
 
 NEEDS_THE_CHECK = {
     "marks_are_current": 75,
@@ -68,6 +70,24 @@ def test_each_check_is_needed(check):
 )
 def test_searches_that_two_disturbances_together_could_mislead(number):
     assert play(number).outcome == "right"
+
+
+@pytest.mark.parametrize(
+    ("shortcut", "disturbances", "seed"),
+    [
+        pytest.param(priors, [flaky_on_both_sides, returning_fault], 8, id="noise hides a mend"),
+        pytest.param(priors, [flaky_on_both_sides, returning_fault], 320, id="luck hides a return"),
+        pytest.param(old_marks, [flaky_fault], 256, id="luck makes a sound build look stale"),
+    ],
+)
+def test_a_few_runs_of_a_flaky_probe_clear_no_commit(shortcut, disturbances, seed):
+    assert play_with(search, shortcut, disturbances, Random(f"g{seed}")).outcome == "right"
+
+
+def test_a_verdict_for_git_is_settled_by_whichever_run_tells_most():
+    played = play_with(search, git_picks, [flaky_on_both_sides, returning_fault], Random("g123"))
+    assert played.outcome == "right"
+    assert played.machine.step < 500
 
 
 def test_a_revert_of_a_fix_is_not_cleared_by_a_driver_that_does_nothing():

@@ -95,5 +95,7 @@ def test_checks_do_not_make_a_good_end_that_crashes_as_often_look_better(project
     p.recipe["recover"] = "true"
     result = p.bisect()
     assert result.status == "no-good"
-    counts = [(step.failures, step.runs) for step in result.steps]
+    ends = [step for step in result.steps if step.commit.hash in result.bounds]
+    counts = [(step.failures, step.runs) for step in ends]
+    assert len(counts) == 2
     assert all(0.25 < failures / runs < 0.55 for failures, runs in counts), counts

@@ -38,12 +38,13 @@ def no_long_stretch_is_untested(proposal: Proposal) -> Finding:
         proposal.run.looked_at.add(later)
         return search_from(proposal, later, proposal.has_fault(later)) or SearchOn()
     for place in _fewest_that_split(known, len(line) - 1, _allowed(proposal)):
-        # The answer rests on this commit too, so neither its build nor an outage may be the cause.
+        # The answer rests on this commit too, so no stale build, luck or outage may be its cause.
         build = proposal.builds[line[place]]
         if not build.built or build.harmful:
             continue
-        if finding := _rebuild_if_stale(proposal, build) or _repeat_the_failure(proposal, build):
-            return finding
+        for confirm in (_rebuild_if_stale, _rule_out_luck, _repeat_the_failure):
+            if finding := confirm(proposal, build):
+                return finding
     good = proposal.edges()[0].good
     do_not_build = [c for c in tried if c in proposal.builds and not proposal.builds[c].built]
     needs_a_control = is_too_long and do_not_build and proposal.builds[good].built
@@ -76,6 +77,14 @@ def _rebuild_if_stale(proposal: Proposal, build: BuildRuns) -> Finding:
     proposal.note(f"{short(commit)} may have kept its outcome from another build; building it")
     proposal.tester.run(commit, clean=True)
     return search_from(proposal, commit, proposal.has_fault(commit)) or SearchOn()
+
+
+def _rule_out_luck(proposal: Proposal, build: BuildRuns) -> Finding:
+    """One failure may be the good side's noise, and a few passes a flaky fault's luck."""
+    if proposal.is_about(Kind.SLOW) or proposal.is_about(Kind.BUILD_FAILED):
+        return None
+    has_fault = proposal.fails_as_often_as_the_bad_side(build.commit)
+    return search_from(proposal, build.commit, has_fault)
 
 
 def _repeat_the_failure(proposal: Proposal, build: BuildRuns) -> SearchOn | None:

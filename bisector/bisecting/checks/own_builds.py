@@ -17,9 +17,8 @@ def builds_were_made_here(proposal: Proposal) -> Finding:
     if imported:
         proposal.tester.forget_builds(imported)
         return SearchOn()
-    if not proposal.names_commits or any(
-        proposal.builds[commit].mark for commit in conclusion.bounds
-    ):
+    has_a_mark = any(proposal.builds[commit].mark for commit in conclusion.bounds)
+    if has_a_mark or not proposal.names_commits:
         return None
     if not proposal.tester.set_up.is_built_here:
         return Passed("Both sides were unpacked here.")
