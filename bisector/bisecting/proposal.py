@@ -1,6 +1,6 @@
 """An answer that has yet to be checked, and what a check may say about it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -9,7 +9,7 @@ from bisector.bisecting.search_run import BudgetSpent, SearchRun
 from bisector.bisecting.tester import Tester
 from bisector.model import BuildRuns, Event, Kind, Observation, Status, Verdict, best_builds
 from bisector.search import Conclusion, Graph
-from bisector.search.rates import FailuresAndRuns, odds_of_being_bad
+from bisector.search.rates import RunCount, odds_of_being_bad
 from bisector.search.retest import Retest
 from bisector.span import Span
 
@@ -141,23 +141,19 @@ class Proposal:
             for other, build in self.builds.items()
             if self.conclusion.verdicts.get(other) == "good" and other != commit
         }
-        at_good = self._count([run for runs in good.values() for run in runs])
-        at_bad = self._count(self.builds[self.side("bad")[0]].observations)
+        shows = self.conclusion.shows
+        at_good = RunCount.of([run for runs in good.values() for run in runs], shows)
+        at_bad = RunCount.of(self.builds[self.side("bad")[0]].observations, shows)
         stored = best_builds(self.run.evidence())[commit].observations
         runs = [run for run in stored if run.sitting == self.tester.sitting]
         while True:
-            odds = odds_of_being_bad(self._count(runs), at_good, at_bad)
+            odds = odds_of_being_bad(RunCount.of(runs, shows), at_good, at_bad)
             if not _ODDS_WITHOUT_IT < odds < _ODDS_WITH_THE_FAULT:
                 return odds > 1
             if len(runs) >= _MOST_RUNS_FOR_A_RATE:
                 return None
             self.require_time()
             runs.append(self.tester.run(commit))
-
-    def _count(self, runs: Sequence[Observation]) -> FailuresAndRuns:
-        """Leave out the runs that another failure hid."""
-        failures = sum(self.conclusion.shows(run.symptom) for run in runs)
-        return failures, failures + sum(run.symptom.passed for run in runs)
 
     def passes_are_void(self, commit: str) -> bool:
         if self.is_about(Kind.BUILD_FAILED):

@@ -12,6 +12,7 @@ from typing import Literal
 from bisector.model import BuildRuns, Kind, Observation, Status, Verdict, best_builds
 from bisector.search.decisions import Conclusion, Costs
 from bisector.search.metrics import is_still_worse
+from bisector.search.rates import RunCount, odds_of_being_bad
 from bisector.search.tally import runs_to_rule_out
 from bisector.text import counted, short
 
@@ -21,6 +22,9 @@ _SURE = 0.999
 """How sure we must be that an outcome is gone, before stored runs are thrown away."""
 _RUNS_OF_A_PASSING_BAD_END = (3, 12)
 """The fewest and the most runs with which a bad end that passed earlier has to pass again."""
+_RUNS_FOR_A_RATE = (8, 200)
+"""The fewest and the most runs with which a side shows that it still fails as often as before."""
+_CLEAR_ODDS = 100
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,9 @@ class ClosingCheck:
             counted_runs = self._now[commit] if good else self._now[commit][-1:]
             has_failed = any(self._conclusion.shows(run.symptom) for run in counted_runs)
             if not has_failed and (found := self._wait_for("bad", commit)):
+                return found
+        for commit in (*good, *bad) if good and bad else ():
+            if found := self._repeat_rate(commit):
                 return found
         return self._repeat_passes(good) or self._repeat_hidden(spared)
 
@@ -129,11 +136,7 @@ class ClosingCheck:
     def _run_once(self, commit: str, verdict: Verdict) -> Disagreement | None:
         """Make one run. An outcome that earlier invocations never saw on this side disagrees."""
         run = self._observe(commit)
-        earlier = {
-            self._outcome(each)
-            for each in self._stored_runs(verdict)
-            if each.sitting != self._sitting
-        }
+        earlier = set(map(self._outcome, self._earlier_runs(verdict)))
         outcome = self._outcome(run)
         if earlier and outcome not in earlier and outcome != _expected(verdict):
             return Disagreement(f"{short(commit)} gives {outcome} now, which it did not before")
@@ -153,6 +156,32 @@ class ClosingCheck:
             if verdicts.get(commit) == verdict and build.built
         }
         return [run for build in builds.values() for run in build.observations]
+
+    def _repeat_rate(self, commit: str) -> Disagreement | None:
+        """Where the symptom comes and goes, see that a side has the rate that it had before."""
+        at_good = self._count(self._stored_runs("good"))
+        at_bad = self._count(self._stored_runs("bad"))
+        is_steady = at_good.failures == 0 and at_bad.failures == at_bad.runs
+        is_new = all(run.sitting == self._sitting for run in self._builds[commit].observations)
+        if is_steady or is_new:
+            return None
+        before = [self._count(self._earlier_runs(verdict)) for verdict in ("good", "bad")]
+        while len(now := self._now[commit]) < _RUNS_FOR_A_RATE[1]:
+            odds = odds_of_being_bad(self._count(now), *before)
+            support = odds if self._conclusion.verdicts[commit] == "bad" else 1 / odds
+            if support < 1 / _CLEAR_ODDS:
+                return Disagreement(f"{short(commit)} fails as often as the other side did before")
+            has_had_its_runs = len(now) >= self._costs.patience(*_RUNS_FOR_A_RATE)
+            if support > _CLEAR_ODDS or (has_had_its_runs and support > 1):
+                break
+            self._observe(commit)
+        return None
+
+    def _count(self, runs: Sequence[Observation]) -> RunCount:
+        return RunCount.of(runs, self._conclusion.shows)
+
+    def _earlier_runs(self, verdict: Verdict) -> list[Observation]:
+        return [run for run in self._stored_runs(verdict) if run.sitting != self._sitting]
 
     def _repeat_passes(self, good: Sequence[str]) -> Disagreement | None:
         """Where runs are cheap, renew enough passes that a new, flaky fault would show."""

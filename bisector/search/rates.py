@@ -1,11 +1,13 @@
 """The likelihood of pass and fail counts, when each side fails at a rate that is not known."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from math import comb
+from typing import NamedTuple
 
 import numpy as np
 
+from bisector.model import Observation, Symptom
 from bisector.search.graph import TINY, Floats, Mask
 from bisector.search.tally import Tally
 
@@ -61,8 +63,6 @@ _STALE = 0.2
 """The chance that an incremental build is stale, once one has been found to be."""
 _LARGEST_EXPONENT = 100
 
-FailuresAndRuns = tuple[int, int]
-
 
 @cache
 def _binomials(runs: int) -> Floats:
@@ -78,10 +78,23 @@ def _failures_and_passes(tally: Tally) -> tuple[int, int]:
     return weight * tally.failures, weight * tally.passes
 
 
-def odds_of_being_bad(build: FailuresAndRuns, good: FailuresAndRuns, bad: FailuresAndRuns) -> float:
+class RunCount(NamedTuple):
+    """How many of how many runs showed the symptom."""
+
+    failures: int
+    runs: int
+
+    @classmethod
+    def of(cls, runs: Sequence[Observation], shows: Callable[[Symptom], bool]) -> "RunCount":
+        """Leave out the runs that another failure hid."""
+        failures = sum(shows(run.symptom) for run in runs)
+        return cls(failures, failures + sum(run.symptom.passed for run in runs))
+
+
+def odds_of_being_bad(build: RunCount, good: RunCount, bad: RunCount) -> float:
     """Say how much better a build's runs fit the bad side's rate than the good side's."""
 
-    def log_chance(side: int, counts: FailuresAndRuns) -> Floats:
+    def log_chance(side: int, counts: RunCount) -> Floats:
         failures, runs = counts
         chances: Floats = failures * _LOG_FAIL[side] + (runs - failures) * _LOG_PASS[side]
         return chances
@@ -89,7 +102,7 @@ def odds_of_being_bad(build: FailuresAndRuns, good: FailuresAndRuns, bad: Failur
     known = _LOG_PRIOR + log_chance(_GOOD, good) + log_chance(_BAD, bad)
     if_good = np.logaddexp.reduce(known + log_chance(_GOOD, build))
     if_bad = np.logaddexp.reduce(known + log_chance(_BAD, build))
-    return float(np.exp(min(if_bad - if_good, _LARGEST_EXPONENT)))
+    return float(np.exp(np.clip(if_bad - if_good, -_LARGEST_EXPONENT, _LARGEST_EXPONENT)))
 
 
 class Rates:

@@ -8,8 +8,13 @@ from random import Random
 import pytest
 
 from bisector.bisecting import gate
-from tests.simulation.disturbances import flaky_fault, flaky_on_both_sides, returning_fault
-from tests.simulation.entrances import ENTRANCES, git_picks, old_marks, priors, search
+from tests.simulation.disturbances import (
+    edited_probe,
+    flaky_fault,
+    flaky_on_both_sides,
+    returning_fault,
+)
+from tests.simulation.entrances import ENTRANCES, git_picks, no_shortcut, old_marks, priors, search
 from tests.simulation.play import CROSSINGS, play, play_with, without
 
 NEEDS_THE_CHECK = {
@@ -78,6 +83,8 @@ def test_searches_that_two_disturbances_together_could_mislead(number):
         pytest.param(priors, [flaky_on_both_sides, returning_fault], 8, id="noise hides a mend"),
         pytest.param(priors, [flaky_on_both_sides, returning_fault], 320, id="luck hides a return"),
         pytest.param(old_marks, [flaky_fault], 256, id="luck makes a sound build look stale"),
+        pytest.param(no_shortcut, [flaky_fault, edited_probe], 18, id="the parent has it now"),
+        pytest.param(priors, [flaky_on_both_sides, edited_probe], 26, id="its noise has grown"),
     ],
 )
 def test_a_few_runs_of_a_flaky_probe_clear_no_commit(shortcut, disturbances, seed):
