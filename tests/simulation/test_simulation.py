@@ -97,6 +97,11 @@ def test_a_verdict_for_git_is_settled_by_whichever_run_tells_most():
     assert played.machine.step < 500
 
 
+@pytest.mark.parametrize("number", [27254, 29235, 62527])
+def test_noise_does_not_confirm_a_reported_slowdown(number):
+    assert play(number).answer.conclusion.status == "not-reproduced"
+
+
 def test_a_revert_of_a_fix_is_not_cleared_by_a_driver_that_does_nothing():
     assert play(53662).outcome != "wrong"
 

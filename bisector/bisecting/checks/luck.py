@@ -1,13 +1,15 @@
-"""Where the symptom comes only now and then, the two sides differ by more than luck.
+"""Where a symptom comes and goes, or is a small step, the two sides differ by more than luck.
 
 The search starts from the user's word that the ends differ, and it leaves out the runs that
 another failure hid. This check counts every run, and takes nobody's word.
 """
 
 from collections.abc import Iterable
+from functools import partial
 
 from bisector.bisecting.proposal import Finding, Passed, Proposal, SearchOn
-from bisector.model import BuildRuns, Kind, Verdict
+from bisector.model import BuildRuns, Kind, Observation, Verdict
+from bisector.search.metrics import is_still_worse
 from bisector.search.tally import by_chance
 from bisector.span import Span
 
@@ -17,17 +19,44 @@ _LUCK_OF_ALL = 0.01
 _MOST_RUNS = 600
 _GROWTH = 1 / 4
 """The runs grow by this share before the search looks at them again."""
+_WIDEST_SURE_INTERVAL = 1 / 3
+"""A step is beyond luck if its interval is narrower than this share of it."""
 
 
 def difference_is_not_luck(proposal: Proposal) -> Finding:
-    if proposal.is_about(Kind.SLOW) or proposal.is_about(Kind.BUILD_FAILED):
+    if proposal.is_about(Kind.BUILD_FAILED):
         return None
+    compare = _measure_afresh if proposal.is_about(Kind.SLOW) else _compare
     finding = None
     for edge in proposal.edges():
-        finding = _compare(proposal, edge)
+        finding = compare(proposal, edge)
         if finding and not isinstance(finding, Passed):
             break
     return finding
+
+
+def _measure_afresh(proposal: Proposal, edge: Span) -> Finding:
+    """Two ends are run until they differ, which noise can bring about. New runs must agree.
+
+    A step between other commits has had its second test, since the ends differed first.
+    """
+    tester, change = proposal.tester, proposal.conclusion.change
+    better = tester.settings.better
+    if change is None or better is None or edge != proposal.span:
+        return None
+    if change.high - change.low < _WIDEST_SURE_INTERVAL * abs(change.size):
+        return None
+    runs: dict[str, list[Observation]] = {edge.good: [], edge.bad: []}
+
+    def run(commit: str) -> Observation:
+        proposal.require_time()
+        runs[commit].append(tester.run(commit))
+        return runs[commit][-1]
+
+    good, bad = partial(run, edge.good), partial(run, edge.bad)
+    if is_still_worse(good, bad, list(runs.values()), better, change.size):
+        return Passed("It is not luck: a second set of runs showed the step again.")
+    return SearchOn()
 
 
 def _compare(proposal: Proposal, edge: Span) -> Finding:
