@@ -121,7 +121,7 @@ def test_a_cluster_needs_no_shared_files_and_refuses_another_toolchain(
     fake_tool(p.root, "install", 'head -c 9000000 /dev/zero > "$PREFIX/big"; git describe --tags')
     p.recipe["build"]["steps"] += ['"$RECIPE_DIR/install"', UNTOUCHED]
     p.recipe["build"]["conda"] = ["ninja 1.11.*"]
-    p.recipe["build"]["steps"].append("command -v ninja | grep toolchains/conda-")
+    p.recipe["build"]["steps"].append('"$CONDA_PREFIX/bin/ninja" --version')
     fake_tool(root / "bin", "cc", "echo 'cc (Other) 1.0'")
     with cluster(root, p.root, os.environ, before_path(root / "bin")) as address:
         from distributed import Client
