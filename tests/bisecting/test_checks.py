@@ -1,8 +1,13 @@
 """Each check of the gate on real builds. The simulation crosses them with all else."""
 
+import os
+import shutil
+
+import pytest
+
 import bisector
 from bisector import Status
-from tests.helpers import cli, commit
+from tests.helpers import cli, commit, fake_tool, git, new_repo
 
 
 def test_the_commit_that_mends_a_driver_which_did_nothing_is_not_blamed(project):
@@ -84,3 +89,55 @@ def test_a_difference_of_flags_that_is_not_the_cause_is_ruled_out(project):
     result = bisector.bisect(p.load(), bisector.Options(p.work))
     assert result.culprit == p.commits[5]
     assert any("It is not the cause" in check for check in result.checks)
+
+
+def test_a_commit_whose_submodule_cannot_be_fetched_is_not_blamed(project):
+    p = project("ok")
+    commit(inner := new_repo(p.root / "inner"), "Inner", state="ok\n")
+    git(p.repo, "submodule", "add", "-q", inner)
+    git(p.repo, "rm", "-q", "state")
+    commit(p.repo, "Take the state from a submodule")
+    shutil.rmtree(p.repo / ".git/modules")
+    inner.rename(p.root / "down")
+    p.recipe["build"]["steps"] = ['{ cat state || cat inner/state || echo bad; } > "$PREFIX/state"']
+    result = p.bisect()
+    assert (result.status, result.culprit) == (Status.INCONCLUSIVE, None)
+    assert "inner could be fetched for only one" in result.reason
+    (p.root / "down").rename(inner)
+    assert p.bisect().status is Status.NOT_REPRODUCED
+
+
+@pytest.mark.parametrize(("states", "when"), [("bad bad", "before"), ("ok ok", "after")])
+def test_a_patch_of_the_recipe_that_makes_the_difference_is_named(project, states, when):
+    p = project(states)
+    (p.repo / "state").write_text("ok\n" if when == "before" else "bad\n")
+    (p.root / "mine.patch").write_text(git(p.repo, "diff") + "\n")
+    p.recipe["build"]["eras"] = [{"when": {when: p.commits[1]}, "patches": ["mine.patch"]}]
+    result = p.bisect()
+    assert (result.status, result.candidates) == (Status.INCONCLUSIVE, ())
+    assert "follows the recipe's era" in result.reason
+    assert "the patches (mine.patch)" in result.reason
+
+
+def test_a_commit_that_needs_its_own_steps_is_named_with_a_warning(project):
+    p = project("ok bad")
+    steps = ["grep -q ok state", 'cp state "$PREFIX"']
+    p.recipe["build"]["steps"].append("grep -q bad state")
+    p.recipe["build"]["eras"] = [{"when": {"before": p.commits[1]}, "steps": steps}]
+    result = p.bisect()
+    assert result.culprit == p.commits[1]
+    assert "Neither side can be tested with the other's" in result.notes[0]
+
+
+def test_a_commit_that_shares_no_toolchain_with_its_parent_is_not_blamed(project, monkeypatch):
+    p = project("ok bad")
+    for version in "01":
+        fake_tool(p.root / "bin", f"acme-cc-1{version}", f"echo 1{version}.0")
+    monkeypatch.setenv("PATH", f"{p.root / 'bin'}:{os.environ['PATH']}")
+    p.recipe["build"]["steps"].append('test "$($ACME)" = "1$(cat number).0"')
+    p.recipe["build"]["tools"] = {"ACME": "acme-cc>=11"}
+    era = {"when": {"before": p.commits[1]}, "tools": {"ACME": "acme-cc<=10"}}
+    p.recipe["build"]["eras"] = [era]
+    result = p.bisect()
+    assert (result.status, result.culprit) == (Status.INCONCLUSIVE, None)
+    assert "the commit and the toolchain cannot be told apart" in result.reason

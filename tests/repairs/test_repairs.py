@@ -1,6 +1,7 @@
 """Commits that do not build are repaired with the history's own fixes."""
 
 import json
+import shutil
 
 import pytest
 import yaml
@@ -144,3 +145,26 @@ def test_a_damaged_list_of_repairs_counts_as_empty(tmp_path, rest):
     (tmp_path / "repairs").mkdir()
     (tmp_path / "repairs/repairs.json").write_text(json.dumps({"format": 1, **rest}))
     assert RepairBook(tmp_path).known_for("a-key") is None
+
+
+def with_compared_outputs(p):
+    p.probe.update(command='"$PREFIX/app"; echo $? > "$OUTPUT_DIR/out"', output={"file": "out"})
+    return p
+
+
+def test_a_repaired_good_end_gives_the_outputs_to_compare_with(project):
+    p = with_compared_outputs(history(project, 4, a={0: "gone", 1: "0"}, v={3: "1"}))
+    assert "is 1.0, expected 0.0" in p.test().symptom.detail
+    shutil.rmtree(p.work)
+    result = p.bisect()
+    assert (result.culprit, result.symptom.kind) == (p.commits[3], Kind.WRONG_RESULT)
+
+
+@pytest.mark.slow
+def test_outputs_that_the_good_end_owes_to_its_repair_get_no_commit_blamed(project):
+    p = with_compared_outputs(history(project, 3, a={0: "gone", 2: "0"}))
+    git(p.repo, "checkout", "-qb", "stable", p.commits[0])
+    lender = commit(p.repo, "Mend it differently", **{"main.c": MAIN.format(a=1, b=0, c=0)})
+    result = p.bisect()
+    assert [repair.source for repair in result.repairs] == [lender]
+    assert (result.status, result.candidates[-1].hash) == (Status.RANGE, lender)
