@@ -41,13 +41,15 @@ class LentPatches:
 
     def repair(self, commit: str, older_end: str | None, edges: Sequence[str] = ()) -> bool:
         builds_now = self._repairer.repair(commit, older_end=older_end, edges=edges)
-        reference = self._tester.conditions.reference
-        if builds_now and reference and commit == reference.commit:
-            reference.forget()
+        if builds_now:
+            self._forget_the_outputs_of(commit)
         return builds_now
 
     def drop_needless(self, commit: str) -> bool:
-        return bool(self._builds.build_repairs(commit)) and self._repairer.builds_unrepaired(commit)
+        if not (self._builds.build_repairs(commit) and self._repairer.builds_unrepaired(commit)):
+            return False
+        self._forget_the_outputs_of(commit)
+        return True
 
     def left_out(self) -> RealTester:
         return self._tester.with_builds(self._builds.unrepaired())
@@ -77,6 +79,12 @@ class LentPatches:
         if conditions.reference:  # Its outputs may be those of a driver that does not work.
             conditions = conditions.compared_with(conditions.reference.commit)
         return replace(self._tester, conditions=conditions)
+
+    def _forget_the_outputs_of(self, commit: str) -> None:
+        """The commit has another build now, so a reference that came from it is out of date."""
+        reference = self._tester.conditions.reference
+        if reference and commit == reference.commit:
+            reference.forget()
 
     def _with_exactly(self, repairs: Sequence[Repair], *commits: str) -> RealTester:
         forced = dict.fromkeys(commits, tuple(repairs))

@@ -168,3 +168,39 @@ def test_outputs_that_the_good_end_owes_to_its_repair_get_no_commit_blamed(proje
     result = p.bisect()
     assert [repair.source for repair in result.repairs] == [lender]
     assert (result.status, result.candidates[-1].hash) == (Status.RANGE, lender)
+
+
+def with_a_needless_fix(project, values, lent):
+    """The first commit lacks a name. The later ones define it, and another branch removes it."""
+    p = history(project, 1, a={0: "gone"})
+    p.commits += [commit(p.repo, "Define", **{"gone.h": f"#define gone {v}\n"}) for v in values]
+    git(p.repo, "checkout", "-qb", "stable", p.commits[0])
+    commit(p.repo, "Mend", **{"main.c": MAIN.format(a=lent, b=0, c=0)})
+    p.recipe["build"]["steps"][0] = 'touch gone.h; cc -include gone.h main.c v.c -o "$PREFIX/app"'
+    return p
+
+
+@pytest.mark.slow
+def test_a_repair_that_the_bad_end_does_not_need_does_not_hide_its_fault(project):
+    p = with_a_needless_fix(project, values=[0, 1], lent=0)
+    assert p.bisect().culprit == p.commits[2]
+
+
+def test_a_repair_that_the_good_end_does_not_need_does_not_make_it_fail(project):
+    p = with_a_needless_fix(project, values=[0, 1], lent=1)
+    assert p.test(p.commits[0]).symptom.kind is Kind.FAILED
+    assert p.bisect(good=p.commits[1]).culprit == p.commits[2]
+
+
+@pytest.mark.slow
+def test_a_repair_that_the_good_end_does_not_need_does_not_change_the_reference(project):
+    p = with_a_needless_fix(project, values=[0, 1], lent=1)
+    assert p.test(p.commits[0]).symptom.kind is Kind.FAILED
+    assert with_compared_outputs(p).bisect(good=p.commits[1]).culprit == p.commits[2]
+
+
+def test_a_guessed_repair_that_breaks_the_build_is_left_out(project):
+    p = with_a_needless_fix(project, values=[0], lent="spare")
+    p.recipe["build"]["steps"].insert(0, "test -e gone.h || echo '#define spare 0' > gone.h")
+    assert p.test(p.commits[0]).symptom.passed
+    assert p.test(p.commits[1]).symptom.passed

@@ -15,8 +15,12 @@ from bisector.text import short
 
 def repairs_are_innocent(proposal: Proposal) -> Finding:
     repairs, span = proposal.tester.repairs, proposal.span
+    status = proposal.conclusion.status
+    # The ends may behave alike only because one has a repair that was guessed and is not needed.
+    if status.ends_agree and (repairs.drop_needless(span.good) or repairs.drop_needless(span.bad)):
+        return SearchOn()
     only_bad_was_repaired = repairs.of(span.bad) and not repairs.of(span.good)
-    if proposal.conclusion.status is Status.NOT_REPRODUCED and only_bad_was_repaired:
+    if status is Status.NOT_REPRODUCED and only_bad_was_repaired:
         proposal.note("once repaired, the bad end passes; so its broken build is the symptom")
         return AskInstead(repairs.left_out())
     if proposal.is_about(Kind.BUILD_FAILED):
