@@ -9,8 +9,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from bisector import Result, Status
-from bisector.cli.app import app
+from bisector import InputError, Result, Status
+from bisector.cli.app import COMMANDS, app
 from bisector.outputs import describe_result
 from tests.cli.reference import reference_page
 from tests.helpers import COMMAND, cli, cli_json, commit, git
@@ -140,3 +140,53 @@ def test_ctrl_c_while_the_command_loads_prints_no_traceback():
 def test_a_mistyped_command_gets_a_suggestion(typed, meant):
     run = cli(typed, "pocl")
     assert (run.returncode, f"did you mean `bisect-driver {meant}`?" in run.stderr) == (2, True)
+
+
+def test_help_lists_every_command_and_the_shipped_recipes():
+    printed = CliRunner().invoke(app, ["--help"]).stdout
+    assert [name for name in COMMANDS if f"\n  {name} " not in printed] == []
+    assert "pocl" in printed.partition("Shipped recipes:")[2]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("bisect pocl --confidence 99", "--confidence: give a number from 0.5"),
+        ("bisect pocl --jobs 0", "--jobs takes a whole number"),
+        ("bisect pocl --host=", "--host: give what ssh takes"),
+        ("bisect pocl --set LEVEL", "'LEVEL' has no `=`; write NAME=VALUE"),
+        ("probe vector-add", "name a driver with --icd"),
+        ("probe vector-add --run true --icd d.icd", "give either a probe's name or file"),
+        ("explain pocl --only hunk", "there is no part 'hunk'"),
+        ("explain vector-add --icd d.icd --culprit v1", "--icd has no history"),
+        ("report", "name a recipe or a --work-dir"),
+        ("triage --run true --since yesterday", "'yesterday' is not a date"),
+        ("cache verify", "name a recipe, or a store with --work-dir"),
+        ("cache list --work-dir nowhere", "nowhere has no store"),
+    ],
+)
+def test_bad_input_is_explained_and_leaves_nothing_behind(tmp_path, monkeypatch, words, message):
+    monkeypatch.chdir(tmp_path)
+    error = CliRunner().invoke(app, words.split()).exception
+    assert isinstance(error, InputError) and message in str(error)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_recipe_is_not_taken_for_the_revision_that_was_forgotten(tmp_path):
+    run = CliRunner().invoke(app, ["test", "pocl", "--work-dir", str(tmp_path)])
+    assert (run.exit_code, "Missing argument" in run.stderr) == (2, True)
+
+
+@pytest.mark.slow
+def test_a_work_directory_remembers_a_search_for_a_fix_and_takes_another_probe(project):
+    p = project("bad fine ok")
+    flags = ["--find", "fix", "--bad", p.commits[0], "--good", "main", "--bad-if", "bad"]
+    assert cli_json(*p.arguments(*flags))[1]["culprit"] == p.commits[1]
+    _, result = cli_json("bisect", "--work-dir", p.work, "--run", 'grep ok "$PREFIX/state"')
+    assert (result["find"], result["culprit"]) == ("fix", p.commits[2])
+
+
+def test_a_patch_that_is_not_there_is_named(project):
+    p = project("ok")
+    run = cli("test", *p.arguments("main", "--patch", p.root / "lost.patch"))
+    assert (run.returncode, "lost.patch: No such file" in run.stderr) == (2, True)

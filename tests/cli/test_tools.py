@@ -7,6 +7,7 @@ import jsonschema
 import pytest
 import yaml
 
+import bisector
 from bisector.shipped_files import shipped_probes, shipped_recipes
 from tests.helpers import cli, cli_json, commit, new_repo
 
@@ -68,6 +69,11 @@ def test_a_shell_has_that_build_as_its_only_driver(project, teaching):
     assert "Teaching" in run.stdout
 
 
+def test_no_shell_is_opened_for_a_commit_that_does_not_build(project):
+    run = cli("shell", *project("broken").arguments("main"), input="exit 7")
+    assert (run.returncode, "gives no driver: build-failed" in run.stderr) == (2, True)
+
+
 def test_the_store_is_listed_verified_and_pruned(project):
     p = project()
     p.recipe["build"]["steps"].append('head -c 1000000 /dev/zero > "$PREFIX/shared"')
@@ -116,3 +122,9 @@ def test_init_leaves_the_steps_open_for_an_unknown_build_system(tmp_path):
     assert (
         "no steps yet" in cli("test", "recipe.yaml", "HEAD", "--work-dir", "w", cwd=tmp_path).stdout
     )
+
+
+def test_the_store_of_a_recipe_is_found_without_a_work_directory(project):
+    p = project("ok")
+    bisector.test(p.load(), "main")
+    assert p.commits[0][:12] in cli("cache", "list", p.path).stdout

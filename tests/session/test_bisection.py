@@ -5,8 +5,9 @@ import subprocess
 
 import pytest
 
-from bisector import InputError, Kind, SetupError, Status
-from tests.helpers import CHECK, COMMAND, PYTHON, cli, git, running, snapshot, wait_for
+import bisector
+from bisector import InputError, Kind, Options, SetupError, Status
+from tests.helpers import CHECK, COMMAND, PYTHON, cli, commit, git, running, snapshot, wait_for
 
 ACTS = (
     'case $(cat "$PREFIX/state") in crash) kill -SEGV $$;; hang) while :; do :; done;; '
@@ -281,3 +282,85 @@ def test_a_first_recipe_that_does_not_link_is_told_why(project):
     result = p.bisect()
     assert "cannot open output file" in result.symptom.detail
     assert "Neither end builds" in result.notes[-1]
+
+
+def test_ends_that_leave_nothing_to_search_are_refused(project):
+    p = project("ok bad bad")
+    git(p.repo, "checkout", "-q", "--orphan", "apart")
+    commit(p.repo, "Start afresh", number="9")
+    with pytest.raises(InputError, match="share no history"):
+        p.bisect(bad="apart")
+    del p.recipe["source"]["good"]
+    with pytest.raises(InputError, match="has no parent"):
+        p.bisect(bad=p.commits[0])
+    del p.recipe["source"]["bad"]
+    with pytest.raises(InputError, match="--find fix needs a commit that shows the fault"):
+        p.bisect({"find": "fix"})
+
+
+def test_a_shallow_clone_that_lacks_commits_between_the_ends_is_refused(project):
+    p = project("ok bad bad bad")
+    git(p.repo, "branch", "old", p.commits[0])
+    git(p.root, "clone", "-q", "--depth=2", "--no-single-branch", p.repo.as_uri(), "shallow")
+    with pytest.raises(InputError, match="git fetch --unshallow"):
+        p.bisect(repo=str(p.root / "shallow"))
+
+
+@pytest.mark.slow
+def test_a_test_that_fails_only_after_the_others_is_bisected_with_the_whole_suite(project):
+    p = project("ok ok bad")
+    fails = 'test -z "$ONLY_TEST" && grep -q bad "$PREFIX/state" && outcome=Fail'
+    write = 'echo "first,Pass,0\nsecond,$outcome,0" > "$OUTPUT_DIR/results.csv"'
+    p.probe.update(command=f"outcome=Pass; {fails}; {write}", junit="results.csv")
+    result = p.bisect(test="second")
+    assert (result.culprit, "--whole-suite" in result.repeat_command) == (p.commits[2], True)
+
+
+def test_a_good_end_that_gives_no_metric_is_named_as_the_obstacle(project):
+    result = measuring(project, "9 5", 'grep -q 5 "$PREFIX/state" || kill -SEGV $$').bisect()
+    assert (result.status, result.candidates) == (Status.INCONCLUSIVE, ())
+    assert "the good end gives no metric" in result.reason
+
+
+def test_builds_that_failed_together_with_the_good_end_are_tried_again(project):
+    p = project("ok ok bad")
+    p.recipe["build"]["steps"].insert(0, "test ! -e $OUTAGE")
+    p.recipe["vars"] = {"OUTAGE": str(p.root / "network/outage")}
+    p.recipe["build"]["writable"] = [str(p.root / "network")]
+    (p.root / "network").mkdir()
+    (p.root / "network/outage").touch()
+    assert p.bisect().status is Status.NO_GOOD
+    (p.root / "network/outage").unlink()
+    assert p.bisect().culprit == p.commits[2]
+
+
+def test_a_change_that_cannot_be_carried_is_refused_or_said_to_have_no_effect(project):
+    p = project("ok ok bad")
+
+    def carrying(revision):
+        return bisector.test(p.load(), p.commits[0], Options(p.work), carry=[revision])
+
+    with pytest.raises(InputError, match="is the first commit"):
+        carrying(p.commits[0])
+    assert "--carry had no effect" in carrying(commit(p.repo, "Change", number="9")).notes[0]
+
+
+@pytest.mark.slow
+def test_ends_that_were_given_the_wrong_way_round_get_a_hint(project):
+    result = project("bad ok").bisect()
+    assert result.status is Status.NOT_REPRODUCED
+    assert "are the two swapped, or is this --find fix?" in result.reason
+
+
+def test_a_bisection_that_was_cut_off_before_it_had_a_good_end_is_reported_as_unfinished(project):
+    p = project("ok bad")
+    del p.recipe["source"]["good"]
+
+    def stop(event):
+        if event.kind == "done":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        bisector.bisect(p.load(), Options(p.work), stop)
+    report = cli("report", "--work-dir", p.work)
+    assert "Inconclusive: the bisection is not finished" in report.stdout

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.helpers import cli_json, commit, new_repo
+from tests.helpers import cli_json, commit, git, new_repo
 
 
 @pytest.fixture
@@ -42,3 +42,24 @@ def test_where_the_project_cannot_be_fetched_the_outer_commit_stands(pinning):
     p.recipe["source"]["pins"]["compiler"]["repo"] = "/no/such/folder"
     result = p.bisect()
     assert (result.culprit, "which cannot be fetched" in result.notes[0]) == (moved, True)
+
+
+def test_a_pin_that_is_moved_back_leaves_the_outer_commit(pinning):
+    p, inside = pinning
+    cured = commit(p.root / "compiler", "Inner 5", state="ok")
+    p.recipe["source"]["good"] = commit(p.repo, "Move on", manifest=f"revision: {cured}\n")
+    moved = commit(p.repo, "Move back", manifest=f"revision: {inside[4]}\n")
+    result = p.bisect()
+    assert (result.culprit, "which is a step back" in result.notes[0]) == (moved, True)
+
+
+@pytest.mark.slow
+def test_inner_commits_that_cannot_be_told_apart_are_given_as_a_range(pinning):
+    p, inside = pinning
+    git(p.root / "compiler", "reset", "-q", "--hard", inside[0])
+    hidden, last = (commit(p.root / "compiler", "Inner", state=s) for s in ("broken", "bad"))
+    moved = commit(p.repo, "Move the compiler", manifest=f"revision: {last}\n")
+    p.recipe["build"]["steps"].append('! grep broken "$PREFIX/state"')
+    result = p.bisect()
+    assert (result.project, result.culprit) == (None, moved)
+    assert f"one of those from {hidden[:12]} to {last[:12]}" in result.notes[0]

@@ -12,6 +12,7 @@ import yaml
 import bisector
 from bisector.building.release_list import open_releases
 from bisector.history.versions import embedded_hash, upstream_version
+from bisector.model import Commit
 from bisector.process.overlay import with_overlay
 from bisector.recipe.known_drivers import (
     driver_of,
@@ -19,6 +20,8 @@ from bisector.recipe.known_drivers import (
     shipped_releases_of,
     shipped_source_of,
 )
+from bisector.result import Step
+from bisector.session.next_command import next_command
 from tests.helpers import CHECK, OCLGRIND, POCL, before_path, cli, cli_json, git
 
 
@@ -140,3 +143,63 @@ def test_with_a_work_directory_no_command_needs_the_recipe(project):
     assert "is marked skip" in cli("mark", "main", "skip", *here).stdout
     assert cli("export", *here, "--output", p.root / "all.tar.gz").returncode == 0
     assert "holds no bisection" in cli("test", "main", "--work-dir", p.root / "none").stderr
+
+
+@pytest.mark.parametrize(
+    ("probe", "flag", "needs_a_note"),
+    [
+        ("vector-add", "--probe vector-add", False),
+        ({"kernel": "k.cl", "timeout": "3s"}, "--probe {root}/k.cl", False),
+        ({"command": "true", "junit": "r.xml"}, "--probe mine", True),
+    ],
+)
+def test_the_next_command_hands_over_the_probe_and_the_hash_in_a_version(
+    project, probe, flag, needs_a_note
+):
+    p = project("ok")
+    (p.root / "k.cl").write_text("kernel void k(global int *out) { out[0] = 1; }")
+    versions = {"1.0-1": "good", "1.0.r843.g3b6e5c4-2": "bad"}
+    path = releases_of(p, list(versions))
+    keys = {"probes": {"mine": probe}, "driver": {"library": "libd.so"}}
+    path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | keys))
+    run = bisector.Observation(bisector.Symptom(bisector.Kind.PASS))
+    steps = [
+        Step(Commit(v, "", "", ""), word, True, 1, 0, run, None) for v, word in versions.items()
+    ]
+    found = bisector.Result(
+        bisector.Status.FOUND, *versions, "regression", steps=tuple(steps), bounds=tuple(versions)
+    )
+    command, notes = next_command(bisector.load_recipe(path), bisector.Options(), found)
+    assert "--good acme-1.0 --bad 3b6e5c4" in command
+    assert flag.format(root=p.root) in command
+    assert ("--timeout 3s" in command, bool(notes)) == ("timeout" in probe, needs_a_note)
+
+
+@pytest.mark.parametrize("flag", ["--carry", "--patch"])
+def test_a_release_has_no_source_to_change(project, flag):
+    p = project("ok")
+    run = cli("test", releases_of(p, ["1.0-1", "1.1-2"]), "1.0-1", flag, "1.1-2")
+    assert (run.returncode, f"{flag}: a release has no source" in run.stderr) == (2, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "mixing",
+    [
+        pytest.param('test "${COMPILER_VERSION:-$VERSION}" = $VERSION', id="they do not unpack"),
+        pytest.param(
+            'test "${COMPILER_VERSION:-$VERSION}" = $VERSION || echo crash > "$PREFIX/state"',
+            id="they crash",
+        ),
+    ],
+)
+def test_no_layer_is_named_if_the_mixed_releases_do_not_work(project, mixing):
+    p = project("ok")
+    compiler = 'echo "${COMPILER_VERSION:-$VERSION}" > "$PREFIX/compiler"'
+    p.recipe["source"] = {"releases": ["ok", "bad"]}
+    p.recipe["build"]["steps"] = ['echo $VERSION > "$PREFIX/state"', compiler, mixing]
+    p.recipe["driver"] = {"compiler": ["compiler"]}
+    p.probe["command"] = f'grep -q crash "$PREFIX/state" && kill -SEGV $$; {CHECK}'
+    result = p.bisect()
+    assert (result.culprit, result.layer) == ("bad", None)
+    assert "The driver and its compiler changed together" in result.notes[0]

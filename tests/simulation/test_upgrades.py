@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from bisector.bisecting.search_run import BudgetSpent
 from bisector.bisecting.upgrades.guilty_set import GuiltySet
 from bisector.installed.package import Need, Package
 from bisector.model import Kind, Observation, Symptom
@@ -103,3 +104,12 @@ def test_a_steady_fault_among_sixteen_likely_suspects_takes_at_most_twelve_runs(
         lab = SimulatedLab("nothing", Random(seed), 16)
         assert triage(lab).guilty == ((lab.cause,),)
         assert lab.count <= 12
+
+
+@pytest.mark.parametrize("quick", [True, False])
+def test_a_spent_budget_is_not_taken_to_mean_that_nothing_cures_it(quick):
+    lab = SimulatedLab("nothing", Random(0), 4)
+    lab.out_of_time = True
+    with pytest.raises(BudgetSpent):
+        GuiltySet(lab, lab.put_back, quick).cures(lab.put_back(lab.names))
+    assert lab.count == 0

@@ -4,6 +4,8 @@ from contextlib import closing
 import pytest
 
 import bisector
+from bisector.testing.recovery import run_recover
+from bisector.workspace.workspace import open_workspace
 from tests.helpers import cli, cli_json
 
 STATES = "ok " * 11 + "bad " * 5
@@ -99,3 +101,12 @@ def test_checks_do_not_make_a_good_end_that_crashes_as_often_look_better(project
     counts = [(step.failures, step.runs) for step in ends]
     assert len(counts) == 2
     assert all(0.25 < failures / runs < 0.55 for failures, runs in counts), counts
+
+
+def test_a_recover_that_never_ends_is_given_up(project):
+    p, events = project("ok"), []
+    p.test()
+    p.recipe["limits"] = {"recovery": "0.05s"}
+    with open_workspace(p.load(), bisector.Options(p.work), events.append) as space:
+        run_recover(space, "exec sleep 600")
+    assert "`exec sleep 600` was not finished after" in events[-1].text

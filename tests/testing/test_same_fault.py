@@ -17,6 +17,10 @@ def fails(message):
     return f"echo {shlex.quote(message)} >&2; exit 1"
 
 
+def suite(*failing):
+    return JUNIT("".join(CASE(name, "<failure/>" * (name in failing)) for name in "ab"))
+
+
 def history(project, earlier, later, passing="true", kept=""):
     p = project("ok")
     scripts = [passing] * 2 + [earlier] * 3 + [later] * 2
@@ -50,9 +54,6 @@ def test_one_fault_with_two_faces_is_found(project, earlier, later):
 
 
 def test_a_suite_may_gain_a_second_failing_test(project):
-    def suite(*failing):
-        return JUNIT("".join(CASE(name, "<failure/>" * (name in failing)) for name in "ab"))
-
     p = history(project, suite("b"), suite("a", "b"), suite())
     p.probe["junit"] = "r.xml"
     result = p.bisect()
@@ -76,3 +77,19 @@ def test_another_fault_hides_the_answer_until_the_user_says_otherwise(project, e
     assert result.status is Status.RANGE
     assert f"the answer is {p.commits[2]}: add --any-failure" in result.reason
     assert p.bisect({"any_failure": True}).culprit == p.commits[2]
+
+
+def test_an_earlier_commit_may_print_a_second_failure(project):
+    both = f"echo FAIL: the sum is wrong; {fails('FAIL: so is it')}"
+    p = history(project, both, fails("FAIL: the sum is wrong"))
+    result = p.bisect()
+    assert result.culprit == p.commits[2]
+    assert "it prints the bad end's failure too" in result.notes[0]
+
+
+@pytest.mark.slow
+def test_a_suite_in_which_another_test_fails_shows_another_fault(project):
+    p = history(project, suite("a"), suite("b"), suite())
+    p.probe["junit"] = "r.xml"
+    result = p.bisect()
+    assert (result.status, result.candidates[-1].hash) == (Status.RANGE, p.commits[5])
