@@ -1,9 +1,9 @@
 """Follow a culprit that moves a submodule, or a revision in a manifest, into that project."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import urljoin
 
 from bisector.bisecting.gate import Answer
 from bisector.bisecting.pins import answer_behind_a_pin
@@ -87,12 +87,22 @@ def _open(tester: RealTester, clone: Clone, pin: MovedPin) -> Repository:
         if git.maybe("rev-list", "--quiet", pin.old, pin.new) is not None:
             return Repository(git, pin.project)
     url = pin.url
-    if url.startswith("."):  # A submodule's address may be relative to that of its project.
-        url = urljoin(f"{clone.git('config', 'remote.origin.url')}/", url)
+    if url.startswith(("./", "../")):
+        url = relative_to_its_project(url, clone.git("config", "remote.origin.url"))
     home = tester.space.work / InWork.STACK / f".pin-{fingerprint(url)[:12]}"
     home.mkdir(parents=True, exist_ok=True)
     origin = Path(url) if Path(url).is_absolute() else url
     return Clone(origin, home / InWork.CLONE, clone.git.env, pin.project)
+
+
+def relative_to_its_project(url: str, project_url: str) -> str:
+    """Complete a submodule's address as git does. `urljoin` does not know ssh:// and git://."""
+    base = f"{project_url.rstrip('/')}/"
+    while url.startswith(("./", "../")):
+        step, _, url = url.partition("/")
+        if step == "..":
+            base = re.sub(r"[^/:]+/$", "", base)
+    return base + url
 
 
 def _in_its_own_commits(result: Result, inner: Repository, real: Mapping[str, str]) -> Result:

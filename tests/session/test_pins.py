@@ -2,6 +2,7 @@
 
 import pytest
 
+from bisector.session.pins import relative_to_its_project
 from tests.helpers import cli_json, commit, git, new_repo
 
 
@@ -63,3 +64,23 @@ def test_inner_commits_that_cannot_be_told_apart_are_given_as_a_range(pinning):
     result = p.bisect()
     assert (result.project, result.culprit) == (None, moved)
     assert f"one of those from {hidden[:12]} to {last[:12]}" in result.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("project_url", "url"),
+    [
+        ("https://example.org/group/driver.git/", "../../other/inner.git"),
+        ("ssh://git@example.org/group/driver.git", "../inner.git"),
+        ("git://example.org/group/driver", "./inner"),
+        ("git@example.org:driver.git", "../inner.git"),
+        ("/srv/git/driver", "../inner"),
+    ],
+)
+def test_a_relative_address_of_a_submodule_means_what_it_means_to_git(tmp_path, project_url, url):
+    """`git submodule init` only writes the address into the settings, and fetches nothing."""
+    repo = new_repo(tmp_path / "repo")
+    (repo / ".gitmodules").write_text(f'[submodule "inner"]\npath = inner\nurl = {url}\n')
+    git(repo, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},inner")
+    git(repo, "config", "remote.origin.url", project_url)
+    git(repo, "submodule", "init")
+    assert relative_to_its_project(url, project_url) == git(repo, "config", "submodule.inner.url")
