@@ -5,16 +5,20 @@ import subprocess
 
 import pytest
 
+import bisector
+from bisector.search import ends
 from tests.helpers import cli_json
 from tests.recipe.test_debian import deb, index, machine  # noqa: F401
 from tests.servers import serving
 
 DRIVER = "/repos/intel/compute-runtime/releases"
-CHECK = ["--set", "DRIVER=", "--run", "! grep -R bad /opt/acme"]
+RUN = "! grep -R bad /opt/acme"
+CHECK = ["--set", "DRIVER=", "--run", RUN]
 
 
 def without_a_gpu(name, folder):
-    (folder / "mine.yaml").write_text(f"extends: {name}\ndriver: {{gpu: none}}\n")
+    """The packages have no OpenCL driver either, so the sanity probe could tell nothing."""
+    (folder / "mine.yaml").write_text(f"extends: {name}\ndriver: {{gpu: none}}\nsanity: none\n")
     return folder / "mine.yaml"
 
 
@@ -37,7 +41,10 @@ def intel_release(pages, address, folder, tag, driver, compiler):
 
 
 @pytest.mark.parametrize("layer", ["compiler", "driver"])
-def test_intels_releases_are_paged_and_the_layer_is_named(tmp_path, machine, layer):  # noqa: F811
+def test_intels_releases_are_paged_and_the_layer_is_named(tmp_path, monkeypatch, machine, layer):  # noqa: F811
+    monkeypatch.setenv("APT_CONFIG", machine["APT_CONFIG"])
+    # The probe is steady, so a mix that passes needs no long wait for a rare failure.
+    monkeypatch.setattr(ends, "_WAIT_FOR_A_FAILURE", (8, 8))
     pages, refused = {}, []
     with serving(pages) as address:
         states = ["bad" if layer == each else "ok" for each in ("driver", "compiler")]
@@ -51,8 +58,9 @@ def test_intels_releases_are_paged_and_the_layer_is_named(tmp_path, machine, lay
                 request.answer(200, [new], Link=f'<{address}/second>; rel="next"')
 
         pages |= {DRIVER: first_page, "/second": [old]}
-        flags = ["--set", f"GITHUB={address}", "--work-dir", tmp_path / "work", *CHECK]
-        result = cli_json(without_a_gpu("intel-releases", tmp_path), *flags, env=machine)[1]
+        flags = bisector.Overrides(run=RUN, variables={"GITHUB": address, "DRIVER": ""})
+        recipe = bisector.load_recipe(without_a_gpu("intel-releases", tmp_path), flags)
+        result = bisector.bisect(recipe, bisector.Options(tmp_path / "work")).to_json()
     assert (result["culprit"], result["layer"]) == ("24.10.2", layer), result["reason"]
     goes_on = "bisect-driver intel --good 24.9.1 --bad 24.10.2" in (result["next_command"] or "")
     assert goes_on == (layer == "driver")
