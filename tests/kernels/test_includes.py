@@ -57,3 +57,11 @@ def test_includes_are_followed_through_headers_and_options(tmp_path):
         "a.h",
         "b.h",
     ]
+
+
+def test_headers_that_include_each_other_are_written_out_once(tmp_path):
+    (tmp_path / "k.cl").write_text('#include "a.h"\n')
+    (tmp_path / "a.h").write_text('#include "b.h"\nint in_a;')
+    (tmp_path / "b.h").write_text('#include "a.h"\nint in_b;')
+    text = with_includes(tmp_path / "k.cl")
+    assert [text.count(word) for word in (b"in_a", b"in_b", b"#include")] == [1, 1, 0]

@@ -84,3 +84,9 @@ def test_a_recipes_own_gpu_may_have_capitals_in_its_name(tmp_path):
         "probes: {k: {kernel: k.cl, compile-for: G52}}"
     )
     assert bisector.load_recipe(tmp_path / "recipe.yaml").probe.spec.env == {"CHIP": "G52"}
+
+
+def test_speed_cannot_be_measured_on_an_absent_gpu(tmp_path):
+    probe = write_probe(tmp_path, KERNEL, compile_for="dg2", metric={"better": "lower"})
+    with pytest.raises(bisector.InputError, match="this probe measures speed"):
+        bisector.load_probe(probe)

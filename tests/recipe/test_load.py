@@ -1,6 +1,7 @@
+import psutil
 import pytest
 
-from bisector import InputError, Overrides, load_recipe
+from bisector import InputError, Overrides, load_probe, load_recipe
 from bisector.recipe.fields import parse_time
 
 RECIPE = """\
@@ -90,6 +91,29 @@ def test_what_is_no_time(text):
         (RECIPE, f"```yaml\n{RECIPE}```\n", 1, "Markdown fence"),
         (RECIPE, "# nothing\n", 1, "empty"),
         (RECIPE, f"{RECIPE}---\n{RECIPE}", 12, "second YAML document"),
+        (RECIPE, "make install\n", 1, "expected `key: value` lines"),
+        ("version: 1", "version: one", 1, "write `version: 1`"),
+        ("good: v1", "good:\u00a0v1\n  bad: v2", 5, "no-break"),
+        ("./check", r'"grep \d"', 10, "a backslash is only a backslash"),
+        ("./check", r'"printf \0"', 10, "no command can take"),
+        ("./check", "echo a: b", 10, "single quotes"),
+        ("./check", "[ -f done ]", 10, "if it starts with `[`"),
+        ("./check", "{{ name }}", 10, "a key must be a plain name"),
+        ("timeout: 10s", "<<: base", 11, "an alias of a mapping"),
+        ("  repo: .\n  good: v1", "  repo:.", 2, "a space after each colon"),
+        ("- make", "- make\n  eras: old", 8, "expected a list"),
+        ("timeout: 10s", "bad-if: ''", 11, "matches everything"),
+        ("timeout: 10s", "env: {A=1: ''}", 11, "cannot name a variable"),
+        ("timeout: 10s", "global: 4", 11, "`global` is only for a kernel probe"),
+        ("timeout: 10s", "metric: {better: higher}", 11, "needs a `pattern`"),
+        ("timeout: 10s", "files: data/*.bin", 11, "nothing matches data/*.bin"),
+        ("    command: ./check\n", "", 9, "needs one of: use, command"),
+        (RECIPE, "version: 1\nbuild: {steps: make}", 1, "no probe; add one"),
+        ("repo: .", "releases: [1.0 1.1]", 3, "separate them with commas"),
+        ("repo: .", "releases: [1.0, 1.0]", 3, "listed twice"),
+        ("good: v1", "releases: [1.0]", 4, "exclude each other"),
+        ("good: v1", "pins: {igc: {file: a, pattern: b, repo: c}}", 4, "in parentheses"),
+        ("repo: .\n  good: v1\nbuild:", "releases: [1]\nbuild:\n  patches: a", 4, "no source to"),
     ],
 )
 def test_errors_give_file_line_and_cure(tmp_path, old, new, line, words):
@@ -97,6 +121,114 @@ def test_errors_give_file_line_and_cure(tmp_path, old, new, line, words):
         load(tmp_path, RECIPE.replace(old, new))
     assert f"récipe file.yaml:{line}: " in str(error.value)
     assert words in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("limits: {log: lots}", "write it like 10 MB"),
+        ("limits: {memory: 0%}", "is not a size"),
+        ("hunt: {threshold: 0.05}", "write it like 5%"),
+        ("stack: {self: {recipe: pocl}}", "cannot name a project"),
+        ("stack: {lib: {repo: .}}", "or a `repo` and a `build`"),
+        ("built-from: {recipe: pocl}", "is for a recipe of releases"),
+        ("driver: {built-by: lib}", "the stack has no project lib"),
+        ("driver: {library: /usr/lib/libcl.so}", "relative to $PREFIX"),
+        ("driver: {library: ../libcl.so}", "relative to $PREFIX"),
+        ("driver: {absent-gpus: intl}", "name a file, or one of: intel"),
+        ("  eras: [{when: {older-than: 14.2.2016}}]", "write it like 2016-02-14"),
+        ("  eras: [{when: {version-in: {VERSION: 20.3}}}]", "bounds no version"),
+        ("  conda: [llvm >=15,<17]", "has a comma in quotes"),
+        ("  toolchains: [{tool: llvm, versions: 15}]", "either `conda` or `debian`"),
+        ("  toolchains: [{tool: llvm, versions: new, conda: llvm}]", "like 15 or 3.8"),
+    ],
+)
+def test_a_wrong_setting_gives_its_line_and_cure(tmp_path, line, words):
+    with pytest.raises(InputError) as error:
+        load(tmp_path, f"probes: {{app: {{command: ./check}}}}\nbuild:\n  steps: make\n{line}")
+    assert "récipe file.yaml:4: " in str(error.value)
+    assert words in str(error.value)
+
+
+def test_sizes_and_shares(tmp_path):
+    text = RECIPE + "limits: {memory: 4 GiB, log: 1.5 MB}\nhunt: {threshold: 2.5 %}"
+    spec = load(tmp_path, text).spec
+    assert (spec.limits.memory, spec.limits.log, spec.hunt.threshold) == (4 << 30, 1_500_000, 0.025)
+    half = load(tmp_path, RECIPE + "limits: {memory: 50%}").spec.limits.memory
+    assert half == psutil.virtual_memory().total // 2
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"run": " "}, "--run: the command is empty"),
+        ({"run": "true", "probe": "app"}, "exclude each other"),
+        ({"test": " "}, "--test: the name is empty"),
+        ({"test": "add"}, "the probe app is no suite"),
+        ({"whole_suite": True}, "--whole-suite needs --test"),
+        ({"repo": "."}, "lists releases, and takes no repository"),
+    ],
+)
+def test_flags_that_cannot_be_followed(tmp_path, flags, message):
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, RECIPE.replace("repo: .", "releases: [v1, v2]"), **flags)
+
+
+def test_a_recipe_without_a_repository_asks_for_one(tmp_path):
+    recipe = load(tmp_path, RECIPE.replace("  repo: .\n", ""))
+    with pytest.raises(InputError, match=r"file\.yaml:2: no repository; .* --repo"):
+        _ = recipe.origin
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"# Known\nadd(\n", r"flakes\.txt:2: .* is not a regular expression"),
+        ("add\n".encode("utf-16"), r"flakes\.txt:1: not UTF-8"),
+        (None, r"file\.yaml:13: .*flakes\.txt: No such file"),
+    ],
+)
+def test_a_list_of_tests_that_cannot_be_read(tmp_path, content, message):
+    if content:
+        (tmp_path / "flakes.txt").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, RECIPE + "    junit: results.xml\nhunt: {flakes: flakes.txt}")
+
+
+def test_files_are_beside_the_probe_that_lists_them(tmp_path):
+    (tmp_path / "base").mkdir()
+    (tmp_path / "base/probe.yaml").write_text("command: ./check\n")
+    for folder in (tmp_path, tmp_path / "base"):
+        (folder / "data.bin").touch()
+    probe = load(tmp_path, RECIPE + "  mine: {use: base, files: '*.bin'}", probe="mine").probe
+    assert (probe.directory, probe.files) == (tmp_path / "base", [tmp_path / "data.bin"])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "settings"),
+    [
+        ("run me.sh", "exit 1", {"command": "sh './run me.sh'"}),
+        ("attachment.txt", "__kernel void f(global int *x) {}", {"kernel": "attachment.txt"}),
+        ("probe.txt", "command: ./check", {"command": "./check"}),
+    ],
+)
+def test_a_reporters_file_is_known_by_its_name_or_its_text(tmp_path, name, content, settings):
+    (tmp_path / name).write_text(content)
+    assert load_probe(tmp_path / name).spec.model_dump(exclude_unset=True) == settings
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("k.spv", "\3\2", "SPIR-V needs a probe file"),
+        ("old.py", "import os\nprint 'wrong'", r"old\.py:2: .* must be Python 3"),
+        ("loop.yaml", "use: loop.yaml", r"loop\.yaml:1: `use` goes round in a circle"),
+    ],
+)
+def test_a_file_that_cannot_be_a_probe(tmp_path, name, content, message):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(InputError, match=message):
+        load_probe(tmp_path / name)
 
 
 BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(

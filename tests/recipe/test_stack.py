@@ -1,6 +1,6 @@
 import pytest
 
-from bisector import load_recipe
+from bisector import InputError, Overrides, load_recipe
 from bisector.recipe.stack import members
 
 RECIPE = "build: {steps: make}\nprobes: {check: {command: ./check}}\n"
@@ -25,3 +25,17 @@ def test_a_project_may_come_from_an_anchor(tmp_path, project):
 def test_a_projects_repo_replaces_an_empty_source(tmp_path):
     text = "stack: {lib: {recipe: inner/recipe.yaml, repo: ., at: v1}}\n"
     assert member(tmp_path, text, inner=f"{RECIPE}source:\n").origin == tmp_path
+
+
+@pytest.mark.parametrize(
+    ("stack", "pins", "message"),
+    [
+        ("{}", {"lib": "v1"}, "--pin: .* has no project lib; it has no `stack`"),
+        ("{lib: {recipe: pocl}}", {"lb": "v1"}, "did you mean `lib`"),
+        ("{a: {recipe: pocl, needs: b}, b: {recipe: pocl}}", {}, r"yaml:3: .* in a circle"),
+    ],
+)
+def test_a_stack_that_cannot_be_put_together(tmp_path, stack, pins, message):
+    (tmp_path / "recipe.yaml").write_text(f"{RECIPE}stack: {stack}")
+    with pytest.raises(InputError, match=message):
+        members(load_recipe(tmp_path / "recipe.yaml", Overrides(pins=pins)))
