@@ -168,6 +168,57 @@ def test_a_damaged_store_is_built_again(project):
     assert (result.culprit, result.builds > 0) == (p.commits[5], True)
 
 
+def test_a_build_whose_records_are_damaged_is_made_again(project):
+    p = project("ok bad")
+    p.test(p.commits[0])
+    for stored in (p.work / "store" / "objects").iterdir():
+        stored.write_text("{}")
+    (p.work / "prefix/state").write_text("bad")
+    assert p.test(p.commits[0]).symptom.passed
+
+
+def test_installed_links_are_restored_and_never_written_through(project):
+    p = project("ok bad")
+    (outside := p.root / "outside").mkdir()
+    (outside / "mine").touch()
+    p.recipe["build"]["steps"] = [
+        'mkdir "$PREFIX/lib"; echo ok > "$PREFIX/lib/ok"; echo bad > "$PREFIX/lib/bad"',
+        'ln -s "lib/$(cat state)" "$PREFIX/state"',
+    ]
+    passed = [p.test(p.commits[n]).symptom.passed for n in (0, 1, 0)]
+    assert (passed, os.readlink(p.work / "prefix/state")) == ([True, False, True], "lib/ok")
+    shutil.rmtree(p.work / "prefix/lib")
+    (p.work / "prefix/lib").symlink_to(outside)
+    assert p.test(p.commits[0]).symptom.passed
+    assert os.listdir(outside) == ["mine"]
+
+
+def test_a_build_that_runs_out_of_time_has_failed(project):
+    p = project("ok")
+    p.recipe["build"] = {"steps": ["sleep 600"], "timeout": "50ms"}
+    symptom = p.test().symptom
+    assert symptom.kind is Kind.BUILD_FAILED
+    assert symptom.detail.startswith("`sleep 600` was not finished after ")
+
+
+def test_a_missing_writable_path_is_made_as_a_directory(project):
+    p = project("ok")
+    p.recipe["build"] = {"steps": ['touch "$RECIPE_DIR/new/kept/file"'], "writable": "new/kept"}
+    p.test()
+    assert (p.root / "new/kept/file").exists()
+
+
+def test_compilers_that_are_links_to_ccache_leave_the_users_cache_alone(project, monkeypatch):
+    p = project("ok")
+    (p.root / "links").mkdir()
+    (p.root / "links/cc").symlink_to(shutil.which("ccache"))
+    monkeypatch.setenv("PATH", f"{p.root / 'links'}:{os.environ['PATH']}")
+    monkeypatch.setenv("CCACHE_DIR", str(p.root / "theirs"))
+    p.recipe["build"]["steps"].append("echo 'int a;' > a.c; cc -c a.c")
+    assert p.test().symptom.passed
+    assert not (p.root / "theirs").exists()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("file", ["$SOURCE_DIR/state", "$SOURCE_DIR/made", "$BUILD_DIR/made"])
 def test_a_probe_that_names_a_tree_gets_that_commits(project, file):

@@ -1,6 +1,7 @@
 import pytest
 
-from bisector import InputError, Kind, Status
+from bisector import InputError, Kind, SetupError, Status
+from bisector.building.release_list import open_releases
 from bisector.process import System
 from bisector.toolchains.requirements import unmet
 from tests.helpers import cli, commit, git
@@ -61,6 +62,30 @@ def test_a_patch_opens_up_a_broken_stretch(project, tmp_path, form):
     assert "does not apply" in symptom.detail
 
 
+def test_a_refused_commit_is_neither_built_nor_blamed(project):
+    p = project("ok odd bad")
+    p.recipe["build"]["eras"] = [{"when": {"contains": {"state": "odd"}}, "refuse": "too odd"}]
+    result = p.bisect()
+    assert (result.status, result.culprit) == (Status.RANGE, None)
+    assert [each.hash for each in result.candidates] == p.commits[1:]
+    assert not list(p.work.glob(f"logs/build-{p.commits[1][:12]}*"))
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        ({"patches": "fix.patch"}, r"there is no file .*fix\.patch"),
+        ({"files": "scripts/*"}, r"nothing matches scripts/\*"),
+        ({"requires": "git=>2"}, "git=>2"),
+    ],
+)
+def test_a_wrong_build_setting_is_no_failed_build(project, build, message):
+    p = project("ok")
+    p.recipe["build"] |= build
+    with pytest.raises(InputError, match=rf"recipe\.yaml:10: .*{message}"):
+        p.test()
+
+
 def test_only_the_eras_in_use_need_their_tools(project):
     p = project()
     p.recipe["build"]["eras"] = [{"when": {"before": p.commits[2]}, "requires": ["git<1"]}]
@@ -95,3 +120,26 @@ def test_releases_stand_where_commits_would(project):
     assert p.bisect({"find": "fix"}, bad="2.0").culprit == "3.0"
     with pytest.raises(InputError, match=r"unknown release '1\.1'; choose from: 1\.9, 1\.10"):
         p.bisect(good="1.1")
+
+
+def test_a_release_has_no_files_for_an_era_to_find(project):
+    p = project("ok")
+    p.recipe["source"] = {"releases": ["1.0"]}
+    eras = [era({"missing": "a"}, "ok"), era({"has": "a"}, "bad")]
+    eras.append(era({"contains": {"a": "."}}, "bad"))
+    p.recipe["build"] = {"steps": ['echo ${WORD:-bad} > "$PREFIX/state"'], "eras": eras}
+    assert p.test("1.0").symptom.passed
+
+
+@pytest.mark.parametrize(
+    ("command", "error", "message"),
+    [
+        ("echo", InputError, "the command printed no version"),
+        ("echo no archive >&2; false", SetupError, "the releases cannot be listed: no archive"),
+    ],
+)
+def test_a_command_that_lists_no_release(project, command, error, message):
+    p = project("ok")
+    p.recipe["source"] = {"releases": {"command": command}}
+    with pytest.raises(error, match=rf"recipe\.yaml:4: {message}"):
+        open_releases(p.load(), p.work, offline=False)

@@ -3,6 +3,7 @@ import shlex
 import pytest
 
 import bisector
+from bisector.workspace.workspace import open_workspace
 from tests.helpers import cli, commit, git, new_repo
 
 CHECK = '! grep -h bad "$PREFIX/state" "$PREFIX/used"'
@@ -100,3 +101,21 @@ def test_explain_reverts_in_the_guilty_project(stacked):
 def test_a_wrong_entry_is_named_with_its_line(stacked, entry, message):
     with pytest.raises(bisector.InputError, match=rf"recipe.yaml:\d+: .*{message}"):
         stacked("ok bad", "ok ok", **entry).bisect()
+
+
+@pytest.mark.parametrize(("entry", "builds"), [({"at": "main"}, 1), ({"follow": "main"}, 2)])
+def test_forgetting_a_build_keeps_only_the_projects_that_do_not_move(stacked, entry, builds):
+    p = stacked("ok bad", "ok ok", **entry)
+    older, newer = p.commits
+    with open_workspace(p.load(), bisector.Options(p.work), None) as space:
+        space.built(space.builds, newer, clean=True)
+        space.builds.forget({newer}, older, newer)
+        space.built(space.builds, newer, clean=True)
+        assert space.builder.made == 2 + builds
+
+
+def test_a_project_cannot_follow_the_dates_of_releases(stacked):
+    p = stacked("ok", "ok", follow="main")
+    p.recipe["source"] = {"releases": ["1.0"]}
+    with pytest.raises(bisector.InputError, match=r"recipe.yaml:\d+: releases have no dates"):
+        p.test("1.0")
