@@ -2,10 +2,16 @@ import json
 import os
 import re
 import shutil
+import subprocess
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
-from bisector import InputError, Status
+from bisector import InputError, SetupError, Status
+from bisector.history import Clone, GitBisect, GitError, Worktree
+from bisector.history.bisect import verdicts_in
+from bisector.history.variants import hunks_of, with_hunks
 from tests.helpers import cli, commit, git, new_repo, snapshot
 
 
@@ -222,3 +228,103 @@ def test_the_recipe_chooses_the_submodules(with_a_lost_submodule, wanted, kind):
     p.recipe["source"]["submodules"] = wanted
     run = cli("test", *p.arguments(p.commits[0], "--json"))
     assert (json.loads(run.stdout)["symptom"]["kind"], "lost" in run.stderr) == (kind, False)
+
+
+def clone_of(origin, folder):
+    return Clone(origin, folder / "private.git", {}, "--repo")
+
+
+def test_a_submodules_commit_that_the_users_copy_lacks_comes_from_its_url(project, tmp_path):
+    p = project("ok")
+    commit(inner := new_repo(tmp_path / "inner"), "Old", state="old")
+    git(p.repo, "submodule", "add", "-q", "../inner", "inner")
+    git(p.repo, "update-index", "--cacheinfo", f"160000,{commit(inner, 'New', state='new')},inner")
+    git(p.repo, "commit", "-qm", "Move the submodule without fetching it")
+    before = snapshot(p.repo)
+    clone = clone_of(p.repo, tmp_path)
+    tree = Worktree(clone.git, clone.local, tmp_path / "source")
+    tree.check_out(clone.resolve("main", "--bad"), pristine=True)
+    assert tree.update_submodules(True, ()) == []
+    assert (tree.path / "inner/state").read_text() == "new"
+    assert snapshot(p.repo) == before
+
+
+def test_the_locks_of_a_killed_git_do_not_stop_the_next_run(project, tmp_path):
+    p = project("ok")
+    path = clone_of(p.repo.as_uri(), tmp_path).path
+    for name in ("config.lock", "refs/heads/main.lock"):
+        (path / name).touch()
+    newer = commit(p.repo, "Later")
+    assert clone_of(p.repo.as_uri(), tmp_path).resolve("main", "--bad") == newer
+
+
+def test_a_url_that_cannot_be_cloned_leaves_no_clone(tmp_path):
+    with pytest.raises(InputError, match=r"--repo: cannot clone file://.*/absent"):
+        clone_of((tmp_path / "absent").as_uri(), tmp_path)
+    assert not (tmp_path / "private.git").exists()
+
+
+def test_git_must_be_installed(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(SetupError, match="git is not installed"):
+        clone_of(tmp_path, tmp_path)
+
+
+def test_large_files_are_copied_from_another_file_system(project):
+    p = project("ok")
+    (p.repo / ".git/lfs/objects/ab").mkdir(parents=True)
+    (p.repo / ".git/lfs/objects/ab/abcd").write_text("large")
+    with TemporaryDirectory(dir="/dev/shm") as elsewhere:
+        copies = clone_of(p.repo, Path(elsewhere)).path.glob("lfs/objects/ab/*")
+        assert {copy.name: copy.read_text() for copy in copies} == {"abcd": "large"}
+
+
+@pytest.mark.parametrize("by_an_old_git", [False, True])
+def test_a_file_that_a_partial_clone_cannot_fetch_is_not_taken_for_missing(
+    project, tmp_path, monkeypatch, by_an_old_git
+):
+    monkeypatch.delenv("GIT_NO_LAZY_FETCH", raising=False)
+    p = project("first second third")
+    git(p.repo, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "-q", "--filter=blob:none", p.repo.as_uri(), "partial")
+    if by_an_old_git:
+        git(tmp_path / "partial", "config", "--unset", "remote.origin.promisor")
+        git(tmp_path / "partial", "config", "extensions.partialClone", "origin")
+    clone = clone_of(tmp_path / "partial", tmp_path)
+    assert clone.text(p.commits[0], "state") == "first"
+    p.repo.rename(tmp_path / "gone")
+    second = p.commits[1]
+    assert clone.change_texts([second], {second: ["state"]}) == {second: "Change 1"}
+    assert clone.text(second, "absent") is None
+    with pytest.raises(GitError, match=f"git cannot read {second}:state"):
+        clone.text(second, "state")
+
+
+def test_a_short_hash_of_two_commits_names_neither(tmp_path):
+    repo = new_repo(tmp_path / "repo")
+    empty = "commit refs/heads/main\ncommitter Test <test@example.org> 0 +0000\ndata 0\n"
+    subprocess.run(["git", "fast-import", "--quiet"], cwd=repo, input=empty * 999, text=True)
+    starts = [name[:4] for name in git(repo, "rev-list", "main").split()]
+    with pytest.raises(InputError, match="give more digits"):
+        clone_of(repo, tmp_path).resolve(max(starts, key=starts.count), "--good")
+
+
+@pytest.mark.parametrize("find_fix", [False, True])
+def test_the_verdicts_are_read_back_from_gits_log(project, tmp_path, find_fix):
+    p = project("ok ok ok")
+    older, newer = ("bad", "good") if find_fix else ("good", "bad")
+    session = GitBisect(clone_of(p.repo, tmp_path), tmp_path / "log", find_fix=find_fix)
+    assert verdicts_in(session.log) == {}
+    session.conclude(dict(zip(p.commits, (older, "skip", newer), strict=True)))
+    assert verdicts_in(session.log) == {p.commits[0]: older, p.commits[2]: newer}
+
+
+def test_a_file_that_becomes_a_link_is_one_hunk(project, tmp_path):
+    p = project("ok")
+    (p.repo / "number").unlink()
+    (p.repo / "number").symlink_to("state")
+    change = commit(p.repo, "Link", state="bad\n")
+    clone = clone_of(p.repo, tmp_path)
+    hunks = hunks_of(clone, change)
+    assert [hunk.file for hunk in hunks] == ["number", "state"]
+    assert clone.tree(with_hunks(clone, change, hunks)) == clone.tree(change)
