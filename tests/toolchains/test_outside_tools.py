@@ -2,11 +2,18 @@
 
 import pytest
 
-from bisector.errors import SetupError
+from bisector.building.release_list import open_releases
+from bisector.errors import InputError, SetupError
 from bisector.toolchains import conda, debian
 from bisector.toolchains.condarc import conda_settings
 from bisector.toolchains.lock import Request
 from tests.servers import serving
+
+
+@pytest.fixture(autouse=True)
+def no_retries(monkeypatch):
+    """The server refuses HEAD requests, and the pauses before asking again take seconds."""
+    monkeypatch.setattr(conda, "_RETRIES", 0)
 
 
 def index_of(subdir, versions):
@@ -32,6 +39,43 @@ def test_the_users_mirror_lists_the_releases(tmp_path, monkeypatch, setting):
         (tmp_path / "condarc").write_text(setting.format(address))
         monkeypatch.setenv("CONDARC", str(tmp_path / "condarc"))
         assert conda.versions_of("acme", tmp_path) == ["1.9", "1.10", "2.0"]
+
+
+def test_the_channels_last_list_of_releases_serves_offline_and_in_an_outage(
+    project, tmp_path, monkeypatch
+):
+    p = project("ok")
+    p.recipe["source"] = {"releases": {"conda": "acme", "start": "1.10"}}
+    versions = ["1.9", "1.10", "2.0"]
+    pages = {"/conda-forge/noarch/repodata.json": index_of("noarch", versions)}
+
+    def listed(cache, *, offline=False):
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / cache))
+        releases = open_releases(p.load(), p.work, offline=offline)
+        return releases.versions, releases.start, bool(releases.stale)
+
+    with serving(pages) as address:
+        (tmp_path / "condarc").write_text(f"channel_alias: {address}")
+        monkeypatch.setenv("CONDARC", str(tmp_path / "condarc"))
+        with pytest.raises(SetupError, match=r"yaml:3: .* cannot be listed: it is --offline"):
+            listed("first", offline=True)
+        assert listed("first") == (versions, "1.10", False)
+        p.recipe["source"]["releases"]["conda"] = "other"
+        with pytest.raises(SetupError, match="conda-forge has no other"):
+            listed("first")
+        p.recipe["source"]["releases"] = {"conda": "acme"}
+        pages.clear()
+        assert listed("second", offline=True) == (versions, "1.9", False)
+        assert listed("second") == (versions, "1.9", True)
+        with pytest.raises(SetupError, match="the package index cannot be read"):
+            conda.solve(Request(("acme",)), tmp_path / "third")
+
+
+def test_a_broken_configuration_is_named(tmp_path, monkeypatch):
+    (tmp_path / "condarc").write_text("channels: [")
+    monkeypatch.setenv("CONDARC", str(tmp_path / "condarc"))
+    with pytest.raises(InputError, match="condarc cannot be read; mend it"):
+        conda_settings()
 
 
 def test_the_users_proxy_is_asked(tmp_path, monkeypatch):

@@ -14,7 +14,7 @@ import yaml
 
 from bisector import SetupError
 from bisector.toolchains.cache import ToolchainCache
-from bisector.toolchains.lock import Lock, Request
+from bisector.toolchains.lock import Lock, Package, Request
 from tests.helpers import COMMAND, cli, cli_json, commit, fake_tool
 
 OLD, NEW = "ninja 1.11.*", "ninja 1.12.*"
@@ -95,6 +95,24 @@ def test_a_folder_that_cannot_be_removed_does_not_hide_why_the_download_failed(
     with cache.in_use(lock.name), pytest.raises(SetupError, match="no such package"):
         cache.fill(lock, install)
     assert cache.listing() == []
+
+
+def test_pruning_keeps_the_newest_toolchains_and_those_in_use(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+    def install(directory):
+        directory.mkdir()
+        (directory / "tool").write_bytes(bytes(1000))
+
+    cache = ToolchainCache()
+    locks = [Lock(Request(("tool",)), (Package("tool", version, 0, ""),)) for version in "123"]
+    for second, lock in enumerate(locks):
+        with cache.in_use(lock.name):
+            cache.fill(lock, install)
+        os.utime(cache.directory / f"{lock.name}.json", (second, second))
+    with cache.in_use(locks[0].name):
+        assert cache.prune(1500) >= 1000
+    assert [cache.has(lock) for lock in locks] == [True, False, True]
 
 
 def test_a_full_disk_is_no_verdict(project, tmp_path):
