@@ -185,6 +185,7 @@ class Builder:
 
         A run that fails may have stopped before its reading. If other builds read their
         directories, this one's are then stored too, or its later runs would fail for lack of them.
+        So are directories that could not be watched.
         """
         others_read = any(each.reads_trees for builds in self._builds.values() for each in builds)
         for name, build in list(self._watched.items()):
@@ -192,7 +193,7 @@ class Builder:
             opened = directory.trees.opened()
             if run.backtrace:  # The debugger reads the source of the frames that it shows.
                 opened = {file for file in opened if file not in run.backtrace}
-            if opened or (others_read and not run.symptom.passed):
+            if opened or directory.trees.may_miss_reads or (others_read and not run.symptom.passed):
                 manifests = build.manifests | directory.save_trees()
                 self.keep(replace(build, manifests=manifests, reads_trees=True))
                 del self._watched[name]

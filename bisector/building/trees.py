@@ -46,6 +46,11 @@ class Trees:
         """Name the files that were opened in them since `watch`."""
         return self._watch.take() if self._watch else set()
 
+    @property
+    def may_miss_reads(self) -> bool:
+        """Whether the kernel's limit on watches keeps `opened` from naming every file."""
+        return self._watch is not None and not self._watch.complete
+
     def _stop_watching(self) -> None:
         if self._watch:
             self._watch.close()

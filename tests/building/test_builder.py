@@ -1,9 +1,11 @@
+import errno
 import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from inotify_simple import INotify
 
 import bisector
 from bisector import InputError, Kind, SetupError
@@ -227,6 +229,17 @@ def test_a_probe_that_names_a_tree_gets_that_commits(project, file):
     p.probe["command"] = f'grep -q ok "{file}"'
     assert p.bisect().culprit == p.commits[5]
     assert [p.test(p.commits[n]).symptom.passed for n in (4, 5, 4)] == [True, False, True]
+
+
+def test_a_build_keeps_its_directories_where_they_cannot_be_watched(project, monkeypatch):
+    def at_the_limit(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(INotify, "add_watch", at_the_limit)
+    p = project("ok bad")
+    p.recipe["build"]["steps"] = ['cp state "$BUILD_DIR"; echo "$BUILD_DIR" > "$PREFIX/home"']
+    p.probe["command"] = 'grep -q ok "$(cat "$PREFIX/home")/state"'
+    assert [p.test(p.commits[n]).symptom.passed for n in (0, 1, 0)] == [True, False, True]
 
 
 def test_other_probes_do_not_get_the_trees(project, monkeypatch):
