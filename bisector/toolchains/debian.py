@@ -140,7 +140,8 @@ def _run(command: list[str], scratch: Path, watch: Callable[[str], None]) -> Non
     run = run_process(command, cwd=scratch, env=env, log=log, limits=_LIMITS, watch=watch)
     if run.status == 0:
         return
-    lines = plain(run.output).splitlines()
+    # mmdebstrap's notes repeat its commands, which have the word `error` in an option.
+    lines = [line for line in plain(run.output).splitlines() if not line.startswith("I: ")]
     errors = [line for line in lines if re.search(r"^E: |error|No space|NO_PUBKEY", line)]
     said = " ".join(" ".join(errors[:3] or lines[-3:]).split())[:800]
     if "NO_PUBKEY" in run.output:

@@ -96,3 +96,12 @@ def test_an_ubuntu_suite_does_not_get_debians_mirror(tmp_path):
     command = debian._mmdebstrap(Request(("gcc",), "jammy-updates"), tmp_path, [])
     assert "--components=main,universe" in command
     assert not command[-1].rstrip("/").endswith("/debian")
+
+
+def test_a_root_that_cannot_be_made_says_why(tmp_path, monkeypatch):
+    request = Request(("gcc",), "bookworm", f"copy://{tmp_path}/absent")
+    with pytest.raises(SetupError, match=r"^E: .*absent"):
+        debian.solve(request, tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(SetupError, match="needs a working mmdebstrap"):
+        debian.solve(request, tmp_path)
