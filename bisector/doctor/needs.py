@@ -12,6 +12,7 @@ from bisector.building.target import places
 from bisector.doctor.check_result import CheckResult, Level
 from bisector.errors import BisectError
 from bisector.history import Releases, Repository
+from bisector.history.clone import require_a_repository
 from bisector.history.git import Git
 from bisector.process import bubblewrap
 from bisector.recipe import Recipe
@@ -160,8 +161,7 @@ def _local_history(recipe: Recipe) -> Repository | Releases | None:
     if not isinstance(origin, Path):
         return None
     git = Git(origin, {})
-    if git.maybe("rev-parse", "--git-dir") is None:
-        raise BisectError(f"{origin} is not a git repository; name a clone")
+    require_a_repository(git, recipe.setting("repo")[1])
     return Repository(git, str(origin))
 
 

@@ -32,7 +32,7 @@ class Clone(Repository):
         self.stale: str | None = None
         """Why the origin could not be fetched, if it could not."""
         if self.local:
-            self._check_local(self.local, where)
+            require_a_repository(self.local, where)
         fresh = not path.exists()
         if fresh:
             # A killed clone must not be taken for a whole one.
@@ -65,14 +65,6 @@ class Clone(Repository):
         """Take over the user's branches, and those of their remotes, as they are now."""
         if self.local:
             self._follow_refs_of(self.local, "refs/heads", "refs/remotes")
-
-    def _check_local(self, local: Git, where: str) -> None:
-        status, inner, error = local.attempt("rev-parse", "--show-prefix")
-        if status or inner:
-            why = plain(error) or "it is a directory inside one"
-            raise InputError(
-                f"{where}: {self.name} is not a git repository ({why}); name the clone's top"
-            )
 
     def _follow_settings_of(self, local: Git, settings: dict[str, str]) -> None:
         """Copy the user's remotes and LFS settings.
@@ -119,6 +111,16 @@ class Clone(Repository):
             self.git.attempt("fetch", "--quiet", "--unshallow", "--", self.origin, commit)
         if self.git.maybe("rev-list", "--quiet", commit, "--not", "--all") is None:
             self.git("fetch", "--quiet", "--update-shallow", "--", self.origin, commit)
+
+
+def require_a_repository(local: Git, where: str) -> None:
+    """Raise InputError unless the directory is the top of a repository. `where` named it."""
+    status, inner, error = local.attempt("rev-parse", "--show-prefix")
+    if status or inner:
+        why = plain(error) or "it is a directory inside one"
+        raise InputError(
+            f"{where}: {local.directory} is not a git repository ({why}); name the clone's top"
+        )
 
 
 def _settings(git: Git) -> dict[str, str]:

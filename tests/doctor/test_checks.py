@@ -50,3 +50,11 @@ def test_each_project_of_a_stack_is_checked(project):
     (first_level, first), (second_level, second) = complaints(p)
     assert (first_level, "unpacked is not a git repository" in first) == ("problem", True)
     assert (second_level, "unknown revision 'v9'" in second) == ("problem", True)
+
+
+def test_a_folder_inside_a_clone_is_a_problem_as_it_is_for_a_run(project):
+    p = project("ok bad")
+    (p.repo / "src").mkdir()
+    p.recipe["source"]["repo"] = "repo/src"
+    ((level, text),) = complaints(p)
+    assert (level, text.endswith("name the clone's top")) == ("problem", True)
