@@ -1,6 +1,7 @@
 """Make a probe's settings for a file that is no probe file: a kernel, a program or a script."""
 
 import ast
+import os
 import re
 import shlex
 from pathlib import Path
@@ -36,6 +37,9 @@ def reproducer_settings(path: Path) -> dict[str, str] | None:
         return {"python": path.name if _defines_probe(path) else f"{path.name}:__main__"}
     if suffix == ".spv":
         raise InputError(f"{path}: SPIR-V needs a probe file, with `entry`, `global` and `args`")
+    if content.startswith(b"#!") and not os.access(path, os.X_OK):  # as a browser saves it
+        interpreter = os.fsdecode(content[2:].partition(b"\n")[0]).strip().split(maxsplit=1)
+        return {"command": f"{shlex.join(interpreter or ['sh'])} {file}"}
     if content.startswith((b"\x7fELF", b"#!")):
         return {"command": file}
     if suffix == ".sh":

@@ -208,6 +208,8 @@ def test_files_are_beside_the_probe_that_lists_them(tmp_path):
     ("name", "content", "settings"),
     [
         ("run me.sh", "exit 1", {"command": "sh './run me.sh'"}),
+        ("saved.sh", "#!/bin/bash -e\nexit 1", {"command": "/bin/bash -e ./saved.sh"}),
+        ("saved.txt", "#! /usr/bin/env perl\r\n", {"command": "/usr/bin/env perl ./saved.txt"}),
         ("attachment.txt", "__kernel void f(global int *x) {}", {"kernel": "attachment.txt"}),
         ("probe.txt", "command: ./check", {"command": "./check"}),
     ],
