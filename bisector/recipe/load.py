@@ -67,11 +67,15 @@ class Overrides:
         typed = {name: value for name, value in vars(self).items() if value}
         typed["variables"] = {**earlier.variables, **self.variables}
         typed["settings"] = {**earlier.settings, **self.settings}
+        typed["pins"] = {**earlier.pins, **self.pins}
         for name in ("repo", "probe"):
             if name in typed and os.path.exists(path := os.path.expanduser(typed[name])):
                 typed[name] = os.path.realpath(path)
         if self.run and self.run != earlier.run:
             typed["directory"] = self.directory or Path.cwd()
+            # A relative --repo of the earlier command starts where that one was typed.
+            if earlier.repo and earlier.directory and (earlier.directory / earlier.repo).is_dir():
+                typed.setdefault("repo", str(earlier.directory / earlier.repo))
         return replace(earlier, **typed)
 
     def without_probe_flags(self) -> "Overrides":

@@ -272,6 +272,17 @@ def test_flags_replace_the_probes_keys(tmp_path):
         load(tmp_path, RECIPE, variables={"X": "1"})
 
 
+def test_earlier_flags_keep_their_meaning_under_a_command_typed_elsewhere(tmp_path):
+    for folder in ("first/driver", "second/driver"):
+        (tmp_path / folder).mkdir(parents=True)
+    earlier = Overrides(repo="driver", pins={"a": "v1", "b": "v1"}, directory=tmp_path / "first")
+    flags = Overrides(run="./check", pins={"b": "v2"}, directory=tmp_path / "second").over(earlier)
+    recipe = load(tmp_path, RECIPE, **vars(flags))
+    assert recipe.probe.directory == tmp_path / "second"
+    assert recipe.origin == tmp_path / "first/driver"
+    assert recipe.overrides.pins == {"a": "v1", "b": "v2"}
+
+
 WITH_DRIVER = RECIPE + "driver: {library: lib/libcl.so}\n"
 WITH_SANITY = RECIPE + "  works: {command: ./works}\nsanity: works\n"
 
