@@ -1,7 +1,8 @@
 import pytest
 
-from bisector import InputError, Kind, SetupError, Status
+from bisector import InputError, Kind, Options, SetupError, Status, hunt
 from bisector.building.release_list import open_releases
+from bisector.history import Releases
 from bisector.process import System
 from bisector.toolchains.requirements import unmet
 from tests.helpers import cli, commit, git
@@ -143,3 +144,23 @@ def test_a_command_that_lists_no_release(project, command, error, message):
     p.recipe["source"] = {"releases": {"command": command}}
     with pytest.raises(error, match=rf"recipe\.yaml:4: {message}"):
         open_releases(p.load(), p.work, offline=False)
+
+
+def test_a_release_that_has_left_the_list_is_named():
+    with pytest.raises(InputError, match=r"the release 0\.9 is no longer listed"):
+        Releases(["1.0", "2.0"]).between("0.9", "2.0")
+
+
+def test_a_hunt_names_the_new_release_that_broke_a_probe(project):
+    p = project("ok")
+    p.recipe["build"]["steps"] = ['echo $VERSION | sed s/2.0/bad/ > "$PREFIX/state"']
+    for versions in (["1.0"], ["1.0", "2.0"]):
+        p.recipe["source"] = {"releases": versions}
+        night = hunt(p.load(), Options(p.work))
+    assert [found.result.culprit for found in night.regressions] == ["2.0"]
+
+
+def test_an_end_that_does_not_build_names_its_wrapper(project):
+    p = project("ok broken")
+    p.recipe["build"]["wrapper"] = "env WRAPPED=1"
+    assert "does not build with the wrapper `env WRAPPED=1`" in " ".join(p.bisect().notes)

@@ -1,7 +1,11 @@
+import shutil
+
 import pytest
 
 import bisector
 from bisector.demo import write_demo
+from bisector.demo.history import build_application
+from bisector.demo.upgrade import upgraded_machine
 from tests.helpers import cli_json, git
 
 
@@ -34,3 +38,12 @@ def test_each_case_starts_at_its_commit(tmp_path, case, subject, kind, phase):
     # The miscompile shows on two runs in five, so it is all but sure to come in forty.
     symptom = next(seen for _ in range(40) if not (seen := run(culprit)).passed)
     assert (symptom.kind, symptom.phase) == (kind, phase)
+
+
+def test_a_demo_says_that_it_lacks_a_compiler(tmp_path, monkeypatch):
+    (tmp_path / "sh").symlink_to(shutil.which("sh"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(bisector.SetupError, match="a C compiler named `cc`"):
+        build_application(tmp_path / "application")
+    with pytest.raises(bisector.SetupError, match="a C compiler named `cc`"):
+        upgraded_machine(tmp_path / "upgrade", [])

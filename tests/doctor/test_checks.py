@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ from bisector import Options
 from bisector.doctor import checks
 from bisector.doctor.drivers import examine_drivers
 from bisector.doctor.needs import examine_recipe
+from tests.helpers import cli, fake_tool
 
 
 def test_the_disk_of_a_work_directory_in_the_home_is_checked(tmp_path, monkeypatch):
@@ -24,6 +26,14 @@ def test_a_machine_with_no_driver_or_a_broken_one_gets_a_warning(tmp_path, monke
     (finding,) = examine_drivers()
     assert (finding.level, "offers no device" in finding.text) == ("warning", True)
     assert "file too short" in finding.text
+
+
+def test_a_missing_git_is_a_problem_and_a_forbidden_bubblewrap_a_warning(tmp_path):
+    fake_tool(tmp_path, "bwrap", "exit 1")
+    run = cli("doctor", env={**os.environ, "PATH": str(tmp_path), "OCL_ICD_VENDORS": str(tmp_path)})
+    assert (run.returncode, "git is missing" in run.stdout) == (2, True)
+    assert "bubblewrap may not make namespaces" in run.stdout
+    assert "apt-get install ccache gdb git\n" in run.stdout
 
 
 def complaints(p):
