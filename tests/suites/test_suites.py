@@ -5,9 +5,10 @@ import pytest
 
 from bisector import InputError, Kind, load_probe
 from bisector.probing.device import tells_of_a_gpu_fault
-from bisector.suites import junit
+from bisector.suites import cts, junit
 from bisector.suites.junit import read_junit_or_csv
 from bisector.suites.piglit import read_piglit
+from bisector.suites.suite import UnreadableResults
 from bisector.suites.verdict import one_test
 from tests.helpers import run_probe, write_probe
 
@@ -55,6 +56,7 @@ def test_ctests_names_are_not_doubled(tmp_path):
 
 def test_deqp_runners_results_are_read(tmp_path):
     lines = ["a,Pass,0.1", "b,UnexpectedImprovement(Pass),1", '"c,d",Crash,2', "e,Flake,0"]
+    lines += ["", "# f,Fail"]
     (tmp_path / "results.csv").write_text("\n".join(lines))
     outcomes = read_junit_or_csv(tmp_path / "results.csv", "").outcomes
     assert outcomes == {"a": "pass", "b": "pass", "c,d": "crash", "e": "pass"}
@@ -85,3 +87,26 @@ def test_the_kernel_log_is_read_for_gpus_alone(line, is_about_a_gpu):
 def test_a_junit_case_that_failed_and_was_skipped_has_failed():
     case = ElementTree.fromstring("<testcase><skipped/><failure/></testcase>")
     assert junit._outcome(case) == "fail"
+
+
+@pytest.mark.parametrize("line", ["b", "b,Fial,0.1"])
+def test_a_line_that_is_no_result_is_named(tmp_path, line):
+    (tmp_path / "results.csv").write_text(f"a,Pass,0.1\n{line}\n")
+    with pytest.raises(UnreadableResults, match="line 2 is not"):
+        read_junit_or_csv(tmp_path / "results.csv", "")
+
+
+def test_a_test_that_is_listed_twice_keeps_its_first_failure(tmp_path):
+    (tmp_path / "results.csv").write_text("a,Fail\na,Pass\nb,Pass\nb,Crash\nb,Fail\n")
+    assert read_junit_or_csv(tmp_path / "results.csv", "").outcomes == {"a": "fail", "b": "crash"}
+
+
+@pytest.mark.parametrize("text", ["", '{"results": {"a": "pa', "{}", "[]", '{"results": []}'])
+def test_damaged_results_of_the_cts_are_not_read(tmp_path, text):
+    (tmp_path / "cts.json").write_text(text)
+    with pytest.raises(UnreadableResults):
+        cts.SUITE.read(tmp_path / "cts.json", "")
+
+
+def test_a_crash_of_the_cts_between_two_tests_is_put_on_neither():
+    assert cts.SUITE.read_progress("a...\na passed\n", "crash").outcomes == {}
