@@ -2,6 +2,11 @@
 
 from xml.etree import ElementTree
 
+import pytest
+
+import bisector
+from bisector.hunting.branch_check import check as check_branch
+from bisector.workspace.options import Clock
 from tests.helpers import cli, cli_json, commit, git, snapshot
 
 
@@ -90,3 +95,69 @@ def test_a_patch_that_swaps_one_failure_for_another_is_seen_to(hunted, tmp_path)
     status, found = cli_json("test", *h.p.arguments("main", "--patch", tmp_path / "swap.patch"))
     assert (status, names(found["fixes"])) == (1, ["piglit.api_.a"])
     assert names(found["regressions"]) == ["piglit.api_.b"]
+
+
+def check_topic(h, progress=None, **options):
+    options = bisector.Options(h.p.work, **options)
+    return check_branch(h.p.load(), "topic", options, progress, base="main")
+
+
+def test_a_branch_that_is_merged_or_unrelated_is_not_built(hunted, tmp_path):
+    h = hunted(a="ok")
+    git(h.p.repo, "branch", "topic", "main~")
+    merged = check_topic(h)
+    assert (merged.fails(), merged.builds, "merged already" in str(merged)) == (False, 0, True)
+    git(h.p.repo, "checkout", "-q", "--orphan", "unrelated")
+    git(h.p.repo, "branch", "-f", "topic", commit(h.p.repo, "Start again"))
+    with pytest.raises(bisector.InputError, match=r"no merge base; .* with --base"):
+        check_topic(h)
+
+
+def test_a_shallow_clone_that_lacks_the_merge_base_is_named_as_the_cause(hunted, tmp_path):
+    h = hunted(a="ok")
+    git(h.p.repo, "branch", "topic", "main~2")
+    git(
+        tmp_path, "clone", "-q", "--bare", "--depth=1", "--no-single-branch", h.p.repo.as_uri(), "s"
+    )
+    h.p.recipe["source"]["repo"] = "s"
+    with pytest.raises(bisector.InputError, match="git fetch --unshallow"):
+        check_topic(h)
+
+
+def test_a_failure_is_neither_new_nor_excused_if_the_base_does_not_build(hunted):
+    h = hunted(a="ok")
+    h.change(state="broken")
+    h.branch("topic")
+    h.change(state="ok", a="wrong")
+    found = check_topic(h)
+    assert (found.verdict, found.fails()) == ("not tested in full", True)
+    assert found.problems == ["a fails, and the base gives no verdict on it"]
+    assert "does not build" in found.notes[0]
+
+
+def test_a_check_whose_probe_did_not_run_is_not_green(hunted):
+    h = hunted(a="ok")
+    h.branch("topic")
+    h.change()
+    assert "the budget ran out" in check_topic(h, budget=0).problems[0]
+    h.p.recipe["probes"]["a"]["command"] = "no-such-command"
+    assert "a could not run" in check_topic(h).problems[0]
+
+
+@pytest.mark.parametrize(
+    ("probe", "before", "after"), [("a", "ok", "wrong"), ("speed", "99", "50")]
+)
+def test_a_branch_is_worse_even_if_the_budget_runs_out_before_its_commit_is_found(
+    hunted, monkeypatch, probe, before, after
+):
+    def spend_the_budget(event):
+        if event.text.startswith("compared"):
+            monkeypatch.setattr(Clock, "out_of_time", True)
+
+    h = hunted(**{probe: before})
+    h.branch("topic")
+    h.change(**{probe: after})
+    found = check_topic(h, spend_the_budget)
+    assert (found.worse, blamed(found.to_json()["regressions"])) == (True, {(probe, None)})
+    assert "the budget ran out" in str(found)
+    assert "the budget ran out" in found.markdown()

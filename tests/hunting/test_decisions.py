@@ -1,13 +1,19 @@
 """What a night and a check decide, on histories in memory."""
 
+import re
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import pytest
 
+from bisector import SetupError, Status
+from bisector.hunting import changes, metric_tracker
 from bisector.hunting.dashboard import dashboard
+from bisector.hunting.junit import junit_xml
 from bisector.hunting.news import Night
 from bisector.hunting.records import CodeChange
 from bisector.hunting.set_up import RECIPE
+from bisector.result import Result
 from bisector.span import Span
 from bisector.suites.lists import Lists
 from tests.hunting.scripted import found
@@ -174,3 +180,126 @@ REGRESSION = CodeChange("p", None, found("1", Span("0", "1")))
 )
 def test_fail_on_chooses_what_turns_a_night_red(night, red_for):
     assert [on for on in ("new", "open", "regressions") if night.fails(on)] == red_for
+
+
+def errors_in_junit(night):
+    root = ElementTree.fromstring(junit_xml(night, "driver"))
+    assert not list(root.iter("failure"))
+    return [error.get("message") for error in root.iter("error")]
+
+
+@pytest.mark.parametrize(("libc", "named"), [("2", "libc"), ("1", "nothing that can be seen")])
+def test_a_change_in_the_machine_is_told_as_such(scripted, libc, named):
+    h = scripted("ok")
+    h.night()
+    h.change()
+    h.set_up, h.everywhere = {"libc": libc}, {"": "wrong"}
+    night = h.night()
+    assert "The machine changed, and not the code: p" in str(night)
+    assert f"changed: {named}" in str(night)
+    (error,) = errors_in_junit(night)
+    assert error.startswith("the machine changed")
+
+
+def test_a_night_that_is_incomplete_is_an_error_in_junit(scripted):
+    assert errors_in_junit(scripted("skip").night()) == ["every probe was skipped"]
+
+
+def test_a_regression_that_the_machine_cures_is_closed_and_no_commit_gets_the_credit(scripted):
+    h = scripted("ok")
+    h.night()
+    h.change("wrong")
+    h.night()
+    h.change()
+    h.set_up, h.everywhere = {"libc": "2"}, {"": "ok"}
+    night = h.night()
+    assert (night.changes, len(night.machine_changes), errors_in_junit(night)) == ([], 1, [])
+    assert [change.is_open for change in h.database.news()[0]] == [False]
+
+
+def test_a_test_that_was_always_skipped_is_not_fixed_when_it_passes(scripted):
+    h = scripted(a="skip", b="ok")
+    h.night()
+    h.change(a="ok")
+    assert h.news() == set()
+    culprit = h.change(a="fail")
+    assert h.news() == {("regression", "a", culprit)}
+
+
+@pytest.mark.parametrize(("before", "after"), [("ok", "wrong"), ("100", "50")])
+def test_a_change_that_its_bisection_cannot_reproduce_is_no_news(
+    scripted, monkeypatch, before, after
+):
+    h = scripted(before)
+    h.night()
+    h.change(after)
+    unseen = Result(Status.NOT_REPRODUCED, "0", h.tip, "regression")
+    monkeypatch.setattr(changes, "locate_change", lambda *_: unseen)
+    monkeypatch.setattr(metric_tracker, "locate", lambda *_: unseen)
+    assert h.news() == set()
+
+
+def test_a_change_whose_bisection_the_set_up_stops_is_found_on_the_next_night(
+    scripted, monkeypatch
+):
+    def stop(*_):
+        raise SetupError("the device is gone")
+
+    h = scripted("ok")
+    h.night()
+    culprit = h.change("wrong")
+    with monkeypatch.context() as patch:
+        patch.setattr(changes, "locate_change", stop)
+        assert h.night().problems == ["the device is gone"]
+    assert h.news() == {("regression", None, culprit)}
+
+
+def test_a_metric_gets_its_baseline_once_the_probe_passes(scripted):
+    h = scripted("100")
+    h.commits[0][""] = "wrong"
+    h.night()
+    h.change("100")
+    assert h.night().notes == ["p has a new baseline; the old gave no metric."]
+    slow = h.change("80")
+    assert h.news() == {("slowdown", None, slow)}
+
+
+def test_a_long_list_of_failures_is_cut_short_in_the_text_only(scripted):
+    night = scripted(**{f"t{n}": "fail" for n in range(32)}).night()
+    assert "\n  and 2 more\n" in str(night)
+    assert len(night.to_json()["failing"]) == 32
+
+
+def test_a_check_honours_the_lists_of_flakes_and_skips(scripted):
+    h = scripted(shaky="ok", ignored="ok")
+    h.change(shaky="fail", ignored="fail")
+    h.lists = Lists(flakes=(re.compile("shaky"),), skips=(re.compile("ignored"),))
+    check, differences = h.compare()
+    assert ([each.test for each in check.flaky], differences) == (["shaky"], {})
+    assert [each.test for each in check.outcomes] == ["shaky"]
+
+
+@pytest.mark.parametrize(
+    ("before", "named"),
+    [("ok", {"piglit.add.small"}), ("missing", {"piglit.add", "piglit.add.small"})],
+)
+def test_a_check_names_a_test_or_its_subtest_and_loses_no_new_failure(scripted, before, named):
+    tests = ["piglit.add", "piglit.add.small"]
+    h = scripted(other="ok", **dict.fromkeys(tests, before))
+    h.change(**dict.fromkeys(tests, "fail"))
+    _, differences = h.compare()
+    assert set(differences) == named
+
+
+@pytest.mark.parametrize(("failures", "is_flaky"), [(1, False), (900, True)])
+def test_a_check_takes_a_failure_for_luck_if_the_hunt_has_often_seen_it(
+    scripted, failures, is_flaky
+):
+    h = scripted(a="ok")
+    h.night()
+    track = h.database.tracks("p")["a"]
+    track.seen = {"pass": 100, "fail": failures}
+    h.database.save(track)
+    h.change(a="fail")
+    check, differences = h.compare()
+    assert (bool(check.flaky), bool(differences)) == (is_flaky, not is_flaky)

@@ -123,3 +123,30 @@ def test_a_command_can_wait_for_a_busy_work_directory(hunted):
         assert waiting.is_alive()
     waiting.join()
     assert results[0].returncode == 0
+
+
+def test_a_history_that_names_no_branch_stays_with_the_branch_that_has_its_last_tip(hunted):
+    h = hunted(a="ok")
+    git(h.p.repo, "branch", "stable", "main~")
+    h.night()
+    (h.p.work / "hunts/first.json").unlink()
+    for branch, number in (("stable", 1), ("main", 2)):
+        h.p.recipe["source"]["branch"] = branch
+        assert h.night().number == number
+
+
+@pytest.mark.slow
+def test_the_flags_choose_among_a_broken_build_and_a_typed_commands_finding(hunted):
+    h = hunted(a="ok")
+    run = ["--run", "sh probe a"]
+    cli("hunt", *h.p.arguments(*run), cwd=h.p.root)
+    culprit = h.change(a="wrong")
+    cli("hunt", *h.p.arguments(*run), cwd=h.p.root)
+    breaker = h.change(state="broken")
+    h.night()
+    assert breaker in cli("report", *h.p.arguments()).stdout
+    for flags in (run, ["--culprit", culprit]):
+        report = cli("report", *h.p.arguments(*flags), cwd=h.p.root).stdout
+        assert culprit in report and breaker not in report
+    for flags in (["--run", "another"], ["--test", "another"]):
+        assert "has found nothing" in cli("report", *h.p.arguments(*flags)).stderr

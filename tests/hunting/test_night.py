@@ -154,3 +154,60 @@ def test_two_hunts_take_turns_on_the_device(hunted, tmp_path):
     hunts = [subprocess.Popen([*command, tmp_path / name]) for name in "xy"]
     assert [hunt.wait() for hunt in hunts] == [0, 0]
     assert not (tmp_path / "clash").exists()
+
+
+def test_a_force_push_that_only_takes_a_fault_away_is_a_fix_with_no_culprit(hunted):
+    h = hunted(a="wrong")
+    git(h.p.repo, "tag", "earlier", h.change(a="ok"))
+    h.change(a="wrong")
+    h.night()
+    git(h.p.repo, "reset", "--hard", "earlier")
+    night = h.night()
+    assert [change.result.culprit for change in night.changes] == [None]
+    assert "Fix: " in str(night) and "a force push took" in str(night)
+
+
+def test_a_build_that_the_recipe_breaks_blames_no_commit(hunted):
+    h = hunted(a="ok")
+    h.night()
+    h.change()
+    h.p.recipe["build"]["steps"].append("false")
+    night = h.night()
+    assert (night.status, night.broken) == ("incomplete", None)
+    assert "No commit is blamed for the build" in night.notes[0]
+
+
+@pytest.mark.slow
+def test_outputs_are_compared_from_the_first_night_on_which_there_are_some(hunted):
+    h = hunted(a="none")
+    command = '! grep none "$PREFIX/a" && cp "$PREFIX/a" "$OUTPUT_DIR/out"'
+    h.p.recipe["probes"]["a"] = {"command": command, "output": {"file": "out"}}
+    h.night()
+    fix = h.change(a="1")
+    assert h.news() == {("-a", fix)}
+    culprit = h.change(a="2")
+    assert h.news() == {("+a", culprit)}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["kill -SEGV $$", "exit 1"])
+def test_with_recover_a_probe_that_wedges_the_device_is_no_change_in_the_machine(hunted, how):
+    h = hunted(a="ok", b="ok")
+    wedged = h.p.work / "wedged"
+    for name, probe in h.p.recipe["probes"].items():
+        wedge = f'grep -q wedge "$PREFIX/{name}" && touch $WEDGED'
+        probe["command"] = f"{wedge}; test ! -e $WEDGED || {how}"
+        probe["env"] = {"WEDGED": str(wedged)}
+    h.p.recipe["recover"] = f"rm -f {wedged}"
+    h.night()
+    culprit = h.change(a="wedge")
+    assert h.news() == {("+a", culprit)}
+
+
+@pytest.mark.slow
+def test_a_crash_of_the_cts_leaves_the_night_incomplete(hunted, teaching):
+    h = hunted(a="ok")
+    h.p.recipe["build"]["steps"].append(f'cp {teaching} "$PREFIX"')
+    h.p.recipe["driver"] = {"library": teaching.name}
+    h.p.recipe["probes"]["a"] = {"cts": 'printf "x...\\nx passed\\ny...\\n"; kill -SEGV $$'}
+    assert h.night().problems == ["a ended in y, so its later tests were not run"]

@@ -8,6 +8,7 @@ import yaml
 
 import bisector
 from bisector.hunting.cause import diagnose, suspect_outcome
+from bisector.hunting.changes import repeated_changes
 from bisector.hunting.outcome import classifier, failure_of, is_excused, outcome_of, summarise
 from bisector.hunting.set_up import RECIPE, changed_parts
 from bisector.hunting.track import Behaviour
@@ -209,3 +210,16 @@ def test_a_skip_matches_part_of_a_tests_name_and_all_of_a_probes(lists):
     assert lists.skipped("api@slow-copy")
     assert not lists.skipped("slow-copy", whole=True)
     assert lists.skipped("slow", whole=True)
+
+
+@pytest.mark.parametrize(
+    ("test", "subtest", "repeated"),
+    [
+        ("fail", "fail", {"piglit.add"}),
+        ("crash", "missing", {"piglit.add.small"}),
+        ("crash", "fail", set()),
+    ],
+)
+def test_a_test_and_its_subtest_are_one_change_if_one_explains_the_other(test, subtest, repeated):
+    changes = {"piglit.add": {"pass", test}, "piglit.add.small": {"pass", subtest}}
+    assert repeated_changes(changes) == repeated
