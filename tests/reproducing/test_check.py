@@ -1,7 +1,7 @@
 import pytest
 
 import bisector
-from tests.helpers import cli, cli_json, commit, git
+from tests.helpers import cli, cli_json, commit, git, new_repo
 
 
 def reproduce(p, claimed=None, report=None, **overrides):
@@ -39,6 +39,7 @@ def test_the_other_endings_name_nobody(project, states, status):
     p = project(states)
     ending = reproduce(p, p.commits[2])
     assert (ending.status, ending.culprit) == (status, None)
+    assert ending.to_json()["candidates"] == []
 
 
 @pytest.mark.slow
@@ -123,3 +124,101 @@ def test_the_tip_has_a_slowdown_if_it_is_at_the_culprits_level(project, tip, tip
     p.probe["metric"] = {"pattern": r"speed (\d+)", "better": "higher"}
     ending = reproduce(p, p.commits[1])
     assert (ending.status, ending.tip_fails) == ("confirmed", tip_fails)
+
+
+def test_a_claim_that_cannot_be_checked_at_all_is_an_error(project):
+    p = project("ok bad")
+    with pytest.raises(bisector.InputError, match="--commit REV or --report FILE"):
+        reproduce(p)
+    with pytest.raises(bisector.InputError, match="has no parent here"):
+        reproduce(p, p.commits[0])
+    p.probe["command"] = "no-such-command"
+    with pytest.raises(bisector.SetupError, match="is found and can run"):
+        reproduce(p, p.commits[1])
+
+
+def test_a_dry_run_says_why_no_commit_is_claimed(project):
+    p = project("ok bad")
+    git(p.repo, "tag", "v1.4")
+
+    def read(report):
+        options = bisector.Options(p.work)
+        return str(bisector.reproduce(p.load(), None, options, report=report, dry_run=True))
+
+    assert "blames no single commit" in read(f"Caused by {p.commits[0]} or {p.commits[1]}")
+    text = read("photomill 1.4 crashes")
+    assert "names no revision of this history" in text
+    assert "1.4, since it stands beside photomill\n      in: photomill 1.4 crashes" in text
+
+
+@pytest.mark.parametrize(
+    ("states", "status"), [("ok broken broken", "confirmed"), ("ok broken", "inconclusive")]
+)
+def test_a_broken_build_is_the_claimed_fault_only_if_a_later_bad_end_has_it(
+    project, states, status
+):
+    p = project(states)
+    assert reproduce(p, p.commits[1]).status == status
+
+
+def test_a_refuted_claim_with_no_good_commit_asks_for_one(project):
+    p = project("ok bad bad")
+    del p.recipe["source"]["good"]
+    ending = reproduce(p, p.commits[2])
+    assert (ending.status, ending.culprit) == ("refuted", None)
+    assert "With --good, the true culprit would be searched for." in str(ending)
+
+
+def test_a_bad_end_that_lacks_the_confirmed_commit_is_noted(project):
+    p = project("ok ok bad")
+    ending = reproduce(p, p.commits[2], bad=p.commits[1])
+    assert ending.status == "confirmed"
+    assert f"{p.commits[1][:12]} is called bad, but lacks it." in ending.notes
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("states", "bad", "status"),
+    [
+        ("ok ok ok", "main", "not-reproduced"),
+        ("ok ok ok broken", None, "inconclusive"),
+    ],
+)
+def test_a_claimed_commit_that_passes_is_judged_by_the_bad_end(project, states, bad, status):
+    p = project(states)
+    ending = reproduce(p, p.commits[2], bad=bad)
+    assert (ending.status, ending.culprit) == (status, None)
+
+
+@pytest.mark.slow
+def test_outputs_are_compared_with_the_recipes_good_end_if_the_reports_does_not_build(project):
+    p = project("1 broken 2 2")
+    p.probe.update(command='cp "$PREFIX/state" "$OUTPUT_DIR/out"', output={"file": "out"})
+    report = f"{p.commits[1]} works.\n{p.commits[3]} is the first bad commit"
+    ending = reproduce(p, report=report)
+    assert ending.status == "refuted"
+    assert f"its parent {p.commits[2][:12]} fails" in ending.reason
+
+
+def test_revisions_that_the_recipe_refuses_do_not_keep_a_claim_from_being_confirmed(project):
+    p = project("ancient ok bad ancient")
+    p.recipe["build"]["eras"] = [{"when": {"contains": {"state": "ancient"}}, "refuse": "too old"}]
+    report = f"{p.commits[0]} fails.\n{p.commits[2]} is the first bad commit"
+    ending = reproduce(p, report=report)
+    assert (ending.status, ending.wrong_steps, ending.tip_fails) == ("confirmed", (), None)
+
+
+def test_a_claim_is_refuted_if_a_project_that_moved_with_it_has_the_fault(project, monkeypatch):
+    p = project("ok")
+    lib = new_repo(p.root / "lib")
+    for day, word in enumerate(["ok", "bad"], 1):
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"2024-01-0{day} 10:00 +0000")
+        culprit = commit(lib, f"Lib {day}", word=word)
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"2024-01-0{day} 12:00 +0000")
+        claimed = commit(p.repo, f"Own {day}", number=f"day {day}")
+    build = {"steps": ['cp word "$PREFIX"']}
+    p.recipe["stack"] = {"lib": {"repo": "lib", "build": build, "follow": "main"}}
+    p.recipe["source"]["good"] = "main~"
+    p.probe["command"] = '! grep bad "$PREFIX/word"'
+    ending = reproduce(p, claimed)
+    assert (ending.status, ending.search.project, ending.culprit) == ("refuted", "lib", culprit)

@@ -79,6 +79,8 @@ CLAIMS = [
     "Caused by <https://cgit.example.org/beignet/commit/?h=main&id={culprit}>",
     "Culprit: https://git.example.org/?p=beignet.git;a=commit;h={culprit};hb={bad}",
     "It broke with r332677.",
+    "Caused by https://reviews.example.org/rL332677",
+    "Caused by https://example.org/viewvc/acme?view=revision&revision=332677",
     "Bisected to trunk@332677; r332680 did not help.",
     "Bisected to mesa: {culprit:.10} llvm: {other:.10}",
     "The culprit:\nllvm: {other}\nmesa: {culprit}",
@@ -164,6 +166,12 @@ def test_every_form_gives_the_right_roles(world, pasting):
         ("{other} is the first bad commit, with our {early:.9}", 0),
         ("Mesa 12.1.0-devel (git-{bad:.7}) hangs", 0),
         ("GOOD: {good}\nBAD: {bad}", 0),
+        ("Caused by https://git.example.org/?p=acme.git;a=blob;h={culprit}", 0),
+        ("Caused by https://cgit.example.org/acme/tree/src/a.c?id={culprit}", 0),
+        (
+            "{late} is the first bad commit\n\nBut it is not caused by {late:.9}. The culprit is {culprit:.9}",
+            2,
+        ),
         ("$(touch {culprit:.3}) `reboot` --upload-pack=x", 0),
     ],
 )
@@ -197,6 +205,7 @@ def test_it_does_not_guess(world, form, candidates):
         ("Built with LLVM 1.0.0 and 1.0.1", ""),
         ("Platform Version  OpenCL 3.0 acme 1.0.1, LLVM 1.0.0", "bad="),
         ("cl_khr_icd  0x400000 (1.0.0)\nDriver Version  1.0.01", "bad="),
+        ("Numeric version: 0x400000 (1.0.0)", ""),
         ("### photomill version\n\n1.0.1\n\nIt takes 1.0 s", ""),
         ("acme-opencl-1.0.1_2, libacme2 1.0.0", "good= bad="),
         ("acme 1.0.1-devel crashes", "bad="),
@@ -298,6 +307,12 @@ def test_it_says_which_numbers_it_passed_over_and_where_each_reading_is(world):
     assert (other.word, other.why) == ("v1.0.0", "it stands beside photomill")
 
 
+def test_the_version_of_another_drivers_device_is_passed_over(world):
+    report = "Device Version  OpenCL 3.0 Other 1.0.0\nDevice Version  OpenCL 3.0 Acme 1.0.1"
+    claim = read_claim(report, world[0], Naming(("acme",), ("Acme (.+)",)))
+    assert [hint.word for hint in claim.hints] == ["1.0.1"]
+
+
 def test_two_packages_of_one_release_lead_to_triage(world):
     (note,) = read_claim("It broke with 1.0.1-5, and 1.0.1-4 works.", world[0]).notes
     assert note.startswith("1.0.1-5 and 1.0.1-4 are packages of one release")
@@ -327,3 +342,50 @@ def test_a_request_stands_for_its_commits(tmp_path):
     assert (claim.claimed, set(claim.candidates)) == (None, set(both))
     elsewhere = "Caused by https://example.org/llvm/llvm/pull/7312"
     assert read_claim(elsewhere, history, Naming(("acme",), ("acme (.+)",))).claimed is None
+
+
+def test_a_merged_request_stands_for_what_it_brought_in(tmp_path):
+    repo = new_repo(tmp_path / "repo")
+    commit(repo, "Start")
+    git(repo, "checkout", "-qb", "topic")
+    brought = commit(repo, "Fold two helpers", file="folded")
+    git(repo, "checkout", "-q", "main")
+    commit(repo, "Something else")
+    git(repo, "merge", "-qm", "Merge pull request #7312 from acme/topic", "topic")
+    history = Clone(repo, tmp_path / "clone.git", {}, "--repo")
+    assert read_claim("It was caused by #7312.", history).claimed == brought
+
+
+def test_a_request_does_not_stand_for_the_release_of_its_number():
+    claim = read_claim("It was caused by #7312.", Releases(["7311", "7312"]))
+    assert (claim.claimed, claim.hints) == (None, ())
+    assert claim.notes == ("The request #7312 is blamed, but is none of the recipe's releases.",)
+
+
+def test_a_subject_that_several_commits_have_counts_only_if_one_is_on_the_branch(tmp_path):
+    repo = new_repo(tmp_path / "repo")
+    start = commit(repo, "Start")
+    on_main = commit(repo, "Raise the limit", file="main")
+    twins = [commit(repo, "Update the tables", file=text) for text in "ab"]
+    git(repo, "checkout", "-qb", "stable", start)
+    commit(repo, "Raise the limit", file="stable")
+    git(repo, "checkout", "-q", "main")
+    history = Clone(repo, tmp_path / "clone.git", {}, "--repo")
+    assert read_claim(f'Fixes: {OTHER[:12]} ("Raise the limit")', history).claimed == on_main
+    claim = read_claim(f'Fixes: {OTHER[:12]} ("Update the tables")', history)
+    assert claim.claimed is None
+    assert all(twin[:12] in claim.notes[0] for twin in twins)
+
+
+def test_a_version_as_a_device_prints_it_finds_its_tag(tmp_path):
+    repo = new_repo(tmp_path / "repo")
+    tagged = commit(repo, "Release")
+    git(repo, "tag", "24.22.29735.20")
+    history = Clone(repo, tmp_path / "clone.git", {}, "--repo")
+    (hint,) = read_claim("Driver Version 24.22.029735", history).hints
+    assert hint.commit == tagged
+
+
+def test_a_report_that_is_not_there_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"--report: .*bug\.txt: No such file"):
+        read_report(str(tmp_path / "bug.txt"))

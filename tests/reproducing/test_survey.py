@@ -106,3 +106,37 @@ def test_two_versions_with_different_culprits_are_not_chosen_between(project):
     ending = bisector.reproduce(p.load(), None, bisector.Options(p.work), report=report)
     assert (ending.status, ending.culprit) == ("inconclusive", None)
     assert "they have different culprits" in ending.reason
+
+
+@pytest.mark.parametrize(
+    ("state", "report", "status"),
+    [("bad", "1.3 fails", "no-good"), ("ok", "1.3 works", "not-reproduced")],
+)
+def test_a_history_with_one_outcome_gives_no_ends(project, state, report, status):
+    p = tagged(project, state, v1_3=0)
+    ending = reproduce(p, report)
+    assert (ending.status, ending.culprit) == (status, None)
+
+
+def test_a_spent_budget_is_no_verdict_on_a_report(project):
+    p = tagged(project, "ok bad", v1_3=0, v1_4=1)
+    options = bisector.Options(p.work, budget=0)
+    ending = bisector.reproduce(p.load(), None, options, report="1.3 works, 1.4 fails")
+    assert (ending.status, ending.builds) == ("inconclusive", 0)
+    assert "the budget ran out" in ending.reason
+
+
+def test_the_flags_outweigh_the_report(project):
+    p = tagged(project, "ok bad ok bad", v1_3=0, v1_4=1)
+    ending = reproduce(p, "1.3 works, 1.4 fails", good=p.commits[2], bad=p.commits[3])
+    assert (ending.status, ending.culprit) == ("found", p.commits[3])
+
+
+def test_revisions_that_cannot_be_tested_or_are_not_there_are_passed_over(project):
+    p = tagged(project, "1 ancient 1 2", v1_2=0, v1_3=1, v1_4=3)
+    p.recipe["source"]["good"] = "no-such-tag"
+    p.recipe["build"]["eras"] = [{"when": {"contains": {"state": "ancient"}}, "refuse": "too old"}]
+    p.probe.update(command='cp "$PREFIX/state" "$OUTPUT_DIR/out"', output={"file": "out"})
+    ending = reproduce(p, "1.2 works, 1.3 works, 1.4 fails")
+    assert (ending.culprit, ending.search.good) == (p.commits[3], p.commits[0])
+    assert ending.wrong_steps == ()
