@@ -52,7 +52,7 @@ class Survey:
         """Find a revision that fails, and bisect. Return None if none gave a verdict."""
         claimed = self._claim.claimed
         if self._flagged_bad:
-            return None if self._flagged_bad == claimed else self.search_below(self._flagged_bad)
+            return None if self._flagged_bad == claimed else self._search_from(self._flagged_bad)
         likely = self._likely_bad()
         rest = [commit for commit in self._last_resorts if commit not in (*likely, claimed)]
         if self._claim.bad and not self._named:  # That is the recipe's own bad end.
@@ -116,6 +116,13 @@ class Survey:
             if base := self._ancestor_for(commit, bad):
                 bases[base] = None
         return list(bases)
+
+    def _search_from(self, bad: str) -> Result | None:
+        """Bisect from the `--bad` revision. If nothing comes before it, it is tried by itself."""
+        result = self.search_below(bad)
+        if result is None:
+            self.trials.verdict(bad, _RUNS_WHERE_CALLED_BAD)
+        return result
 
     def _ancestor_for(self, commit: str, bad: str) -> str | None:
         """A release on a branch of its own says most about where that branch left the other."""

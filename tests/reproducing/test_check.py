@@ -182,6 +182,7 @@ def test_a_bad_end_that_lacks_the_confirmed_commit_is_noted(project):
     [
         ("ok ok ok", "main", "not-reproduced"),
         ("ok ok ok broken", None, "inconclusive"),
+        ("bad ok ok", "main~2", "refuted"),
     ],
 )
 def test_a_claimed_commit_that_passes_is_judged_by_the_bad_end(project, states, bad, status):

@@ -140,3 +140,8 @@ def test_revisions_that_cannot_be_tested_or_are_not_there_are_passed_over(projec
     ending = reproduce(p, "1.2 works, 1.3 works, 1.4 fails")
     assert (ending.culprit, ending.search.good) == (p.commits[3], p.commits[0])
     assert ending.wrong_steps == ()
+
+
+def test_a_bad_end_with_nothing_before_it_is_still_tested(project):
+    p = tagged(project, "bad", v1_3=0)
+    assert reproduce(p, "It crashes.", bad="v1.3").status == "no-good"
