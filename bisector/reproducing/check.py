@@ -34,6 +34,7 @@ from bisector.workspace.workspace import Workspace, open_workspace
 
 _MOST_STEPS_RETESTED = 3
 """Each doubtful verdict of a report costs a build, and the first wrong one explains the rest."""
+_OUT_OF_TIME = "the budget ran out; run the same command again to go on"
 
 
 def reproduce(
@@ -175,7 +176,7 @@ class _ClaimCheck:
         trials = self._survey.trials
         verdicts = {trials.verdict(commit) for commit in trials.symptoms}
         if self._space.clock.out_of_time:
-            return replace(ending, reason="the budget ran out; run the same command again to go on")
+            return replace(ending, reason=_OUT_OF_TIME)
         if "bad" in verdicts:
             reason = "the oldest revision fails already, and no later one was seen to pass"
             return replace(ending, status="no-good", reason=reason)
@@ -323,6 +324,8 @@ class _ClaimCheck:
                 if trials.verdict(commit) == "bad":
                     reason = f"it passes, and {short(commit)} fails"
                     return replace(ending, status="refuted", reason=reason)
+            if self._space.clock.out_of_time and self._claim.bad != self._claim.claimed:
+                return replace(ending, reason=f"it passes, but {_OUT_OF_TIME}")
             for commit in trials.symptoms:
                 if trials.verdict(commit) == "skip":
                     return replace(

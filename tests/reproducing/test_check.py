@@ -1,7 +1,8 @@
 import pytest
 
 import bisector
-from tests.helpers import cli, cli_json, commit, git, new_repo
+from bisector.workspace.options import Clock
+from tests.helpers import CHECK, cli, cli_json, commit, git, new_repo
 
 
 def reproduce(p, claimed=None, report=None, **overrides):
@@ -189,6 +190,24 @@ def test_a_claimed_commit_that_passes_is_judged_by_the_bad_end(project, states, 
     p = project(states)
     ending = reproduce(p, p.commits[2], bad=bad)
     assert (ending.status, ending.culprit) == (status, None)
+
+
+@pytest.mark.slow
+def test_a_claim_is_not_called_unreproduced_if_the_budget_left_the_bad_end_untested(
+    project, monkeypatch
+):
+    p = project("ok ok bad")
+    runs = p.root / "runs"
+    p.probe["command"] = f'echo >> "$RECIPE_DIR/runs"; {CHECK}'
+    reproduce(p, p.commits[1], bad=p.commits[1])
+    runs_of_the_claim = runs.read_text()
+    runs.write_text("")
+    p.work = p.root / "again"
+    is_spent = property(lambda clock: len(runs.read_text()) >= len(runs_of_the_claim))
+    monkeypatch.setattr(Clock, "out_of_time", is_spent)
+    ending = reproduce(p, p.commits[1])
+    assert (ending.status, ending.check.status) == ("inconclusive", "not-reproduced")
+    assert "the budget ran out" in ending.reason
 
 
 @pytest.mark.slow
