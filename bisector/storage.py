@@ -6,6 +6,7 @@ import re
 import shutil
 import sqlite3
 import stat
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -132,7 +133,12 @@ def _newer(path: Path, found: int, version: int) -> SetupError:
 def write_whole(path: Path, content: str | bytes) -> None:
     """Write a file atomically, so that it has the old content or the new even after a kill."""
     data = content.encode(errors="replace") if isinstance(content, str) else content
-    if path.exists() and not path.is_file():  # such as /dev/stdout
+    # Standard output may be a file that the shell appends to, which must not be replaced.
+    if path == Path("/dev/stdout"):
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+        return
+    if path.exists() and not path.is_file():  # such as a named pipe
         path.write_bytes(data)
         return
     path = path.resolve()

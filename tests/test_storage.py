@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -40,3 +41,9 @@ def test_read_only_directories_are_removed_and_their_links_are_not_followed(tmp_
     code = "from bisector.storage import Path, remove; remove(Path('tree'))"
     subprocess.run([*unprivileged, sys.executable, "-c", code], cwd=tmp_path, check=True)
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["file", "mine"]
+
+
+def test_standard_output_keeps_what_was_written_to_it_before(capfd):
+    print("earlier", flush=True)
+    write_whole(Path("/dev/stdout"), "report")
+    assert capfd.readouterr().out == "earlier\nreport"

@@ -180,7 +180,8 @@ def probe_from(
         document.fail(("files",), f"nothing matches {error} in {directory}; correct or remove it")
     if spec.kernel:
         files += includes_of(Path(plan["kernel"]), spec.options, directory)
-    for path, options in plan["link"]["files"] if "link" in plan else ():
+    linked = plan["link"]["files"] if "link" in plan else []
+    for path, options in (*linked, *plan.get("programs", [])):
         files += includes_of(Path(path), options, directory)
     return Probe(name, spec, directory, document.where(spec.kind), files, plan)
 

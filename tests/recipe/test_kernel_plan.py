@@ -148,10 +148,11 @@ def test_a_kernel_that_an_undefined_macro_hides_is_left_to_the_driver(tmp_path):
 
 
 def test_further_programs_are_part_of_the_key(tmp_path):
-    (tmp_path / "more.cl").write_text(ONE)
+    (tmp_path / "more.h").write_text(ONE)
+    (tmp_path / "more.cl").write_text('#include "more.h"\n')
     probe = load_probe(write_probe(tmp_path, ONE, programs={"more.cl": "-DA"}))
     assert probe.plan["programs"] == [[str(tmp_path / "more.cl"), "-DA"]]
-    assert tmp_path / "more.cl" in probe.files
+    assert {tmp_path / "more.cl", tmp_path / "more.h"} <= set(probe.files)
 
 
 def test_arguments_are_made_up_for_rarer_types(tmp_path):

@@ -199,6 +199,15 @@ def test_a_repair_that_the_good_end_does_not_need_does_not_change_the_reference(
     assert with_compared_outputs(p).bisect(good=p.commits[1]).culprit == p.commits[2]
 
 
+def test_a_reference_with_a_needless_repair_does_not_hide_the_first_change(project):
+    p = with_a_needless_fix(project, values=[0], lent=1)
+    git(p.repo, "checkout", "-q", "main")
+    first = commit(p.repo, "Change the output", **{"main.c": MAIN.format(a=1, b=0, c=0)})
+    commit(p.repo, "Change it again", **{"main.c": MAIN.format(a=2, b=0, c=0)})
+    assert p.test(p.commits[0]).symptom.kind is Kind.FAILED
+    assert with_compared_outputs(p).bisect(good=p.commits[1]).culprit == first
+
+
 def test_a_guessed_repair_that_breaks_the_build_is_left_out(project):
     p = with_a_needless_fix(project, values=[0], lent="spare")
     p.recipe["build"]["steps"].insert(0, "test -e gone.h || echo '#define spare 0' > gone.h")

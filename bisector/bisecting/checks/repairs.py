@@ -16,8 +16,9 @@ from bisector.text import short
 def repairs_are_innocent(proposal: Proposal) -> Finding:
     repairs, span = proposal.tester.repairs, proposal.span
     status = proposal.conclusion.status
-    # The ends may behave alike only because one has a repair that was guessed and is not needed.
-    if status.ends_agree and (repairs.drop_needless(span.good) or repairs.drop_needless(span.bad)):
+    # An end with a repair that was only guessed may not be the build that the user asked about.
+    is_an_ending = status.names_commits or status.ends_agree
+    if is_an_ending and (repairs.drop_needless(span.good) or repairs.drop_needless(span.bad)):
         return SearchOn()
     only_bad_was_repaired = repairs.of(span.bad) and not repairs.of(span.good)
     if status is Status.NOT_REPRODUCED and only_bad_was_repaired:
