@@ -98,7 +98,7 @@ class Shelf:
         return [file for folder in folders for file in self._files_in(folder)]
 
     def _local(self, name: str) -> Iterator[PackageFile]:
-        start = re.compile(rf"{re.escape(re.split(r':|[.]i.86$', name)[0])}[-_]")
+        start = re.compile(rf"{re.escape(_without_architecture(name))}[-_]")
         for file in [*self._given, *(each for each in self._cached if start.match(each.name))]:
             package = self._package_in(file)
             if package and package.name == name:
@@ -132,7 +132,7 @@ class Shelf:
         if not (file and package and (package.name, package.version) == (name, version)):
             self.problems[wanted] = problem
             return None
-        kept = self._home / "fetched" / f"{name.partition(':')[0]}_{incoming.name}_{file.name}"
+        kept = self._home / "fetched" / f"{_without_architecture(name)}_{incoming.name}_{file.name}"
         kept.parent.mkdir(exist_ok=True)
         return PackageFile(package, file.replace(kept))
 
@@ -153,3 +153,8 @@ class Shelf:
                     raise DownloadError(f"no key that this machine trusts has signed {offer.url}")
                 return file
         return None
+
+
+def _without_architecture(name: str) -> str:
+    """Give the start of a package's file name: `mesa` for `mesa:i386` and for `mesa.i686`."""
+    return re.split(r":|[.]i.86$", name)[0]

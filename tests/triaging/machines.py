@@ -123,9 +123,9 @@ class Dnf(Machine):
         (folder / ".rpmmacros").write_text("%_dbpath /opt/t/.rpm\n")
         self.env.append(f"HOME={folder}")
 
-    def build(self, version, **texts):
+    def build(self, version, architecture="noarch", **texts):
         head = "Summary: a test\n%description {}\na test\n"
-        spec = f"Name: all\nVersion: {version}\nRelease: 1\nLicense: MIT\nBuildArch: noarch\n"
+        spec = f"Name: all\nVersion: {version}\nRelease: 1\nLicense: MIT\n"
         spec += head.format("")
         for name in texts:
             spec += (
@@ -137,8 +137,10 @@ class Dnf(Machine):
         )
         (self.folder / "all.spec").write_text(spec)
         places = [f"--define=_topdir {self.folder}/top", f"--define=_rpmdir {self.files}"]
-        run("env", *self.env, "rpmbuild", "-bb", *places, self.folder / "all.spec")
-        return [self.files / "noarch" / f"{name}-{version}-1.noarch.rpm" for name in texts]
+        target = f"--target={architecture}"
+        run("env", *self.env, "rpmbuild", "-bb", target, *places, self.folder / "all.spec")
+        ending = f"{version}-1.{architecture}.rpm"
+        return [self.files / architecture / f"{name}-{ending}" for name in texts]
 
     def _manage(self, *words):
         flags = [f"--installroot={self.root}", "--releasever=1", "--noplugins", "-y"]

@@ -13,9 +13,9 @@ from tests.servers import serving
 from tests.triaging.machines import Dnf, Dpkg, Pacman, guilty, run
 
 
-def fetched(manager, archive, folder):
+def fetched(manager, archive, folder, name="driver"):
     shelf = Shelf(manager, [], archive, folder, lambda event: None)
-    found = shelf.get("driver", "1-1", "all")
+    found = shelf.get(name, "1-1", "all")
     return (shelf.unpacked(found) / "opt/t/driver").read_text() if found else shelf.problems
 
 
@@ -74,23 +74,28 @@ def test_archs_archive_needs_a_signature(tmp_path, gpg, monkeypatch):
         assert fetched(pacman.Pacman(), archives.ArchArchive(url), tmp_path / "b") == "ok\n"
 
 
-def test_koji_and_tumbleweed_need_a_signature(tmp_path, gpg, monkeypatch):
-    (file,) = Dnf(tmp_path).build("1", driver="ok")
+@pytest.mark.parametrize(("name", "architecture"), [("driver", "noarch"), ("driver.i686", "i686")])
+def test_koji_and_tumbleweed_need_a_signature_and_what_they_gave_is_kept(
+    tmp_path, gpg, monkeypatch, name, architecture
+):
+    (file,) = Dnf(tmp_path).build("1", architecture, driver="ok")
     monkeypatch.setenv("HOME", str(tmp_path))
     macros = f"%_dbpath {tmp_path}/db\n%_gpg_path {gpg[2]}\n%_gpg_name test@example.org\n"
     (tmp_path / ".rpmmacros").write_text(f"{macros}%__gpg /usr/bin/gpg\n")
     run(*gpg, "--armor", "--output", tmp_path / "key", "--export")
     run("rpmkeys", "--import", tmp_path / "key")
-    history = f"/20260102/tumbleweed/repo/oss/noarch/{file.name}"
+    history = f"/20260102/tumbleweed/repo/oss/{architecture}/{file.name}"
     pages = {"/list": b"20260102\n20260103\n", history: file.read_bytes()}
     with serving(pages) as url:
-        assert "no key" in str(fetched(rpm.Rpm(), archives.TumbleweedHistory(url), tmp_path / "a"))
+        problems = fetched(rpm.Rpm(), archives.TumbleweedHistory(url), tmp_path / "a", name)
+        assert "no key" in str(problems)
         run("rpmsign", "--addsign", file)
         (key,) = rpm.Rpm().trusted_keys()
-        koji = f"/packages/all/1/1/data/signed/{key}/noarch/{file.name}"
+        koji = f"/packages/all/1/1/data/signed/{key}/{architecture}/{file.name}"
         pages |= dict.fromkeys([history, koji], file.read_bytes())
         for kind in (archives.TumbleweedHistory, archives.Koji):
-            assert fetched(rpm.Rpm(), kind(url), tmp_path / kind.__name__) == "ok\n"
+            assert fetched(rpm.Rpm(), kind(url), tmp_path / kind.__name__, name) == "ok\n"
+    assert fetched(rpm.Rpm(), None, tmp_path / "Koji", name) == "ok\n"
 
 
 def test_a_download_waits_as_it_is_told_and_goes_on_where_it_broke(tmp_path):
