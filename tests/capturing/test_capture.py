@@ -348,10 +348,14 @@ def test_if_the_application_disagrees_it_is_the_probe(tmp_path):
 
 
 def test_the_next_command_gets_the_drivers_settings(capture, tmp_path, monkeypatch):
+    """Like Rusticl, this driver has a device only where a variable asks for one."""
+    asks = Edit("", "icd.c", "!(type & 3)", '!(type & 3) || !getenv("RUSTICL_ENABLE")')
+    driver = teaching_driver(tmp_path / "d", asks)
+    monkeypatch.delenv("RUSTICL_ENABLE", raising=False)
     with monkeypatch.context() as during_the_capture:
         during_the_capture.setenv("RUSTICL_ENABLE", "llvmpipe")
         during_the_capture.setenv("INTEL_TOKEN", "a1b2c3d4e5f6a7b8")
-        found = capture({"a": "X += BAD;"}, "a", icd=VENDORS / "rusticl.icd")
+        found = capture({"a": "X += BAD;"}, "a", icd=driver)
     assert "a1b2c3" not in (found.probe.parent / "drivers.json").read_text()
     assert "repro.c" in cli(*shlex.split(found.next_command)[1:], cwd=tmp_path).stdout
 
