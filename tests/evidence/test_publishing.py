@@ -6,7 +6,11 @@ import venv
 
 import pytest
 
+from bisector import Options, load_probe
 from bisector.demo.cases import CASES
+from bisector.evidence.bundle import bundle
+from bisector.evidence.case import installed
+from bisector.evidence.reduce import reduce
 from tests.helpers import (
     OCLGRIND,
     POCL,
@@ -26,6 +30,13 @@ def unpacked(archive, folder):
     folder.mkdir(exist_ok=True)
     subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)
     return next(folder.iterdir())
+
+
+def on_drivers(probe, bad, good):
+    """Open the case as `--icd` and `--against` do, with the work directory `w` beside the probe."""
+    options = Options(probe.parent / "w")
+    against = str(good) if good else None
+    return installed(load_probe(probe), str(bad), against, None, options, lambda event: None)
 
 
 def run_program(folder, library):
@@ -106,10 +117,22 @@ def batching(tmp_path_factory):
 
 
 def test_a_bundle_fails_on_the_bad_driver_and_passes_on_the_good(batching, teaching, tmp_path):
+    """The tolerance covers a pixel that equals the poison, and no float that was never written."""
+    source = """kernel void f(global const float *a, global float *sum, global uchar *pixels) {
+        size_t i = get_global_id(0);
+        sum[i] = a[i] + a[i];
+        pixels[i] = 0xA5;
+    }"""
+    (tmp_path / "f.py").write_text("def expected(a): return {'sum': a + a, 'pixels': [0xA4] * 87}")
+    args = {
+        "a": {"buffer": "float", "count": 87, "range": [0, 0.25]},
+        "sum": {"buffer": "float", "count": 87, "role": "out"},
+        "pixels": {"buffer": "uchar", "count": 87, "role": "out"},
+    }
+    keys = {"global_": 87, "expect": {"numpy": "f.py"}, "compare": {"abs": 1}}
+    probe = write_probe(tmp_path, source, args=args, **keys)
     flags = ["--icd", batching, "--against", teaching, "--work-dir", tmp_path / "w"]
-    assert (
-        cli_json("bundle", "vector-add", *flags, "--output", tmp_path / "b.tgz")[1]["notes"] == []
-    )
+    assert cli_json("bundle", probe, *flags, "--output", tmp_path / "b.tgz")[1]["notes"] == []
     folder = unpacked(tmp_path / "b.tgz", tmp_path / "out")
     bad = run_program(folder, batching)
     assert (bad.returncode, "FAIL: 23 values of sum" in bad.stdout) == (1, True)
@@ -174,22 +197,22 @@ def test_the_program_takes_every_kind_of_argument(tmp_path):
 
 def test_a_kernel_is_reduced_and_keeps_its_signature(batching, teaching, tmp_path):
     head = "kernel void f(global const int *in, global int *out, int unused)"
-    body = "".join(f"    value += in[i] * {n};\n" for n in range(6))
-    source = (
-        f"int spare(int x)\n{{\n    return x;\n}}\n{head}\n{{\n    size_t i = get_global_id(0);\n"
-    )
-    source += f"    int value = 1;\n{body}    out[i] = value;\n}}\n"
-    args = {name: {"buffer": "int", "count": 500} for name in ("in", "out")}
+    # Each line that could go costs three runs, so there are few. The layout is C-Vise's own.
+    body = "  int value = 1;\n  value += in[0];\n  out[get_global_id(0)] = value;\n"
+    source = f"int spare(int x) {{ return x; }}\n{head} {{\n{body}}}\n"
+    args = {name: {"buffer": "int", "count": 130} for name in ("in", "out")}
     args["unused"] = {"scalar": "int", "value": 1}
-    probe = write_probe(tmp_path, source, args=args, global_=500)
+    probe = write_probe(tmp_path, source, args=args, global_=130)
     flags = [probe, "--icd", batching, "--against", teaching, "--work-dir", tmp_path / "w"]
     assert "budget" in cli_json("reduce", *flags, "--budget", "1ms")[1]["notes"][0]
-    found = cli_json("reduce", *flags)[1]
+    # One case serves both commands, so that the fault's rate is measured only once.
+    with on_drivers(probe, batching, teaching) as case:
+        found = reduce(case, None)
+        bundle(case, tmp_path / "b.tgz")
     kernel = " ".join((tmp_path / "w/reduced/kernel.cl").read_text().split())
     assert (head in kernel, "spare" in kernel, "+=" in kernel) == (True, False, False)
-    assert (64 < found["work_items"] < 128, found["notes"]) == (True, [])
-    assert run_probe(found["probe"], batching, against=str(teaching)).symptom.kind == "wrong-result"
-    cli("bundle", *flags, "--output", tmp_path / "b.tgz")
+    assert (64 < found.work_items < 128, found.notes) == (True, [])
+    assert run_probe(found.probe, batching, against=str(teaching)).symptom.kind == "wrong-result"
     folder = unpacked(tmp_path / "b.tgz", tmp_path / "out") / "reduced"
     assert [run_program(folder, each).returncode for each in (batching, teaching)] == [1, 0]
 
