@@ -31,7 +31,7 @@ def gpg(tmp_path):
 
 def test_debians_snapshots_give_the_old_version_and_those_between(tmp_path):
     m = Dpkg(tmp_path)
-    texts = {"1": "ok", "2": "ok", "3": "bad", "4": "bad"}
+    texts = {"1": "ok", "2": "ok", "2.5": "lost", "3": "bad", "4": "bad"}
     debs = {f"{version}-1": m.build(version, driver=text)[0] for version, text in texts.items()}
     pages = {"/mr/binary/driver/": {"result": [{"binary_version": each} for each in debs]}}
     for version, deb in debs.items():
@@ -39,10 +39,13 @@ def test_debians_snapshots_give_the_old_version_and_those_between(tmp_path):
         files = [{"architecture": "hppa", "hash": "0"}, {"architecture": "all", "hash": digest}]
         pages[f"/mr/binary/driver/{version}/binfiles"] = {"result": files}
         pages[f"/file/{digest}"] = deb.read_bytes()
+    del pages["/mr/binary/driver/2.5-1/binfiles"]
     m.install([debs["1-1"]])
     m.install([debs["4-1"]])
     with serving(pages) as url:
-        assert guilty(m.triage("grep ok driver", "--archive", url)) == [("driver", "2-1", "3-1")]
+        found = m.triage("grep ok driver", "--archive", url)
+    assert guilty(found) == [("driver", "2-1", "3-1")]
+    assert "These versions of driver gave no verdict: 2.5-1." in found["notes"]
 
 
 def test_launchpad_and_a_wrong_sum(tmp_path):
@@ -56,6 +59,7 @@ def test_launchpad_and_a_wrong_sum(tmp_path):
             {"url": f"{url}/driver.deb", "sha256": hashlib.sha256(content).hexdigest()}
         ]
         assert fetched(dpkg.Dpkg(), archives.Launchpad(url), tmp_path / "a") == "ok"
+        assert archives.Launchpad(url).versions("driver") == ["1-1"]
         pages["/driver.deb"] += b"more"
         problems = fetched(dpkg.Dpkg(), archives.Launchpad(url), tmp_path / "b")
         assert "does not have the sum" in problems["driver 1-1"]
@@ -72,6 +76,9 @@ def test_archs_archive_needs_a_signature(tmp_path, gpg, monkeypatch):
         signature = subprocess.check_output([*gpg, "--detach-sign", "--output", "-", file])
         pages[f"{folder}{file.name}.sig"] = signature
         assert fetched(pacman.Pacman(), archives.ArchArchive(url), tmp_path / "b") == "ok\n"
+        assert archives.ArchArchive(url).versions("driver") == ["1-1"]
+        problems = fetched(pacman.Pacman(), archives.ArchArchive(url), tmp_path / "c", "other")
+        assert problems == {"other 1-1": "the archive does not have it"}
 
 
 @pytest.mark.parametrize(("name", "architecture"), [("driver", "noarch"), ("driver.i686", "i686")])

@@ -7,9 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from bisector import InputError
+from bisector import InputError, Options, Overrides, triage
+from bisector.demo.cases import CASES
+from bisector.installed.package import Need, Package
 from bisector.installed.upgrade_log import read_log
-from tests.helpers import cli, cli_json, snapshot, wait_for
+from bisector.triaging.dependencies import Dependencies
+from tests.helpers import cli, cli_json, snapshot, teaching_driver, wait_for
 from tests.triaging.machines import AS_A_USER, Dnf, Dpkg, Pacman, Zypper, guilty
 
 
@@ -116,6 +119,125 @@ def test_a_package_may_have_a_folder_that_the_user_cannot_list(machine):
     assert guilty(json.loads(run.stdout)) == [("driver", "1-1", "2-1")]
 
 
+def triage_without_run(machine, *flags):
+    """The machine's `.icd` files are those of its packages."""
+    machine.env.append("OCL_ICD_VENDORS=/opt/t")
+    command = machine.command("true")
+    command[command.index("--run") : command.index("--run") + 2] = map(str, flags)
+    return json.loads(subprocess.run(command, capture_output=True).stdout)
+
+
+def test_with_no_program_the_package_that_took_the_device_away_is_found(machine, teaching):
+    m = machine
+    m.install(m.build("1", **{"a.icd": str(teaching)}, other="1"))
+    m.install(m.build("2", **{"a.icd": "libgone.so.1"}, other="2"))
+    found = triage_without_run(m)
+    assert (guilty(found), found["command"]) == ([("a.icd", "1-1", "2-1")], "clinfo --list")
+
+
+@pytest.mark.slow
+def test_a_kernel_runs_on_the_driver_that_the_old_icd_file_names(machine, teaching):
+    m = machine
+    batching = teaching_driver(m.folder / "driver", CASES["vector-add"].edits[23])
+    m.install(m.build("1", **{"a.icd": str(teaching)}))
+    m.install(m.build("2", **{"a.icd": str(batching)}))
+    found = triage_without_run(m, "--probe", "vector-add")
+    assert guilty(found) == [("a.icd", "1-1", "2-1")]
+    assert found["symptom"]["kind"] == "wrong-result"
+
+
+def test_an_old_package_that_only_takes_the_device_away_is_not_blamed(machine, teaching):
+    """The driver has moved to another `.icd` file. With no device, the program uses the CPU."""
+    m, there, gone = machine, str(teaching), "libgone.so.1"
+    m.install(m.build("1", **{"a.icd": gone, "b.icd": there}, compiler="ok"))
+    m.log.unlink()
+    m.install(m.build("2", **{"a.icd": there, "b.icd": gone}, compiler="bad"))
+    m.env.append("OCL_ICD_VENDORS=/opt/t")
+    found = m.triage("! clinfo -l | grep -q Teaching || grep -q ok compiler")
+    assert guilty(found) == [("compiler", "1-1", "2-1")]
+
+
+def test_a_new_driver_that_breaks_the_program_is_named_with_the_device_that_goes(machine, teaching):
+    m = machine
+    m.install(m.build("1", other="1"))
+    m.install(m.build("1", **{"a.icd": str(teaching)}))
+    m.env.append("OCL_ICD_VENDORS=/opt/t")
+    found = m.triage("grep -q . other && ! clinfo -l | grep Teaching")
+    assert guilty(found) == [("a.icd", None, "1-1")]
+    assert "has no device, as it had none then" in " ".join(found["notes"])
+
+
+def test_a_file_that_the_program_writes_is_compared_with_that_of_the_old_packages(machine):
+    m = machine
+    m.install(m.build("1", driver="1.5", other="1"))
+    m.install(m.build("2", driver="2.5", other="2"))
+    probe = m.folder / "writes.yaml"
+    probe.write_text("command: cp /opt/t/driver $OUTPUT_DIR/out\noutput: {file: out}")
+    found = triage_without_run(m, "--probe", probe)
+    assert guilty(found) == [("driver", "1-1", "2-1")]
+    assert found["symptom"]["kind"] == "wrong-result"
+
+
+@pytest.mark.parametrize(
+    ("test", "status", "reason"),
+    [
+        pytest.param(
+            "cat driver > /dev/null",
+            "not-reproduced",
+            "it passes as installed",
+            marks=pytest.mark.slow,
+        ),
+        ("exit 125", "inconclusive", "as installed, it ends in cannot-tell"),
+        ("grep -q old driver && exit 125", "inconclusive", "which is no verdict"),
+    ],
+)
+def test_no_package_is_blamed_without_a_failure_and_a_pass(machine, test, status, reason):
+    m = machine
+    m.install(m.build("1", driver="old"))
+    m.log.unlink()
+    m.install(m.build("2", driver="new"))
+    found = m.triage(test)
+    assert (found["status"], found["packages"]) == (status, [])
+    assert reason in found["reason"]
+
+
+def test_a_library_that_is_needed_by_its_files_name_goes_back_too():
+    def mesa(version, library):
+        return Package("mesa", version, needs=((Need(library),),))
+
+    def llvm(version, library):
+        return Package("llvm-libs", version, provides=frozenset([library]))
+
+    old = [mesa("1", "libLLVM.so=18-64"), llvm("1", "libLLVM.so=18-64"), Package("llvm-doc", "1")]
+    new = [mesa("2", "libLLVM.so=19-64"), llvm("2", "libLLVM.so=19-64"), Package("llvm-doc", "2")]
+    on_the_shelf = {package.name: package for package in old}
+    installed = {package.name: package for package in new}
+    dependencies = Dependencies(installed, lambda name, version: on_the_shelf[name])
+    state = {"llvm-doc": "1", "llvm-libs": "1", "mesa": "1"}
+    for name in ("mesa", "llvm-libs"):
+        assert dependencies.put_back([name], state) == {"mesa": "1", "llvm-libs": "1"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "keywords", "words"),
+    [
+        ({"run": "true", "probe": "vector-add"}, {}, "--run and --probe exclude each other"),
+        ({"run": "true"}, {"icd": Path("a.icd")}, "--icd: name an .icd file"),
+        ({"run": "true"}, {"packages": [Path("absent")]}, "--packages: there is no folder absent"),
+        ({"run": "true"}, {"packages": [Path("torn")]}, "a.deb cannot be read .* fetch it again"),
+    ],
+)
+def test_flags_that_do_not_fit_are_named(tmp_path, monkeypatch, flags, keywords, words):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DPKG_ADMINDIR", str(tmp_path))
+    Path("log").write_text("2026-01-02 03:04:05 upgrade a:all 1 2\n")
+    Path("torn").mkdir()
+    Path("torn/a.deb").write_text("!<arch>")
+    options = Options(tmp_path / "work", offline=True)
+    with pytest.raises(InputError, match=words):
+        triage(Overrides(**flags), options, log=Path("log"), **keywords)
+
+
 def test_killed_as_an_ordinary_user_it_changes_nothing_and_goes_on(machine):
     m = machine
     m.install(m.build("1", driver="ok"))
@@ -214,4 +336,20 @@ def test_a_package_that_was_installed_again_is_not_a_new_one(text, tmp_path):
 def test_a_line_that_cannot_be_read_is_named(line, tmp_path):
     (tmp_path / "log").write_text(f"2026-01-02 03:04:05 upgrade b:all 1 2\n{line}\n")
     with pytest.raises(InputError, match="log:2: this line cannot be read"):
+        read_log(tmp_path / "log")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("log", b"", "tells of no package"),
+        ("log", b"Dear diary", "log:1: this is no line of a log"),
+        ("log", b"[2026-01-02 03:04] [ALPM] upgraded a (1 ->", "log:1: this line cannot be read"),
+        ("log.1.gz", gzip.compress(b"text")[:-4], "log.1.gz cannot be read"),
+    ],
+    ids=["empty", "no log", "torn line", "torn archive"],
+)
+def test_a_log_that_is_of_no_use_is_refused(tmp_path, name, content, words):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=words):
         read_log(tmp_path / "log")
