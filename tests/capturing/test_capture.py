@@ -17,10 +17,13 @@ from hypothesis import strategies as st
 import bisector
 from benchmarks import generated_applications
 from bisector import Kind
+from bisector.capturing.arguments import argument_settings
 from bisector.capturing.bisection import FORMAT, StoredCapture
 from bisector.capturing.bulk_replay import BulkReplay
 from bisector.capturing.installed import CapturedOn, captured_on
-from bisector.capturing.trace import State
+from bisector.capturing.layer_records import Buffer
+from bisector.capturing.result import describe_capture
+from bisector.capturing.trace import Blobs, CannotReplay, State
 from bisector.demo import write_demo
 from bisector.demo.cases import Edit
 from bisector.demo.history import build_application
@@ -53,11 +56,11 @@ def launcher(tmp_path_factory):
 def capture(tmp_path, launcher, teaching):
     """Launch kernels in turn on one buffer of floats. The good side defines GOOD."""
 
-    def run(bodies, order, icd=teaching, against="-DGOOD", first="", **keys):
+    def run(bodies, order, icd=teaching, against="-DGOOD", first="", declared="float", **keys):
         source = "#ifdef GOOD\n#define BAD 0\n#else\n#define BAD 1\n#endif\n"
-        source += "#define X x[get_global_id(0)]\n"
+        source += "#define X ((global float *)x)[get_global_id(0)]\n"
         for name, body in bodies.items():
-            source += f"kernel void {name}(global float *x, int n) {{ {body} }}\n"
+            source += f"kernel void {name}(global {declared} *x, int n) {{ {body} }}\n"
         (tmp_path / "k.cl").write_text(source)
         command = f"{first}{launcher} k.cl {order}"
         application = bisector.typed_probe(command, keys, directory=tmp_path)
@@ -81,6 +84,76 @@ def test_a_tolerance_lets_a_rounding_pass(capture):
     bodies = {"move": "X *= 1 + BAD * 1e-7f;"}
     assert capture(bodies, "move").launch.index == 0
     assert capture(bodies, "move", ulps="4").status == "same"
+
+
+@pytest.mark.slow
+def test_floats_that_are_passed_as_bytes_are_compared_as_floats(capture):
+    bodies = {"near": "X *= 1 + BAD * 1e-7f;", "far": "X *= 1 + BAD;"}
+    result = capture(bodies, "near far", declared="uchar", ulps="4")
+    assert (result.launch.kernel, result.others) == ("far", ())
+    probe = yaml.safe_load(result.probe.read_text())
+    assert (probe["args"]["x"]["buffer"], probe["compare"]) == ("float", {"ulps": 4})
+
+
+@pytest.mark.slow
+def test_a_replay_that_crashes_is_counted_and_the_later_launches_are_still_compared(capture):
+    bodies = {
+        "first": "X += 1000 * BAD;",
+        "picky": "if (!BAD && X > 1000) *(volatile int *)0 = 0;",
+        "last": "X += BAD;",
+    }
+    result = capture(bodies, "first picky last")
+    assert (result.launch.index, [each.index for each in result.others]) == (0, [2])
+    ((why, count),) = result.not_compared.items()
+    assert (why.startswith("on the good side, the replay ends in crash"), count) == (True, 1)
+    assert "Other launches that differ:\n  2 last: wrong-result" in describe_capture(result)
+
+
+@pytest.mark.parametrize(
+    ("on_the_bad_side", "reason", "parting"),
+    [
+        ("./launcher k.cl a", "only the good side launches b", "stops before launch 1, of b"),
+        ("./launcher k.cl b", "only the good side launches a", "is of b, in place of a"),
+        ("./launcher k.cl", "on the bad side, the application launched no kernel", "launch 0"),
+    ],
+)
+def test_an_application_that_leaves_launches_out_is_not_the_same(
+    launcher, teaching, tmp_path, on_the_bad_side, reason, parting
+):
+    other = shutil.copy(teaching, tmp_path / "libother.so")
+    shutil.copy(launcher, tmp_path)
+    kernels = (f"kernel void {name}(global float *x, int n) {{ *x += 1; }}\n" for name in "ab")
+    (tmp_path / "k.cl").write_text("".join(kernels))
+    is_bad = 'grep -rq libother "$OCL_ICD_VENDORS"'
+    command = f"if {is_bad}; then {on_the_bad_side}; else ./launcher k.cl a b; fi"
+    application = bisector.typed_probe(command, directory=tmp_path)
+    result = bisector.capture(application, other, str(teaching), tmp_path / "out")
+    assert (result.status, result.reason[: len(reason)]) == ("inconclusive", reason)
+    assert parting in describe_capture(result).partition("The application's own calls differ:")[2]
+
+
+def test_a_spent_budget_is_never_the_same_and_says_how_to_go_on(launcher, teaching, tmp_path):
+    (tmp_path / "k.cl").write_text("kernel void f(global float *x, int n) { *x = N; }")
+    command = f"OPTIONS=-DN=1 {launcher} k.cl f"
+    application = bisector.typed_probe(command, directory=tmp_path)
+    result = bisector.capture(application, teaching, "-DN=2", tmp_path / "out", budget=1e-9)
+    assert (result.status, result.not_compared) == ("inconclusive", {"the budget ran out": 1})
+    assert "The same command goes on from here" in result.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("options", "probe", "words"),
+    [
+        ({"host": "test-host"}, None, "run it on the test host, without --host"),
+        ({}, "vector-add", "needs an application as the probe"),
+    ],
+)
+def test_what_cannot_be_captured_is_refused_before_any_work(project, options, probe, words):
+    p = project("ok bad")
+    p.recipe["driver"] = {"library": "lib/libdriver.so"}
+    with pytest.raises(bisector.InputError, match=words):
+        bisector.bisect_by_capture(p.load(probe=probe), bisector.Options(p.work, **options))
+    assert not p.work.exists()
 
 
 def test_a_launch_that_varies_is_not_blamed_and_hides_nothing(capture):
@@ -282,6 +355,21 @@ def test_shared_virtual_memory_is_named_and_not_replayed(tmp_path):
     assert "since it uses shared virtual memory" in result["notes"][0]
 
 
+def part_of_a_buffer(offset, size, flags=0):
+    keys = {"host": 0, "allocation": 1, "contents": "0" * 16}
+    return Buffer(kind="buffer", offset=offset, size=size, flags=flags, **keys)
+
+
+def test_buffers_that_overlap_in_part_are_replayed_only_if_nothing_writes_them(tmp_path):
+    (tmp_path / ("0" * 16)).write_bytes(bytes(64))
+    read_only = 4
+    first, second = part_of_a_buffer(0, 64, read_only), part_of_a_buffer(32, 64, read_only)
+    args = argument_settings([first, second], None, Blobs(tmp_path))
+    assert [("file" in each, each["role"]) for each in args.values()] == [(True, "in")] * 2
+    with pytest.raises(CannotReplay, match="share a part of their memory"):
+        argument_settings([first, part_of_a_buffer(32, 64)], None, Blobs(tmp_path))
+
+
 def test_a_folder_with_files_is_refused(tmp_path):
     (tmp_path / "mine").write_text("")
     run = cli("capture", "--run", "true", "--icd", POCL, "--against", POCL, "--output", tmp_path)
@@ -304,6 +392,28 @@ def test_a_bisection_uses_the_replay_and_the_application_confirms_it(tmp_path):
 
     stored = json.loads((tmp_path / "work/captured/capture.json").read_text())
     assert (stored["format"], stored["capture"]) == (1, result["capture"])
+
+
+@pytest.mark.slow
+def test_an_application_that_passes_at_both_ends_is_bisected_by_its_launch(launcher, tmp_path):
+    recipe = write_demo("application", tmp_path / "demo")
+    (tmp_path / "k.cl").write_text("kernel void f(global float *x, int n) { *x = 7; }")
+    ends = ["--good", "v1.1~10", "--bad", "v1.1~8", "--work-dir", tmp_path / "work"]
+    _, result = cli_json(recipe, "--run", f"{launcher} k.cl f", "--capture", *ends, cwd=tmp_path)
+    assert result["commits"][result["culprit"]]["subject"] == "Run work-items in batches of 64"
+    assert any("its f gives other outputs" in check for check in result["checks"])
+
+
+@pytest.mark.slow
+def test_if_no_launch_differs_the_application_is_the_probe(project, launcher, teaching):
+    p = project("ok ok bad")
+    (p.root / "k.cl").write_text("kernel void f(global float *x, int n) { *x = n; }")
+    p.recipe["build"]["steps"].append(f'cp {teaching} "$PREFIX"')
+    p.recipe["driver"] = {"library": teaching.name}
+    p.probe["command"] = f"{launcher} k.cl f; {p.probe['command']}"
+    result = bisector.bisect_by_capture(p.load(), bisector.Options(p.work))
+    assert result.culprit == p.commits[2]
+    assert result.notes[0].startswith("The application itself is the probe, since")
 
 
 @pytest.mark.slow
