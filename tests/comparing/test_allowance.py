@@ -5,6 +5,7 @@ import pytest
 
 from bisector.comparing.allowance import allowance
 from bisector.comparing.distance import Distance, distance
+from bisector.comparing.element_types import float_type_of
 from bisector.kernels.signature import read_program
 from bisector.model import DeviceFacts
 
@@ -38,6 +39,8 @@ def judged(folder, kind, expression, difference, options="", device=FULL):
         ("float", "*x + get_global_id(0) / 2", 1e-7, "no", "must be rounded correctly"),
         ("float4", "normalize(*x)", 3e-7, "likely", "normalize may be 6 ULP off"),
         ("float4", "cross(*x, x[1]) + dot(*x, *x)", 3e-7, "likely", "its largest product"),
+        ("float", "half_sin(*x)", 5e-4, "likely", "half_sin may be 8192 ULP off"),
+        ("float", "mad(*x, x[1], x[2])", 1e-7, "likely", "mad may round once or twice"),
         ("float", "degrees(*x)", 1e-7, "likely", "degrees may be 2 ULP off"),
         ("float", "mix(*x, x[1], x[2])", 9e-4, "likely", "mix may be off by 0.001"),
         ("float", "smoothstep(*x, x[1], x[2])", 0.01, "no", "smoothstep may be off by 1e-05"),
@@ -70,6 +73,7 @@ def test_by_option_and_profile(tmp_path):
     far = Distance(0.5, 1e6, gap=1)
     assert judged(tmp_path, "float4", "length(*x)", far).allowed == "no"
     assert judged(tmp_path, "float4", "length(*x)", far, device=EMBEDDED).allowed == "possibly"
+    assert judged(tmp_path, "float", "mad(*x, *x, *x)", far, device=EMBEDDED).allowed == "possibly"
 
 
 def test_flushed_denormals_go_by_the_devices_flags(tmp_path):
@@ -78,3 +82,43 @@ def test_flushed_denormals_go_by_the_devices_flags(tmp_path):
     flushing = DeviceFacts(denormals=("double",))
     assert judged(tmp_path, "float", "*x * 2", flushed, device=flushing).allowed == "likely"
     assert judged(tmp_path, "float", "*x * 2", flushed, "-cl-denorms-are-zero").allowed == "likely"
+
+
+def test_the_sign_of_a_zero_may_differ_only_where_an_option_says_so(tmp_path):
+    signs = distance(np.float32([-0.0, 1]), np.float32([0, 1]))
+    assert judged(tmp_path, "float", "*x * 2", signs).allowed == "no"
+    assert judged(tmp_path, "float", "*x * 2", signs, "-cl-no-signed-zeros").allowed == "likely"
+
+
+@pytest.mark.parametrize(
+    ("dtype", "got", "allowed", "reason"),
+    [
+        ("u1", 101, "likely", "off by one"),
+        ("u1", 102, "no", "more than a rounding"),
+        ("i4", 101, "no", "more than a rounding"),
+    ],
+)
+def test_a_rounding_explains_only_a_pixel_that_is_off_by_one(tmp_path, dtype, got, allowed, reason):
+    apart = distance(np.array([got, 7], dtype), np.array([100, 7], dtype))
+    found = judged(tmp_path, "int", "255 * sin((float)*x)", apart)
+    assert (found.allowed, reason in str(found)) == (allowed, True), str(found)
+
+
+NOISE = np.random.default_rng(0).random(4096)
+
+
+@pytest.mark.parametrize(
+    ("values", "name"),
+    [
+        (NOISE.astype("f4"), "float"),
+        (NOISE, "double"),
+        ((256 * NOISE).astype("u1"), None),
+        ((60 + 8 * NOISE).astype("u1"), None),
+        (np.arange(4096, dtype="i4"), None),
+        (np.zeros(16), None),
+        (np.ones(3, "u1"), None),
+    ],
+    ids=["floats", "doubles", "noise", "dark pixels", "integers", "zeros", "odd size"],
+)
+def test_floats_that_are_passed_as_bytes_are_told_from_pixels(values, name):
+    assert float_type_of(values.view("u1")) == name
