@@ -2,8 +2,9 @@ import pytest
 
 import bisector
 from bisector.probing.against import BuildOptions, OtherDriver, parse_against
+from bisector.probing.keys import probe_key
 from bisector.probing.reference_runner import installed_driver
-from tests.helpers import POCL, run_probe
+from tests.helpers import POCL, run_probe, write_probe
 
 
 @pytest.mark.parametrize(
@@ -33,3 +34,30 @@ def test_a_command_is_compared_on_two_devices_of_one_driver(monkeypatch, spelt_a
     run = run_probe(bisector.typed_probe("true"), POCL, against=against, device="pthread")
     assert run.symptom.passed
     assert run.device.startswith("pthread")
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("absent.icd", "name an .icd file or a library"), ("absent.so", "no such file")],
+)
+def test_a_driver_that_is_not_there_is_bad_input(tmp_path, name, words):
+    with pytest.raises(bisector.InputError, match=words):
+        run_probe("vector-add", tmp_path / name)
+
+
+def test_an_icd_file_whose_library_has_gone_has_no_device(tmp_path):
+    (tmp_path / "gone.icd").write_text("libgone.so.1")
+    symptom = run_probe("vector-add", tmp_path / "gone.icd").symptom
+    assert (symptom.kind, "names libgone.so.1" in symptom.detail) == ("no-device", True)
+
+
+def test_runs_do_not_count_after_an_update_of_the_driver_that_is_the_reference(tmp_path):
+    library = tmp_path / "libother.so"
+    (tmp_path / "other.icd").write_text(str(library))
+    expect = {"driver": str(tmp_path / "other.icd")}
+    path = write_probe(tmp_path, "kernel void f(global int *x) { *x = 1; }", expect=expect)
+    keys = []
+    for content in ("old", "updated"):
+        library.write_text(content)
+        keys.append(probe_key(bisector.load_probe(path), {}, [], []))
+    assert keys[0] != keys[1]

@@ -4,7 +4,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from bisector import Kind, typed_probe
+from bisector import Kind, load_probe, typed_probe
+from bisector.suites.selection import Selection
 from tests.helpers import VENDORS, run_probe, write_probe
 
 
@@ -105,6 +106,19 @@ def test_a_file_is_compared_within_a_tolerance(symptom_of, tmp_path, value, kind
     assert symptom_of(f'echo "value {value}, -2" > "$OUTPUT_DIR/out"', **keys).kind is kind
 
 
+@pytest.mark.parametrize(
+    ("command", "kind", "words"),
+    [
+        ("true", Kind.FAILED, "left no readable out"),
+        ('echo 1 1 > "$OUTPUT_DIR/out"', Kind.WRONG_RESULT, "2 numbers, and not 1"),
+    ],
+)
+def test_a_missing_file_or_another_count_is_no_pass(symptom_of, tmp_path, command, kind, words):
+    (tmp_path / "reference.txt").write_text("1\n")
+    symptom = symptom_of(command, output={"file": "out", "reference": "reference.txt"})
+    assert (symptom.kind, words in symptom.detail) == (kind, True)
+
+
 def test_a_compile_only_probe_needs_no_device(tmp_path):
     deviceless = VENDORS / "rusticl.icd"
     probe = write_probe(tmp_path, command="true", compile_only=True)
@@ -143,3 +157,19 @@ def test_constant_noise_on_stderr_does_not_merge_two_faults(symptom_of):
     noisy = 'echo "LOADER: failed to open iris" >&2; echo "error: {}"; exit 1'
     one, other = (symptom_of(noisy.format(fault)) for fault in ("refused", "mismatch"))
     assert one.signature != other.signature
+
+
+def test_a_summary_that_is_always_the_same_does_not_merge_two_faults(symptom_of):
+    summed_up = 'echo "error: {}"; echo "1 test failed"; exit 1'
+    one, other = (symptom_of(summed_up.format(fault)) for fault in ("refused", "mismatch"))
+    assert one.signature != other.signature
+
+
+@pytest.mark.parametrize(
+    ("test", "kind"), [("a", Kind.PASS), ("b", Kind.CRASH), ("c", Kind.CANNOT_TELL)]
+)
+def test_a_crash_of_the_cts_counts_only_for_the_test_that_ran(tmp_path, teaching, test, kind):
+    (tmp_path / "test_basic").write_text('printf "a...\\na passed\\nb...\\n"; kill -SEGV $$')
+    probe = load_probe(write_probe(tmp_path, cts="sh test_basic"))
+    chosen = probe.selecting(Selection(test=test, whole_suite=True))
+    assert run_probe(chosen, teaching).symptom.kind is kind

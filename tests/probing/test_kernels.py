@@ -117,6 +117,7 @@ def test_what_the_device_lacks_is_no_verdict(tmp_path, teaching, keys):
         ("cl.Program(context, '}').build()", Kind.COMPILE_ERROR, "CL_BUILD_PROGRAM_FAILURE"),
         ("os.abort()", Kind.CRASH, "SIGABRT"),
         ("os._exit(0)", Kind.CRASH, None),
+        ("raise MemoryError", Kind.OUT_OF_MEMORY, None),
         ("misspelt", Kind.CANNOT_TELL, None),
     ],
 )
@@ -125,6 +126,25 @@ def test_python_probes(tmp_path, teaching, body, kind, code):
     (tmp_path / "mine.py").write_text(text)
     symptom = run_probe(write_probe(tmp_path, python="mine.py"), teaching).symptom
     assert (symptom.kind, symptom.code) == (kind, code)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("def other(): return 0", "defines no function expected"),
+        ("def expected(): return [0, 0]", "does not give the 8 numbers of out"),
+    ],
+)
+def test_a_faulty_reference_blames_no_driver(tmp_path, teaching, text, words):
+    (tmp_path / "mine.py").write_text(text)
+    keys = {"args": OUT, "global_": 8, "expect": {"numpy": "mine.py"}}
+    symptom = run_probe(write_probe(tmp_path, kernel("out[i] = 0;"), **keys), teaching).symptom
+    assert (symptom.kind, words in symptom.detail) == (Kind.CANNOT_TELL, True)
+
+
+def test_an_output_that_is_never_written_fails_with_nothing_to_compare_with(tmp_path, teaching):
+    symptom = run_probe(write_probe(tmp_path, kernel(""), args=OUT, global_=8), teaching).symptom
+    assert (symptom.kind, symptom.message) == (Kind.WRONG_RESULT, "never ran")
 
 
 def test_without_roles_what_the_kernel_may_write_is_compared(tmp_path, teaching):

@@ -113,7 +113,12 @@ def test_a_c_program_is_compiled_and_its_last_lines_and_log_are_shown(tmp_path, 
 
 @pytest.mark.parametrize(
     ("line", "kind"),
-    [("pass", Kind.PASS), ("sys.exit(3)", Kind.FAILED), ("import absent", Kind.CANNOT_TELL)],
+    [
+        ("pass", Kind.PASS),
+        ("sys.exit(3)", Kind.FAILED),
+        ("sys.exit(125)", Kind.CANNOT_TELL),
+        ("import absent", Kind.CANNOT_TELL),
+    ],
 )
 def test_a_script_needs_no_function(tmp_path, teaching, line, kind):
     text = "import sys, pyopencl\nif __name__ == '__main__':\n"
