@@ -7,8 +7,10 @@ import bisector
 from bisector.demo.cases import CASES
 from bisector.errors import CannotError
 from bisector.evidence import oclgrind
+from bisector.evidence.case import bisected
 from bisector.evidence.delta_debugging import smallest
 from bisector.evidence.differences import ir_diff, own_code
+from bisector.evidence.explain import explain
 from bisector.history import Clone
 from bisector.history.variants import hunks_of, reverted, with_hunks
 from tests.helpers import POCL, cli, cli_json, commit, git, new_repo, teaching_driver, write_probe
@@ -143,13 +145,60 @@ def test_a_switch_that_trades_the_fault_for_another_is_no_workaround(project):
     assert "Fixes:" not in cli("report", *p.arguments()).stdout
 
 
+def explained(p, part, **options):
+    """Bisect the project, and give what one part of `explain` finds or why it cannot run."""
+    p.bisect(options)
+    with bisected(p.load(), bisector.Options(p.work, **options), lambda event: None) as case:
+        explain(case, [part], lambda event: None)
+        return getattr(case.stored_parts(), part)
+
+
+@pytest.mark.parametrize(
+    ("later", "outcome"),
+    [("bad", "no-effect"), ("skip", "cannot-tell"), ("cure", "moot")],
+)
+def test_a_revert_on_the_tip_is_called_no_cure_where_it_is_none(project, later, outcome):
+    p = project("ok bad")
+    commit(p.repo, "Later", again=f"{later}\n")
+    p.recipe["source"]["bad"] = p.commits[1]
+    p.recipe["build"]["steps"] = ['cat [as]* > "$PREFIX/state"']
+    p.probe["command"] = (
+        'cd "$PREFIX"; grep -q cure state && exit; grep -q bad state && exit 1;'
+        " ! grep -q skip state || exit 125"
+    )
+    found = [(each["on"], each["outcome"]) for each in explained(p, "revert").found]
+    assert found == [("bad end", "cures"), ("tip", outcome)]
+
+
+def test_the_revert_of_a_fix_brings_the_fault_back(project):
+    p = project("bad ok")
+    p.recipe["source"] |= {"good": "main", "bad": p.commits[0]}
+    found = explained(p, "revert", find="fix").found
+    assert (found[0]["on"], found[0]["outcome"]) == ("good end", "breaks")
+
+
+def test_dumped_files_are_converted_and_a_stage_with_none_is_left_out(project):
+    p = project("ok bad")
+    dump = '[ -z "$DUMP" ] || cp "$PREFIX/state" "$OUTPUT_DIR/kernel.bc"'
+    p.probe["command"] = f"{dump}; {p.probe['command']}"
+    stage = {"env": {"DUMP": "1"}, "files": "output/*.bc"}
+    stages = [
+        {"stage": "absent", "files": "cache/**/*.ll"},
+        {"stage": "plain", **stage},
+        {"stage": "converted", **stage, "convert": 'tr a-z A-Z < "$1"'},
+    ]
+    p.recipe["driver"] = {"ir": stages}
+    found = {each["stage"]: each["diff"].splitlines()[-2:] for each in explained(p, "ir").found}
+    assert found == {"plain": ["-ok", "+bad"], "converted": ["-OK", "+BAD"]}
+
+
 def test_evidence_for_another_recipe_names_the_one_that_was_bisected(project):
     p = project("ok bad")
     assert cli(*p.arguments()).returncode == 0
-    bisected, p.path = p.path, p.root / "other.yaml"
+    first, p.path = p.path, p.root / "other.yaml"
     p.probe["command"] = "true"
     run = cli("explain", *p.arguments())
-    assert f"had the recipe {bisected}" in " ".join((run.stdout + run.stderr).split())
+    assert f"had the recipe {first}" in " ".join((run.stdout + run.stderr).split())
 
 
 def test_a_mode_is_a_hunk_of_its_own_and_a_revert_follows_a_rename(tmp_path):
@@ -208,6 +257,7 @@ def test_a_check_of_oclgrinds_that_aborts_does_not_stop_the_others(tmp_path, mon
     (tmp_path / "k.cl").write_text("kernel void k(global int *x) { x[0] = get_global_id(0); }")
     check = oclgrind.own_faults(bisector.load_probe(tmp_path / "k.cl"), tmp_path)
     assert (check["not_checked"], "race" in check["reports"]) == (["uninitialised values"], True)
+    assert "could not look for uninitialised values" in oclgrind.verdict_on(check)
 
 
 def test_the_kernels_own_code_is_told_from_the_built_ins():

@@ -6,10 +6,10 @@ import venv
 
 import pytest
 
-from bisector import Options, load_probe
+from bisector import InputError, Options, load_probe
 from bisector.demo.cases import CASES
 from bisector.evidence.bundle import bundle
-from bisector.evidence.case import installed
+from bisector.evidence.case import bisected, installed
 from bisector.evidence.reduce import reduce
 from tests.helpers import (
     OCLGRIND,
@@ -19,6 +19,7 @@ from tests.helpers import (
     commit,
     in_a_browser,
     run_probe,
+    snapshot,
     teaching_driver,
     write_probe,
 )
@@ -215,6 +216,33 @@ def test_a_kernel_is_reduced_and_keeps_its_signature(batching, teaching, tmp_pat
     assert run_probe(found.probe, batching, against=str(teaching)).symptom.kind == "wrong-result"
     folder = unpacked(tmp_path / "b.tgz", tmp_path / "out") / "reduced"
     assert [run_program(folder, each).returncode for each in (batching, teaching)] == [1, 0]
+
+
+def test_a_reduction_needs_a_side_that_works_and_a_folder_of_its_own(batching, tmp_path):
+    with on_drivers(write_probe(tmp_path, use="vector-add"), batching, None) as case:
+        with pytest.raises(InputError, match="nothing to reduce: no side works"):
+            reduce(case, None)
+        before = snapshot(tmp_path)
+        with pytest.raises(InputError, match="is not empty; name a new directory"):
+            reduce(case, tmp_path)
+        assert snapshot(tmp_path) == before
+
+
+def test_a_private_file_is_packed_as_it_is_only_if_it_is_asked_for(project, tmp_path):
+    p = project("ok bad")
+    settings = tmp_path / ".env"
+    settings.write_text("MY_TOKEN=public\n")
+    p.probe["command"] = f". ./.env; {p.probe['command']}"
+    p.bisect()
+    with bisected(p.load(), Options(p.work), lambda event: None) as case:
+        assert bundle(case, tmp_path / "b.tgz").left_out == {".env": "it is hidden"}
+        assert bundle(case, tmp_path / "b.tgz", [settings]).left_out == {}
+        with pytest.raises(InputError, match="--include: there is no file"):
+            bundle(case, tmp_path / "b.tgz", [tmp_path / "absent"])
+        with pytest.raises(InputError, match=r"name it b\.tar\.gz"):
+            bundle(case, tmp_path / "b.zip")
+    folder = unpacked(tmp_path / "b.tgz", tmp_path / "out")
+    assert (folder / "recipe/.env").read_text() == "MY_TOKEN=public\n"
 
 
 @pytest.mark.slow

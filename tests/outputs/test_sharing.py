@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 
 from bisector.cli.app import COMMANDS
+from bisector.errors import InputError
 from bisector.layout import NAMES_IN_WORK
 from bisector.masking import masked, remember
+from bisector.outputs.sharing import new_archive
 from bisector.process import Limits, run_process
 from bisector.workspace.ending import question_key
 from tests.helpers import cli, cli_json, snapshot
@@ -229,3 +231,24 @@ def test_what_an_older_release_stored_is_masked_and_still_reported(project):
         True,
         False,
     )
+
+
+def test_an_archive_replaces_only_one_of_its_own_kind(tmp_path):
+    def write(output, first_name="README.txt"):
+        with new_archive(output, first_name) as archive:
+            archive.add(f"bug/{first_name}", b"new")
+
+    readme, users, own = (tmp_path / name for name in ("README.txt", "users.tgz", "own.tgz"))
+    readme.write_text("mine")
+    with tarfile.open(users, "w:gz") as tar:
+        entry = tarfile.TarInfo("bug/README.txt")
+        entry.uname = "me"
+        tar.addfile(entry)
+    own.touch()
+    write(own)
+    write(own)
+    before = snapshot(tmp_path)
+    for output, first_name in [(users, "README.txt"), (readme, "README.txt"), (own, "other")]:
+        with pytest.raises(InputError, match="is not an archive that this command wrote"):
+            write(output, first_name)
+    assert snapshot(tmp_path) == before
