@@ -90,9 +90,9 @@ class Reducer:
 
         Raises CannotError when the budget runs out.
         """
+        self._keep_one_launch()
         if not self._compiles(self.source):
             self._clang = None  # The driver takes what Clang does not, so Clang cannot judge.
-        self._keep_one_launch()
         self._shrink_sizes()
         save()
 
@@ -118,12 +118,14 @@ class Reducer:
             self.source = self.original_source  # Only the layout changed, so keep the user's.
 
     def _keep_one_launch(self) -> None:
-        """Keep the first launch that shows the symptom. A probe that only compiles has none."""
+        """Keep the first launch that shows the symptom, or with no launches, the first options."""
         plans = [
             self.plan | {"cases": [launch], "option sets": [launch["options"]]}
             for launch in self.plan["cases"]
         ]
-        for plan in plans or [self.plan]:
+        if not plans:
+            plans = [self.plan | {"option sets": [options]} for options in self.plan["option sets"]]
+        for plan in plans:
             if self._works(self.source, plan):
                 self.plan = plan
                 return

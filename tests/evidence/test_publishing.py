@@ -218,6 +218,16 @@ def test_a_kernel_is_reduced_and_keeps_its_signature(batching, teaching, tmp_pat
     assert [run_program(folder, each).returncode for each in (batching, teaching)] == [1, 0]
 
 
+@pytest.mark.slow
+def test_a_reduced_compile_error_keeps_the_options_that_show_it(teaching, tmp_path):
+    source = "#if N == 2 && !defined GOOD\n#error two\n#endif\nint spare(void) { return 0; }\n"
+    keys = {"compile_only": True, "options": "-DN=$N", "sweep": {"N": [1, 2]}}
+    with on_drivers(write_probe(tmp_path, source, **keys), teaching, "-DGOOD") as case:
+        found = reduce(case, None)
+    assert ("spare" in found.source, found.notes) == (False, [])
+    assert run_probe(found.probe, teaching).symptom.kind == "compile-error"
+
+
 def test_a_reduction_needs_a_side_that_works_and_a_folder_of_its_own(batching, tmp_path):
     with on_drivers(write_probe(tmp_path, use="vector-add"), batching, None) as case:
         with pytest.raises(InputError, match="nothing to reduce: no side works"):
