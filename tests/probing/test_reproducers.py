@@ -131,6 +131,12 @@ def test_a_script_that_exits_with_a_message(tmp_path, teaching):
     assert run_probe(script, teaching).symptom.detail == "exit 1: too few"
 
 
+def test_an_exception_in_a_library_is_put_on_the_scripts_own_line(tmp_path, teaching):
+    script = file(tmp_path, "import json\njson.loads('{')", "repro.py")
+    symptom = run_probe(script, teaching).symptom
+    assert (symptom.kind, symptom.detail[:26]) == (Kind.FAILED, "JSONDecodeError at line 2:")
+
+
 def test_mesa_without_a_device_names_its_variable(monkeypatch):
     monkeypatch.delenv("RUSTICL_ENABLE", raising=False)
     assert "RUSTICL_ENABLE=" in run_probe("vector-add", VENDORS / "rusticl.icd").symptom.detail

@@ -241,8 +241,10 @@ def _run_script(job: Job, events: Events) -> None:
     except (cl.Error, AssertionError, ImportError, MemoryError):
         raise
     except Exception as error:
-        line = traceback.extract_tb(error.__traceback__)[-1].lineno
-        detail = f"{type(error).__name__} at line {line}: {error}"[:_LONGEST_DETAIL]
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == file]
+        where = f" at line {lines[-1]}" if lines else ""
+        detail = masked(f"{type(error).__name__}{where}: {error}")[:_LONGEST_DETAIL]
         raise ProbeEnded(Kind.FAILED, detail, normalised(detail)) from None
 
 
