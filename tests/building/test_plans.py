@@ -43,7 +43,6 @@ def test_a_new_era_starts_from_an_empty_build_directory_and_is_named_as_the_caus
     assert [step.verdict for step in result.steps].count("skip") == 0
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("form", ["file", "crlf file", "commit"])
 def test_a_patch_opens_up_a_broken_stretch(project, tmp_path, form):
     p = project("ok")

@@ -170,7 +170,6 @@ def test_the_same_driver_twice_is_the_same_and_writes_nothing(capture, teaching,
     assert sorted(path.name for path in tmp_path.iterdir()) == ["k.cl"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "kind", "index"),
     [
@@ -186,7 +185,6 @@ def test_the_launch_or_the_build_that_the_application_does_not_get_through(
     assert (result.symptom.kind, result.launch and result.launch.index) == (kind, index)
 
 
-@pytest.mark.slow
 def test_the_kernel_that_lost_the_most_time(capture):
     spin = "for (int i = 0; i < 10000 + BAD * 400000; i++) X = 1 / (X + 1);"
     result = capture({"quick": "X += 1;", "spin": spin}, "quick " + "spin " * 30)
@@ -307,7 +305,6 @@ def python_application(name, output, icd=OCLGRIND):
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("name", "kernel"), [("memory", "every"), ("images", "shade")])
 def test_what_a_launch_can_have_reaches_a_c_program(tmp_path, name, kernel):
     code, result = python_application(name, tmp_path / "out")

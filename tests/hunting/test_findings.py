@@ -26,7 +26,6 @@ def test_one_test_or_the_lists_decide_a_bisection(hunted):
     assert "the nearest name is piglit.api_.old" in str(mistyped.symptom)
 
 
-@pytest.mark.slow
 def test_the_evidence_is_about_the_latest_finding_or_the_named_one(hunted, tmp_path):
     h = hunted(a="ok", suite="x=ok old=fail")
     h.night()

@@ -47,7 +47,6 @@ def test_a_hang_is_classified_there_and_is_no_dead_host(sshd, project):
     assert not running("sleep 987")
 
 
-@pytest.mark.slow
 def test_a_host_that_dies_on_every_bad_commit_still_gives_the_culprit(sshd, project):
     p = project("ok ok bad bad")
     p.probe["command"] = '! grep -q bad "$PREFIX/state" || $THERE/cut KILL all'

@@ -112,7 +112,6 @@ def cluster(root, hidden, *environments):
             process.wait()
 
 
-@pytest.mark.slow
 def test_a_cluster_needs_no_shared_files_and_refuses_another_toolchain(
     project, tmp_path_factory, shared_cache
 ):

@@ -120,7 +120,6 @@ def test_an_end_that_cannot_be_repaired_is_described(project):
     assert any(note.endswith(f"that builds is {commit[:12]}.") for commit in p.commits[1:3])
 
 
-@pytest.mark.slow
 def test_a_fix_is_remembered_for_other_work_directories(project, monkeypatch):
     p = history(project, 6, a={0: "gone", 5: "0 * 1"}, v={3: "1"})
     assert p.bisect().culprit == p.commits[3]

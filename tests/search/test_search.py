@@ -22,7 +22,6 @@ def world(*faults, commits=100, noise=0.0, seed=0):
     return World(history, rng)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_of_history(kind):
     for seed in range(3):

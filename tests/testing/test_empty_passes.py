@@ -17,7 +17,6 @@ def test_a_command_that_never_loads_the_driver_is_the_reason(project):
     assert not probe(typed_probe("clinfo -l"), POCL).notes
 
 
-@pytest.mark.slow
 def test_what_a_program_prints_is_the_symptom_where_both_ends_exit_with_0(project):
     p = project()
     script = (

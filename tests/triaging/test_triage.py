@@ -21,7 +21,6 @@ def machine(tmp_path):
     return Dpkg(tmp_path)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", [Dpkg, Pacman, Dnf, Zypper])
 def test_an_upgrade_and_a_removal_that_are_harmless_alone(kind, tmp_path):
     m = kind(tmp_path)
