@@ -18,8 +18,9 @@ import numpy as np
 
 from bisector import load_probe, typed_probe
 from bisector.comparing.numbers import Tolerance, compare
+from bisector.probing.attempt import Attempt
 from bisector.probing.isolation import Driver
-from bisector.probing.prober import Attempt, Prober
+from bisector.probing.prober import Prober
 from bisector.probing.reference_runner import installed_driver
 from bisector.process import Limits
 

@@ -8,7 +8,8 @@ from tempfile import TemporaryDirectory
 
 from bisector import typed_probe
 from bisector.capturing.recorder import Recorder, Side, Sides
-from bisector.probing.prober import Attempt, Prober
+from bisector.probing.attempt import Attempt
+from bisector.probing.prober import Prober
 from bisector.probing.reference_runner import installed_driver
 from bisector.process import Limits
 

@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from bisector.recipe import Overrides, Probe, Recipe, load_probe, load_recipe, typed_probe
     from bisector.reproducing import Reproduction, reproduce
     from bisector.result import Outcome, Result
-    from bisector.session import Options, probe, test
+    from bisector.session.single import test
+    from bisector.testing.installed_probe import probe
     from bisector.triaging import Triage, triage
+    from bisector.workspace.options import Options
 
 __all__ = [
     "BisectError",
@@ -51,7 +53,8 @@ __all__ = [
     "typed_probe",
 ]  # fmt: skip
 
-_HOMES = dict.fromkeys(("Options", "probe", "test"), "session") | {"bisect": "bisection"}
+_HOMES = {"bisect": "bisection", "test": "session.single", "probe": "testing.installed_probe"}
+_HOMES |= {"Options": "workspace.options"}
 _HOMES |= dict.fromkeys(("BisectError", "InputError", "SetupError"), "errors")
 _HOMES |= dict.fromkeys(("Event", "Kind", "Observation", "Status", "Symptom"), "model")
 _HOMES |= dict.fromkeys(("Outcome", "Result"), "result")

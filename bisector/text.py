@@ -54,6 +54,11 @@ def duration(seconds: float) -> str:
     return f"{minutes} min {rest:02} s" if minutes else f"{rest} s"
 
 
+def sentence(clause: str) -> str:
+    """Give it a capital and a full stop."""
+    return f"{clause[:1].upper()}{clause[1:]}."
+
+
 def counted(number: int, noun: str) -> str:
     """`1 run`, `2 runs`."""
     return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -67,7 +67,8 @@ def _serve():
     from importlib import import_module
 
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # A fork would not have its threads.
-    for name in ("cli.app", "session", "hunting", "reproducing", "evidence", "doctor", "demo"):
+    commands = ("bisection", "session.single", "hunting", "reproducing", "evidence", "doctor")
+    for name in ("cli.app", "demo", *commands):
         import_module(f"bisector.{name}")
     for name in ("jinja2", "rich.progress", "bisector.search.slowdown"):
         import_module(name)

@@ -16,7 +16,6 @@ from bisector.model import Kind, Progress, Status, Symptom
 from bisector.recipe import Recipe
 from bisector.result import Result
 from bisector.search.matching import similar
-from bisector.session import Options
 from bisector.session.answering import answer
 from bisector.session.bisection import bisect_in
 from bisector.span import Span
@@ -25,8 +24,9 @@ from bisector.testing.conditions import Conditions
 from bisector.testing.probe_runner import ProbeRunner
 from bisector.testing.revisions import resolve_ends
 from bisector.testing.set_up_faults import require_gpu
-from bisector.text import short
+from bisector.text import sentence, short
 from bisector.workspace.ending import keep_ending
+from bisector.workspace.options import Options
 from bisector.workspace.workspace import Workspace, open_workspace
 
 FORMAT = 1
@@ -90,7 +90,7 @@ def _capture(built: BuiltSides) -> Capture | None:
 def _with_the_replay(built: BuiltSides, capture: Capture) -> Result:
     space = built.space
     if capture.probe is None:
-        differences = [f"{line[0].upper()}{line[1:]}." for line in capture.divergence]
+        differences = [sentence(line) for line in capture.divergence]
         return _with_the_application(space, capture.reason, *differences, *capture.notes)
     space.note(f"{capture.reason}; bisecting with the replay")
     recipe = space.recipe.with_probe_file(capture.probe)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from bisector.building.builds import Builds
 from bisector.capturing.recorder import Side, Sides
 from bisector.layout import InWork
-from bisector.probing.prober import Attempt
+from bisector.probing.attempt import Attempt
 from bisector.repairs.repairer import Repairer
 from bisector.span import Span
 from bisector.testing.probe_runner import ProbeRunner

@@ -14,7 +14,8 @@ from bisector.errors import InputError, SetupError
 from bisector.installed.icds import system_icds
 from bisector.layout import InWork
 from bisector.model import DeviceFacts, Event, Progress
-from bisector.probing.prober import Attempt, Prober
+from bisector.probing.attempt import Attempt
+from bisector.probing.prober import Prober
 from bisector.probing.reference_runner import installed_driver
 from bisector.process import OWNER
 from bisector.recipe import LimitsSpec, Overrides, Probe, Recipe, load_recipe
@@ -23,7 +24,7 @@ from bisector.storage import empty, remove
 from bisector.testing.limits import limits_for
 from bisector.text import counted
 from bisector.workspace.options import Options
-from bisector.workspace.workdir import claimed, default_work_dir
+from bisector.workspace.workdir import claimed, work_dir_of
 
 _FOR_THE_COMPILER = ("compile-for", "measure")
 
@@ -37,7 +38,7 @@ def with_captured_programs(
     recipe = load_recipe(name, replace(overrides, settings=rest))
     if recipe.probe.in_worker and not recipe.probe.is_application:
         raise InputError("--capture needs an application as the probe; give one with --run")
-    with claimed(options.work_dir or default_work_dir(recipe), options.wait, progress) as work:
+    with claimed(work_dir_of(recipe, options), options.wait, progress) as work:
         scratch = empty(work / InWork.CACHE / "recordings")
         try:
             trace = _recorded(recipe.probe, work, scratch, progress)

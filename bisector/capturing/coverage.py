@@ -7,7 +7,7 @@ import numpy as np
 
 from bisector.capturing.layer_records import LaunchLost, Unfollowed
 from bisector.capturing.trace import State, Trace
-from bisector.text import counted
+from bisector.text import counted, sentence
 
 _UNOBSERVED = {
     State.RUNNING: "the application ended while it ran",
@@ -67,4 +67,4 @@ class Coverage:
             f"{self._trace.name(name)} was not compared in {count} of its launches, since {why}."
             for (name, why), count in counts.items()
         ]
-        return notes + [f"{line[0].upper()}{line[1:]}." for line in self.unseen]
+        return notes + [sentence(line) for line in self.unseen]

@@ -17,9 +17,10 @@ from bisector.installed.package import version_key
 from bisector.layout import InWork
 from bisector.masking import masked
 from bisector.model import DeviceFacts, Progress
+from bisector.probing.attempt import Attempt
 from bisector.probing.isolation import Driver
 from bisector.probing.keys import is_a_driver_setting, machine, probe_key
-from bisector.probing.prober import Attempt, Prober
+from bisector.probing.prober import Prober
 from bisector.probing.reference_runner import installed_driver
 from bisector.process import OWNER
 from bisector.recipe import LimitsSpec, Overrides, Probe

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from bisector.capturing.trace import Trace, read_trace
 from bisector.comparing.reference import Reference
 from bisector.model import DeviceFacts, Event, Observation, Progress, Symptom
-from bisector.probing.prober import Attempt, Runner
+from bisector.probing.attempt import Attempt
+from bisector.probing.prober import Runner
 from bisector.process import System
 from bisector.process.native import cached_library, compile_library
 from bisector.recipe import Probe

@@ -11,6 +11,7 @@ from bisector.comparing.accuracy import EPSILON, Freedom, freedom_of
 from bisector.comparing.distance import Distance
 from bisector.kernels.program import Kernel
 from bisector.model import DeviceFacts
+from bisector.text import sentence
 
 _GROWTH = 800
 """Some hundreds of roundings may add up, and a subtraction may magnify them."""
@@ -34,7 +35,7 @@ class Allowance:
     reasons: tuple[str, ...]
 
     def __str__(self) -> str:
-        sentences = (f"{reason[0].upper()}{reason[1:]}." for reason in self.reasons)
+        sentences = (sentence(reason) for reason in self.reasons)
         return " ".join([_VERDICTS[self.allowed], *sentences])
 
 

@@ -22,7 +22,7 @@ from bisector.process import bubblewrap
 from bisector.recipe import LimitsSpec, Recipe
 from bisector.remote.agent import Agent
 from bisector.remote.host import Host
-from bisector.session import Options
+from bisector.workspace.options import Options
 from bisector.workspace.workdir import default_work_dir
 
 _ENOUGH_FREE_BYTES = 5 << 30

@@ -18,13 +18,13 @@ from bisector.process import bubblewrap
 from bisector.recipe import Recipe
 from bisector.recipe.named import variables_in
 from bisector.recipe.stack import StackMember, members
-from bisector.session import Options
 from bisector.testing.set_up_faults import missing_gpu
 from bisector.text import megabytes, short
 from bisector.toolchains import debian
 from bisector.toolchains.choice import best
 from bisector.toolchains.provisioner import Provisioner
-from bisector.workspace.workdir import default_work_dir
+from bisector.workspace.options import Options
+from bisector.workspace.workdir import work_dir_of
 
 
 def examine_recipe(recipe: Recipe, options: Options) -> list[CheckResult]:
@@ -36,7 +36,7 @@ def examine_recipe(recipe: Recipe, options: Options) -> list[CheckResult]:
         where = recipe.document.where("driver", "overlay")
         results.append(CheckResult("problem", f"{where}: this needs a working bubblewrap", "bwrap"))
     try:
-        work = (options.work_dir or default_work_dir(recipe)).expanduser().resolve()
+        work = work_dir_of(recipe, options).resolve()
     except BisectError as error:
         return [CheckResult("problem", str(error))]
     check = _ProjectCheck(work, offline=options.offline)

@@ -24,7 +24,6 @@ from bisector.recipe.schema import DriverSpec
 from bisector.result import Outcome, Result, Step
 from bisector.search.matching import NO_VERDICT
 from bisector.search.retest import verdict_of, wait_for_failure
-from bisector.session import Options
 from bisector.session.stored_bisection import builds_of, result_so_far
 from bisector.storage import empty, read_record, stamps, write_record
 from bisector.testing.conditions import Conditions
@@ -32,8 +31,8 @@ from bisector.testing.installed_probe import InstalledSides
 from bisector.testing.probe_runner import ProbeRunner
 from bisector.text import fingerprint
 from bisector.workspace.ending import question_key, read_ending
-from bisector.workspace.options import Clock
-from bisector.workspace.workdir import claimed, default_work_dir
+from bisector.workspace.options import Clock, Options
+from bisector.workspace.workdir import claimed, work_dir_of
 from bisector.workspace.workspace import Workspace, open_workspace
 
 FORMAT = 1
@@ -85,7 +84,7 @@ def recipe_as_last_used(
 ) -> tuple[Recipe, Options]:
     """Load the recipe with the flags of its last bisection, so that they need not be retyped."""
     bare = bare_recipe(name, given)
-    ending = read_ending(options.work_dir or default_work_dir(bare))
+    ending = read_ending(work_dir_of(bare, options))
     if ending is None and not needs_a_probe:
         return bare, options
     if ending is None or ending.recipe != str(bare.path):
@@ -114,7 +113,7 @@ def bisected(
 
     `running` is False if no probe will be run. A finished bisection's host is then not contacted.
     """
-    work = options.work_dir or default_work_dir(recipe)
+    work = work_dir_of(recipe, options)
     if not (work.expanduser() / InWork.JOURNAL).exists():
         raise InputError(
             f"{work} holds no bisection; run one first, or give its --repo or --work-dir"

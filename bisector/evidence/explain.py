@@ -14,6 +14,7 @@ from bisector.evidence.workarounds import workarounds
 from bisector.model import Event, Progress
 from bisector.outputs.pages import render
 from bisector.outputs.terminal import headline
+from bisector.text import sentence
 
 _OCLGRIND_SECONDS = 300
 """Oclgrind interprets the kernel, so a large one could otherwise use up the whole budget."""
@@ -108,4 +109,4 @@ def title(case: Case) -> list[str]:
     if case.space:
         return headline(case.result)
     reason = case.result.reason or ""
-    return [f"{reason[:1].upper()}{reason[1:]}."]
+    return [sentence(reason)]

@@ -16,8 +16,9 @@ from bisector.kernels.includes import with_includes
 from bisector.model import Kind, Symptom
 from bisector.outputs.pages import render
 from bisector.probe_plan import LaunchPlan
+from bisector.probing.attempt import Attempt
 from bisector.probing.isolation import Driver
-from bisector.probing.prober import Attempt, Prober, Runner
+from bisector.probing.prober import Prober, Runner
 from bisector.process import Limits
 from bisector.recipe import Probe, typed_probe
 from bisector.storage import empty, write_whole

@@ -10,7 +10,8 @@ from bisector.errors import CannotError
 from bisector.evidence.parts import OclgrindCheck
 from bisector.installed.libraries import oclgrind_library
 from bisector.model import Kind
-from bisector.probing.prober import Attempt, Prober
+from bisector.probing.attempt import Attempt
+from bisector.probing.prober import Prober
 from bisector.probing.reference_runner import installed_driver
 from bisector.process import Limits
 from bisector.recipe import Probe

@@ -7,8 +7,9 @@ from pathlib import Path
 from bisector.comparing.reference import Reference
 from bisector.errors import CannotError
 from bisector.model import Observation, Progress, Symptom
+from bisector.probing.attempt import Attempt
 from bisector.probing.made_up_inputs import with_inputs_of
-from bisector.probing.prober import Attempt, Runner
+from bisector.probing.prober import Runner
 from bisector.recipe import Probe
 from bisector.recipe.probe_schema import IrSpec
 from bisector.recipe.schema import DriverSpec

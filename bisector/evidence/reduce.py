@@ -34,6 +34,9 @@ def reduce(case: Case, output: Path | None, *, offline: bool = False) -> Reducti
         with system_with_cvise(scratch, progress, offline=offline) as system:
             reducer.run(lambda: _save(case, reducer, folder), system)
     except CannotError as error:
+        # A probe file holds one launch, and the first of several may be one that passes.
+        if len(reducer.plan["cases"]) > 1 or len(reducer.plan["option sets"]) > 1:
+            raise InputError(f"it stopped before it had found the failing case: {error}") from None
         reducer.notes.append(f"It stopped early: {error}.")
     return _save(case, reducer, folder)
 

@@ -17,12 +17,12 @@ from bisector.outputs.sharing import shareable
 from bisector.recipe import Recipe
 from bisector.records import Record
 from bisector.result import RESULT_FORMAT
-from bisector.session import Options
 from bisector.session.stored_bisection import result_so_far
 from bisector.text import counted, megabytes, plain
 from bisector.workspace.command_line import flag_words
 from bisector.workspace.ending import Ending, read_ending
-from bisector.workspace.workdir import default_work_dir
+from bisector.workspace.options import Options
+from bisector.workspace.workdir import work_dir_of
 from bisector.workspace.workspace import Workspace, open_workspace
 
 _MOST_LISTED = 40
@@ -71,7 +71,7 @@ def export(
     included: Collection[Path] = (),
 ) -> Export:
     """Write the archive. The `included` files of builds are packed even if they look private."""
-    work = (options.work_dir or default_work_dir(recipe)).expanduser()
+    work = work_dir_of(recipe, options)
     ending = read_ending(work)
     if not (work / InWork.JOURNAL).exists():
         raise InputError(f"{work} holds nothing; give the --repo or --work-dir of an earlier run")

@@ -14,11 +14,11 @@ from bisector.model import Progress
 from bisector.recipe import Overrides, Recipe
 from bisector.records import Record
 from bisector.result import RESULT_FORMAT
-from bisector.session import Options
 from bisector.testing.imported import ImportedVerdicts, keep_imported
 from bisector.testing.revisions import tip_of
 from bisector.text import counted, plain, short
 from bisector.workspace.command_line import command_line, from_anywhere
+from bisector.workspace.options import Options
 from bisector.workspace.workspace import Workspace, open_workspace
 
 _MOST_REASONS = 10

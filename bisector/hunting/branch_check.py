@@ -21,11 +21,11 @@ from bisector.hunting.runs import OutOfTime, ProbeRuns
 from bisector.model import Kind, Progress, Symptom
 from bisector.recipe import Recipe
 from bisector.recipe.lists import read_lists
-from bisector.session import Options
 from bisector.span import Span
 from bisector.suites.lists import Lists
 from bisector.testing.revisions import tip_of
 from bisector.text import short
+from bisector.workspace.options import Options
 from bisector.workspace.workspace import Workspace
 
 _UNFINISHED = "the budget ran out before the commit was found"

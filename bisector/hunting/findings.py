@@ -17,11 +17,11 @@ from bisector.layout import InWork
 from bisector.model import Progress
 from bisector.recipe import Overrides, Recipe, load_recipe
 from bisector.result import Result
-from bisector.session import Options
 from bisector.suites.names import same_test
 from bisector.text import fingerprint, short
 from bisector.workspace.ending import ending_time, read_ending
-from bisector.workspace.workdir import claimed, default_work_dir
+from bisector.workspace.options import Options
+from bisector.workspace.workdir import claimed, work_dir_of
 from bisector.workspace.workspace import open_workspace
 
 _MOST_LISTED = 10
@@ -55,7 +55,7 @@ def chosen_finding(
 ) -> Finding | None:
     """Choose the finding that the flags mean. Returns None if they mean the last bisection."""
     recipe = bare_recipe(name, given)
-    work = (options.work_dir or default_work_dir(recipe)).expanduser()
+    work = work_dir_of(recipe, options)
     ending = read_ending(work)
     if culprit is None and (given.good or given.bad or not every_database(work)):
         return None

@@ -34,11 +34,11 @@ from bisector.outputs.sharing import publish, shareable
 from bisector.process import OWNER, Limits, run_process
 from bisector.recipe import Recipe
 from bisector.recipe.lists import read_lists
-from bisector.session import Options
 from bisector.testing.revisions import tip_of
 from bisector.text import counted
 from bisector.toolchains.provisioner import FetchError
 from bisector.workspace.ending import flags_to_store
+from bisector.workspace.options import Options
 from bisector.workspace.workspace import Workspace
 
 _NOTIFYING = Limits(300, 1_000_000)

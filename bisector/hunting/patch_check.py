@@ -15,10 +15,10 @@ from bisector.outputs.terminal import describe_patch
 from bisector.recipe import Recipe
 from bisector.records import Json, Record
 from bisector.result import Outcome
-from bisector.session import Options
 from bisector.session.single import built_for_test, fresh_runs, outcome_of
 from bisector.testing.observer import Observer
 from bisector.text import plain
+from bisector.workspace.options import Options
 
 
 @dataclass(frozen=True)

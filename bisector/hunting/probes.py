@@ -14,7 +14,6 @@ from bisector.hunting.records import BUILD, CodeChange
 from bisector.model import Progress
 from bisector.recipe import Recipe, typed_probe
 from bisector.recipe.schema import DriverSpec
-from bisector.session import Options
 from bisector.span import Span
 from bisector.suites.lists import Lists
 from bisector.testing.conditions import Conditions
@@ -23,6 +22,7 @@ from bisector.testing.observer import Observer
 from bisector.testing.probe_runner import ProbeRunner
 from bisector.testing.set_up_faults import missing_gpu, require_gpu
 from bisector.text import short
+from bisector.workspace.options import Options
 from bisector.workspace.workspace import Workspace, open_workspace
 
 

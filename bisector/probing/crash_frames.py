@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from bisector.errors import SetupError
-from bisector.probing.prober import Attempt, Runner
+from bisector.probing.attempt import Attempt
+from bisector.probing.prober import Runner
 from bisector.process.native import compile_library
 from bisector.storage import empty, remove
 

@@ -7,9 +7,10 @@ from tempfile import TemporaryDirectory
 
 from bisector.installed.libraries import oclgrind_library
 from bisector.model import Kind, Observation
+from bisector.probing.attempt import Attempt
 from bisector.probing.input_choices import CHOICES, LEFT_OUT
 from bisector.probing.isolation import Driver
-from bisector.probing.prober import Attempt, Prober, Runner
+from bisector.probing.prober import Prober, Runner
 from bisector.process import OWNER, Limits
 
 _TRIAL_SECONDS = 60

@@ -9,9 +9,10 @@ import numpy as np
 from bisector.comparing.reference import Reference
 from bisector.model import DeviceFacts, Kind, Observation, Symptom
 from bisector.probe_plan import ProbePlan, is_output, output_name
+from bisector.probing.attempt import Attempt
 from bisector.probing.input_choices import CHOICES, LEFT_OUT, with_choices
 from bisector.probing.input_search import InputSearch
-from bisector.probing.prober import Attempt, Runner
+from bisector.probing.prober import Runner
 from bisector.recipe import Probe
 from bisector.recipe.probe_writer import write_draft
 

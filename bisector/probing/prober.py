@@ -16,8 +16,6 @@ from bisector.probing.worker_run import run_in_worker
 from bisector.recipe import Probe
 from bisector.storage import remove
 
-__all__ = ["Attempt", "Prober", "Runner"]
-
 
 class Runner(Protocol):
     """A prober, here or on another host."""

@@ -11,9 +11,10 @@ from bisector.installed.icds import library_named_by
 from bisector.installed.libraries import find_library
 from bisector.model import Kind, Observation, Symptom
 from bisector.probing.against import Against, BuildOptions, OtherDriver
+from bisector.probing.attempt import Attempt
 from bisector.probing.isolation import Driver
 from bisector.probing.made_up_inputs import MadeUpInputs
-from bisector.probing.prober import Attempt, Runner
+from bisector.probing.prober import Runner
 from bisector.probing.programs import steady_difference
 from bisector.storage import empty
 

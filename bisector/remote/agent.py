@@ -21,9 +21,10 @@ from bisector.building.target import places
 from bisector.errors import BisectError, SetupError
 from bisector.masking import learn_stand_ins
 from bisector.model import Observation
+from bisector.probing.attempt import Attempt
 from bisector.probing.device import boot, gpu_files, lock_file
 from bisector.probing.keys import DRIVER_VARIABLE, machine
-from bisector.probing.prober import Attempt, Prober
+from bisector.probing.prober import Prober
 from bisector.probing.reference_runner import installed_driver
 from bisector.process import OWNER, bubblewrap, reap_strays
 from bisector.process.sandbox import seen_at

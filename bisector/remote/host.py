@@ -14,9 +14,9 @@ from bisector.comparing.reference import Reference
 from bisector.errors import SetupError
 from bisector.masking import stand_ins
 from bisector.model import Observation
+from bisector.probing.attempt import Attempt
 from bisector.probing.isolation import Driver
 from bisector.probing.keys import inherited
-from bisector.probing.prober import Attempt
 from bisector.recipe import Probe
 from bisector.recipe.named import digests
 from bisector.remote.agent import Agent

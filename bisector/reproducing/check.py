@@ -20,7 +20,6 @@ from bisector.reproducing.verdict import Reproduction
 from bisector.result import Outcome, Result
 from bisector.search.matching import FailurePattern
 from bisector.search.retest import Retest
-from bisector.session import Options
 from bisector.session.answering import answer
 from bisector.span import Span
 from bisector.testing.conditions import Conditions
@@ -30,6 +29,7 @@ from bisector.testing.revisions import resolve, tip_of
 from bisector.testing.set_up_faults import looks_like_set_up, require_gpu, set_up_fault
 from bisector.text import short
 from bisector.workspace.ending import keep_ending
+from bisector.workspace.options import Options
 from bisector.workspace.workspace import Workspace, open_workspace
 
 _MOST_STEPS_RETESTED = 3

@@ -27,7 +27,7 @@ from bisector.session.repeat_command import evidence_command, repeat_command
 from bisector.session.unbuildable_ends import unbuildable_ends
 from bisector.testing import empty_passes
 from bisector.testing.real_tester import RealTester
-from bisector.text import short
+from bisector.text import sentence, short
 
 
 def summarise(answer: Answer) -> Result:
@@ -202,4 +202,4 @@ def _with_shortfall(result: Result, shortfall: str | None) -> Result:
         return result
     if result.symptom is None or result.symptom.kind is Kind.PASS:
         return replace(result, status=Status.INCONCLUSIVE, reason=shortfall)
-    return replace(result, notes=(*result.notes, f"{shortfall[0].upper()}{shortfall[1:]}."))
+    return replace(result, notes=(*result.notes, sentence(shortfall)))

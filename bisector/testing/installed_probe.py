@@ -12,7 +12,8 @@ from platformdirs import user_cache_path
 from bisector.errors import InputError
 from bisector.model import Event, Kind, Observation, Progress, Symptom, median_metric
 from bisector.probing.against import Against, BuildOptions, OtherDriver, parse_against
-from bisector.probing.prober import Attempt, Prober, Runner
+from bisector.probing.attempt import Attempt
+from bisector.probing.prober import Prober, Runner
 from bisector.probing.reference_runner import ReferenceRunner, installed_driver
 from bisector.recipe import LimitsSpec, Probe
 from bisector.result import Outcome

@@ -9,9 +9,10 @@ from bisector.building.target import OWN
 from bisector.comparing.reference import Reference
 from bisector.layout import InWork
 from bisector.model import Event, Kind, Observation
+from bisector.probing.attempt import Attempt
 from bisector.probing.isolation import Driver
 from bisector.probing.keys import machine, probe_key
-from bisector.probing.prober import Attempt, Prober, Runner
+from bisector.probing.prober import Prober, Runner
 from bisector.probing.reference_runner import ReferenceRunner, installed_driver
 from bisector.process import OWNER
 from bisector.recipe import Probe, Recipe, load_probe

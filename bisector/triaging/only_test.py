@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bisector.probing.prober import Attempt, Prober
+from bisector.probing.attempt import Attempt
+from bisector.probing.prober import Prober
 from bisector.recipe import Overrides
 from bisector.recipe.schema import LimitsSpec
 from bisector.result import Outcome

@@ -14,10 +14,11 @@ from bisector.installed.icds import library_named_by, list_devices_command
 from bisector.installed.libraries import find_library
 from bisector.layout import InWork
 from bisector.model import BuildRuns, Event, Kind, Observation, Progress, Symptom
+from bisector.probing.attempt import Attempt
 from bisector.probing.isolation import Driver
 from bisector.probing.keys import machine as machine_facts
 from bisector.probing.keys import probe_key
-from bisector.probing.prober import Attempt, Prober
+from bisector.probing.prober import Prober
 from bisector.probing.reference_runner import ReferenceRunner
 from bisector.process import OWNER
 from bisector.process.system import OUTSIDE

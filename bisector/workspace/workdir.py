@@ -16,6 +16,7 @@ from bisector.process import reap_strays
 from bisector.recipe import Recipe
 from bisector.storage import write_whole
 from bisector.text import duration, fingerprint
+from bisector.workspace.options import Options
 
 FORMAT = 1
 _MARKER = "bisect-driver.format"
@@ -30,6 +31,10 @@ def default_work_dir(recipe: Recipe) -> Path:
     name = sub(r"[^A-Za-z0-9_-]", "_", recipe.name)[:40]
     source = "releases" if recipe.spec.source.releases else fingerprint(recipe.origin)[:8]
     return user_cache_path("bisect-driver") / f"{name}-{source}"
+
+
+def work_dir_of(recipe: Recipe, options: Options) -> Path:
+    return (options.work_dir or default_work_dir(recipe)).expanduser()
 
 
 def moved_from(work: Path) -> str | None:

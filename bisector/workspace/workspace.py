@@ -26,7 +26,7 @@ from bisector.text import duration, short
 from bisector.toolchains.provisioner import Provisioner
 from bisector.workspace.journal import Journal
 from bisector.workspace.options import Clock, Options
-from bisector.workspace.workdir import claimed, default_work_dir, moved_from
+from bisector.workspace.workdir import claimed, moved_from, work_dir_of
 
 
 @dataclass
@@ -162,9 +162,7 @@ def open_workspace(
     if options.parallel:
         require_dask()
     with ExitStack() as exits:
-        work = exits.enter_context(
-            claimed(options.work_dir or default_work_dir(recipe), options.wait, progress)
-        )
+        work = exits.enter_context(claimed(work_dir_of(recipe, options), options.wait, progress))
         provisioner = Provisioner(work, progress, offline=options.offline)
         exits.enter_context(closing(provisioner))
         progress(Event("doing", "reading the history"))

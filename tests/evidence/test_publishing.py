@@ -228,6 +228,15 @@ def test_a_reduced_compile_error_keeps_the_options_that_show_it(teaching, tmp_pa
     assert run_probe(found.probe, teaching).symptom.kind == "compile-error"
 
 
+def test_a_reduction_with_no_time_writes_no_probe_of_a_case_that_passes(teaching, tmp_path):
+    source = "#if N == 2 && !defined GOOD\n#error two\n#endif\n"
+    probe = write_probe(tmp_path, source, compile_only=True, options="-DN=$N", sweep={"N": [1, 2]})
+    flags = ["--icd", teaching, "--against", "-DGOOD", "--work-dir", tmp_path / "w"]
+    run = cli("reduce", probe, *flags, "--budget", "1ms")
+    assert "before it had found the failing case" in run.stderr
+    assert not (tmp_path / "w/reduced/probe.yaml").exists()
+
+
 def test_a_reduction_needs_a_side_that_works_and_a_folder_of_its_own(batching, tmp_path):
     with on_drivers(write_probe(tmp_path, use="vector-add"), batching, None) as case:
         with pytest.raises(InputError, match="nothing to reduce: no side works"):

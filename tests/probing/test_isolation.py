@@ -10,8 +10,9 @@ import pytest
 
 from bisector import Kind, SetupError, typed_probe
 from bisector.demo.cases import Edit
+from bisector.probing.attempt import Attempt
 from bisector.probing.isolation import Driver
-from bisector.probing.prober import Attempt, Prober
+from bisector.probing.prober import Prober
 from bisector.process import Limits
 from tests.helpers import (
     POCL,
