@@ -1,6 +1,7 @@
 """Play many simulated searches, and count the endings that exclude the guilty.
 
 python -m benchmarks.simulation --runs 100000
+python -m benchmarks.simulation --runs 20000 --three
 python -m benchmarks.simulation --runs 12000 --without-each-check
 python -m benchmarks.simulation --show 7364
 """
@@ -9,24 +10,25 @@ import argparse
 import os
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 from bisector.bisecting import gate
-from tests.simulation.play import play, without
+from tests.simulation.play import play, play_three, without
 from tests.simulation.tester import Endless
 
 
-def _ending(number):
+def _ending(play_one, number):
     try:
-        played = play(number)
+        played = play_one(number)
     except Endless:
         return "any", "endless", ()
     return "steady" if played.world.is_steady else "flaky", played.outcome, played.names
 
 
-def count(numbers, jobs):
+def count(play_one, numbers, jobs):
     counts = Counter()
     with ProcessPoolExecutor(jobs) as pool:
-        endings = pool.map(_ending, numbers, chunksize=100)
+        endings = pool.map(partial(_ending, play_one), numbers, chunksize=100)
         for number, (probe, outcome, names) in zip(numbers, endings, strict=True):
             counts[probe, outcome] += 1
             if outcome in ("wrong", "endless"):
@@ -54,13 +56,15 @@ def main():
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--without-each-check", action="store_true")
     parser.add_argument("--show", type=int, metavar="NUMBER", help="print one search")
+    parser.add_argument("--three", action="store_true", help="give each three disturbances")
     args = parser.parse_args()
+    play_one = play_three if args.three else play
     if args.show is not None:
-        print(play(args.show))
+        print(play_one(args.show))
     elif args.without_each_check:
         take_out_each_check(args.runs)
     else:
-        count(range(args.first, args.first + args.runs), args.jobs)
+        count(play_one, range(args.first, args.first + args.runs), args.jobs)
 
 
 if __name__ == "__main__":

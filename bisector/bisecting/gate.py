@@ -44,8 +44,8 @@ CHECKS: tuple[Check, ...] = (
     settings_are_the_same,
     good_side_works,
     repairs_are_innocent,
-    one_project_moved,
     application_agrees,
+    one_project_moved,
     git_agrees,
 )
 CHECKS_OF_A_COMPARISON = (

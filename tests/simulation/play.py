@@ -10,13 +10,29 @@ from bisector.bisecting.gate import Answer
 from bisector.bisecting.question import Question
 from bisector.model import Status
 from bisector.search import Costs
-from tests.simulation.disturbances import DISTURBANCES
-from tests.simulation.entrances import ENTRANCES, SHORTCUTS
+from tests.simulation.disturbances import (
+    DISTURBANCES,
+    budget_runs_out,
+    flaky_fault,
+    flaky_on_both_sides,
+    nothing,
+    slowdown,
+    stray_crashes,
+)
+from tests.simulation.entrances import ENTRANCES, SHORTCUTS, report_after_an_interrupt
 from tests.simulation.tester import Interrupted, Machine, SimulatedTester
 from tests.simulation.world import BROKEN, CRASH, World, new_world
 
 CROSSINGS = len(ENTRANCES) * len(SHORTCUTS) * len(DISTURBANCES)
 """So many numbers in a row cross every entrance and every shortcut with every disturbance."""
+_NOT_AMONG_THREE = (
+    nothing,
+    budget_runs_out,
+    flaky_fault,
+    flaky_on_both_sides,
+    stray_crashes,
+    slowdown,
+)
 
 
 @dataclass(frozen=True)
@@ -86,6 +102,15 @@ def play(number, seed=0):
     second = rng.randrange(len(DISTURBANCES)) if lap else first
     disturbances = [DISTURBANCES[n] for n in sorted({first, second})]
     return play_with(ENTRANCES[entrance], SHORTCUTS[shortcut], disturbances, rng)
+
+
+def play_three(number):
+    """Give a steady probe three disturbances. Those that only cut a search short are left out."""
+    rng = Random(f"t{number}")
+    steady = [each for each in DISTURBANCES if each not in _NOT_AMONG_THREE]
+    disturbances = sorted(rng.sample(steady, 3), key=DISTURBANCES.index)
+    entrances = [each for each in ENTRANCES if each is not report_after_an_interrupt]
+    return play_with(rng.choice(entrances), rng.choice(SHORTCUTS), disturbances, rng)
 
 
 def play_with(entrance, shortcut, disturbances, rng):

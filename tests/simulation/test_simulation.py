@@ -15,7 +15,7 @@ from tests.simulation.disturbances import (
     returning_fault,
 )
 from tests.simulation.entrances import ENTRANCES, git_picks, no_shortcut, old_marks, priors, search
-from tests.simulation.play import CROSSINGS, play, play_with, without
+from tests.simulation.play import CROSSINGS, play, play_three, play_with, without
 
 NEEDS_THE_CHECK = {
     "marks_are_current": 75,
@@ -100,6 +100,19 @@ def test_a_verdict_for_git_is_settled_by_whichever_run_tells_most():
 @pytest.mark.parametrize("number", [27254, 29235, 62527])
 def test_noise_does_not_confirm_a_reported_slowdown(number):
     assert play(number).answer.conclusion.status == "not-reproduced"
+
+
+@pytest.mark.parametrize(
+    "number",
+    [
+        pytest.param(793, id="the application's fault is gone later, in a stack"),
+        pytest.param(5301, id="the lender of a repair brought the fault, and was reverted"),
+        pytest.param(11159, id="an outage ends just before the control's build"),
+        pytest.param(12082, id="the second of two repairs switches the fault on"),
+    ],
+)
+def test_searches_that_three_disturbances_together_could_mislead(number):
+    assert play_three(number).outcome != "wrong"
 
 
 def test_a_revert_of_a_fix_is_not_cleared_by_a_driver_that_does_nothing():

@@ -8,7 +8,12 @@ from itertools import pairwise
 from math import log2
 
 from bisector.bisecting.checks.undone import search_from
-from bisector.bisecting.controls import good_side_passes_now, outage_now, require_the_fault_again
+from bisector.bisecting.controls import (
+    failure_now,
+    good_side_passes_now,
+    outage_now,
+    require_the_fault_again,
+)
 from bisector.bisecting.proposal import Finding, Passed, Proposal, SearchOn
 from bisector.bisecting.question import GoodEnd
 from bisector.model import BuildRuns, Kind
@@ -45,12 +50,9 @@ def no_long_stretch_is_untested(proposal: Proposal) -> Finding:
         for confirm in (_rebuild_if_stale, _rule_out_luck, _repeat_the_failure):
             if finding := confirm(proposal, build):
                 return finding
-    good = proposal.edges()[0].good
     do_not_build = [c for c in tried if c in proposal.builds and not proposal.builds[c].built]
-    needs_a_control = is_too_long and do_not_build and proposal.builds[good].built
-    if needs_a_control and (outage := outage_now(proposal, good)):
-        proposal.tester.forget_builds(do_not_build)
-        return outage
+    if is_too_long and do_not_build and (finding := _rule_out_an_outage(proposal, do_not_build)):
+        return finding
     text = (
         "Between it and the newer end, the longest stretch without a verdict has "
         f"{counted(len(longest), 'commit')}. No tested commit there is without its change."
@@ -58,6 +60,19 @@ def no_long_stretch_is_untested(proposal: Proposal) -> Finding:
     if is_too_long:
         text += " Those tried in that stretch give no verdict, so the change may come and go there."
     return Passed(text, is_news=is_too_long and len(longest) > _MOST_WITHOUT_A_VERDICT)
+
+
+def _rule_out_an_outage(proposal: Proposal, do_not_build: list[str]) -> Finding:
+    """The failed builds count if the good side builds now, and one of them then fails again."""
+    good = proposal.edges()[0].good
+    if not proposal.builds[good].built:
+        return None
+    outage = outage_now(proposal, good)
+    if outage is None and failure_now(proposal, do_not_build[0]):
+        return None
+    proposal.tester.forget_builds(do_not_build if outage else do_not_build[1:])
+    proposal.run.looked_at.difference_update(do_not_build)
+    return outage or SearchOn()
 
 
 def _fewest_that_split(known: list[int], end: int, allowed: float) -> list[int]:

@@ -5,6 +5,8 @@ prepared, so its lender is a suspect too. The lender is cleared if it only resto
 end has, or if the sides still differ when the commit that broke them is reverted instead.
 """
 
+from dataclasses import replace
+
 from bisector.bisecting.proposal import AskInstead, Finding, Passed, Proposal, SearchOn
 from bisector.bisecting.tester import Loan, Tester
 from bisector.model import Kind, Status
@@ -28,6 +30,7 @@ def repairs_are_innocent(proposal: Proposal) -> Finding:
         has_repairs = any(repairs.of(edge.bad) for edge in proposal.edges())
         return AskInstead(repairs.left_out()) if has_repairs else None
     sentences = []
+    widened = None
     for edge in proposal.edges():
         tester = proposal.tester
         if unshared := _unshared(tester, edge):
@@ -44,9 +47,12 @@ def repairs_are_innocent(proposal: Proposal) -> Finding:
         for loan in dict.fromkeys((*tester.repairs.of(edge.older), *tester.repairs.of(edge.newer))):
             cleared = _clear(proposal, tester, loan, edge)
             if isinstance(cleared, Conclusion):
-                return cleared
-            sentences.append(cleared)
-    return Passed(" ".join(dict.fromkeys(sentences))) if sentences else None
+                # The other lenders are still to be cleared, or to join the suspects.
+                widened = cleared
+                proposal = replace(proposal, conclusion=widened)
+            else:
+                sentences.append(cleared)
+    return widened or (Passed(" ".join(dict.fromkeys(sentences))) if sentences else None)
 
 
 def _unshared(tester: Tester, edge: Span) -> list[Loan]:

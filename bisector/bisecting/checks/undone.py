@@ -36,9 +36,11 @@ def change_was_not_undone(proposal: Proposal) -> Finding:
 
 
 def _hinted(proposal: Proposal) -> list[str]:
-    """List the commits after the candidates that look like a revert of one."""
+    """List the commits after the candidates that look like a revert of one, or of its repair."""
     candidates, graph = proposal.conclusion.candidates, proposal.graph
-    asked = [commit for commit in candidates[-_MOST_CANDIDATES:] if commit in graph.index]
+    loans = (loan for edge in proposal.edges() for loan in proposal.tester.repairs.of(edge.newer))
+    lenders = [loan.lender for loan in loans if not loan.reverts]
+    asked = [c for c in (*candidates[-_MOST_CANDIDATES:], *lenders) if c in graph.index]
     hinted = dict.fromkeys(c for commit in asked for c in proposal.tester.history.may_undo(commit))
     return [commit for commit in hinted if commit in graph.index and commit not in candidates]
 
