@@ -27,6 +27,7 @@ from bisector.bisecting.merged_histories import without_foreign_histories
 from bisector.bisecting.proposal import AskInstead, Finding, Passed, Proposal, SearchOn
 from bisector.bisecting.search_run import BudgetSpent, SearchRun
 from bisector.bisecting.tester import OutdatedRuns, Tester
+from bisector.model import Kind
 from bisector.search import Conclusion
 from bisector.span import Span
 
@@ -114,10 +115,14 @@ def _verify(proposal: Proposal, checks: Sequence[Check]) -> Answer | None:
             case AskInstead():
                 proposal.run.finish(proposal.conclusion)
                 other = answer_instead(finding, proposal.span)
-                if other.conclusion.status.names_commits or finding.otherwise is None:
+                if _turns_to_a_broken_build(proposal, other.conclusion):
+                    reason = "a closer look at the candidate met a broken build, and no verdict"
+                    proposal = replace(proposal, conclusion=proposal.withdrawn(reason))
+                elif other.conclusion.status.names_commits or finding.otherwise is None:
                     return other
-                proposal.require_time()
-                proposal = replace(proposal, conclusion=finding.otherwise)
+                else:
+                    proposal.require_time()
+                    proposal = replace(proposal, conclusion=finding.otherwise)
             case _:
                 assert_never(finding)
     if not proposal.names_commits:
@@ -126,6 +131,13 @@ def _verify(proposal: Proposal, checks: Sequence[Check]) -> Answer | None:
     conclusion = replace(proposal.conclusion, notes=(*news, *proposal.conclusion.notes))
     sentences = tuple(each.text for each in passed)
     return Answer(proposal.run.finish(conclusion), proposal.tester, proposal.span, sentences)
+
+
+def _turns_to_a_broken_build(proposal: Proposal, other: Conclusion) -> bool:
+    """Say whether a question that a check asked blames a commit for what is not the symptom."""
+    both_blame = proposal.names_commits and other.status.names_commits
+    is_a_broken_build = other.symptom is not None and other.symptom.kind is Kind.BUILD_FAILED
+    return both_blame and is_a_broken_build and not proposal.is_about(Kind.BUILD_FAILED)
 
 
 def answer_instead(finding: AskInstead, span: Span) -> Answer:

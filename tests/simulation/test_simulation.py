@@ -109,6 +109,8 @@ def test_noise_does_not_confirm_a_reported_slowdown(number):
         pytest.param(5301, id="the lender of a repair brought the fault, and was reverted"),
         pytest.param(11159, id="an outage ends just before the control's build"),
         pytest.param(12082, id="the second of two repairs switches the fault on"),
+        pytest.param(16203, id="a mix of a stack does not build, which is not the symptom"),
+        pytest.param(21548, id="a revert's stored runs contradict those that it has now"),
     ],
 )
 def test_searches_that_three_disturbances_together_could_mislead(number):

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from bisector.bisecting.controls import good_side_passes_now, require_the_fault_again
 from bisector.bisecting.proposal import AskInstead, Finding, Passed, Proposal
-from bisector.model import Kind
+from bisector.bisecting.tester import OutdatedRuns
+from bisector.model import Kind, Status
 from bisector.search import Conclusion
 from bisector.text import short
 
@@ -87,7 +88,10 @@ def search_from(proposal: Proposal, later: str, has_fault: bool | None) -> AskIn
     if has_fault is None or has_fault != span.find_fix:
         return None
     parent = proposal.edges()[0].older
-    if not proposal.compare(tester, replace(span, older=parent, newer=later)).status.ends_agree:
+    status = proposal.compare(tester, replace(span, older=parent, newer=later)).status
+    if status is Status.INCONCLUSIVE:
+        raise OutdatedRuns(f"{short(later)} behaves as {short(parent)} does, but not in all runs")
+    if not status.ends_agree:
         return None
     note = (
         f"{short(proposal.conclusion.candidates[0])} made the same change earlier, and it is gone "
