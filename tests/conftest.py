@@ -10,8 +10,8 @@ settings.load_profile("seeded")
 
 
 def pytest_xdist_auto_num_workers():
-    """Many tests wait for a timeout, so one more worker than cores keeps them busy."""
-    return len(os.sched_getaffinity(0)) + 1
+    """Many tests wait for a timeout, so two more workers than cores keep them busy."""
+    return len(os.sched_getaffinity(0)) + 2
 
 
 @pytest.fixture(autouse=True, scope="session")
